@@ -1,0 +1,102 @@
+version: "2"
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/pulsarkit/pulsarkit]
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - forbidigo
+    - gochecknoinits
+    - gocognit
+    - misspell
+    - nolintlint
+    - revive
+    - thelper
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  exclusions:
+    rules:
+      # Only a main function, and what it is given, touch the process.
+      - { path: '^(cmd|bench|compat)/|^pkg/cli/cli\.go$|_test\.go$', linters: [forbidigo] }
+  settings:
+    forbidigo:
+      forbid:
+        - pattern: '^(os\.(Exit|Stdin|Stdout|Stderr|Args|Getenv|Environ)|fmt\.Print(f|ln)?|print|println)$'
+          msg: take it from cli.Process, and return errors
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: context-as-argument
+        - name: error-return
+        - name: error-naming
+        - name: receiver-naming
+        - name: var-naming
+        - name: unused-parameter
+    # Imports point one way: commands, connection settings, broker, servers, engine, its parts, and the shared vocabulary.
+    depguard:
+      rules:
+        commands:
+          files: ['**/pkg/cli/admin/**', '**/pkg/cli/client/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/engine, desc: &protocols a command reaches a broker only through its protocols }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/instance, desc: *protocols }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server, desc: *protocols }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: *protocols }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/subscription, desc: *protocols }
+        client-library:
+          files: ['**/pkg/**', '!**/pkg/cli/client/**', '!$test']
+          deny:
+            - { pkg: github.com/apache/pulsar-client-go, desc: only pulsar-client pays for it at start }
+        below-the-commands:
+          files: ['**/pkg/internal/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/cli, desc: &upwards that import points upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/broker, desc: *upwards }
+        servers:
+          files: ['**/pkg/internal/server/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/cmdline, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/connect, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/instance, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/output, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: a server goes through the engine }
+        engine:
+          files: ['**/pkg/internal/engine/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/cmdline, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/connect, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/instance, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/output, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog, desc: the engine never sees a file offset }
+        parts:
+          files:
+            - '**/pkg/internal/{api,cmdline,names,output,policy,rest,schema,settings,storage,subscription,wire}/**'
+            - '!$test'
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/connect, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/engine, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/instance, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server, desc: *upwards }
+        subscription:
+          files: ['**/pkg/internal/subscription/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: &pure 'a subscription does no I/O, reads no clock and takes no lock' }
+            - { pkg: os, desc: *pure }
+            - { pkg: sync, desc: *pure }
+            - { pkg: time, desc: *pure }

@@ -1,0 +1,90 @@
+// Package api holds the documents of Pulsar's admin REST API, with their fields in Pulsar's order.
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Marshal encodes as Pulsar does, which leaves <, > and & alone.
+func Marshal(value any) ([]byte, error) {
+	var buf bytes.Buffer
+	encoder := json.NewEncoder(&buf)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), nil
+}
+
+// Double is a number that is written as Java writes a double.
+type Double float64
+
+// String always has a fraction, and has an exponent from 10^7 up and below 10^-3.
+func (d Double) String() string {
+	f := float64(d)
+	switch size := math.Abs(f); {
+	case math.IsNaN(f):
+		return "NaN"
+	case math.IsInf(f, 1):
+		return "Infinity"
+	case math.IsInf(f, -1):
+		return "-Infinity"
+	case size == 0 || size >= 1e-3 && size < 1e7:
+		return withFraction(strconv.FormatFloat(f, 'f', -1, 64))
+	}
+	mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(f, 'E', -1, 64), "E")
+	power, _ := strconv.Atoi(exponent) // FormatFloat wrote it.
+	return withFraction(mantissa) + "E" + strconv.Itoa(power)
+}
+
+func withFraction(digits string) string {
+	if strings.Contains(digits, ".") {
+		return digits
+	}
+	return digits + ".0"
+}
+
+// MarshalJSON quotes the values that JSON has no number for.
+func (d Double) MarshalJSON() ([]byte, error) {
+	if math.IsNaN(float64(d)) || math.IsInf(float64(d), 0) {
+		return []byte(strconv.Quote(d.String())), nil
+	}
+	return []byte(d.String()), nil
+}
+
+// Set returns the distinct items in order. It is never nil, so it is written as an array.
+func Set[T ~string](items []T) []T {
+	sorted := append([]T{}, items...)
+	slices.Sort(sorted)
+	return slices.Compact(sorted)
+}
+
+// DecodeEnum is the UnmarshalText of a type with a fixed list of values.
+func DecodeEnum[T ~string](into *T, text []byte, values ...T) error {
+	if !slices.Contains(values, T(text)) {
+		return fmt.Errorf("%q is not one of %v", text, values)
+	}
+	*into = T(text)
+	return nil
+}
+
+// Unmarshal decodes a request's body, and refuses a malformed one with status 400. Unknown fields are ignored.
+func Unmarshal(body []byte, into any) error {
+	err := json.Unmarshal(body, into)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return Refuse(http.StatusBadRequest, "Malformed JSON: %s cannot be %s", cmp.Or(mismatch.Field, "the body"), mismatch.Value)
+	}
+	if err != nil {
+		return Refuse(http.StatusBadRequest, "Malformed JSON: %v", err)
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package policy
+
+import (
+	"net/http"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+)
+
+const enableOrDisable = "--enable,-e|--disable,-d"
+
+func words[T ~string](values []T) []string {
+	list := make([]string, len(values))
+	for i, value := range values {
+		list[i] = string(value)
+	}
+	return list
+}
+
+// Deduplication stores a producer's resent message once.
+var Deduplication = &Policy[bool]{
+	Spec: Spec{
+		Name: "deduplication", Field: "deduplicationEnabled", About: "whether a resent message is stored only once",
+		Namespace: Level{Noun: "deduplication", Path: "deduplication"},
+		Topic:     Level{Noun: "deduplication", Path: "deduplicationEnabled"},
+		Inputs:    []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "deduplication"}},
+	},
+	Broker: func(b *settings.Broker) bool { return b.Deduplication },
+}
+
+// DelayedDelivery holds a message until its delivery time.
+var DelayedDelivery = &Policy[api.DelayedDelivery]{
+	Spec: Spec{
+		Name: "delayedDelivery", Field: "delayed_delivery_policies", About: "whether messages wait for their delivery time",
+		Namespace: Level{Noun: "delayed-delivery", Path: "delayedDelivery"},
+		Topic:     Level{Noun: "delayed-delivery", Path: "delayedDelivery"},
+		Inputs: []Input{
+			{Flag: enableOrDisable, Kind: Toggle, Field: "active", Help: "delayed delivery"},
+			{Flag: "--time,-t", Kind: Millis, Field: "tickTime", Default: "1s", Help: "How far a delivery may be off its time"},
+			{Flag: "--maxDelay,-md", Kind: Millis, Field: "maxDeliveryDelayInMillis", Default: "0", Help: "The longest delay accepted; 0 is no limit"},
+		},
+	},
+	Broker: func(b *settings.Broker) api.DelayedDelivery {
+		return api.DelayedDelivery{TickMillis: b.DelayedDeliveryTick, Active: b.DelayedDelivery, MaxDelayMillis: b.DelayedDeliveryMaxDelay}
+	},
+}
+
+// SubscriptionTypes is the types that consumers may use.
+var SubscriptionTypes = &Policy[[]api.SubscriptionType]{
+	Spec: Spec{
+		Name: "subscriptionTypes", Field: "subscription_types_enabled", Unset: "[]", About: "the subscription types that are allowed",
+		Namespace: Level{Noun: "subscription-types-enabled", Path: "subscriptionTypesEnabled", Unset: "[]"},
+		Topic:     Level{Noun: "subscription-types-enabled", Path: "subscriptionTypesEnabled", Unset: "[]"},
+		Inputs:    []Input{{Flag: "--types,-t", Kind: WordList, Words: words(api.SubscriptionTypes()), Help: "The types"}},
+	},
+	Broker:   func(b *settings.Broker) []api.SubscriptionType { return b.SubscriptionTypes },
+	Inherits: func(types []api.SubscriptionType) bool { return len(types) == 0 },
+}
+
+// EncryptionRequired refuses producers that do not encrypt.
+var EncryptionRequired = &Policy[bool]{
+	Spec: Spec{
+		Name: "encryptionRequired", Field: "encryption_required", Unset: "false", About: "whether producers must encrypt",
+		Namespace: Level{Noun: "encryption-required", Path: "encryptionRequired", Unset: "false", Permanent: true},
+		Inputs:    []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "the requirement"}},
+	},
+	Broker:   func(b *settings.Broker) bool { return b.EncryptionRequired },
+	Inherits: func(required bool) bool { return !required },
+}
+
+// SchemaStrategy is how a topic's schema may change.
+var SchemaStrategy = &Policy[api.SchemaStrategy]{
+	Spec: Spec{
+		Name: "schemaStrategy", Field: "schema_compatibility_strategy", Unset: `"UNDEFINED"`, About: "how a schema may change",
+		Namespace: Level{Noun: "schema-compatibility-strategy", Path: "schemaCompatibilityStrategy", Method: http.MethodPut, Flag: "--compatibility,-c", Unset: `"UNDEFINED"`, Permanent: true},
+		Topic:     Level{Noun: "schema-compatibility-strategy", Path: "schemaCompatibilityStrategy", Method: http.MethodPut, Flag: "--strategy,-s"},
+		Inputs:    []Input{{Kind: Word, Words: words(api.SchemaStrategies()), Help: "The strategy"}},
+	},
+	Broker: func(b *settings.Broker) api.SchemaStrategy {
+		if b.SchemaStrategy == api.StrategyUndefined {
+			return api.Full
+		}
+		return b.SchemaStrategy
+	},
+	Inherits: func(strategy api.SchemaStrategy) bool { return strategy == api.StrategyUndefined },
+}
+
+// SchemaAutoUpdate lets clients register schemas.
+var SchemaAutoUpdate = &Policy[bool]{
+	Spec: Spec{
+		Name: "schemaAutoUpdate", Field: "is_allow_auto_update_schema", Unset: "true", About: "whether clients may register a schema",
+		Namespace: Level{Noun: "is-allow-auto-update-schema", Path: "isAllowAutoUpdateSchema", Unset: "true", Permanent: true},
+		Inputs:    []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "registration by clients"}},
+	},
+	Broker: func(b *settings.Broker) bool { return b.SchemaAutoUpdate },
+}
+
+// SchemaValidation refuses producers without a schema on a topic that has one.
+var SchemaValidation = &Policy[bool]{
+	Spec: Spec{
+		Name: "schemaValidation", Field: "schema_validation_enforced", Unset: "false", About: "whether producers need the topic's schema",
+		Namespace: Level{Noun: "schema-validation-enforce", Path: "schemaValidationEnforced", Unset: "false", Permanent: true},
+		Topic:     Level{Path: "schemaValidationEnforced", Unset: "false", Permanent: true},
+		Inputs:    []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "the requirement"}},
+	},
+	Broker:   func(b *settings.Broker) bool { return b.SchemaValidation },
+	Inherits: func(enforced bool) bool { return !enforced },
+}

@@ -1,0 +1,66 @@
+package settings
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// missingFeature is something that Apache Pulsar has and the bundled broker lacks.
+type missingFeature struct {
+	name string
+	// guards is true if running without the feature would leave open what the user meant to close.
+	guards bool
+	// off maps each key to the value that leaves the feature off, as an empty value does too.
+	off map[string]string
+}
+
+func missingFeatures() []missingFeature {
+	return []missingFeature{
+		{"authentication", true, map[string]string{"authenticationEnabled": "false", "authenticateMetricsEndpoint": "false"}},
+		{"authorization", true, map[string]string{"authorizationEnabled": "false"}},
+		{"TLS", true, map[string]string{
+			"tlsEnabled": "false", "brokerServicePortTls": "", "webServicePortTls": "", "tlsEnabledWithKeyStore": "false",
+			"tlsRequireTrustedClientCertOnConnect": "false", "brokerClientTlsEnabled": "false", "replicationTlsEnabled": "false",
+		}},
+		{"further listeners", true, map[string]string{"bindAddresses": ""}},
+		{"plugins, which may be what guards the broker", true, map[string]string{"brokerInterceptors": "", "entryFilterNames": ""}},
+		{"advertised listeners", false, map[string]string{"advertisedListeners": "", "internalListenerName": ""}},
+		{"the HAProxy protocol", false, map[string]string{"haProxyProtocolEnabled": "false", "webServiceHaProxyProtocolEnabled": "false"}},
+		{"transactions", false, map[string]string{"transactionCoordinatorEnabled": "false"}},
+		{"a functions worker", false, map[string]string{"functionsWorkerEnabled": "false", "enablePackagesManagement": "false"}},
+		{"offloading", false, map[string]string{"managedLedgerOffloadDriver": ""}},
+		{"protocol handlers or servlets", false, map[string]string{"messagingProtocols": "", "additionalServlets": ""}},
+		{"broker entry metadata", false, map[string]string{"brokerEntryMetadataInterceptors": "", "brokerEntryPayloadProcessors": ""}},
+		{"a switch for that", false, map[string]string{
+			"enablePersistentTopics": "true", "enableNonPersistentTopics": "true", "subscriptionKeySharedEnable": "true",
+			"subscriptionRedeliveryTrackerEnabled": "true", "topicLevelPoliciesEnabled": "true", "systemTopicEnabled": "true",
+			"strictlyVerifySubscriptionName": "false", "clientLibraryVersionCheckEnabled": "false", "bootstrapNamespaces": "",
+			"dispatchThrottlingOnBatchMessageEnabled": "false", "dispatchThrottlingOnNonBacklogConsumerEnabled": "true",
+		}},
+		{"that limit", false, map[string]string{
+			"maxTenants": "0", "maxNamespacesPerTenant": "0", "maxSameAddressProducersPerTopic": "0",
+			"maxSameAddressConsumersPerTopic": "0", "maxUnackedMessagesPerBroker": "0", "brokerMaxConnections": "0",
+			"brokerMaxConnectionsPerIp": "0", "brokerPublisherThrottlingMaxMessageRate": "0",
+			"brokerPublisherThrottlingMaxByteRate": "0", "dispatchThrottlingRateInMsg": "0", "dispatchThrottlingRateInByte": "0",
+			"httpRequestsLimitEnabled": "false", "httpMaxRequestSize": "-1",
+		}},
+	}
+}
+
+// add files a key that the broker does not read. It fails if ignoring the value would be unsafe.
+func (n *Notes) add(key, value string) error {
+	features := missingFeatures()
+	at := slices.IndexFunc(features, func(f missingFeature) bool { _, ok := f.off[key]; return ok })
+	switch {
+	case at < 0:
+		n.Ignored = append(n.Ignored, key)
+	case value == "" || strings.EqualFold(value, features[at].off[key]):
+	case features[at].guards:
+		return fmt.Errorf("setting %s: cannot honour %q: the bundled broker does not have %s", key, value, features[at].name)
+	default:
+		n.Warnings = append(n.Warnings,
+			fmt.Sprintf("setting %s=%q has no effect: the bundled broker does not have %s", key, value, features[at].name))
+	}
+	return nil
+}

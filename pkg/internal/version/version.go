@@ -1,0 +1,21 @@
+// Package version names this build and the Apache Pulsar release that it follows.
+package version
+
+import (
+	"runtime/debug"
+	"strings"
+)
+
+// Pulsar is the Apache Pulsar release whose behaviour is the baseline.
+const Pulsar = "4.0.8"
+
+// Pulsarkit returns the module version that the Go toolchain recorded, or "dev".
+func Pulsarkit() string {
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		return strings.TrimPrefix(info.Main.Version, "v")
+	}
+	return "dev"
+}
+
+// Full starts with the baseline, because scripts and clients compare the leading numbers with Pulsar's.
+func Full() string { return Pulsar + "-pulsarkit-" + Pulsarkit() }
