@@ -1,0 +1,5 @@
+//go:build !linux
+
+package seglog
+
+func (f diskFile) Allocate(size int64) error { return f.Truncate(size) }
