@@ -1,0 +1,148 @@
+package subscription
+
+import (
+	"fmt"
+	"maps"
+	"math/bits"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+)
+
+// Seq numbers a topic's entries from 0, without gaps.
+type Seq = int64
+
+// AckSet has a bit for each message of a batch, from the low end of its first word. 1 means not yet acknowledged.
+type AckSet []int64
+
+// Count is how many messages are not yet acknowledged.
+func (a AckSet) Count() (count int) {
+	for _, word := range a {
+		count += bits.OnesCount64(uint64(word))
+	}
+	return count
+}
+
+// Cursor is which entries a subscription has acknowledged.
+type Cursor struct {
+	start   Seq               // The first entry that is not acknowledged.
+	beyond  *roaring64.Bitmap // The acknowledged entries after it.
+	batches map[Seq]AckSet    // The batches that are acknowledged in part. A set is replaced, never changed.
+}
+
+// NewCursor returns a cursor that has acknowledged everything before the entry.
+func NewCursor(start Seq) *Cursor {
+	return &Cursor{start: start, beyond: roaring64.New(), batches: map[Seq]AckSet{}}
+}
+
+// Start is the first entry that is not acknowledged.
+func (c *Cursor) Start() Seq { return c.start }
+
+// IsAcked reports whether the whole entry is acknowledged.
+func (c *Cursor) IsAcked(seq Seq) bool { return seq < c.start || c.beyond.Contains(uint64(seq)) }
+
+// NextUnacked returns the first entry from the given one on that is not acknowledged.
+func (c *Cursor) NextUnacked(seq Seq) Seq {
+	for seq = max(seq, c.start); c.beyond.Contains(uint64(seq)); {
+		seq++
+	}
+	return seq
+}
+
+// Backlog counts the entries from one up to another that are not acknowledged.
+func (c *Cursor) Backlog(first, end Seq) int64 {
+	if first = max(first, c.start); first >= end {
+		return 0
+	}
+	acked := c.beyond.Rank(uint64(end - 1))
+	if first > 0 {
+		acked -= c.beyond.Rank(uint64(first - 1))
+	}
+	return end - first - int64(acked)
+}
+
+// Ranges returns the first and last entry of each acknowledged run beyond the start.
+func (c *Cursor) Ranges() (ranges [][2]Seq) {
+	for it := c.beyond.Iterator(); it.HasNext(); {
+		if seq := Seq(it.Next()); len(ranges) > 0 && ranges[len(ranges)-1][1] == seq-1 {
+			ranges[len(ranges)-1][1] = seq
+		} else {
+			ranges = append(ranges, [2]Seq{seq, seq})
+		}
+	}
+	return ranges
+}
+
+// RangesSize is the bytes that those runs take when they are saved.
+func (c *Cursor) RangesSize() int64 {
+	if c.beyond.IsEmpty() {
+		return 0
+	}
+	return int64(c.beyond.GetSerializedSizeInBytes())
+}
+
+func (c *Cursor) ack(seq Seq) {
+	delete(c.batches, seq)
+	if seq == c.start {
+		c.advance(seq + 1)
+	} else if seq > c.start {
+		c.beyond.Add(uint64(seq))
+	}
+}
+
+func (c *Cursor) ackBefore(end Seq) {
+	if end > c.start {
+		maps.DeleteFunc(c.batches, func(seq Seq, _ AckSet) bool { return seq < end })
+		c.advance(end)
+	}
+}
+
+func (c *Cursor) advance(to Seq) {
+	from := c.start
+	if c.start = c.NextUnacked(to); !c.beyond.IsEmpty() {
+		c.beyond.RemoveRange(uint64(from), uint64(c.start))
+	}
+}
+
+// ackPart acknowledges the messages whose bits are 0, and returns how many of the batch are left.
+func (c *Cursor) ackPart(seq Seq, set AckSet) int {
+	left := slices.Clone(set)
+	if earlier, ok := c.batches[seq]; ok {
+		left = left[:min(len(left), len(earlier))]
+		for i := range left {
+			left[i] &= earlier[i]
+		}
+	}
+	c.batches[seq] = left
+	return left.Count()
+}
+
+// SavedCursor is a cursor as it is stored.
+type SavedCursor struct {
+	Start Seq `json:"start"`
+	// Beyond is in the portable format of 64-bit Roaring bitmaps.
+	Beyond  []byte         `json:"beyond,omitempty"`
+	Batches map[Seq]AckSet `json:"batches,omitempty"`
+}
+
+// Save returns a copy that later acknowledgements leave alone.
+func (c *Cursor) Save() (saved SavedCursor, err error) {
+	saved = SavedCursor{Start: c.start, Batches: maps.Clone(c.batches)}
+	if !c.beyond.IsEmpty() {
+		c.beyond.RunOptimize()
+		saved.Beyond, err = c.beyond.MarshalBinary()
+	}
+	return saved, err
+}
+
+// Restore returns the cursor that was saved.
+func (s SavedCursor) Restore() (*Cursor, error) {
+	c := NewCursor(s.Start)
+	maps.Copy(c.batches, s.Batches)
+	if len(s.Beyond) > 0 {
+		if err := c.beyond.UnmarshalBinary(s.Beyond); err != nil {
+			return nil, fmt.Errorf("decode a cursor: %w", err)
+		}
+	}
+	return c, nil
+}
