@@ -1,0 +1,52 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+)
+
+// bootstrap creates what a standalone always has. It commits nothing if that is all there.
+func (e *Engine) bootstrap() error {
+	s := e.Settings()
+	builtIn := []names.Namespace{{Tenant: "public", Name: "default"}, {Tenant: "pulsar", Name: "system"}}
+	isComplete, err := view(e, func(tx *storage.Tx) (bool, error) {
+		isMissing := func(ns names.Namespace) bool { return !namespaceTable.Has(tx, ns.String()) }
+		return clusterTable.Has(tx, s.ClusterName) && !slices.ContainsFunc(builtIn, isMissing), nil
+	})
+	if isComplete || err != nil {
+		return err
+	}
+	return e.update(func(tx *storage.Tx) error {
+		if !clusterTable.Has(tx, s.ClusterName) {
+			if err := clusterTable.Put(tx, s.ClusterName, clusterRecord{Cluster: api.NewCluster(), Automatic: true}); err != nil {
+				return err
+			}
+		}
+		for _, ns := range builtIn {
+			if err := e.bootstrapNamespace(tx, ns); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (e *Engine) bootstrapNamespace(tx *storage.Tx, ns names.Namespace) error {
+	s := e.Settings()
+	tenant, found, err := tenantTable.Get(tx, ns.Tenant)
+	if err != nil {
+		return err
+	}
+	if !found {
+		tenant.AdminRoles = api.Set(s.SuperUserRoles)
+	}
+	tenant.AllowedClusters = api.Set(append(tenant.AllowedClusters, s.ClusterName))
+	if err := tenantTable.Put(tx, ns.Tenant, tenant); err != nil || namespaceTable.Has(tx, ns.String()) {
+		return err
+	}
+	return e.createNamespace(tx, ns, policy.Set{})
+}

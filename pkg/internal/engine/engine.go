@@ -1,0 +1,132 @@
+// Package engine is the broker without its network: clusters, tenants, namespaces, topics, producers and consumers.
+//
+// Invariants:
+//   - A change that returns success is on disk. Acknowledgements alone are saved later: within a second, and at Close.
+//   - A topic is loaded on first use. A loaded topic is the only writer of its cursors and its stream.
+//   - Methods for the admin API refuse with an *api.Error, and those for the binary protocol with a *Refusal.
+//
+// Lock order: Engine.mu, topic.mu, then the leaves (Engine.unsavedMu, a limiter, and whatever a client's methods take).
+// Engine.mu serialises the changes to metadata and the loading of topics, and is held across their commits.
+// topic.mu guards a topic with its producers, subscriptions and consumers. The log's writer takes it, so it is never held across I/O.
+//
+// The engine owns a maintenance goroutine, and one for each subscription while it has entries to read. Close ends them all.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+)
+
+// Options configures an engine.
+type Options struct {
+	Settings *settings.Broker
+	Logger   *slog.Logger
+	Now      func() time.Time
+	// Storage may carry a test's faults. The engine fills in its clock, logger and rollover rules.
+	Storage storage.Options
+}
+
+// Engine is an open broker.
+type Engine struct {
+	store    *storage.Store
+	logger   *slog.Logger
+	now      func() time.Time
+	openedAt time.Time
+	settings atomic.Pointer[settings.Broker]
+
+	mu     sync.Mutex
+	topics map[names.Topic]*topic
+	// lastUsed remembers, for topics that were created or unloaded since the start, what their inactivity counts from.
+	lastUsed       map[names.Topic]time.Time
+	producersNamed int64
+	closed         bool
+
+	unsavedMu sync.Mutex
+	unsaved   map[*topic]struct{}
+
+	reclaimDue atomic.Bool
+	stopWork   context.CancelFunc
+	workers    sync.WaitGroup
+}
+
+// Open opens a data directory, whose lock the caller holds, and makes public/default usable.
+func Open(dir string, options Options) (*Engine, error) {
+	s := options.Settings
+	options.Storage.Now, options.Storage.Logger = options.Now, options.Logger
+	options.Storage.Rollover = storage.Rollover{
+		MaxEntries: int64(s.LedgerMaxEntries), MaxBytes: int64(s.LedgerMaxMegabytes) << 20,
+		MinAge: minutes(s.LedgerMinMinutes), MaxAge: minutes(s.LedgerMaxMinutes),
+	}
+	store, err := storage.Open(dir, options.Storage)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{
+		store: store, logger: options.Logger, now: options.Now, openedAt: options.Now(),
+		topics: map[names.Topic]*topic{}, lastUsed: map[names.Topic]time.Time{}, unsaved: map[*topic]struct{}{},
+	}
+	e.settings.Store(s)
+	if err := e.bootstrap(); err != nil {
+		return nil, errors.Join(fmt.Errorf("set up public/default: %w", err), store.Close())
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	e.stopWork = cancel
+	e.workers.Go(func() { e.maintain(ctx) })
+	return e, nil
+}
+
+// Close saves the cursors and closes the store. The servers have stopped by then.
+func (e *Engine) Close() error {
+	e.stopWork()
+	e.mu.Lock()
+	e.closed = true
+	for _, t := range e.topics {
+		t.close()
+	}
+	e.mu.Unlock()
+	e.workers.Wait()
+	err := e.saveChanged()
+	if err == nil && e.reclaimDue.Load() {
+		// An in-process broker may never live until the next round of maintenance.
+		if _, err := e.store.Reclaim(); err != nil {
+			e.logger.Error("space was not reclaimed", "error", err)
+		}
+	}
+	return errors.Join(err, e.store.Close())
+}
+
+// Settings returns the settings that are in force.
+func (e *Engine) Settings() *settings.Broker { return e.settings.Load() }
+
+// Health fails if the store can no longer be written to.
+func (e *Engine) Health() error { return e.store.Health() }
+
+// update is a change to metadata that touches no loaded topic.
+func (e *Engine) update(change func(*storage.Tx) error) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.store.Update(change)
+}
+
+// view returns what read finds in the metadata.
+func view[T any](e *Engine, read func(*storage.Tx) (T, error)) (result T, err error) {
+	err = e.store.View(func(tx *storage.Tx) error {
+		result, err = read(tx)
+		return err
+	})
+	return result, err
+}
+
+func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }
+
+// minutes stops at about 285 years, beyond which a Duration would overflow.
+func minutes(n int32) time.Duration { return time.Duration(min(n, 150_000_000)) * time.Minute }

@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"math"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+)
+
+// limiter holds messages and bytes to so many a period. The zero value has no limits.
+//
+// It charges after the fact and may go into debt, because a batch can be larger than a whole period's allowance.
+type limiter struct {
+	messages, bytes bucket
+	period          time.Duration
+	// isRelative adds what is published to the allowance.
+	isRelative bool
+	filledAt   time.Time
+}
+
+type bucket struct {
+	size, tokens float64
+	// emptied counts the times that it ran out.
+	emptied int64
+}
+
+func (l *limiter) set(messages, bytes int64, period time.Duration) {
+	l.messages.resize(messages)
+	l.bytes.resize(bytes)
+	l.period = max(period, time.Second)
+}
+
+func (l *limiter) setDispatch(rate api.DispatchRate) {
+	l.set(int64(rate.Messages), rate.Bytes, seconds(rate.PeriodSeconds))
+	l.isRelative = rate.RelativeToPublishRate
+}
+
+func (b *bucket) resize(size int64) {
+	if size := float64(max(size, 0)); size != b.size {
+		b.size, b.tokens = size, size
+	}
+}
+
+func (l *limiter) isSet() bool { return l.messages.size > 0 || l.bytes.size > 0 }
+
+func (l *limiter) fill(now time.Time) {
+	periods := max(float64(now.Sub(l.filledAt)), 0) / float64(l.period)
+	l.filledAt = now
+	for _, b := range []*bucket{&l.messages, &l.bytes} {
+		b.tokens = max(b.tokens, min(b.tokens+periods*b.size, b.size))
+	}
+}
+
+func (l *limiter) charge(now time.Time, messages, bytes int64) {
+	if l.isSet() {
+		l.fill(now)
+		l.messages.take(messages)
+		l.bytes.take(bytes)
+	}
+}
+
+func (b *bucket) take(count int64) {
+	if b.size > 0 {
+		if b.tokens -= float64(count); b.tokens < 1 {
+			b.emptied++
+		}
+	}
+}
+
+func (l *limiter) credit(messages, bytes int64) {
+	if l.isRelative {
+		l.messages.tokens += float64(messages)
+		l.bytes.tokens += float64(bytes)
+	}
+}
+
+// wait is how long it takes until something may pass again.
+func (l *limiter) wait(now time.Time) (longest time.Duration) {
+	if !l.isSet() {
+		return 0
+	}
+	l.fill(now)
+	for _, b := range []bucket{l.messages, l.bytes} {
+		if b.size > 0 && b.tokens < 1 {
+			longest = max(longest, time.Duration(math.Ceil(min((1-b.tokens)/b.size*float64(l.period), float64(time.Hour)))))
+		}
+	}
+	return longest
+}
+
+// allowance is how many of most messages may pass now.
+func (l *limiter) allowance(most int) int {
+	if l.messages.size == 0 {
+		return most
+	}
+	return int(max(min(l.messages.tokens, float64(most)), 1))
+}

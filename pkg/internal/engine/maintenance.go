@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+)
+
+// saveInterval leaves time for the commit within the second of acknowledgements that a crash may forget.
+const saveInterval = 500 * time.Millisecond
+
+// duty is work that is done on every topic at intervals, with Engine.mu held.
+type duty struct {
+	// every is 0 while the duty is off.
+	every func(*settings.Broker) time.Duration
+	do    func(t *topic, now time.Time) error
+}
+
+func duties() []duty {
+	return []duty{
+		{func(b *settings.Broker) time.Duration { return minutes(b.TTLEveryMinutes) }, (*topic).expireMessages},
+		{func(b *settings.Broker) time.Duration { return minutes(b.SubscriptionEveryMin) }, (*topic).expireSubscriptions},
+		{quotaInterval, (*topic).enforceQuotas},
+		{func(b *settings.Broker) time.Duration { return seconds(b.RetentionEvery) }, (*topic).trim},
+		{func(b *settings.Broker) time.Duration { return seconds(b.DeleteInactiveEvery) }, (*topic).deleteIfInactive},
+	}
+}
+
+func (e *Engine) maintain(ctx context.Context) {
+	e.workers.Go(func() { e.every(ctx, saveInterval, "acknowledgements were not saved", e.saveChanged) })
+
+	all := duties()
+	lastDone := slices.Repeat([]time.Time{e.openedAt}, len(all))
+	isFirst := true // A crash may have left dead segments.
+	e.every(ctx, time.Second, "maintenance failed", func() error {
+		var due []duty
+		for i, d := range all {
+			// The margin keeps a tick that comes a moment early from putting a duty off until the next.
+			if every := d.every(e.Settings()); every > 0 && e.now().Sub(lastDone[i]) >= every-100*time.Millisecond {
+				due, lastDone[i] = append(due, d), e.now()
+			}
+		}
+		err := e.sweep(ctx, due)
+		if e.reclaimDue.Swap(false) || isFirst {
+			more, failure := e.store.Reclaim()
+			isFirst, err = more, errors.Join(err, failure)
+		}
+		return err
+	})
+}
+
+func (e *Engine) every(ctx context.Context, interval time.Duration, complaint string, work func() error) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if err := work(); err != nil {
+				e.logger.Error(complaint, "error", err)
+			}
+		}
+	}
+}
+
+// sweep does the duties on every topic, loaded or not. It holds Engine.mu for one topic at a time.
+func (e *Engine) sweep(ctx context.Context, due []duty) error {
+	if len(due) == 0 {
+		return nil
+	}
+	all, err := e.allTopicNames()
+	for _, name := range all {
+		if ctx.Err() != nil {
+			break
+		}
+		err = errors.Join(err, e.visit(name, func(t *topic) (err error) {
+			for _, d := range due {
+				if e.topics[name] == t {
+					err = errors.Join(err, d.do(t, e.now()))
+				}
+			}
+			return err
+		}))
+	}
+	return err
+}
+
+func (e *Engine) allTopicNames() ([]names.Topic, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return view(e, func(tx *storage.Tx) (all []names.Topic, err error) {
+		for key := range topicTable.Keys(tx, "") {
+			if name, failure := parseTopicKey(key); failure != nil {
+				err = errors.Join(err, failure)
+			} else if e.topics[name] == nil {
+				all = append(all, name)
+			}
+		}
+		for name := range e.topics {
+			all = append(all, name)
+		}
+		return all, err
+	})
+}
+
+// visit loads a topic for the time of the work, unless it is loaded already. That does not count as using it.
+func (e *Engine) visit(name names.Topic, work func(*topic) error) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return nil
+	}
+	if t := e.topics[name]; t != nil {
+		return work(t)
+	}
+	t, err := e.load(name)
+	if api.StatusOf(err) == http.StatusNotFound {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	t.lastActive = e.idleSince(name)
+	for _, s := range t.subscriptions {
+		s.lastActive = t.lastActive
+	}
+	if err = work(t); e.topics[name] != t {
+		return err
+	}
+	return errors.Join(err, e.unload([]*topic{t}))
+}
+
+// idleSince is when a topic that is not loaded was last used. Inactivity counts only while a broker runs.
+func (e *Engine) idleSince(name names.Topic) time.Time {
+	if at, ok := e.lastUsed[name]; ok {
+		return at
+	}
+	return e.openedAt
+}
+
+// catchUp does, as a topic loads, what a broker that had been running would have done by now.
+func (t *topic) catchUp() {
+	now := t.engine.now()
+	if err := errors.Join(t.expireMessages(now), t.evictOverQuota(now), t.trim(now)); err != nil {
+		t.engine.logger.Error("maintenance failed", "topic", t.name.String(), "error", err)
+	}
+}

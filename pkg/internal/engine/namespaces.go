@@ -1,0 +1,180 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"net/http"
+	"slices"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+)
+
+// globalCluster stands in the middle of a three-part namespace that belongs to no one cluster.
+const globalCluster = "global"
+
+const maxBundles = 1 << 16
+
+// Namespaces lists a tenant's namespaces.
+func (e *Engine) Namespaces(tenant string) ([]names.Namespace, error) {
+	return e.namespaces(tenant, api.NotFound("Tenant not found"))
+}
+
+func (e *Engine) namespaces(tenant string, missing error) ([]names.Namespace, error) {
+	return view(e, func(tx *storage.Tx) (list []names.Namespace, err error) {
+		if !tenantTable.Has(tx, tenant) {
+			return nil, missing
+		}
+		for key := range namespaceTable.Keys(tx, tenant+"/") {
+			ns, err := names.ParseNamespace(key)
+			if err != nil {
+				return nil, fmt.Errorf("%w: the namespace key %q", storage.ErrCorrupt, key)
+			}
+			list = append(list, ns)
+		}
+		return list, nil
+	})
+}
+
+// CreateNamespace adds a namespace with the policies, whose values have been checked.
+func (e *Engine) CreateNamespace(ns names.Namespace, policies policy.Set) error {
+	return e.update(func(tx *storage.Tx) error { return e.createNamespace(tx, ns, policies) })
+}
+
+func (e *Engine) createNamespace(tx *storage.Tx, ns names.Namespace, policies policy.Set) error {
+	tenant, err := need(tx, tenantTable, ns.Tenant, tenantDoesNotExist())
+	if err != nil {
+		return err
+	}
+	clusters, _ := policy.ReplicationClusters.In(policies)
+	if !ns.IsV1() && len(clusters) == 0 {
+		clusters = []string{e.Settings().ClusterName}
+	}
+	policies = policy.ReplicationClusters.Put(policies, api.Set(clusters))
+	if ns.IsV1() && ns.Cluster != globalCluster {
+		clusters = append(clusters, ns.Cluster)
+	}
+	if err := checkTenantAllows(ns.Tenant, tenant, clusters); err != nil {
+		return err
+	}
+	bundles, _ := policy.Bundles.In(policies)
+	if bundles, err = e.completeBundles(bundles); err != nil {
+		return err
+	}
+	if namespaceTable.Has(tx, ns.String()) {
+		return api.Conflict("Namespace already exists")
+	}
+	return namespaceTable.Put(tx, ns.String(), namespaceRecord{policy.Bundles.Put(policies, bundles)})
+}
+
+func checkTenantAllows(name string, tenant api.Tenant, clusters []string) error {
+	for _, cluster := range clusters {
+		if !slices.Contains(tenant.AllowedClusters, cluster) {
+			return api.Refuse(http.StatusForbidden, "Cluster [%s] is not in the list of allowed clusters list for tenant [%s]", cluster, name)
+		}
+	}
+	return nil
+}
+
+func (e *Engine) completeBundles(bundles api.Bundles) (api.Bundles, error) {
+	if len(bundles.Boundaries) > 0 {
+		return api.ParseBundles(bundles.Boundaries)
+	}
+	count := int64(bundles.NumBundles)
+	if count <= 0 {
+		count = int64(e.Settings().NamespaceBundles)
+	}
+	if count > maxBundles {
+		return api.Bundles{}, api.Refuse(http.StatusBadRequest, "Invalid number of bundles. The most is %d", maxBundles)
+	}
+	bounds := make([]uint32, count+1)
+	for i := range count {
+		bounds[i] = uint32(i * (1 << 32 / count))
+	}
+	bounds[count] = math.MaxUint32
+	return api.NewBundles(bounds), nil
+}
+
+// DeleteNamespace removes a namespace that has no topics or, with force, a namespace and its topics.
+func (e *Engine) DeleteNamespace(ns names.Namespace, force bool) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.deleteNamespace(ns, force)
+}
+
+func (e *Engine) deleteNamespace(ns names.Namespace, force bool) error {
+	if force && !e.Settings().ForceDeleteNamespace {
+		return api.NotAllowed("Broker doesn't allow forced deletion of namespaces")
+	}
+	var topics []names.Topic
+	err := e.store.View(func(tx *storage.Tx) error {
+		record, err := need(tx, namespaceTable, ns.String(), api.NotFound("Namespace %s does not exist.", ns))
+		if err != nil {
+			return err
+		}
+		if clusters, _ := policy.ReplicationClusters.In(record.Policies); len(clusters) > 1 {
+			return api.Invalid("Cannot delete the global namespace %s. There are still more than one replication clusters configured.", ns)
+		}
+		topics = slices.Concat(e.topicNames(tx, ns, names.Persistent), e.topicNames(tx, ns, names.NonPersistent))
+		if !force && (len(topics) > 0 || hasAny(partitionedTable.Keys(tx, namespacePrefix(ns)))) {
+			return api.Conflict("Cannot delete non empty namespace")
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return e.deleteTopics(topics, func(tx *storage.Tx) error {
+		return errors.Join(
+			partitionedTable.DeleteAll(tx, namespacePrefix(ns)),
+			topicPolicyTable.DeleteAll(tx, namespacePrefix(ns)),
+			namespaceTable.Delete(tx, ns.String()),
+		)
+	})
+}
+
+// SetReplicationClusters sets the clusters of a namespace.
+func (e *Engine) SetReplicationClusters(ns names.Namespace, clusters []string) error {
+	return e.changeNamespace(ns, func(tx *storage.Tx, l policy.Layers) (policy.Set, error) {
+		switch {
+		case ns.IsV1() && ns.Cluster != globalCluster:
+			return nil, api.Invalid("Cannot set replication on a non-global namespace")
+		case len(clusters) == 0:
+			return nil, api.Invalid("ClusterIds should not be null or empty")
+		}
+		if err := checkReplicationClusters(tx, ns, l.Namespace, clusters); err != nil {
+			return nil, err
+		}
+		return policy.ReplicationClusters.Put(l.Namespace, api.Set(clusters)), nil
+	})
+}
+
+func checkReplicationClusters(tx *storage.Tx, ns names.Namespace, policies policy.Set, clusters []string) error {
+	allowed, _ := policy.AllowedClusters.In(policies)
+	for _, cluster := range clusters {
+		switch {
+		case cluster == globalCluster:
+			return api.Invalid("Cannot specify global in the list of replication clusters")
+		case !clusterTable.Has(tx, cluster):
+			return api.Refuse(http.StatusForbidden, "Invalid cluster id: %s", cluster)
+		case len(allowed) > 0 && !slices.Contains(allowed, cluster):
+			return api.Refuse(http.StatusForbidden, "Cluster [%s] is not in the list of allowed clusters list for namespace [%s]", cluster, ns)
+		}
+	}
+	tenant, err := need(tx, tenantTable, ns.Tenant, tenantDoesNotExist())
+	if err != nil {
+		return err
+	}
+	return checkTenantAllows(ns.Tenant, tenant, clusters)
+}
+
+func hasAny(keys iter.Seq[string]) bool {
+	for range keys {
+		return true
+	}
+	return false
+}

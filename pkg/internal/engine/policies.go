@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"errors"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
+)
+
+// NamespacePolicies returns a namespace's policies, above the broker's settings.
+func (e *Engine) NamespacePolicies(ns names.Namespace) (policy.Layers, error) {
+	return view(e, func(tx *storage.Tx) (policy.Layers, error) { return e.namespaceLayers(tx, ns, namespaceDoesNotExist()) })
+}
+
+// ChangeNamespacePolicies stores what change returns, and applies it to the loaded topics.
+// No other change comes between the two.
+func (e *Engine) ChangeNamespacePolicies(ns names.Namespace, change func(policy.Layers) (policy.Set, error)) error {
+	return e.changeNamespace(ns, func(_ *storage.Tx, l policy.Layers) (policy.Set, error) { return change(l) })
+}
+
+func (e *Engine) changeNamespace(ns names.Namespace, change func(*storage.Tx, policy.Layers) (policy.Set, error)) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	err := e.store.Update(func(tx *storage.Tx) error {
+		layers, err := e.namespaceLayers(tx, ns, namespaceDoesNotExist())
+		if err != nil {
+			return err
+		}
+		changed, err := change(tx, layers)
+		if err != nil {
+			return err
+		}
+		return namespaceTable.Put(tx, ns.String(), namespaceRecord{changed})
+	})
+	if err != nil {
+		return err
+	}
+	return e.reapplyPolicies(func(name names.Topic) bool { return name.Namespace == ns })
+}
+
+// TopicPolicies returns all that a topic, which may be partitioned, has and inherits.
+func (e *Engine) TopicPolicies(name names.Topic) (policy.Layers, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return view(e, func(tx *storage.Tx) (policy.Layers, error) { return e.existingTopicLayers(tx, name) })
+}
+
+// ChangeTopicPolicies stores what change returns, and applies it to the topic or its partitions.
+func (e *Engine) ChangeTopicPolicies(name names.Topic, change func(policy.Layers) (TopicPolicies, error)) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	err := e.store.Update(func(tx *storage.Tx) error {
+		layers, err := e.existingTopicLayers(tx, name)
+		if err != nil {
+			return err
+		}
+		changed, err := change(layers)
+		if err != nil {
+			return err
+		}
+		return topicPolicyTable.Put(tx, topicKey(name), changed)
+	})
+	if err != nil {
+		return err
+	}
+	return e.reapplyPolicies(func(loaded names.Topic) bool { return loaded.Base() == name })
+}
+
+func (e *Engine) existingTopicLayers(tx *storage.Tx, name names.Topic) (policy.Layers, error) {
+	if name.Base() != name {
+		return policy.Layers{}, api.Invalid("Not allowed to set/get topic policy for a partition")
+	}
+	layers, err := e.topicLayers(tx, name)
+	if err == nil && !e.isTaken(tx, name) {
+		err = topicNotFound(name)
+	}
+	return layers, err
+}
+
+func (e *Engine) namespaceLayers(tx *storage.Tx, ns names.Namespace, missing error) (policy.Layers, error) {
+	record, err := need(tx, namespaceTable, ns.String(), missing)
+	return policy.Layers{Namespace: record.Policies, Broker: e.Settings()}, err
+}
+
+func (e *Engine) topicLayers(tx *storage.Tx, name names.Topic) (policy.Layers, error) {
+	layers, err := e.namespaceLayers(tx, name.Namespace, namespaceNotFound())
+	if err != nil {
+		return layers, err
+	}
+	own, _, err := topicPolicyTable.Get(tx, topicKey(name.Base()))
+	layers.Topic, layers.GlobalTopic = own.Local, own.Global
+	return layers, err
+}
+
+func (e *Engine) reapplyPolicies(isAffected func(names.Topic) bool) (err error) {
+	for name, t := range e.topics {
+		if !isAffected(name) {
+			continue
+		}
+		layers, failure := view(e, func(tx *storage.Tx) (policy.Layers, error) { return e.topicLayers(tx, name) })
+		if failure == nil {
+			failure = t.applyPolicies(layers)
+		}
+		err = errors.Join(err, failure)
+	}
+	return err
+}
+
+// rules is a topic's effective policies. A value is never changed once it is shared.
+// Those on the path of each message are resolved here, and the others are read from the layers when they are needed.
+type rules struct {
+	policy.Layers
+	maxMessageSize int
+	maxDelay       time.Duration
+	mustEncrypt    bool
+	limits         subscription.Limits
+}
+
+func resolve(l policy.Layers) *rules {
+	r := &rules{Layers: l, maxMessageSize: int(policy.MaxMessageSize.Effective(l)), mustEncrypt: policy.EncryptionRequired.Effective(l)}
+	delayed := policy.DelayedDelivery.Effective(l)
+	if delayed.Active {
+		r.maxDelay = time.Duration(min(delayed.MaxDelayMillis, int64(1<<63-1)/1e6)) * time.Millisecond
+	}
+	r.limits = subscription.Limits{
+		UnackedPerConsumer: int64(policy.MaxUnackedPerConsumer.Effective(l)),
+		Unacked:            int64(policy.MaxUnackedPerSubscription.Effective(l)),
+		DelayedDelivery:    delayed.Active,
+	}
+	return r
+}
+
+// applyPolicies makes a change take effect on those who are connected. The caller holds Engine.mu.
+func (t *topic) applyPolicies(l policy.Layers) error {
+	t.mu.Lock()
+	t.rules = resolve(l)
+	publish, dispatch := policy.PublishRate.Effective(l), policy.DispatchRate.Effective(l)
+	t.publishLimit.set(int64(publish.Messages), publish.Bytes, time.Second)
+	t.dispatchLimit.setDispatch(dispatch)
+	for _, s := range t.subscriptions {
+		s.applyRules()
+	}
+	for _, p := range t.producers {
+		if t.rules.mustEncrypt && !p.spec.Encrypted {
+			p.disconnect()
+		}
+	}
+	hasProducers := len(t.producers) > 0
+	t.mu.Unlock()
+	return t.syncDedup(hasProducers)
+}

@@ -1,0 +1,292 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
+)
+
+// ProducerSpec is what a client asks for.
+type ProducerSpec struct {
+	Topic names.Topic
+	// Name is generated if it is empty.
+	Name      string
+	ID        int64
+	Mode      pb.ProducerAccessMode
+	Encrypted bool
+	Metadata  map[string]string
+	// TopicEpoch is what an exclusive producer was given when it last connected.
+	TopicEpoch          *int64
+	InitialSubscription string
+
+	Client Client
+	Events ProducerEvents
+}
+
+// ProducerEvents is how a client hears of changes. The methods do not block, and do not call back into the engine.
+type ProducerEvents interface {
+	// Admitted comes once the producer may publish. Before that, one that must wait is told with isReady false.
+	Admitted(grant Grant, isReady bool)
+	// Refused ends the wait of a producer that was not ready.
+	Refused(error)
+	// Disconnected comes after the last receipt. The client should look the topic up and connect again.
+	Disconnected()
+}
+
+// Grant is what an admitted producer is told.
+type Grant struct {
+	Name         string
+	LastSequence int64
+	TopicEpoch   *int64
+}
+
+type producerState int
+
+const (
+	producerWaiting producerState = iota
+	producerActive
+	producerClosed
+	producerFenced
+)
+
+// Producer is a connected producer.
+type Producer struct {
+	topic       *topic
+	spec        ProducerSpec
+	appender    *storage.Appender // nil on a non-persistent topic
+	connectedAt time.Time
+
+	// topic.mu guards these.
+	state producerState
+	grant Grant
+	// pushed is the highest sequence id that has been queued for the log.
+	pushed int64
+	meters inMeters
+}
+
+// OpenProducer connects a producer, and creates its topic if the policies allow. If it succeeds, Admitted has been called.
+func (e *Engine) OpenProducer(spec ProducerSpec) (*Producer, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	t, err := e.loadOrCreate(spec.Topic, &firstUse{isWanted: true, refusal: api.NotFound("Topic not found %s", spec.Topic)})
+	if err != nil {
+		return nil, err
+	}
+	if spec.Name == "" {
+		// The time keeps a new producer from inheriting the deduplication mark of one from an earlier run.
+		spec.Name = fmt.Sprintf("%s-%d-%d", e.Settings().ClusterName, e.openedAt.UnixMicro(), e.producersNamed)
+		e.producersNamed++
+	}
+	p := &Producer{topic: t, spec: spec, connectedAt: e.now(), grant: Grant{Name: spec.Name, LastSequence: noSequence}}
+	if t.stream != nil {
+		p.appender = t.stream.NewAppender()
+	}
+	if err := t.prepareFor(spec); err != nil {
+		return nil, err
+	}
+	mustWait, err := t.reserve(p)
+	if err == nil && !mustWait {
+		err = t.admit(p)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (t *topic) prepareFor(spec ProducerSpec) error {
+	switch {
+	case len(spec.Name) > names.MaxLength:
+		return refuse(pb.ServerError_NotAllowedError, "The producer's name is longer than %d bytes", names.MaxLength)
+	case t.record.Terminated:
+		return topicTerminated()
+	case !spec.Encrypted && t.rules.mustEncrypt:
+		return refuse(pb.ServerError_MetadataError, "Encryption is required in %s", t.name)
+	}
+	if err := t.checkQuotas(); err != nil {
+		return err
+	}
+	if spec.InitialSubscription != "" && t.stream != nil && t.sub(spec.InitialSubscription) == nil {
+		if !policy.AutoSubscriptionCreation.Effective(t.rules.Layers).Allowed {
+			return refuse(pb.ServerError_NotAllowedError,
+				"Could not create the initial subscription due to the auto subscription creation is not allowed.")
+		}
+		first, _ := t.bounds()
+		if _, err := t.createSub(spec.InitialSubscription, first, subOptions{isDurable: true}); err != nil {
+			return err
+		}
+	}
+	return t.syncDedup(true)
+}
+
+func topicTerminated() error {
+	return refuse(pb.ServerError_TopicTerminatedError, "Topic was already terminated")
+}
+
+// reserve applies the access mode. It queues a producer that must wait.
+func (t *topic) reserve(p *Producer) (mustWait bool, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	mode := p.spec.Mode
+	if given := p.spec.TopicEpoch; mode != pb.ProducerAccessMode_Shared && given != nil && t.record.Epoch != nil && *given < *t.record.Epoch {
+		return false, refuse(pb.ServerError_ProducerFenced, "Topic epoch has already moved. Current epoch: %d, Producer epoch: %d", *t.record.Epoch, *given)
+	}
+	holder := t.exclusiveHolder()
+	switch {
+	case mode == pb.ProducerAccessMode_ExclusiveWithFencing:
+		t.fenceProducers()
+	case mode == pb.ProducerAccessMode_WaitForExclusive && len(t.producers)+len(t.waiting) > 0:
+		t.waiting = append(t.waiting, p)
+		p.spec.Events.Admitted(p.grant, false)
+		return true, nil
+	case holder != nil && mode == pb.ProducerAccessMode_Shared:
+		return false, holder.inTheWay(pb.ServerError_ProducerBusy, "Topic has an existing exclusive producer: %s", holder.spec.Name)
+	case holder != nil:
+		return false, holder.inTheWay(pb.ServerError_ProducerFenced, "Topic has an existing exclusive producer: %s", holder.spec.Name)
+	case mode == pb.ProducerAccessMode_Exclusive && len(t.producers) > 0:
+		return false, refuse(pb.ServerError_ProducerFenced, "Topic has existing shared producers")
+	}
+	if namesake := t.producers[p.spec.Name]; namesake != nil {
+		return false, namesake.inTheWay(pb.ServerError_ProducerBusy, "Producer with name '%s' is already connected to topic '%s'", p.spec.Name, t.name)
+	}
+	if limit := policy.MaxProducers.Effective(t.rules.Layers); limit > 0 && len(t.producers) >= int(limit) {
+		return false, refuse(pb.ServerError_ProducerBusy, "Topic '%s' reached max producers limit", t.name)
+	}
+	return false, nil
+}
+
+func (p *Producer) inTheWay(code pb.ServerError, format string, args ...any) error {
+	refusal := refuse(code, format, args...)
+	refusal.Holders = []Client{p.spec.Client}
+	return refusal
+}
+
+// exclusiveHolder is the producer that has the topic to itself, or the first that waits for that.
+func (t *topic) exclusiveHolder() *Producer {
+	for _, p := range t.producers {
+		if p.spec.Mode != pb.ProducerAccessMode_Shared {
+			return p
+		}
+		break // An exclusive producer is the only one.
+	}
+	if len(t.waiting) > 0 {
+		return t.waiting[0]
+	}
+	return nil
+}
+
+func (t *topic) fenceProducers() {
+	t.refuseWaiting(refuse(pb.ServerError_ProducerFenced, "Fenced out"))
+	for name, p := range t.producers {
+		p.state = producerFenced
+		delete(t.producers, name)
+	}
+}
+
+func (t *topic) refuseWaiting(reason error) {
+	for _, p := range t.waiting {
+		p.state = producerClosed
+		p.spec.Events.Refused(reason)
+	}
+	t.waiting = nil
+}
+
+// admit lets a producer publish. The caller holds Engine.mu, so no other is admitted meanwhile.
+func (t *topic) admit(p *Producer) error {
+	epoch := p.spec.TopicEpoch
+	if p.spec.Mode == pb.ProducerAccessMode_Shared {
+		epoch = nil
+	} else if current := t.record.Epoch; epoch == nil || current == nil || *epoch != *current {
+		if epoch == nil || current != nil && *epoch < *current {
+			if epoch = new(int64(0)); current != nil {
+				epoch = new(*current + 1)
+			}
+		}
+		if err := t.changeRecord(func(r *topicRecord) { r.Epoch = epoch }); err != nil {
+			return err
+		}
+	}
+	if t.dedup != nil {
+		t.awaitAppends() // Those of its last connection must be in its mark.
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.dedup != nil {
+		p.grant.LastSequence = t.dedup.mark(p.spec.Name)
+	}
+	p.state, p.pushed, p.grant.TopicEpoch = producerActive, p.grant.LastSequence, epoch
+	t.producers[p.spec.Name], t.lastActive = p, t.engine.now()
+	p.spec.Events.Admitted(p.grant, true)
+	return nil
+}
+
+// admitNext gives a topic without producers to the first one that waits. The caller holds Engine.mu.
+func (t *topic) admitNext() {
+	for {
+		t.mu.Lock()
+		if len(t.producers) > 0 || len(t.waiting) == 0 {
+			t.mu.Unlock()
+			return
+		}
+		p := t.waiting[0]
+		t.waiting, p.state = t.waiting[1:], producerClosed
+		t.mu.Unlock()
+		if err := t.admit(p); err != nil {
+			p.spec.Events.Refused(err)
+		}
+	}
+}
+
+// Grant returns what the producer was told, and false if it is waiting or gone.
+func (p *Producer) Grant() (Grant, bool) {
+	p.topic.mu.Lock()
+	defer p.topic.mu.Unlock()
+	return p.grant, p.state == producerActive
+}
+
+// Close frees the producer's name, and calls done after its last receipt. done must not block.
+func (p *Producer) Close(done func()) {
+	t := p.topic
+	t.engine.mu.Lock()
+	defer t.engine.mu.Unlock()
+	t.mu.Lock()
+	t.waiting = slices.DeleteFunc(t.waiting, func(other *Producer) bool { return other == p })
+	p.detach()
+	p.afterReceipts(done)
+	t.mu.Unlock()
+	t.admitNext()
+}
+
+func (p *Producer) detach() {
+	if p.state == producerActive {
+		delete(p.topic.producers, p.spec.Name)
+		p.topic.lastActive = p.topic.engine.now()
+	}
+	p.state = producerClosed
+}
+
+// disconnect sends the producer away. The caller holds topic.mu.
+func (p *Producer) disconnect() {
+	p.detach()
+	p.afterReceipts(p.spec.Events.Disconnected)
+}
+
+func (t *topic) disconnectProducers(toWaiting error) {
+	t.refuseWaiting(toWaiting)
+	for _, p := range t.producers {
+		p.disconnect()
+	}
+}
+
+// afterReceipts keeps an answer from overtaking the receipts of earlier sends, on which clients drop the connection.
+func (p *Producer) afterReceipts(answer func()) {
+	if p.appender == nil || p.appender.Append(nil, func(storage.Appended, error) { answer() }) != nil {
+		answer()
+	}
+}

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
+)
+
+// The tables' names, their keys and the records' JSON are part of the stored format.
+const (
+	clusterTable      = storage.Table[clusterRecord]("clusters")           // by name
+	tenantTable       = storage.Table[api.Tenant]("tenants")               // by name
+	namespaceTable    = storage.Table[namespaceRecord]("namespaces")       // by name
+	topicTable        = storage.Table[topicRecord]("topics")               // by topicKey
+	partitionedTable  = storage.Table[partitionedRecord]("partitioned")    // by topicKey
+	topicPolicyTable  = storage.Table[TopicPolicies]("topic-policies")     // by topicKey of the base name
+	subscriptionTable = storage.Table[subscriptionRecord]("subscriptions") // by streamKey and name
+	dedupTable        = storage.Table[dedupRecord]("deduplication")        // by streamKey
+)
+
+type clusterRecord struct {
+	Cluster api.Cluster `json:"cluster"`
+	// Automatic is true while the broker's own cluster has the addresses that the broker listens on, whatever they are.
+	Automatic bool `json:"automatic,omitzero"`
+}
+
+type namespaceRecord struct {
+	Policies policy.Set `json:"policies"`
+}
+
+type topicRecord struct {
+	Stream     storage.StreamID  `json:"stream,omitzero"` // 0 if it is non-persistent
+	Properties map[string]string `json:"properties,omitempty"`
+	Terminated bool              `json:"terminated,omitzero"`
+	// Epoch counts the producers that have held the topic exclusively.
+	Epoch *int64 `json:"epoch,omitzero"`
+}
+
+type partitionedRecord struct {
+	Partitions int32             `json:"partitions"`
+	Properties map[string]string `json:"properties,omitempty"`
+}
+
+// TopicPolicies is a topic's own policies. The global ones are meant for every cluster, and the local ones beat them.
+type TopicPolicies struct {
+	Local  policy.Set `json:"local,omitempty"`
+	Global policy.Set `json:"global,omitempty"`
+}
+
+type subscriptionRecord struct {
+	Cursor     subscription.SavedCursor `json:"cursor"`
+	Properties map[string]string        `json:"properties,omitempty"`
+	Replicated bool                     `json:"replicated,omitzero"`
+}
+
+type dedupRecord struct {
+	// The marks cover the entries before Upto.
+	Upto  storage.Seq          `json:"upto"`
+	Marks map[string]dedupMark `json:"marks"`
+}
+
+// separator joins the parts of a key. No namespace or domain holds it.
+const separator = "\x00"
+
+func namespacePrefix(ns names.Namespace) string { return ns.String() + separator }
+
+func domainPrefix(ns names.Namespace, domain names.Domain) string {
+	return namespacePrefix(ns) + string(domain) + separator
+}
+
+func topicKey(name names.Topic) string { return domainPrefix(name.Namespace, name.Domain) + name.Local }
+
+func parseTopicKey(key string) (names.Topic, error) {
+	parts := strings.SplitN(key, separator, 3)
+	ns, err := names.ParseNamespace(parts[0])
+	if err != nil || len(parts) != 3 {
+		return names.Topic{}, fmt.Errorf("%w: the topic key %q", storage.ErrCorrupt, key)
+	}
+	return names.Topic{Domain: names.Domain(parts[1]), Namespace: ns, Local: parts[2]}, nil
+}
+
+func streamKey(id storage.StreamID) string { return fmt.Sprintf("%016x", uint64(id)) }
+
+// need returns a record, or the refusal if it is missing.
+func need[T any](tx *storage.Tx, table storage.Table[T], key string, missing error) (T, error) {
+	record, found, err := table.Get(tx, key)
+	if err == nil && !found {
+		err = missing
+	}
+	return record, err
+}
