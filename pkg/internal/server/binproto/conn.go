@@ -1,0 +1,195 @@
+package binproto
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
+)
+
+const (
+	// farewell is how long a client has to take its last answers.
+	farewell = time.Second
+	// maxConnectFrame keeps a client that has not been let in from making the broker allocate much.
+	maxConnectFrame = 64 << 10
+)
+
+// errViolation marks a command that is not allowed where it came. The connection is closed, as Pulsar closes it.
+var errViolation = errors.New("protocol violation")
+
+type conn struct {
+	*Server
+	socket net.Conn
+	out    *outbox
+	pulse  pulse
+	// ended is closed once the connection's producers and consumers are gone.
+	ended chan struct{}
+
+	// These are set by CONNECT, and never change.
+	isConnected, isGuest bool
+	clientVersion        string
+	protocol             int32
+
+	producers map[uint64]*producer
+
+	consumersMu sync.Mutex // Only the reader changes the map, so it reads it without the lock.
+	consumers   map[uint64]*engine.Consumer
+}
+
+func newConn(s *Server, socket net.Conn) *conn {
+	return &conn{
+		Server: s, socket: socket, out: newOutbox(), ended: make(chan struct{}),
+		producers: map[uint64]*producer{}, consumers: map[uint64]*engine.Consumer{},
+	}
+}
+
+// Address implements engine.Client.
+func (c *conn) Address() string { return c.socket.RemoteAddr().String() }
+
+// Version implements engine.Client.
+func (c *conn) Version() string { return c.clientVersion }
+
+func (c *conn) serve() {
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		if c.out.run(c.socket, c.resumeConsumers) != nil {
+			_ = c.socket.Close() // That ends the reader, which reports why.
+		}
+	})
+	stopWatching := c.watchPulse()
+	err := c.readFrames()
+	stopWatching()
+	if errors.Is(err, wire.ErrMalformed) || errors.Is(err, errViolation) {
+		c.Logger.Warn("closed a connection", "client", c.Address(), "cause", err)
+	}
+	c.release()
+	close(c.ended)
+
+	_ = c.socket.SetDeadline(time.Now().Add(farewell))
+	c.out.close()
+	writer.Wait()
+	if tcp, ok := c.socket.(*net.TCPConn); ok && tcp.CloseWrite() == nil {
+		// Closing with unread bytes would reset the connection, and the client could lose its last receipts.
+		_, _ = io.Copy(io.Discard, c.socket)
+	}
+	_ = c.socket.Close()
+}
+
+func (c *conn) stopReading() {
+	select {
+	case <-c.ended:
+	default:
+		_ = c.socket.SetDeadline(time.Now().Add(farewell))
+		_ = c.socket.SetReadDeadline(time.Now())
+	}
+}
+
+func (c *conn) readFrames() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.Logger.Error("a connection's handler panicked", "client", c.Address(), "cause", cause, "stack", string(debug.Stack()))
+			err = os.ErrClosed
+		}
+	}()
+	r := bufio.NewReaderSize(&c.pulse, 16<<10)
+	c.pulse.source = c.socket
+	for limit := maxConnectFrame; ; limit = int(c.Engine.Settings().MaxMessageSize) + wire.FrameOverhead {
+		frame, err := wire.ReadFrame(r, limit)
+		if err != nil {
+			return err
+		}
+		if err := c.handle(frame); err != nil {
+			return err
+		}
+		c.out.awaitRoom(int(c.Engine.Settings().MaxPendingSends))
+	}
+}
+
+// release closes what the client had open, and waits for the receipts that are on their way.
+func (c *conn) release() {
+	for _, consumer := range c.consumers {
+		consumer.Close()
+	}
+	var receipts sync.WaitGroup
+	for _, p := range c.producers {
+		receipts.Add(1)
+		p.Close(receipts.Done)
+	}
+	receipts.Wait()
+}
+
+func (c *conn) handle(frame wire.Frame) error {
+	command := frame.Command
+	kind := command.GetType()
+	if c.isConnected == (kind == pb.BaseCommand_CONNECT) {
+		return fmt.Errorf("%w: %s, where CONNECT must come first and once", errViolation, kind)
+	}
+	switch kind {
+	case pb.BaseCommand_CONNECT:
+		return c.connect(command.Connect)
+	case pb.BaseCommand_PING:
+		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_PONG.Enum(), Pong: new(pb.CommandPong)})
+	case pb.BaseCommand_PONG:
+	case pb.BaseCommand_PARTITIONED_METADATA:
+		c.partitionedMetadata(command.PartitionMetadata)
+	case pb.BaseCommand_LOOKUP:
+		c.lookup(command.LookupTopic)
+	case pb.BaseCommand_GET_TOPICS_OF_NAMESPACE:
+		c.topicsOfNamespace(command.GetTopicsOfNamespace)
+	case pb.BaseCommand_PRODUCER:
+		c.openProducer(command.Producer)
+	case pb.BaseCommand_SEND:
+		return c.publish(command.Send, frame.Entry)
+	case pb.BaseCommand_CLOSE_PRODUCER:
+		c.closeProducer(command.CloseProducer)
+	case pb.BaseCommand_SUBSCRIBE:
+		c.subscribe(command.Subscribe)
+	case pb.BaseCommand_FLOW:
+		return c.flow(command.Flow)
+	case pb.BaseCommand_ACK:
+		c.ack(command.Ack)
+	case pb.BaseCommand_REDELIVER_UNACKNOWLEDGED_MESSAGES:
+		c.redeliver(command.RedeliverUnacknowledgedMessages)
+	case pb.BaseCommand_SEEK:
+		c.seek(command.Seek)
+	case pb.BaseCommand_GET_LAST_MESSAGE_ID:
+		c.lastMessageID(command.GetLastMessageId)
+	case pb.BaseCommand_CONSUMER_STATS:
+		c.consumerStats(command.ConsumerStats)
+	case pb.BaseCommand_UNSUBSCRIBE:
+		c.unsubscribe(command.Unsubscribe)
+	case pb.BaseCommand_CLOSE_CONSUMER:
+		c.closeConsumer(command.CloseConsumer)
+	default:
+		return c.refuseTransaction(command)
+	}
+	return nil
+}
+
+// reply answers a request with SUCCESS or ERROR.
+func (c *conn) reply(requestID uint64, err error) {
+	if err == nil {
+		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SUCCESS.Enum(), Success: &pb.CommandSuccess{RequestId: &requestID}})
+		return
+	}
+	code, message := c.explain(err)
+	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_ERROR.Enum(), Error: &pb.CommandError{RequestId: &requestID, Error: code, Message: message}})
+}
+
+// explain gives an error's code and text. A failure of the store is logged, because the client may only retry.
+func (c *conn) explain(err error) (*pb.ServerError, *string) {
+	refusal := engine.AsRefusal(err)
+	if refusal.Code == pb.ServerError_PersistenceError {
+		c.Logger.Error("a request failed", "client", c.Address(), "error", err)
+	}
+	return &refusal.Code, &refusal.Message
+}

@@ -1,0 +1,73 @@
+package binproto
+
+import (
+	"crypto/subtle"
+	"fmt"
+	"math"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
+)
+
+// noRequest is -1, the request id of a command that answers none.
+const noRequest = math.MaxUint64
+
+func (c *conn) connect(request *pb.CommandConnect) error {
+	c.isGuest = c.Token != "" && subtle.ConstantTimeCompare(request.GetAuthData(), []byte(c.Token)) == 1
+	if c.RequireToken && !c.isGuest {
+		c.reply(noRequest, &engine.Refusal{Code: pb.ServerError_AuthenticationError, Message: "Failed to authenticate"})
+		return fmt.Errorf("%w: an in-process broker serves only the commands that share its directory", errViolation)
+	}
+	c.isConnected, c.clientVersion = true, request.GetClientVersion()
+	c.protocol = min(request.GetProtocolVersion(), int32(pb.ProtocolVersion_v21))
+	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_CONNECTED.Enum(), Connected: &pb.CommandConnected{
+		ServerVersion:   new("Pulsar Server" + version.Full()),
+		ProtocolVersion: &c.protocol,
+		MaxMessageSize:  new(c.Engine.Settings().MaxMessageSize),
+		FeatureFlags:    &pb.FeatureFlags{SupportsGetPartitionedMetadataWithoutAutoCreation: new(true)},
+	}})
+	return nil
+}
+
+func transactionsOff() error {
+	return &engine.Refusal{Code: pb.ServerError_NotAllowedError, Message: "Transactions are not enabled."}
+}
+
+// refuseTransaction answers the commands with which a client starts to use transactions. Any other is unknown here.
+func (c *conn) refuseTransaction(command *pb.BaseCommand) error {
+	switch command.GetType() {
+	case pb.BaseCommand_TC_CLIENT_CONNECT_REQUEST:
+		c.reply(command.TcClientConnectRequest.GetRequestId(), transactionsOff())
+	case pb.BaseCommand_NEW_TXN:
+		c.reply(command.NewTxn.GetRequestId(), transactionsOff())
+	default:
+		return fmt.Errorf("%w: the broker does not take %s", errViolation, command.GetType())
+	}
+	return nil
+}
+
+// displacing tries once more if the attempt was refused for a client that turns out to be gone.
+func displacing[T any](attempt func() (T, error)) (T, error) {
+	result, err := attempt()
+	if err == nil {
+		return result, nil
+	}
+	for _, holder := range engine.AsRefusal(err).Holders {
+		if !holder.Probe() {
+			return attempt()
+		}
+	}
+	return result, err
+}
+
+func properties(pairs []*pb.KeyValue) map[string]string {
+	if len(pairs) == 0 {
+		return nil
+	}
+	m := make(map[string]string, len(pairs))
+	for _, pair := range pairs {
+		m[pair.GetKey()] = pair.GetValue()
+	}
+	return m
+}

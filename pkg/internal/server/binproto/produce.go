@@ -1,0 +1,156 @@
+package binproto
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
+)
+
+// throttleStep is how soon a connection that waits for its publish rate notices that the limit was lifted.
+const throttleStep = 100 * time.Millisecond
+
+// producer stays in its connection's table after the broker has sent it away, so that sends on their way are dropped.
+type producer struct {
+	*engine.Producer
+	epoch uint64
+}
+
+// producerEvents answers one PRODUCER request.
+type producerEvents struct {
+	conn                  *conn
+	producerID, requestID uint64
+}
+
+func (e producerEvents) Admitted(grant engine.Grant, isReady bool) {
+	success := &pb.CommandProducerSuccess{
+		RequestId: &e.requestID, ProducerName: &grant.Name, LastSequenceId: &grant.LastSequence,
+		SchemaVersion: []byte{}, ProducerReady: &isReady,
+	}
+	if grant.TopicEpoch != nil {
+		success.TopicEpoch = new(uint64(*grant.TopicEpoch))
+	}
+	e.conn.out.send(&pb.BaseCommand{Type: pb.BaseCommand_PRODUCER_SUCCESS.Enum(), ProducerSuccess: success})
+}
+
+func (e producerEvents) Refused(err error) { e.conn.reply(e.requestID, err) }
+
+func (e producerEvents) Disconnected() {
+	e.conn.out.send(&pb.BaseCommand{Type: pb.BaseCommand_CLOSE_PRODUCER.Enum(), CloseProducer: &pb.CommandCloseProducer{
+		ProducerId: &e.producerID, RequestId: new(uint64(noRequest)),
+	}})
+}
+
+func (c *conn) openProducer(request *pb.CommandProducer) {
+	id := request.GetProducerId()
+	events := producerEvents{c, id, request.GetRequestId()}
+	if earlier := c.producers[id]; earlier != nil {
+		// A client that gave up waiting asks again. With a higher epoch it has given up its sends too, and will repeat them.
+		if grant, isActive := earlier.Grant(); isActive && request.GetEpoch() <= earlier.epoch {
+			events.Admitted(grant, true)
+			return
+		}
+		earlier.Close(func() {})
+	}
+	topic, err := names.ParseTopic(request.GetTopic())
+	if err != nil {
+		events.Refused(err)
+		return
+	}
+	spec := engine.ProducerSpec{
+		Topic: topic, Name: request.GetProducerName(), ID: int64(id), Mode: request.GetProducerAccessMode(),
+		Encrypted: request.GetEncrypted(), Metadata: properties(request.Metadata),
+		InitialSubscription: request.GetInitialSubscriptionName(), Client: c, Events: events,
+	}
+	if request.TopicEpoch != nil {
+		spec.TopicEpoch = new(int64(request.GetTopicEpoch()))
+	}
+	opened, err := displacing(func() (*engine.Producer, error) { return c.Engine.OpenProducer(spec) })
+	if err != nil {
+		events.Refused(err)
+		return
+	}
+	c.producers[id] = &producer{opened, request.GetEpoch()}
+}
+
+func (c *conn) closeProducer(request *pb.CommandCloseProducer) {
+	answer := func() { c.reply(request.GetRequestId(), nil) }
+	p := c.producers[request.GetProducerId()]
+	if p == nil {
+		answer()
+		return
+	}
+	delete(c.producers, request.GetProducerId())
+	c.out.addPending(1, 0)
+	p.Close(func() {
+		answer()
+		c.out.addPending(-1, 0)
+	})
+}
+
+func (c *conn) publish(request *pb.CommandSend, data []byte) error {
+	p := c.producers[request.GetProducerId()]
+	if p == nil {
+		return fmt.Errorf("%w: SEND for the unknown producer %d", errViolation, request.GetProducerId())
+	}
+	entry, err := wire.AcceptEntry(data)
+	switch {
+	case errors.Is(err, wire.ErrChecksum):
+		err = &engine.Refusal{Code: pb.ServerError_ChecksumError, Message: "Checksum failed on the broker"}
+	case err != nil:
+		return err
+	case request.TxnidMostBits != nil:
+		err = transactionsOff()
+	}
+	for wait := p.Throttle(); wait > 0 && c.pause(min(wait, throttleStep)); {
+		wait = p.Throttle()
+	}
+	size := len(data)
+	receipt := func(id api.MessageID, err error) {
+		c.answerSend(request, id, err)
+		c.out.addPending(-1, -size)
+	}
+	if c.out.addPending(1, size); err != nil {
+		p.Reject(err, receipt)
+		return nil
+	}
+	if err = p.Publish(entry, receipt); err != nil {
+		c.out.addPending(-1, -size)
+	}
+	if errors.Is(err, engine.ErrDisconnected) {
+		return nil
+	}
+	return err
+}
+
+func (c *conn) answerSend(request *pb.CommandSend, id api.MessageID, err error) {
+	if err != nil {
+		failure := &pb.CommandSendError{ProducerId: request.ProducerId, SequenceId: request.SequenceId}
+		failure.Error, failure.Message = c.explain(err)
+		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND_ERROR.Enum(), SendError: failure})
+		return
+	}
+	highest := request.HighestSequenceId
+	if highest == nil {
+		highest = new(uint64(math.MaxUint64))
+	}
+	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND_RECEIPT.Enum(), SendReceipt: &pb.CommandSendReceipt{
+		ProducerId: request.ProducerId, SequenceId: request.SequenceId, HighestSequenceId: highest, MessageId: wireID(id),
+	}})
+}
+
+// Ids are unsigned on the wire and signed in use.
+
+func wireID(id api.MessageID) *pb.MessageIdData {
+	return &pb.MessageIdData{LedgerId: new(uint64(id.Ledger)), EntryId: new(uint64(id.Entry))}
+}
+
+func messageID(id *pb.MessageIdData) api.MessageID {
+	return api.MessageID{Ledger: int64(id.GetLedgerId()), Entry: int64(id.GetEntryId())}
+}

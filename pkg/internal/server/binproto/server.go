@@ -1,0 +1,105 @@
+// Package binproto serves Pulsar's binary protocol.
+//
+// Each connection has two goroutines. The reader handles commands one at a time, and alone uses the connection's tables
+// of producers. The writer sends what the reader, the log's writer and the subscriptions have queued in the outbox.
+//
+// Memory is bounded in both directions: the reader pauses while too many sends are unanswered, which slows a producer
+// through TCP, and a consumer is sent nothing while its connection's outbox is full.
+package binproto
+
+import (
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
+)
+
+// Options configures a server.
+type Options struct {
+	Engine *engine.Engine
+	Logger *slog.Logger
+	// URL is what lookups answer. With ProxyThrough, clients stay on the address that they were given.
+	URL          string
+	ProxyThrough bool
+	// Token is that of the data directory's guests. With RequireToken, nobody else is let in.
+	Token        string
+	RequireToken bool
+}
+
+// Server accepts connections until it is closed.
+type Server struct {
+	Options
+	listener net.Listener
+	closing  chan struct{}
+	workers  sync.WaitGroup
+
+	mu    sync.Mutex
+	conns map[*conn]struct{}
+}
+
+// Serve starts serving, and takes over the listener.
+func Serve(listener net.Listener, options Options) *Server {
+	s := &Server{Options: options, listener: listener, closing: make(chan struct{}), conns: map[*conn]struct{}{}}
+	s.workers.Go(s.accept)
+	return s
+}
+
+func (s *Server) accept() {
+	for {
+		socket, err := s.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			s.Logger.Error("a connection was not accepted", "error", err)
+			s.pause(100 * time.Millisecond) // Most likely the process is out of file descriptors.
+			continue
+		}
+		c := newConn(s, socket)
+		s.mu.Lock()
+		if s.conns[c] = struct{}{}; s.isClosing() {
+			c.stopReading()
+		}
+		s.mu.Unlock()
+		s.workers.Go(func() {
+			c.serve()
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			delete(s.conns, c)
+		})
+	}
+}
+
+// pause returns false if the server is closed first.
+func (s *Server) pause(length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-s.closing:
+		return false
+	}
+}
+
+func (s *Server) isClosing() bool {
+	select {
+	case <-s.closing:
+		return true
+	default:
+		return false
+	}
+}
+
+// Close stops reading, answers every request that has been read, and closes the connections.
+func (s *Server) Close() error {
+	err := s.listener.Close()
+	s.mu.Lock()
+	close(s.closing)
+	for c := range s.conns {
+		c.stopReading()
+	}
+	s.mu.Unlock()
+	s.workers.Wait()
+	return err
+}

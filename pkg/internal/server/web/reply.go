@@ -1,0 +1,62 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+)
+
+// text is an answer that is written as it is. Pulsar labels even that as JSON.
+type text string
+
+// writeResult fails only before it has written anything.
+func writeResult(w http.ResponseWriter, r *http.Request, result any) (err error) {
+	var body []byte
+	switch result := result.(type) {
+	case nil:
+		if r.Method != http.MethodGet && r.Method != http.MethodHead {
+			w.WriteHeader(http.StatusNoContent)
+		}
+		return nil
+	case text:
+		body = []byte(result)
+	default:
+		if body, err = api.Marshal(result); err != nil {
+			return err
+		}
+	}
+	write(w, http.StatusOK, body)
+	return nil
+}
+
+func write(w http.ResponseWriter, status int, body []byte) {
+	if w.Header().Get("Content-Type") == "" {
+		w.Header().Set("Content-Type", "application/json")
+	}
+	w.Header().Set("Content-Length", fmt.Sprint(len(body)))
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // A client that has gone needs no answer.
+}
+
+func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
+	refusal, ok := errors.AsType[*api.Error](err)
+	if !ok {
+		s.Logger.Error("a request failed", "method", r.Method, "path", r.URL.EscapedPath(), "error", err)
+		refusal = &api.Error{Status: http.StatusInternalServerError, Reason: err.Error()}
+	}
+	w.Header().Del(api.WarningHeader)
+	w.Header().Del("Content-Type")
+	body, _ := api.Marshal(refusal) // It is one string.
+	write(w, refusal.Status, body)
+}
+
+// fullNames is never nil, so it is written as an array.
+func fullNames[T fmt.Stringer](list []T, err error) ([]string, error) {
+	texts := make([]string, len(list))
+	for i, name := range list {
+		texts[i] = name.String()
+	}
+	return texts, err
+}

@@ -1,0 +1,157 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+)
+
+// handler returns nil for an empty answer, text, a reply, or a value to be written as JSON.
+type handler func(*request) (any, error)
+
+// node routes by path segment, and tries a literal before a {parameter}. http.ServeMux would not do:
+// it refuses Pulsar's overlapping patterns, and it decodes and cleans paths in which users' names are encoded.
+type node struct {
+	literals  map[string]*node
+	parameter *node
+	methods   map[string]route
+}
+
+type route struct {
+	params []string
+	handle handler
+}
+
+// add takes a pattern such as "GET /admin/v2/tenants/{tenant}".
+func (n *node) add(pattern string, handle handler) {
+	method, path, _ := strings.Cut(pattern, " ")
+	var params []string
+	for segment := range strings.SplitSeq(path[1:], "/") {
+		if name, ok := strings.CutPrefix(segment, "{"); ok {
+			if params = append(params, strings.TrimSuffix(name, "}")); n.parameter == nil {
+				n.parameter = new(node)
+			}
+			n = n.parameter
+			continue
+		}
+		if n.literals == nil {
+			n.literals = map[string]*node{}
+		}
+		if n.literals[segment] == nil {
+			n.literals[segment] = new(node)
+		}
+		n = n.literals[segment]
+	}
+	if n.methods == nil {
+		n.methods = map[string]route{}
+	}
+	if _, isTaken := n.methods[method]; isTaken {
+		panic(fmt.Sprintf("the route %s is mounted twice", pattern))
+	}
+	n.methods[method] = route{params, handle}
+}
+
+// find returns the parameters still encoded.
+func (n *node) find(method, path string) (handler, map[string]string, error) {
+	if method == http.MethodHead {
+		method = http.MethodGet
+	}
+	m := matcher{method: method}
+	found, ok := m.match(n, strings.Split(strings.Trim(path, "/"), "/"))
+	switch {
+	case !ok && m.isKnownPath:
+		return nil, nil, api.NotAllowed("Method Not Allowed")
+	case !ok:
+		return nil, nil, api.NotFound("Not Found: the bundled broker has no route %s", path)
+	}
+	params := make(map[string]string, len(found.params))
+	for i, name := range found.params {
+		params[name] = m.values[i]
+	}
+	return found.handle, params, nil
+}
+
+type matcher struct {
+	method      string
+	values      []string
+	isKnownPath bool
+}
+
+func (m *matcher) match(n *node, segments []string) (route, bool) {
+	if n == nil {
+		return route{}, false
+	}
+	if len(segments) == 0 {
+		m.isKnownPath = m.isKnownPath || len(n.methods) > 0
+		found, ok := n.methods[m.method]
+		return found, ok
+	}
+	if found, ok := m.match(n.literals[segments[0]], segments[1:]); ok || segments[0] == "" {
+		return found, ok
+	}
+	m.values = append(m.values, segments[0])
+	found, ok := m.match(n.parameter, segments[1:])
+	if !ok {
+		m.values = m.values[:len(m.values)-1]
+	}
+	return found, ok
+}
+
+// The functions below take "METHOD" or "METHOD /rest", and mount it under both versions of the API.
+
+func (s *Server) mount(route string, handle handler, prefixes ...string) {
+	method, rest, _ := strings.Cut(route, " ")
+	for _, prefix := range prefixes {
+		s.routes.add(method+" "+prefix+rest, handle)
+	}
+}
+
+func (s *Server) onAdmin(route string, handle handler) { s.mount(route, handle, "/admin/v2", "/admin") }
+
+func (s *Server) onNamespace(route string, handle func(*request, names.Namespace) (any, error)) {
+	s.mount(route, func(r *request) (any, error) {
+		ns, err := r.namespace()
+		if err != nil {
+			return nil, err
+		}
+		return handle(r, ns)
+	}, "/admin/v2/namespaces/{tenant}/{namespace}", "/admin/namespaces/{tenant}/{cluster}/{namespace}")
+}
+
+// onDomain mounts a route about the topics that a namespace has in one domain.
+func (s *Server) onDomain(route string, handle func(*request, names.Namespace, names.Domain) (any, error)) {
+	s.mountInDomains(route, "/admin/v2/", "/admin/", "", handle)
+}
+
+func (s *Server) onTopic(route string, handle func(*request, names.Topic) (any, error)) {
+	s.mountInDomains(route, "/admin/v2/", "/admin/", "/{topic}", withTopic(handle))
+}
+
+func (s *Server) onLookup(route string, handle func(*request, names.Topic) (any, error)) {
+	s.mountInDomains(route, "/lookup/v2/topic/", "/lookup/v2/destination/", "/{topic}", withTopic(handle))
+}
+
+func withTopic(handle func(*request, names.Topic) (any, error)) func(*request, names.Namespace, names.Domain) (any, error) {
+	return func(r *request, ns names.Namespace, domain names.Domain) (any, error) {
+		topic, err := ns.Topic(domain, r.formParam("topic"))
+		if err != nil {
+			return nil, api.Invalid("Topic name is not valid: %v", err)
+		}
+		return handle(r, topic)
+	}
+}
+
+func (s *Server) mountInDomains(route, v2, v1, suffix string, handle func(*request, names.Namespace, names.Domain) (any, error)) {
+	for _, domain := range []names.Domain{names.Persistent, names.NonPersistent} {
+		s.mount(route, func(r *request) (any, error) {
+			ns, err := r.namespace()
+			if err != nil {
+				return nil, err
+			}
+			return handle(r, ns, domain)
+		}, v2+string(domain)+"/{tenant}/{namespace}"+suffix, v1+string(domain)+"/{tenant}/{cluster}/{namespace}"+suffix)
+	}
+}

@@ -1,0 +1,100 @@
+// Package web serves Pulsar's admin REST API, and its lookups over HTTP.
+//
+// A handler returns a value and an error, and one adapter writes them as Pulsar would. A file has the routes of one noun.
+package web
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
+)
+
+// Options configures a server.
+type Options struct {
+	Engine *engine.Engine
+	Logger *slog.Logger
+	// Addresses is what lookups answer, and BrokerID the host and port by which Pulsar names a broker.
+	Addresses api.Lookup
+	BrokerID  string
+	// Token is that of the data directory's guests. With RequireToken, nobody else is let in.
+	Token        string
+	RequireToken bool
+}
+
+// Server answers requests until it is closed.
+type Server struct {
+	Options
+	routes  node
+	http    *http.Server
+	serving sync.WaitGroup
+	// handling is held for reading by each request, so that Close can wait for them all.
+	handling sync.RWMutex
+}
+
+// Serve starts serving, and takes over the listener.
+func Serve(listener net.Listener, options Options) *Server {
+	s := &Server{Options: options}
+	s.mountBrokers()
+	s.mountClusters()
+	s.mountTenants()
+	s.mountNamespaces()
+	s.mountPolicies()
+	s.mountTopics()
+	s.mountSubscriptions()
+	s.http = &http.Server{
+		Handler: s, ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 30 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
+	}
+	s.serving.Go(func() {
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.Logger.Error("the web service has stopped", "error", err)
+		}
+	})
+	return s
+}
+
+// Close stops reading, and answers every request that has been read.
+func (s *Server) Close() error {
+	// Shutdown also waits for clients that have connected and sent nothing, or that are slow to take their answers.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	err := s.http.Shutdown(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = s.http.Close()
+	}
+	s.handling.Lock()
+	defer s.handling.Unlock()
+	s.serving.Wait()
+	return err
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.handling.RLock()
+	defer s.handling.RUnlock()
+	result, err := s.route(w, r)
+	if err == nil {
+		err = writeResult(w, r, result)
+	}
+	if err != nil {
+		s.writeError(w, r, err)
+	}
+}
+
+func (s *Server) route(w http.ResponseWriter, r *http.Request) (any, error) {
+	if s.RequireToken && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.Token)) != 1 {
+		return nil, api.Refuse(http.StatusUnauthorized, "An in-process broker serves only the commands that share its directory")
+	}
+	handle, params, err := s.routes.find(r.Method, r.URL.EscapedPath())
+	if err != nil {
+		return nil, err
+	}
+	return handle(&request{Request: r, response: w, params: params})
+}
