@@ -1,0 +1,65 @@
+// Package admin is pulsar-admin, which manages a broker through its REST API.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
+)
+
+// Run runs one command line, and returns its exit code.
+func Run(ctx context.Context, process cli.Process) int {
+	s := newSession(process)
+	program := cmdline.Program{
+		Root: s.root(), Version: "Current version of pulsar admin client is: " + version.Full(),
+		Stdout: process.Stdout, Stderr: process.Stderr,
+	}
+	if err := errors.Join(program.Execute(ctx, process.Args), s.close()); err != nil {
+		report(process.Stderr, err)
+		return 1
+	}
+	return 0
+}
+
+// report prints a broker's refusal as Pulsar's tool does, because scripts match its last line.
+func report(stderr io.Writer, err error) {
+	text := err.Error()
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
+		text = refusal.Reason + "\n\nReason: " + refusal.Reason
+	} else if _, ok := errors.AsType[*rest.UnreachableError](err); ok {
+		text += ": " + connect.HowToGetABroker
+	}
+	_, _ = fmt.Fprintln(stderr, text) // There is nowhere else to say it.
+}
+
+func (s *session) root() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "pulsar-admin", Short: "Manage the tenants, namespaces and topics of a Pulsar broker", Flags: s.flags.all(),
+		Children: func() []*cmdline.Command {
+			var commands []*cmdline.Command
+			for _, g := range groups() {
+				commands = append(commands, s.bindGroup(g))
+			}
+			return commands
+		},
+	}
+}
+
+func groups() []group {
+	return []group{
+		{Name: "clusters", Short: "Manage clusters", Commands: clusterCommands},
+		{Name: "brokers", Short: "Inspect and configure brokers", Commands: brokerCommands},
+		{Name: "tenants", Short: "Manage tenants", Commands: tenantCommands},
+		{Name: "properties", Short: "The older name of tenants", Hidden: true, Commands: tenantCommands},
+		{Name: "namespaces", Short: "Manage namespaces and their policies", Commands: namespaceCommands},
+		{Name: "topics", Short: "Manage topics and their subscriptions", Commands: topicCommands},
+	}
+}

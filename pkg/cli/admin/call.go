@@ -1,0 +1,127 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+)
+
+// call is one run of a command.
+type call struct {
+	ctx     context.Context
+	session *session
+	flags   flags
+	args    []string
+	out     output.Printer
+
+	// The command's target sets these.
+	path      string
+	namespace names.Namespace
+	topic     names.Topic
+}
+
+// request fills in a template such as "DELETE ~/subscription/{--subscription}?force={--force}".
+// ~ is the target's path, and {--flag} a flag's value. A query parameter whose flag has no value is left out.
+// Any other text that comes from the user must be escaped before it goes into a template.
+func (c *call) request(template string, body any) (rest.Request, error) {
+	method, target, _ := strings.Cut(template, " ")
+	path, query, _ := strings.Cut(target, "?")
+	segments := strings.Split(path, "/")
+	for i, segment := range segments {
+		value, isFlag, _ := c.flagText(segment)
+		switch {
+		case i == 0 && segment == "~":
+			segments[i] = c.path
+		case isFlag && value == "":
+			return rest.Request{}, cmdline.Usagef("The value of %s is empty", strings.Trim(segment, "{}"))
+		case isFlag && segments[i-1] == "subscription" && c.topic.Local != "":
+			segments[i] = url.QueryEscape(url.QueryEscape(value)) // The broker undoes both.
+		case isFlag:
+			segments[i] = url.PathEscape(value)
+		}
+	}
+	var pairs []string
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
+		key, placeholder, _ := strings.Cut(pair, "=")
+		if value, isFlag, hasValue := c.flagText(placeholder); !isFlag {
+			pairs = append(pairs, pair)
+		} else if hasValue {
+			pairs = append(pairs, key+"="+url.QueryEscape(value))
+		}
+	}
+	if path = strings.Join(segments, "/"); len(pairs) > 0 {
+		path += "?" + strings.Join(pairs, "&")
+	}
+	return rest.Request{Method: method, Path: path, Body: body}, nil
+}
+
+func (c *call) flagText(placeholder string) (text string, isFlag, hasValue bool) {
+	if !strings.HasPrefix(placeholder, "{-") {
+		return "", false, false
+	}
+	name := strings.Trim(placeholder, "{}")
+	at := slices.IndexFunc(c.flags, func(flag cmdline.Flag) bool { return slices.Contains(flag.Describe().Names, name) })
+	if at < 0 {
+		panic("a request names the flag " + name + ", which its command lacks")
+	}
+	if value := c.flags[at].Get(); value != nil {
+		return fmt.Sprint(value), true, true
+	}
+	return "", true, false
+}
+
+func (c *call) send(template string, body any) (rest.Response, error) {
+	request, err := c.request(template, body)
+	if err != nil {
+		return rest.Response{}, err
+	}
+	client, err := c.session.connect(c.ctx)
+	if err != nil {
+		return rest.Response{}, err
+	}
+	response, err := client.Do(c.ctx, request)
+	if warning := response.Header.Get(api.WarningHeader); warning != "" {
+		c.warn("%s", warning)
+	}
+	return response, err
+}
+
+// change sends a request whose answer says nothing.
+func (c *call) change(template string, body any) error {
+	_, err := c.send(template, body)
+	return err
+}
+
+// show prints the answer to a request without a body.
+func (c *call) show(template string, print printer) error {
+	response, err := c.send(template, nil)
+	if err != nil {
+		return err
+	}
+	return print(c.out, response.Body)
+}
+
+// fetch decodes the answer to a request without a body. An empty answer is the zero value.
+func fetch[T any](c *call, template string) (result T, err error) {
+	response, err := c.send(template, nil)
+	if err != nil || len(response.Body) == 0 {
+		return result, err
+	}
+	if err := json.Unmarshal(response.Body, &result); err != nil {
+		return result, fmt.Errorf("the broker's answer is not what was asked for: %w", err)
+	}
+	return result, nil
+}
+
+func (c *call) warn(format string, args ...any) {
+	_, _ = fmt.Fprintf(c.session.Stderr, "Warning: "+format+"\n", args...) // There is nowhere else to say it.
+}

@@ -1,0 +1,90 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+)
+
+type flags = []cmdline.Flag
+
+type group struct {
+	Name, Short string
+	Aliases     []string
+	Hidden      bool
+	Commands    func() []command
+}
+
+// command is one row of a group's table. Most are one request, and need no Run.
+type command struct {
+	Name    string
+	Aliases []string
+	// Short is one line. Long and Example are for the command's own help.
+	Short, Long, Example string
+	Hidden               bool
+
+	On    target
+	Flags flags
+	// Call is the request, in the notation of call.request.
+	Call string
+	// Body returns what is sent with it. It runs first, so it may refuse a combination of flags.
+	Body func(*call) (any, error)
+	// Print shows the answer. Without it, nothing is printed.
+	Print printer
+	// Run takes the place of Call, Body and Print.
+	Run func(*call) error
+}
+
+func (s *session) bindGroup(g group) *cmdline.Command {
+	return &cmdline.Command{
+		Name: g.Name, Aliases: g.Aliases, Short: g.Short, Hidden: g.Hidden,
+		Children: func() (commands []*cmdline.Command) {
+			for _, row := range g.Commands() {
+				commands = append(commands, s.bind(row))
+			}
+			return commands
+		},
+	}
+}
+
+func (s *session) bind(row command) *cmdline.Command {
+	return &cmdline.Command{
+		Name: row.Name, Aliases: row.Aliases, Short: row.Short, Long: row.Long, Example: row.Example, Hidden: row.Hidden,
+		Args: row.On.args, Flags: row.Flags,
+		Run: func(ctx context.Context, args []string) error {
+			if err := s.configure(); err != nil {
+				return err
+			}
+			c := &call{ctx: ctx, session: s, flags: row.Flags, args: args, out: output.Printer{Out: s.Stdout, Compat: s.config.Compat}}
+			if row.On.resolve != nil {
+				if err := row.On.resolve(c); err != nil {
+					return err
+				}
+			}
+			return row.run(c)
+		},
+	}
+}
+
+func (row command) run(c *call) (err error) {
+	if row.Run != nil {
+		return row.Run(c)
+	}
+	var body any
+	if row.Body != nil {
+		if body, err = row.Body(c); err != nil {
+			return err
+		}
+	}
+	response, err := c.send(row.Call, body)
+	if err != nil || row.Print == nil {
+		return err
+	}
+	return row.Print(c.out, response.Body)
+}
+
+// valueOf sends a flag's value as the body, or no body if the flag has none.
+func valueOf(flag cmdline.Flag) func(*call) (any, error) {
+	return func(*call) (any, error) { return flag.Get(), nil }
+}

@@ -1,0 +1,43 @@
+package admin
+
+import "github.com/pulsarkit/pulsarkit/pkg/internal/output"
+
+// printer shows the body of an answer. Pulsar's tool chooses by the Java type of the result, so each row names its own.
+type printer func(out output.Printer, body []byte) error
+
+// parsed makes a printer of a function that takes JSON.
+func parsed(print func(output.Printer, output.Value) error) printer {
+	return func(out output.Printer, body []byte) error {
+		value, err := output.Parse(body)
+		if err != nil {
+			return err
+		}
+		return print(out, value)
+	}
+}
+
+// asJSON is for numbers, booleans, enums, Java sets and objects. An empty answer is null.
+func asJSON(out output.Printer, body []byte) error { return parsed(output.Printer.JSON)(out, body) }
+
+// asSorted is for a list in no order, an item a line.
+func asSorted(out output.Printer, body []byte) error {
+	return parsed(func(out output.Printer, list output.Value) error { return out.Set(list.Items) })(out, body)
+}
+
+// asMap is for a Java map, an entry a line.
+func asMap(out output.Printer, body []byte) error {
+	return parsed(func(out output.Printer, entries output.Value) error { return out.Map(entries, output.Value.Java) })(out, body)
+}
+
+// asMessage prints a line of our own, whatever the answer was.
+func asMessage(line string) printer {
+	return func(out output.Printer, _ []byte) error { return out.Line(line) }
+}
+
+func printNames(out output.Printer, list []string) error {
+	items := make([]output.Value, len(list))
+	for i, name := range list {
+		items[i] = output.Text(name)
+	}
+	return out.Set(items)
+}

@@ -1,0 +1,53 @@
+package admin
+
+import (
+	"net/url"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+)
+
+// target is a command's positionals, and the path that they stand for.
+type target struct {
+	args []string
+	// resolve checks them and sets call.path.
+	resolve func(*call) error
+}
+
+// named is one name under a collection, such as a tenant under /admin/v2/tenants.
+func named(kind, collection string) target {
+	return target{[]string{kind}, func(c *call) error {
+		c.args[0] = names.Unquote(c.args[0])
+		if c.args[0] == "" {
+			return cmdline.Usagef("The %s's name is empty", kind)
+		}
+		c.path = collection + "/" + url.PathEscape(c.args[0])
+		return nil
+	}}
+}
+
+func onNamespace() target {
+	return target{[]string{"tenant/namespace"}, func(c *call) (err error) {
+		c.namespace, err = names.ParseNamespace(names.Unquote(c.args[0]))
+		c.path = adminRoot(c.namespace) + "/namespaces/" + c.namespace.String()
+		return err
+	}}
+}
+
+func onTopic() target {
+	return target{[]string{"topic"}, func(c *call) (err error) {
+		c.topic, err = names.ParseTopic(names.Unquote(c.args[0]))
+		c.namespace, c.path = c.topic.Namespace, topicPath(c.topic)
+		return err
+	}}
+}
+
+// adminRoot is the first version of the API for a three-part namespace.
+func adminRoot(ns names.Namespace) string {
+	if ns.IsV1() {
+		return "/admin"
+	}
+	return "/admin/v2"
+}
+
+func topicPath(topic names.Topic) string { return adminRoot(topic.Namespace) + "/" + topic.Path() }

@@ -1,0 +1,110 @@
+// Package daemon is pulsar-daemon, which runs the bundled broker in the background or the foreground.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
+)
+
+const service = "standalone"
+
+// exitCode ends a command that has said all that there is to say.
+type exitCode int
+
+func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+// Run runs one command line, and returns its exit code.
+// To start a broker in the background it runs the current executable again, which must pass those arguments to Run.
+func Run(ctx context.Context, process cli.Process) int {
+	d := &daemon{Process: process}
+	program := cmdline.Program{Root: d.root(), Version: "Current version of pulsar is: " + version.Full(), Stdout: process.Stdout, Stderr: process.Stderr}
+	args := process.Args
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	err := program.Execute(ctx, args)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if err != nil {
+		_, _ = fmt.Fprintln(process.Stderr, "Error:", err) // There is nowhere else to say it.
+	}
+	// Pulsar's script exits 1 whenever it prints its usage.
+	if err != nil || args[0] == "-h" || args[0] == "--help" {
+		return 1
+	}
+	return 0
+}
+
+type daemon struct {
+	cli.Process
+}
+
+// say prints progress, which Pulsar's script puts on stdout. A closed stdout must not leave a broker half started.
+func (d *daemon) say(format string, args ...any) { _, _ = fmt.Fprintf(d.Stdout, format+"\n", args...) }
+
+func (d *daemon) root() *cmdline.Command {
+	flags := newStandaloneFlags()
+	force := cmdline.Bool("--force,-force", "Kill the broker if it has not stopped after PULSAR_STOP_TIMEOUT seconds (30)")
+	return &cmdline.Command{
+		Name: "pulsar-daemon", Short: "Run the bundled Pulsar broker", Example: "pulsar-daemon start standalone\npulsar-daemon stop standalone",
+		Children: func() []*cmdline.Command {
+			return []*cmdline.Command{
+				d.verb("start", "Start the broker in the background, and return when it is usable", flags.all(),
+					func(ctx context.Context, f files) error { return d.start(ctx, f, flags) }),
+				d.verb("stop", "Stop the broker, and return when its data is saved", []cmdline.Flag{force},
+					func(ctx context.Context, f files) error { return d.stop(ctx, f, force.Value) }),
+				d.verb("restart", "Stop the broker and start it again", append(flags.all(), force),
+					func(ctx context.Context, f files) error { return d.restart(ctx, f, flags, force.Value) }),
+				d.verb("status", "Say whether the broker runs; the exit code is 3 if it does not", nil,
+					func(_ context.Context, f files) error { return d.status(f) }),
+				{
+					Name: service, Short: "Run the broker in the foreground, until it is interrupted", Flags: append(flags.all(), flags.detached),
+					Run: func(ctx context.Context, _ []string) error { return d.standalone(ctx, flags) },
+				},
+			}
+		},
+	}
+}
+
+func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context.Context, files) error) *cmdline.Command {
+	return &cmdline.Command{
+		Name: name, Short: short, Flags: flags, Args: []string{"standalone..."},
+		Run: func(ctx context.Context, args []string) error {
+			if err := checkService(name, args); err != nil {
+				return err
+			}
+			f, err := findFiles(d.Env)
+			if err != nil {
+				return err
+			}
+			if name != "status" {
+				d.say("doing %s %s ...", name, service)
+			}
+			return run(ctx, f)
+		},
+	}
+}
+
+func checkService(verb string, args []string) error {
+	clusterServices := strings.Fields("broker bookie zookeeper global-zookeeper configuration-store websocket functions-worker proxy autorecovery")
+	switch {
+	case len(args) == 0 && verb == "status":
+	case len(args) == 0:
+		return cmdline.Usagef("no enough arguments provided. Try: pulsar-daemon %s %s", verb, service)
+	case slices.Contains(clusterServices, args[0]):
+		return cmdline.Usagef("%s is a service of an Apache Pulsar cluster; the bundled broker runs as %s", args[0], service)
+	case args[0] != service:
+		return cmdline.Usagef("unknown service name %s", strings.Trim(cmdline.Quote(args[0]), "'"))
+	case len(args) > 1:
+		return cmdline.Usagef("Unmatched argument: %s", cmdline.Quote(args[1]))
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package daemon
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
+)
+
+// files is where the daemon keeps its files, under Pulsar's names.
+type files struct {
+	home home.Home
+	// pid is for scripts. What counts is lock, which the broker holds for as long as it lives, so a stale pid does no harm.
+	pid, lock string
+	log, out  string
+}
+
+func findFiles(env home.Env) (files, error) {
+	h, err := home.Find(env)
+	if err != nil {
+		return files{}, err
+	}
+	hostname, _ := os.Hostname() // A log's name can do without it.
+	logs := filepath.Join(h.LogDir(), "pulsar-"+service+"-"+cmp.Or(hostname, "localhost"))
+	pid := filepath.Join(h.PIDDir(), "pulsar-"+service+".pid")
+	return files{home: h, pid: pid, lock: pid + ".lock", log: logs + ".log", out: logs + ".out"}, nil
+}
+
+func (f files) makeDirectories() error {
+	return errors.Join(os.MkdirAll(filepath.Dir(f.pid), 0o750), os.MkdirAll(filepath.Dir(f.log), 0o750))
+}
+
+// rotateOut keeps the output of the last five starts.
+func (f files) rotateOut() error {
+	for number := 5; number > 0; number-- {
+		from := f.out
+		if number > 1 {
+			from = fmt.Sprintf("%s.%d", f.out, number-1)
+		}
+		if err := os.Rename(from, fmt.Sprintf("%s.%d", f.out, number)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f files) removePID() error {
+	if err := os.Remove(f.pid); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

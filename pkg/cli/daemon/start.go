@@ -1,0 +1,94 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
+)
+
+func (d *daemon) restart(ctx context.Context, f files, flags *standaloneFlags, force bool) error {
+	// A mistake in the settings must not cost the broker that runs.
+	if _, _, err := flags.settings(f.home); err != nil {
+		return err
+	}
+	if err := d.stop(ctx, f, force); err != nil {
+		return err
+	}
+	return d.start(ctx, f, flags)
+}
+
+func (d *daemon) start(ctx context.Context, f files, flags *standaloneFlags) error {
+	if pid, isRunning, err := pidlock.Holder(f.lock); err != nil {
+		return err
+	} else if isRunning {
+		d.say("%s", alreadyRunning(pid))
+		return exitCode(1)
+	}
+	_, notes, err := flags.settings(f.home)
+	if err != nil {
+		return err
+	}
+	for _, warning := range notes.Warnings {
+		_, _ = fmt.Fprintln(d.Stderr, "Warning:", warning) // The log has it too.
+	}
+	if err := errors.Join(f.makeDirectories(), f.rotateOut()); err != nil {
+		return err
+	}
+	d.say("starting %s, logging to %s", service, f.log)
+	return d.spawn(ctx, f, flags)
+}
+
+func (d *daemon) spawn(ctx context.Context, f files, flags *standaloneFlags) error {
+	executable, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	out, err := os.OpenFile(f.out, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	// The broker outlives this command, and so its context.
+	child := exec.CommandContext(context.WithoutCancel(ctx), executable, append([]string{service}, flags.forward()...)...)
+	child.Env, child.Stdout, child.Stderr, child.SysProcAttr = d.Env, out, out, detached()
+	if err := errors.Join(child.Start(), out.Close()); err != nil {
+		return err
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- child.Wait() }() // It ends with the broker, or with this process.
+
+	for pid := child.Process.Pid; ; {
+		// A broker that was killed may have left an endpoint with the same pid, but its lock would not be held.
+		if endpoint, ok := datadir.ReadEndpoint(f.home.DataDir()); ok && endpoint.PID == pid && holds(pid, f.home.DataDir()) {
+			return os.WriteFile(f.pid, []byte(strconv.Itoa(pid)+"\n"), 0o600)
+		}
+		select {
+		case err := <-exited:
+			return startFailure(f, err)
+		case <-ctx.Done():
+			return errors.Join(context.Cause(ctx), child.Process.Kill())
+		case <-time.After(time.Millisecond):
+		}
+	}
+}
+
+func holds(pid int, dir string) bool {
+	holder, isHeld, err := datadir.Holder(dir)
+	return err == nil && isHeld && holder == pid
+}
+
+// startFailure passes on what the broker said last.
+func startFailure(f files, exit error) error {
+	out, _ := os.ReadFile(f.out) // Without it, the exit status is all there is.
+	if _, cause, ok := strings.Cut(string(out), "Error: "); ok {
+		return errors.New(strings.TrimSpace(cause))
+	}
+	return errors.Join(fmt.Errorf("%s ended before it was ready; see %s", service, f.out), exit)
+}

@@ -1,0 +1,42 @@
+package cmdline
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/google/shlex"
+)
+
+// expandFiles puts a file's words in the place of @path, if there is such a file. @@x stands for @x.
+func expandFiles(args []string) ([]string, error) { return expandWithin(args, nil) }
+
+func expandWithin(args, openFiles []string) (expanded []string, err error) {
+	for _, arg := range args {
+		path, isMarked := strings.CutPrefix(arg, "@")
+		if isMarked && strings.HasPrefix(path, "@") {
+			expanded = append(expanded, path)
+			continue
+		}
+		var text []byte
+		if isMarked {
+			text, err = os.ReadFile(path)
+		}
+		if !isMarked || err != nil {
+			expanded, err = append(expanded, arg), nil
+			continue
+		}
+		if slices.Contains(openFiles, path) {
+			return nil, Usagef("The argument file %s names itself", Quote(path))
+		}
+		words, err := shlex.Split(strings.TrimPrefix(string(text), "\uFEFF"))
+		if err != nil {
+			return nil, Usagef("The argument file %s cannot be read: %v", Quote(path), err)
+		}
+		if words, err = expandWithin(words, append(openFiles, path)); err != nil {
+			return nil, err
+		}
+		expanded = append(expanded, words...)
+	}
+	return expanded, nil
+}

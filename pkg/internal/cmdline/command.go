@@ -1,0 +1,147 @@
+// Package cmdline reads command lines as Pulsar's tools read them, and runs them on cobra.
+//
+// pflag would take -ttl for three flags and 010 for eight. So the words are first matched, here and nowhere else, against the
+// flags of the command that they name, and rewritten into the one form that cobra cannot misread: path, --flag=value, --, positionals.
+package cmdline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// Command is a node of a command tree. A tree holds its flags' values, so it is built anew for each run.
+type Command struct {
+	Name    string
+	Aliases []string
+	// Short is one line. Long and Example are for the command's own help.
+	Short, Long, Example string
+	Hidden               bool
+
+	// Args names the positionals, which are all required. A last name that ends in ... takes any number, or none.
+	Args []string
+	// Flags of the root are accepted in any position.
+	Flags []Flag
+	// Children is called only if the command line leads here, so that a run does not pay for hundreds of commands.
+	Children func() []*Command
+	Run      func(ctx context.Context, args []string) error
+
+	children []*Command
+}
+
+// Program is a command tree, and what it needs to print help and its version.
+type Program struct {
+	Root    *Command
+	Version string
+	Stdout  io.Writer
+	Stderr  io.Writer
+}
+
+// UsageError is a command line that cannot be run.
+type UsageError string
+
+func (e UsageError) Error() string { return string(e) }
+
+// Usagef returns a UsageError.
+func Usagef(format string, args ...any) error { return UsageError(fmt.Sprintf(format, args...)) }
+
+// IsUsage reports whether an error is about the command line.
+func IsUsage(err error) bool {
+	_, ok := errors.AsType[UsageError](err)
+	return ok
+}
+
+// Subcommands returns the command's children.
+func (c *Command) Subcommands() []*Command {
+	if c.children == nil && c.Children != nil {
+		c.children = c.Children()
+	}
+	return c.children
+}
+
+func (c *Command) child(name string) *Command {
+	for _, child := range c.Subcommands() {
+		if child.Name == name || slices.Contains(child.Aliases, name) {
+			return child
+		}
+	}
+	return nil
+}
+
+// Execute runs a command line. It prints nothing about an error.
+func (p Program) Execute(ctx context.Context, args []string) error {
+	if len(args) > 0 && slices.Contains([]string{"completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}, args[0]) {
+		return p.run(ctx, p.Root.toCobra(nil), args)
+	}
+	args, err := expandFiles(args)
+	if err != nil {
+		return err
+	}
+	line, err := rewrite(p.Root, args)
+	switch {
+	case line.wantsHelp:
+		return writeHelp(p.Stdout, line.path)
+	case line.wantsVersion:
+		_, err = fmt.Fprintln(p.Stdout, p.Version)
+		return err
+	case err != nil:
+		return err
+	}
+	return p.run(ctx, p.Root.toCobra(line.path[1:]), line.words())
+}
+
+func (p Program) run(ctx context.Context, root *cobra.Command, args []string) error {
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetOut(p.Stdout)
+	root.SetErr(p.Stderr)
+	root.SetArgs(args)
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if usage, ok := errors.AsType[UsageError](err); ok {
+			return usage
+		}
+		return UsageError(err.Error())
+	})
+	return root.ExecuteContext(ctx)
+}
+
+// toCobra builds only the commands on the path, or all of them if it is nil.
+func (c *Command) toCobra(path []*Command) *cobra.Command {
+	command := &cobra.Command{Use: c.Name, Aliases: c.Aliases, Short: c.Short, Hidden: c.Hidden}
+	if c.Run != nil {
+		command.RunE = func(command *cobra.Command, args []string) error { return c.Run(command.Context(), args) }
+	}
+	set := command.Flags()
+	if c.Children != nil {
+		set = command.PersistentFlags()
+	}
+	for _, flag := range c.Flags {
+		register(command, set, flag)
+	}
+	switch {
+	case path == nil:
+		for _, child := range c.Subcommands() {
+			command.AddCommand(child.toCobra(nil))
+		}
+	case len(path) > 0:
+		command.AddCommand(path[0].toCobra(path[1:]))
+	}
+	return command
+}
+
+// register leaves out one-letter names, which may be a root flag's on one command and another's on the next.
+func register(command *cobra.Command, set *pflag.FlagSet, flag Flag) {
+	spec := flag.Describe()
+	registered := set.VarPF(flag, spec.key(), "", spec.Help)
+	if registered.Hidden = spec.IsHidden; spec.arity != needsValue {
+		registered.NoOptDefVal = "true"
+	}
+	if len(spec.Words) > 0 {
+		// It fails only for a flag that is missing, or that has a function already.
+		_ = command.RegisterFlagCompletionFunc(spec.key(), cobra.FixedCompletions(spec.Words, cobra.ShellCompDirectiveNoFileComp))
+	}
+}

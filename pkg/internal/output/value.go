@@ -1,0 +1,115 @@
+package output
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+)
+
+// Kind is a JSON type.
+type Kind int
+
+// The kinds. A Literal is a number, true or false.
+const (
+	Null Kind = iota
+	Literal
+	String
+	Array
+	Object
+)
+
+// Value is JSON as the server wrote it: every field, in its order, and every number in its spelling. The zero value is null.
+type Value struct {
+	Kind Kind
+	// Key is set on the members of an object.
+	Key string
+	// Text is that of a literal or a string.
+	Text string
+	// Items are those of an array, or the members of an object.
+	Items []Value
+}
+
+// Parse reads a body. An empty one is null.
+func Parse(body []byte) (Value, error) {
+	if len(bytes.TrimSpace(body)) == 0 {
+		return Value{}, nil
+	}
+	if !json.Valid(body) { // That bounds the nesting, too.
+		return Value{}, fmt.Errorf("the answer is not JSON: it starts with %q", body[:min(len(body), 60)])
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	return parseValue(decoder)
+}
+
+func parseValue(decoder *json.Decoder) (Value, error) {
+	token, err := decoder.Token()
+	switch token := token.(type) {
+	case nil:
+		return Value{}, err
+	case string:
+		return Value{Kind: String, Text: token}, nil
+	case json.Delim:
+		return parseItems(decoder, token == '{')
+	default:
+		return Value{Kind: Literal, Text: fmt.Sprint(token)}, nil
+	}
+}
+
+func parseItems(decoder *json.Decoder, isObject bool) (Value, error) {
+	container := Value{Kind: Array}
+	if isObject {
+		container.Kind = Object
+	}
+	for decoder.More() {
+		var key Value
+		var keyErr error
+		if isObject {
+			key, keyErr = parseValue(decoder)
+		}
+		item, err := parseValue(decoder)
+		if err := errors.Join(keyErr, err); err != nil {
+			return Value{}, err
+		}
+		item.Key = key.Text
+		container.Items = append(container.Items, item)
+	}
+	if _, err := decoder.Token(); err != nil && !errors.Is(err, io.EOF) {
+		return Value{}, err
+	}
+	return container, nil
+}
+
+// Text returns a string value.
+func Text(text string) Value { return Value{Kind: String, Text: text} }
+
+// Field returns an object's member, or null.
+func (v Value) Field(key string) Value {
+	if at := slices.IndexFunc(v.Items, func(member Value) bool { return member.Key == key }); at >= 0 {
+		return v.Items[at]
+	}
+	return Value{Key: key}
+}
+
+// Pick returns an object of just these members, in this order.
+func (v Value) Pick(keys ...string) Value {
+	picked := Value{Kind: Object, Key: v.Key}
+	for _, key := range keys {
+		picked.Items = append(picked.Items, v.Field(key))
+	}
+	return picked
+}
+
+// With returns a copy of an object in which the member is replaced, or else added.
+func (v Value) With(key string, member Value) Value {
+	member.Key, v.Items = key, slices.Clone(v.Items)
+	if at := slices.IndexFunc(v.Items, func(other Value) bool { return other.Key == key }); at >= 0 {
+		v.Items[at] = member
+	} else {
+		v.Items = append(v.Items, member)
+	}
+	return v
+}

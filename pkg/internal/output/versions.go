@@ -1,0 +1,45 @@
+package output
+
+// Policies prints a namespace's policies.
+func (p Printer) Policies(doc Value) error {
+	if p.Compat != Pulsar29 {
+		return p.JSON(doc)
+	}
+	const autoUpdate = "schema_auto_update_compatibility_strategy"
+	if doc.Field(autoUpdate).Kind == Null {
+		doc = doc.With(autoUpdate, Text("Full"))
+	}
+	if quotas := doc.Field("backlog_quota_map"); len(quotas.Items) > 0 {
+		for _, quota := range quotas.Items {
+			quotas = quotas.With(quota.Key, p.quotaFields(quota))
+		}
+		doc = doc.With("backlog_quota_map", quotas)
+	}
+	return p.JSON(doc.Pick(
+		"auth_policies", "replication_clusters", "bundles", "backlog_quota_map", "clusterDispatchRate", "topicDispatchRate",
+		"subscriptionDispatchRate", "replicatorDispatchRate", "clusterSubscribeRate", "persistence", "deduplicationEnabled",
+		"autoTopicCreationOverride", "autoSubscriptionCreationOverride", "publishMaxMessageRate", "latency_stats_sample_rate",
+		"message_ttl_in_seconds", "subscription_expiration_time_minutes", "retention_policies", "deleted", "encryption_required",
+		"delayed_delivery_policies", "inactive_topic_policies", "subscription_auth_mode", "max_producers_per_topic",
+		"max_consumers_per_topic", "max_consumers_per_subscription", "max_unacked_messages_per_consumer",
+		"max_unacked_messages_per_subscription", "max_subscriptions_per_topic", "compaction_threshold", "offload_threshold",
+		"offload_deletion_lag_ms", "max_topics_per_namespace", autoUpdate, "schema_compatibility_strategy",
+		"is_allow_auto_update_schema", "schema_validation_enforced", "offload_policies", "deduplicationSnapshotIntervalSeconds",
+		"subscription_types_enabled", "properties", "resource_group_name",
+	))
+}
+
+// BacklogQuotas prints a line for each type of quota.
+func (p Printer) BacklogQuotas(quotas Value) error {
+	return p.Map(quotas, func(quota Value) string { return p.quotaFields(quota).JavaObject("BacklogQuotaImpl") })
+}
+
+func (p Printer) quotaFields(quota Value) Value {
+	if p.Compat == Pulsar29 {
+		return quota.Pick("limitSize", "limitTime", "policy")
+	}
+	return quota.Pick("limit", "limitSize", "limitTime", "policy")
+}
+
+// HasMessageTimes reports whether a consumed message's line starts with its publish and event times.
+func (p Printer) HasMessageTimes() bool { return p.Compat != Pulsar29 }
