@@ -1,0 +1,40 @@
+package admin
+
+import (
+	"math"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+)
+
+// backlogQuotaCommands returns the get, set and remove verbs. With needsLimit, the limit of the quota's type must be given.
+func backlogQuotaCommands(getNoun string, needsLimit bool) (get, set, remove command) {
+	size := cmdline.Size("-l,--limit", "The largest backlog, such as 10M or 16G")
+	age := cmdline.Seconds("-lt,--limitTime", "The oldest backlog, such as 3600 or 3h")
+	action := cmdline.Enum("-p,--policy", "What happens at the limit", api.QuotaActions()...).Required()
+	kind := cmdline.Enum("-t,--type", "Which of the two quotas", api.QuotaBySize, api.QuotaByAge).Default(string(api.QuotaBySize))
+	body := func(*call) (any, error) {
+		quota := api.BacklogQuota{Bytes: -1, Seconds: -1, Action: action.Value}
+		switch {
+		case needsLimit && kind.Value == api.QuotaBySize && !size.Given:
+			return nil, cmdline.Usagef("Quota type of 'destination_storage' needs a size limit")
+		case needsLimit && kind.Value == api.QuotaByAge && !age.Given:
+			return nil, cmdline.Usagef("Quota type of 'message_age' needs a time limit")
+		case age.Value > math.MaxInt32 || age.Value < math.MinInt32:
+			return nil, cmdline.Usagef("Invalid value for option '--limitTime': the most is %d seconds", math.MaxInt32)
+		}
+		if size.Given {
+			quota.Bytes = size.Value
+		}
+		if age.Given {
+			quota.Seconds = int32(age.Value)
+		}
+		return quota, nil
+	}
+	const path = " ~/backlogQuota?backlogQuotaType={--type}"
+	get = command{Name: "get-" + getNoun, Short: "Show the limits on the backlog", Call: "GET ~/backlogQuotaMap", Print: parsed(output.Printer.BacklogQuotas)}
+	set = command{Name: "set-backlog-quota", Short: "Limit the backlog by size, by age or by both", Flags: flags{size, age, action, kind}, Call: "POST" + path, Body: body}
+	remove = command{Name: "remove-backlog-quota", Short: "Remove a limit on the backlog", Flags: flags{kind}, Call: "DELETE" + path}
+	return get, set, remove
+}
