@@ -1,0 +1,145 @@
+package cli_test
+
+// These tests run the golden scripts in the repository's testdata/ with the real commands. Each script has a home directory
+// ($WORK) and free ports of its own, and may carry a conf/standalone.conf. Its directory decides which broker it finds:
+//
+//	walkthrough/  runs four times: on the daemon and in-process, in the 4.0 and the 2.9 form. $Q is the quote around 2.9's lines.
+//	daemon/       starts whatever it needs, with pulsar-daemon or --embedded.
+//	any other     finds a running broker in client.conf; $ADMIN_URL and $SERVICE_URL are its addresses.
+//
+// Beside testscript's own commands, scripts have those in scriptCommands.
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/pulsarkit/pulsarkit/pkg/broker"
+	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/admin"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/client"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/daemon"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
+)
+
+const repository = "../.."
+
+type runFunc func(context.Context, cli.Process) int
+
+func programs() map[string]runFunc {
+	return map[string]runFunc{"pulsar-admin": admin.Run, "pulsar-client": client.Run, "pulsar-daemon": daemon.Run}
+}
+
+func TestMain(m *testing.M) {
+	mains := map[string]func(){}
+	for name, run := range programs() {
+		mains[name] = func() { os.Exit(run(context.Background(), cli.ThisProcess())) }
+	}
+	testscript.Main(m, mains)
+}
+
+func TestWalkthroughs(t *testing.T) {
+	for _, place := range []string{"daemon", "embedded"} {
+		for compat, quote := range map[string]string{"4.0": "", "2.9": `"`} {
+			t.Run(place+"-"+compat, func(t *testing.T) {
+				t.Parallel()
+				runScripts(t, "walkthrough", map[string]bool{place: true, "v" + compat: true}, func(env *testscript.Env) error {
+					env.Setenv("PULSAR_COMPAT", compat)
+					if env.Setenv("Q", quote); place == "embedded" {
+						env.Setenv("PULSAR_EMBEDDED", filepath.Join(env.WorkDir, "embedded"))
+					}
+					return nil
+				})
+			})
+		}
+	}
+}
+
+func TestScripts(t *testing.T) {
+	dirs, err := os.ReadDir(filepath.Join(repository, "testdata"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, dir := range dirs {
+		if scripts, _ := filepath.Glob(filepath.Join(repository, "testdata", dir.Name(), "*.txtar")); len(scripts) == 0 || dir.Name() == "walkthrough" {
+			continue
+		}
+		t.Run(dir.Name(), func(t *testing.T) {
+			t.Parallel()
+			runScripts(t, dir.Name(), nil, func(env *testscript.Env) error {
+				if dir.Name() == "daemon" {
+					return nil
+				}
+				return startBroker(env)
+			})
+		})
+	}
+}
+
+func runScripts(t *testing.T, dir string, conditions map[string]bool, setUp func(*testscript.Env) error) {
+	t.Helper()
+	testscript.Run(t, testscript.Params{
+		Dir: filepath.Join(repository, "testdata", dir), RequireExplicitExec: true, RequireUniqueNames: true, Cmds: scriptCommands(),
+		Condition: func(name string) (bool, error) {
+			if name != "daemon" && name != "embedded" && name != "v4.0" && name != "v2.9" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return conditions[name], nil
+		},
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("PULSAR_HOME", env.WorkDir)
+			env.Setenv("PULSAR_PREFIX_brokerServicePort", "0")
+			env.Setenv("PULSAR_PREFIX_webServicePort", "0")
+			env.Setenv("TZ", "UTC")
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Defer(func() {
+				// A script that fails leaves its daemon running.
+				daemon.Run(context.Background(), cli.Process{
+					Args: []string{"stop", "standalone", "-force"}, Env: []string{"PULSAR_HOME=" + env.WorkDir, "PULSAR_STOP_TIMEOUT=2"},
+					Stdout: io.Discard, Stderr: io.Discard,
+				})
+			})
+			if err := os.MkdirAll(filepath.Join(env.WorkDir, "conf"), 0o700); err != nil {
+				return err
+			}
+			return setUp(env)
+		},
+	})
+}
+
+func startBroker(env *testscript.Env) error {
+	config := broker.Config{Dir: filepath.Join(env.WorkDir, "data", "pulsarkit")}
+	if path := filepath.Join(env.WorkDir, "conf", "standalone.conf"); exists(path) {
+		var err error
+		if config.Settings, err = conffile.Read(path); err != nil {
+			return err
+		}
+	}
+	b, err := broker.Start(context.Background(), config)
+	if err != nil {
+		return err
+	}
+	env.Defer(func() {
+		if err := b.Close(); err != nil {
+			env.T().Fatal(err)
+		}
+	})
+	return pointAt(env.WorkDir, b.AdminURL(), b.ServiceURL(), env.Setenv)
+}
+
+func pointAt(home, adminURL, serviceURL string, setenv func(key, value string)) error {
+	setenv("ADMIN_URL", adminURL)
+	setenv("SERVICE_URL", serviceURL)
+	conf := fmt.Sprintf("webServiceUrl=%s\nbrokerServiceUrl=%s\n", adminURL, serviceURL)
+	return os.WriteFile(filepath.Join(home, "conf", "client.conf"), []byte(conf), 0o600)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
