@@ -1,7 +1,7 @@
 // Package cmdline reads command lines as Pulsar's tools read them, and runs them on cobra.
 //
 // pflag would take -ttl for three flags and 010 for eight. So the words are first matched, here and nowhere else, against the
-// flags of the command that they name, and rewritten into the one form that cobra cannot misread: path, --flag=value, --, positionals.
+// flags of the command that they name, and rewritten into the one form that cobra cannot misread: each command with its --flag=value, --, positionals.
 package cmdline
 
 import (
@@ -96,7 +96,7 @@ func (p Program) Execute(ctx context.Context, args []string) error {
 }
 
 func (p Program) run(ctx context.Context, root *cobra.Command, args []string) error {
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors, root.SilenceUsage, root.TraverseChildren = true, true, true
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
 	root.SetArgs(args)

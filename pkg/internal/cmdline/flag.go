@@ -84,6 +84,19 @@ func (v *Value[T]) Once() *Value[T] {
 	return v
 }
 
+// Check refuses the values for which the function returns an error.
+func (v *Value[T]) Check(check func(T) error) *Value[T] {
+	parse := v.parse
+	v.parse = func(text string, earlier T) (T, error) {
+		value, err := parse(text, earlier)
+		if err != nil {
+			return value, err
+		}
+		return value, check(value)
+	}
+	return v
+}
+
 // Bare lets the flag stand without a value, in which case it has this one. A value must then follow =.
 func (v *Value[T]) Bare(text string) *Value[T] {
 	v.arity, v.bare = noValue, text

@@ -132,6 +132,11 @@ func EnumList[T ~string](names, help string, words ...T) *Value[[]T] {
 	return withWords(ListOf(names, help, func(text string) (T, error) { return pick(text, words, false) }), words)
 }
 
+// RepeatedEnum declares a flag that gives one such word each time that it is used.
+func RepeatedEnum[T ~string](names, help string, words ...T) *Value[[]T] {
+	return withWords(Repeated(names, "word", help, func(text string) (T, error) { return pick(text, words, false) }), words)
+}
+
 func pick[T ~string](text string, words []T, anyCase bool) (T, error) {
 	at := slices.IndexFunc(words, func(word T) bool { return string(word) == text || anyCase && strings.EqualFold(string(word), text) })
 	if at < 0 {
@@ -177,15 +182,28 @@ func Repeated[T any](names, kind, help string, parse func(string) (T, error)) *V
 // Map declares a flag that gives one key=value, cut at the first =, each time that it is used.
 func Map(names, help string) *Value[map[string]string] {
 	return repeatable(names, "key=value", help, func(text string, earlier map[string]string) (map[string]string, error) {
+		return withPairs(earlier, text)
+	})
+}
+
+// MapList is Map for the few flags that take several pairs at once, with commas between them.
+func MapList(names, help string) *Value[map[string]string] {
+	return repeatable(names, "k=v,l=w", help, func(text string, earlier map[string]string) (map[string]string, error) {
+		return withPairs(earlier, SplitList(text)...)
+	})
+}
+
+func withPairs(earlier map[string]string, texts ...string) (map[string]string, error) {
+	pairs := map[string]string{}
+	maps.Copy(pairs, earlier)
+	for _, text := range texts {
 		key, value, ok := strings.Cut(text, "=")
 		if !ok || key == "" {
 			return nil, fmt.Errorf("%s is not key=value", Quote(text))
 		}
-		pairs := map[string]string{}
-		maps.Copy(pairs, earlier)
 		pairs[key] = value
-		return pairs, nil
-	})
+	}
+	return pairs, nil
 }
 
 func repeatable[T any](names, kind, help string, parse func(string, T) (T, error)) *Value[T] {

@@ -9,11 +9,17 @@ import (
 // line is a command line that has been matched against a tree.
 type line struct {
 	path        []*Command // From the root to the command.
-	flags       []string   // Each as --key=value.
+	flags       []given
 	positionals []string
 	seen        map[*Spec]bool
 
 	wantsHelp, wantsVersion bool
+}
+
+// given is one use of a flag.
+type given struct {
+	spec  *Spec
+	value string
 }
 
 // rewrite reads as far as it can, so that -h is noticed even after a mistake.
@@ -34,12 +40,18 @@ func rewrite(root *Command, words []string) (*line, error) {
 
 func (l *line) command() *Command { return l.path[len(l.path)-1] }
 
+// words puts each flag directly after the command that declares it, because a command and the root may have flags of one name.
 func (l *line) words() []string {
 	var words []string
-	for _, command := range l.path[1:] {
+	for _, command := range l.path {
 		words = append(words, command.Name)
+		for _, use := range l.flags {
+			if slices.ContainsFunc(command.Flags, func(flag Flag) bool { return flag.Describe() == use.spec }) {
+				words = append(words, "--"+use.spec.key()+"="+use.value)
+			}
+		}
 	}
-	return slices.Concat(words, l.flags, []string{"--"}, l.positionals)
+	return slices.Concat(words[1:], []string{"--"}, l.positionals)
 }
 
 // find lets a command's own flag hide one of the root's.
@@ -113,7 +125,7 @@ func (l *line) takeFlag(spec *Spec, value string, hasValue bool, rest []string) 
 		return rest, Usagef("option '%s' should be specified only once", spec.Name())
 	}
 	l.seen[spec] = true
-	l.flags = append(l.flags, "--"+spec.key()+"="+value)
+	l.flags = append(l.flags, given{spec, value})
 	return rest, nil
 }
 

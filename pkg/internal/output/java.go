@@ -1,10 +1,6 @@
 package output
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-)
+import "strings"
 
 // Pretty is JSON as Pulsar's tools indent it: "key" : value, arrays on one line, and no null members.
 func (v Value) Pretty() string {
@@ -25,7 +21,7 @@ func (v Value) writePretty(b *strings.Builder, newline string) {
 		}
 		b.WriteByte(']')
 	case Object:
-		members := slices.DeleteFunc(slices.Clone(v.Items), func(member Value) bool { return member.Kind == Null })
+		members := v.WithoutNulls().Items
 		if len(members) == 0 {
 			b.WriteString("{ }")
 			return
@@ -42,23 +38,6 @@ func (v Value) writePretty(b *strings.Builder, newline string) {
 	case Null, Literal:
 		b.WriteString(v.Java())
 	}
-}
-
-// quote escapes what JSON requires and nothing more, as Jackson does.
-func quote(text string) string {
-	var b strings.Builder
-	b.WriteByte('"')
-	for _, r := range text {
-		if at := strings.IndexRune("\"\\\b\f\n\r\t", r); at >= 0 {
-			b.WriteString(`\` + `"\bfnrt`[at:at+1])
-		} else if r < ' ' {
-			fmt.Fprintf(&b, `\u%04X`, r)
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	b.WriteByte('"')
-	return b.String()
 }
 
 // Java is the value as Java's toString gives it: [a, b] and {k=v, l=w}.

@@ -68,11 +68,14 @@ func (p Printer) Set(items []Value) error {
 	return p.List(slices.SortedStableFunc(slices.Values(items), func(a, b Value) int { return cmp.Compare(a.Text, b.Text) }))
 }
 
-// Map prints a line for each member, sorted: its key, four spaces and its value as format gives it.
+// Map prints a line for each member, sorted: its key, and its value as format gives it.
 func (p Printer) Map(v Value, format func(Value) string) error {
 	members := slices.SortedStableFunc(slices.Values(v.Items), func(a, b Value) int { return cmp.Compare(a.Key, b.Key) })
 	for i, member := range members {
-		members[i] = Text(member.Key + "    " + format(member))
+		members[i] = Entry(member.Key, format(member))
 	}
 	return p.List(members)
 }
+
+// Entry is the line of one member of a map.
+func Entry(key, value string) Value { return Text(key + "    " + value) }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 )
 
 // Kind is a JSON type.
@@ -85,6 +86,12 @@ func parseItems(decoder *json.Decoder, isObject bool) (Value, error) {
 
 // Text returns a string value.
 func Text(text string) Value { return Value{Kind: String, Text: text} }
+
+// ArrayOf returns an array.
+func ArrayOf(items ...Value) Value { return Value{Kind: Array, Items: items} }
+
+// Number returns a whole number.
+func Number(number int64) Value { return Value{Kind: Literal, Text: strconv.FormatInt(number, 10)} }
 
 // Field returns an object's member, or null.
 func (v Value) Field(key string) Value {

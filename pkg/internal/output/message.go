@@ -1,0 +1,103 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// Message is a stored message, as pulsar-admin shows it. Times are milliseconds since 1970.
+type Message struct {
+	// ID is that of the entry, as ledger:entry.
+	ID string
+	// BatchIndex is nil unless the entry is a batch.
+	BatchIndex *int
+
+	PublishTime, EventTime, DeliverAt int64
+	// Only some brokers add a time and an index to an entry, and only the broker's own entries are markers.
+	BrokerTime, Index, Marker *int64
+
+	Properties map[string]string
+	Payload    []byte
+
+	// Follows is set on all but the first of several.
+	Follows          bool
+	ShowRedeliveries bool
+}
+
+// Message prints a message's id, times and properties, and a dump of its payload.
+func (p Printer) Message(m Message) error {
+	var b strings.Builder
+	if m.Follows {
+		b.WriteString(strings.Repeat("-", 73) + "\n\n")
+	}
+	if m.BatchIndex != nil {
+		fmt.Fprintf(&b, "Batch Message ID: %s:%d\n", m.ID, *m.BatchIndex)
+	} else {
+		fmt.Fprintf(&b, "Message ID: %s\n", m.ID)
+	}
+	fmt.Fprintf(&b, "Publish time: %d\nEvent time: %d\n", m.PublishTime, m.EventTime)
+	if m.ShowRedeliveries {
+		b.WriteString("Redelivery count: 0\n") // Only a subscription has a count, and this read belongs to none.
+	}
+	if m.DeliverAt != 0 {
+		fmt.Fprintf(&b, "Deliver at time: %d\n", m.DeliverAt)
+	}
+	if m.Marker != nil {
+		fmt.Fprintf(&b, "Marker Type: %s\n", markerName(*m.Marker))
+	}
+	if m.BrokerTime != nil {
+		fmt.Fprintf(&b, "Broker entry metadata timestamp: %d\n", *m.BrokerTime)
+	}
+	if m.Index != nil {
+		fmt.Fprintf(&b, "Broker entry metadata index: %d\n", *m.Index)
+	}
+	properties := Value{Kind: Object}
+	for key, value := range m.Properties {
+		properties.Items = append(properties.Items, Value{Kind: String, Key: key, Text: value})
+	}
+	if len(m.Properties) > 0 {
+		b.WriteString("Properties:\n")
+	}
+	_ = Printer{&b, p.Compat}.Map(properties, Value.Java) // A builder takes everything.
+	_, err := io.WriteString(p.Out, b.String()+HexDump(m.Payload)+"\n")
+	return err
+}
+
+func markerName(marker int64) string {
+	return cmp.Or(map[int64]string{
+		0: "UNKNOWN_MARKER", 10: "REPLICATED_SUBSCRIPTION_SNAPSHOT_REQUEST", 11: "REPLICATED_SUBSCRIPTION_SNAPSHOT_RESPONSE",
+		12: "REPLICATED_SUBSCRIPTION_SNAPSHOT", 13: "REPLICATED_SUBSCRIPTION_UPDATE", 20: "TXN_COMMITTING", 21: "TXN_COMMIT", 22: "TXN_ABORT",
+	}[marker], fmt.Sprint(marker))
+}
+
+// HexDump is a framed table of 16 bytes a row, without a final newline. No bytes give no table.
+func HexDump(data []byte) string {
+	if len(data) == 0 {
+		return ""
+	}
+	const rule = "+--------+-------------------------------------------------+----------------+"
+	var b strings.Builder
+	b.WriteString("         +-------------------------------------------------+\n")
+	b.WriteString("         |  0  1  2  3  4  5  6  7  8  9  a  b  c  d  e  f |\n" + rule + "\n")
+	for offset := 0; offset < len(data); offset += 16 {
+		row := data[offset:min(offset+16, len(data))]
+		letters := make([]byte, len(row))
+		for i, c := range row {
+			if letters[i] = c; c < ' ' || c > '~' {
+				letters[i] = '.'
+			}
+		}
+		fmt.Fprintf(&b, "|%08x| % -48x|%-16s|\n", offset, row, letters)
+	}
+	return b.String() + rule
+}
+
+// MessageID prints an id with the fields that Pulsar's tool gives it, whichever of them the broker sent.
+func (p Printer) MessageID(id Value) error {
+	if index := id.Field("batchIndex"); index.Kind == Null || index.Text == "-1" {
+		id = id.With("batchIndex", Number(-1)).With("batchSize", Number(0))
+	}
+	return p.JSON(id.Pick("ledgerId", "entryId", "partitionIndex", "batchIndex", "batchSize"))
+}
