@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -18,11 +19,15 @@ import (
 const connectTimeout = 10 * time.Second
 
 type rootFlags struct {
-	url, embedded *cmdline.Value[string]
-	timeout       *cmdline.Value[int32]
+	url, embedded                                   *cmdline.Value[string]
+	timeout                                         *cmdline.Value[int32]
+	authPlugin, authParams, trustCerts, tlsProvider *cmdline.Value[string]
+	allowInsecure, verifyHostname                   *cmdline.Value[bool]
 }
 
-func (f rootFlags) all() []cmdline.Flag { return []cmdline.Flag{f.url, f.embedded, f.timeout} }
+func (f rootFlags) all() []cmdline.Flag {
+	return flags{f.url, f.embedded, f.timeout, f.authPlugin, f.authParams, f.trustCerts, f.allowInsecure, f.verifyHostname, f.tlsProvider}
+}
 
 // session is one run's way to its broker. It connects on the first request, so that a mistake in a name opens no broker.
 type session struct {
@@ -38,7 +43,15 @@ func newSession(process cli.Process) *session {
 	return &session{Process: process, flags: rootFlags{
 		url:      cmdline.String("--admin-url", "The broker's web address; else webServiceUrl in client.conf, else http://localhost:8080"),
 		embedded: connect.EmbeddedFlag(),
-		timeout:  cmdline.Int32("--request-timeout", "Seconds to wait for an answer").Default("300"),
+		timeout:  cmdline.Int32("--request-timeout", "Seconds to wait for an answer").Default("300").Check(positive[int32]("The timeout")),
+
+		authPlugin: cmdline.String("--auth-plugin", "token, basic or tls, or Pulsar's class name for one of them; else authPlugin in client.conf"),
+		authParams: cmdline.String("--auth-params", "Its parameters, such as token:TEXT, file:///PATH or tlsCertFile:PATH,tlsKeyFile:PATH; else authParams"),
+
+		trustCerts:     cmdline.String("--tls-trust-cert-path", "A PEM file of the authorities to trust; else tlsTrustCertsFilePath, else the system's"),
+		allowInsecure:  cmdline.OptionalBool("--tls-allow-insecure", "Accept any certificate from the broker; else tlsAllowInsecureConnection"),
+		verifyHostname: cmdline.OptionalBool("--tls-enable-hostname-verification", "Require that the certificate names the host; else tlsEnableHostnameVerification"),
+		tlsProvider:    cmdline.String("--tls-provider", "A Java TLS provider, which has no effect here"),
 	}}
 }
 
@@ -51,24 +64,60 @@ func (s *session) connect(ctx context.Context) (*rest.Client, error) {
 	if s.client != nil {
 		return s.client, nil
 	}
-	client := &rest.Client{HTTP: &http.Client{
-		Timeout:   time.Duration(s.flags.timeout.Value) * time.Second,
-		Transport: &http.Transport{DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext},
-	}}
+	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSHandshakeTimeout: connectTimeout}
+	client := &rest.Client{HTTP: &http.Client{Timeout: time.Duration(s.flags.timeout.Value) * time.Second, Transport: transport}}
+	var err error
 	if s.config.EmbeddedDir != "" {
-		lease, err := s.config.Embed(ctx)
-		if err != nil {
-			return nil, err
-		}
-		s.lease, client.BaseURL, client.Authorization = lease, lease.AdminURL, "Bearer "+lease.Token
+		err = s.embed(ctx, client)
 	} else {
-		client.BaseURL = cmp.Or(s.flags.url.Value, s.config.Get("webServiceUrl", "serviceUrl"), "http://localhost:8080")
-		if u, err := url.Parse(client.BaseURL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
-			return nil, fmt.Errorf("the admin URL %q is not of the form http://host:port", client.BaseURL)
-		}
+		transport.TLSClientConfig, err = s.address(client)
+	}
+	if err != nil {
+		return nil, err
 	}
 	s.client = client
 	return client, nil
+}
+
+func (s *session) embed(ctx context.Context, client *rest.Client) (err error) {
+	if s.flags.authPlugin.Given {
+		s.warn("--auth-plugin has no effect on an embedded broker, where every command is a super user")
+	}
+	if s.lease, err = s.config.Embed(ctx); err != nil {
+		return err
+	}
+	client.BaseURL, client.Authorization = s.lease.AdminURL, "Bearer "+s.lease.Token
+	return nil
+}
+
+// address gives the client its broker's URL and its credentials, and returns the settings for TLS if that URL needs them.
+func (s *session) address(client *rest.Client) (*tls.Config, error) {
+	client.BaseURL = cmp.Or(s.flags.url.Value, s.config.Get("webServiceUrl", "serviceUrl"), "http://localhost:8080")
+	u, err := url.Parse(client.BaseURL)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		return nil, fmt.Errorf("the admin URL %q is not of the form http://host:port", client.BaseURL)
+	}
+	credentials, err := s.config.Credentials(connect.SecurityFlags{
+		AuthPlugin: s.flags.authPlugin.Value, AuthParams: s.flags.authParams.Value, TrustCertsFile: s.flags.trustCerts.Value,
+		AllowInsecure: s.flags.allowInsecure.Pointer(), VerifyHostname: s.flags.verifyHostname.Pointer(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if client.Authorization = credentials.Authorization(); client.Authorization != "" {
+		client.AuthMethod = string(credentials.Method)
+	}
+	if u.Scheme != "https" {
+		return nil, nil
+	}
+	if provider := cmp.Or(s.flags.tlsProvider.Value, s.config.Get("webserviceTlsProvider")); provider != "" {
+		s.warn("the TLS provider %q is Java's, so Go's own is used", provider)
+	}
+	return credentials.TLSConfig()
+}
+
+func (s *session) warn(format string, args ...any) {
+	_, _ = fmt.Fprintf(s.Stderr, "Warning: "+format+"\n", args...) // There is nowhere else to say it.
 }
 
 func (s *session) close() error {

@@ -9,22 +9,27 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
 
-// Client sends requests to one broker. It never repeats one.
+// Client sends requests to one broker. It follows redirects, and never repeats a request otherwise.
 type Client struct {
 	// BaseURL may have a path, as it does behind a proxy.
 	BaseURL string
 	// Authorization is the header's value, if there is one.
 	Authorization string
-	HTTP          *http.Client
+	// AuthMethod tells a broker that has several providers which one to ask.
+	AuthMethod string
+	HTTP       *http.Client
 }
 
 // Request is one call.
@@ -62,17 +67,23 @@ func (e *UnreachableError) Unwrap() error { return e.Cause }
 
 // Do returns an *api.Error if the broker refuses.
 func (c *Client) Do(ctx context.Context, request Request) (Response, error) {
-	prepared, err := c.prepare(ctx, request)
+	var isConnected atomic.Bool
+	prepared, err := c.prepare(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { isConnected.Store(false) },
+		GotConn: func(httptrace.GotConnInfo) { isConnected.Store(true) },
+	}), request)
 	if err != nil {
 		return Response{}, err
 	}
-	response, err := c.HTTP.Do(prepared)
+	client := *c.HTTP
+	client.CheckRedirect = followRedirect
+	response, err := client.Do(prepared)
 	if err != nil {
-		return Response{}, c.explain(request.Method, err)
+		return Response{}, c.explain(request.Method, isConnected.Load(), err)
 	}
 	body, err := io.ReadAll(response.Body)
 	if err := errors.Join(err, response.Body.Close()); err != nil {
-		return Response{}, c.explain(request.Method, err)
+		return Response{}, c.explain(request.Method, true, err)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return Response{}, refusal(response, body)
@@ -101,20 +112,55 @@ func (c *Client) prepare(ctx context.Context, request Request) (*http.Request, e
 	if c.Authorization != "" {
 		prepared.Header.Set("Authorization", c.Authorization)
 	}
+	if c.AuthMethod != "" {
+		prepared.Header.Set("X-Pulsar-Auth-Method-Name", c.AuthMethod)
+	}
 	return prepared, nil
 }
 
-func (c *Client) explain(method string, err error) error {
+// redirectError is a redirect that was not followed, so the request was not carried out.
+type redirectError string
+
+func (e redirectError) Error() string { return string(e) }
+
+// followRedirect goes to the broker that owns a topic. That is another host, from which net/http would hold the credentials back.
+func followRedirect(next *http.Request, earlier []*http.Request) error {
+	const most = 20
+	first, last := earlier[0], earlier[len(earlier)-1]
+	switch {
+	case len(earlier) > most:
+		return redirectError(fmt.Sprintf("the request was redirected %d times, last to %s", most, next.URL.Host))
+	case next.Method != first.Method:
+		return redirectError(fmt.Sprintf("the redirect to %s would turn the %s into a %s: use that address", next.URL.Redacted(), first.Method, next.Method))
+	case last.URL.Scheme == "https" && next.URL.Scheme != "https" && first.Header.Get("Authorization") != "":
+		return redirectError(fmt.Sprintf("the redirect to %s would send the credentials without TLS", next.URL.Host))
+	}
+	maps.Copy(next.Header, first.Header)
+	return nil
+}
+
+func (c *Client) explain(method string, isConnected bool, err error) error {
+	address := c.BaseURL
 	if failed, ok := errors.AsType[*url.Error](err); ok {
+		// After a redirect it was another broker that failed.
+		if last, parseErr := url.Parse(failed.URL); parseErr == nil && !strings.HasPrefix(failed.URL, strings.TrimRight(address, "/")) {
+			address = last.Scheme + "://" + last.Host
+		}
 		err = failed.Err
 	}
+	if redirect, ok := errors.AsType[redirectError](err); ok {
+		return redirect
+	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return &UnreachableError{c.BaseURL, op.Err}
+		return &UnreachableError{address, op.Err}
+	}
+	if !isConnected {
+		return fmt.Errorf("cannot connect to %s: %w", address, err)
 	}
 	if method != http.MethodGet {
-		return fmt.Errorf("no answer from %s, so it is unknown whether the change was made: %w", c.BaseURL, err)
+		return fmt.Errorf("no answer from %s, so it is unknown whether the change was made: %w", address, err)
 	}
-	return fmt.Errorf("no answer from %s: %w", c.BaseURL, err)
+	return fmt.Errorf("no answer from %s: %w", address, err)
 }
 
 // refusal finds the reason in the body, or else in the status line, where Pulsar puts some.
