@@ -61,5 +61,7 @@ func groups() []group {
 		{Name: "properties", Short: "The older name of tenants", Hidden: true, Commands: tenantCommands},
 		{Name: "namespaces", Short: "Manage namespaces and their policies", Commands: namespaceCommands},
 		{Name: "topics", Short: "Manage topics and their subscriptions", Commands: topicCommands},
+		{Name: "persistent", Short: "The older commands for persistent topics", Hidden: true, Commands: persistentCommands},
+		{Name: "non-persistent", Short: "The older commands for non-persistent topics", Hidden: true, Commands: nonPersistentCommands},
 	}
 }

@@ -44,7 +44,7 @@ func (c *call) request(template string, body any) (rest.Request, error) {
 		case isFlag && value == "":
 			return rest.Request{}, cmdline.Usagef("The value of %s is empty", strings.Trim(segment, "{}"))
 		case isFlag && segments[i-1] == "subscription" && c.topic.Local != "":
-			segments[i] = url.QueryEscape(url.QueryEscape(value)) // The broker undoes both.
+			segments[i] = url.QueryEscape(escapeDots(url.QueryEscape(value))) // The broker undoes both.
 		case isFlag:
 			segments[i] = url.PathEscape(value)
 		}
@@ -58,10 +58,23 @@ func (c *call) request(template string, body any) (rest.Request, error) {
 			pairs = append(pairs, key+"="+url.QueryEscape(value))
 		}
 	}
-	if path = strings.Join(segments, "/"); len(pairs) > 0 {
+	path = strings.Join(segments, "/")
+	if slices.ContainsFunc(strings.Split(path, "/"), isDots) {
+		return rest.Request{}, cmdline.Usagef("A name cannot be '.' or '..', which a server reads as a step to another path")
+	}
+	if len(pairs) > 0 {
 		path += "?" + strings.Join(pairs, "&")
 	}
 	return rest.Request{Method: method, Path: path, Body: body}, nil
+}
+
+func isDots(segment string) bool { return segment == "." || segment == ".." }
+
+func escapeDots(segment string) string {
+	if isDots(segment) {
+		return strings.Repeat("%2E", len(segment))
+	}
+	return segment
 }
 
 func (c *call) flagText(placeholder string) (text string, isFlag, hasValue bool) {
@@ -122,6 +135,4 @@ func fetch[T any](c *call, template string) (result T, err error) {
 	return result, nil
 }
 
-func (c *call) warn(format string, args ...any) {
-	_, _ = fmt.Fprintf(c.session.Stderr, "Warning: "+format+"\n", args...) // There is nowhere else to say it.
-}
+func (c *call) warn(format string, args ...any) { c.session.warn(format, args...) }

@@ -41,3 +41,26 @@ func printNames(out output.Printer, list []string) error {
 	}
 	return out.Set(items)
 }
+
+// asLines is for a list whose order means something, an item a line.
+func asLines(out output.Printer, body []byte) error {
+	return parsed(func(out output.Printer, list output.Value) error { return out.List(list.Items) })(out, body)
+}
+
+// asText is for a Java string, which the broker sends without quotes.
+func asText(out output.Printer, body []byte) error { return out.Result(output.Text(string(body))) }
+
+// asGson is for the few documents that Pulsar's tool indents in another style.
+func asGson(out output.Printer, body []byte) error {
+	return parsed(func(out output.Printer, document output.Value) error { return out.Line(document.Gson("  ")) })(out, body)
+}
+
+// asField prints one member of an object.
+func asField(key string) printer {
+	return parsed(func(out output.Printer, object output.Value) error { return out.Result(object.Field(key)) })
+}
+
+// asMapOf is asMap for values that are objects of a Java class.
+func asMapOf(format func(output.Value) string) printer {
+	return parsed(func(out output.Printer, entries output.Value) error { return out.Map(entries, format) })
+}

@@ -42,6 +42,32 @@ func onTopic() target {
 	}}
 }
 
+func onPersistentTopic() target { return onTopicIn(names.Persistent) }
+
+func onTopicIn(domain names.Domain) target {
+	return target{[]string{"topic"}, func(c *call) error {
+		if err := onTopic().resolve(c); err != nil {
+			return err
+		}
+		return checkDomain(c.topic, domain)
+	}}
+}
+
+func parsePersistentTopic(text string) (names.Topic, error) {
+	topic, err := names.ParseTopic(names.Unquote(text))
+	if err != nil {
+		return topic, err
+	}
+	return topic, checkDomain(topic, names.Persistent)
+}
+
+func checkDomain(topic names.Topic, domain names.Domain) error {
+	if topic.Domain != domain {
+		return cmdline.Usagef("Need to provide a %s topic name", domain)
+	}
+	return nil
+}
+
 // adminRoot is the first version of the API for a three-part namespace.
 func adminRoot(ns names.Namespace) string {
 	if ns.IsV1() {
