@@ -1,122 +1,115 @@
 // Package client is pulsar-client, which produces and consumes messages with pulsar-client-go.
+//
+// A command works on a link, which is one client of one broker. With --embedded that broker may leave while the command
+// runs; the command then finishes the send or acknowledgement that is on its way, and goes on with a new link.
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-
-	"github.com/apache/pulsar-client-go/pulsar"
-	"github.com/apache/pulsar-client-go/pulsar/log"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
 
+// The exit codes are those of Pulsar's tool, and the shell's for a signal.
+const (
+	exitRefused  = 1
+	exitUsage    = 2
+	exitSignaled = 128
+	exitFailed   = 255
+)
+
+// failure is an error after the command line was accepted. The summary line has been printed.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// signaled ends a command without a word.
+type signaled syscall.Signal
+
+func (s signaled) Error() string { return syscall.Signal(s).String() }
+
 // Run runs one command line, and returns its exit code.
 func Run(ctx context.Context, process cli.Process) int {
-	s := &session{
-		Process: process, embedded: connect.EmbeddedFlag(),
-		url: cmdline.String("--url", "The broker's address; else brokerServiceUrl in client.conf, else pulsar://localhost:6650"),
+	s := newSession(process)
+	program := cmdline.Program{
+		Root: s.root(), Version: "Current version of pulsar client is: " + version.Full(),
+		Stdout: process.Stdout, Stderr: process.Stderr,
 	}
-	root := &cmdline.Command{
-		Name: "pulsar-client", Short: "Produce and consume messages", Flags: []cmdline.Flag{s.url, s.embedded},
-		Children: func() []*cmdline.Command { return []*cmdline.Command{s.produceCommand(), s.consumeCommand()} },
-	}
-	program := cmdline.Program{Root: root, Version: "Current version of pulsar client is: " + version.Full(), Stdout: process.Stdout, Stderr: process.Stderr}
 	err := program.Execute(ctx, process.Args)
 	if err == nil {
 		return 0
 	}
-	_, _ = fmt.Fprintln(process.Stderr, err) // There is nowhere else to say it.
+	if sig, ok := errors.AsType[signaled](err); ok {
+		return exitSignaled + int(sig)
+	}
+	s.warn(err.Error())
+	if _, ok := errors.AsType[failure](err); ok {
+		return exitFailed
+	}
 	if cmdline.IsUsage(err) {
-		return 2
+		return exitUsage
 	}
-	return 255
+	return exitRefused
 }
 
-type session struct {
-	cli.Process
-	url, embedded *cmdline.Value[string]
+func (s *session) root() *cmdline.Command {
+	commands := func() []*cmdline.Command {
+		return []*cmdline.Command{s.produceCommand(), s.consumeCommand(), s.readCommand()}
+	}
+	return &cmdline.Command{
+		Name: "pulsar-client", Short: "Produce and consume messages", Flags: s.flags.all(),
+		Children: func() []*cmdline.Command { return append(commands(), documentationCommand(s.Stdout, commands)) },
+	}
 }
 
-// counting runs work with a client, and prints how many messages it handled, even if it failed.
-func (s *session) counting(ctx context.Context, verb string, work func(pulsar.Client, *int) error) (err error) {
-	config, err := connect.Load(s.Env, s.Stderr, s.embedded, s.url)
-	if err != nil {
+// counting runs a command's work, and then prints how many messages it handled, even if it failed.
+func (s *session) counting(ctx context.Context, verb string, count func() int64, work func(context.Context) error) error {
+	if err := s.configure(); err != nil {
 		return err
 	}
-	options := pulsar.ClientOptions{
-		URL: cmp.Or(s.url.Value, config.Get("brokerServiceUrl", "webServiceUrl", "serviceUrl"), "pulsar://localhost:6650"), Logger: log.DefaultNopLogger(),
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	err := work(ctx)
+	if _, ok := errors.AsType[signaled](err); ok {
+		return err
 	}
-	if config.EmbeddedDir != "" {
-		lease, failure := config.Embed(ctx)
-		if failure != nil {
-			return failure
+	if failed := s.print(fmt.Appendf(nil, "%d messages successfully %s\n", count(), verb)); err == nil {
+		err = failed
+	}
+	if err != nil {
+		return failure{err}
+	}
+	return nil
+}
+
+// untilSignal lets a command close its consumer and its broker before it ends.
+// While SIGPIPE is caught, a write to a closed pipe fails instead of killing the process.
+func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	ending, brokenPipes := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(ending, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(brokenPipes, syscall.SIGPIPE)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		defer signal.Stop(ending) // A second signal ends the process at once.
+		select {
+		case sig := <-ending:
+			number, _ := sig.(syscall.Signal)
+			cancel(signaled(number))
+		case <-ctx.Done():
 		}
-		defer func() { err = errors.Join(err, lease.Close()) }()
-		options.URL, options.Authentication = lease.ServiceURL, pulsar.NewAuthenticationToken(lease.Token)
-	}
-	client, err := pulsar.NewClient(options)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	count := 0
-	err = work(client, &count)
-	_, failure := fmt.Fprintf(s.Stdout, "%d messages successfully %s\n", count, verb)
-	return errors.Join(err, failure)
-}
-
-func (s *session) produceCommand() *cmdline.Command {
-	messages := cmdline.List("-m,--messages", "The messages").Required()
-	key := cmdline.String("-k,--key", "The key of each message")
-	return &cmdline.Command{
-		Name: "produce", Short: "Send messages to a topic", Args: []string{"topic"}, Flags: []cmdline.Flag{messages, key},
-		Run: func(ctx context.Context, args []string) error {
-			return s.counting(ctx, "produced", func(client pulsar.Client, count *int) error {
-				producer, err := client.CreateProducer(pulsar.ProducerOptions{Topic: args[0], DisableBatching: true})
-				if err != nil {
-					return err
-				}
-				defer producer.Close()
-				for _, message := range messages.Value {
-					if _, err := producer.Send(ctx, &pulsar.ProducerMessage{Payload: []byte(message), Key: key.Value}); err != nil {
-						return err
-					}
-					*count++
-				}
-				return nil
-			})
-		},
-	}
-}
-
-func (s *session) consumeCommand() *cmdline.Command {
-	name := cmdline.String("-s,--subscription-name", "The subscription").Required()
-	return &cmdline.Command{
-		Name: "consume", Short: "Print a message from a topic", Args: []string{"topic"}, Flags: []cmdline.Flag{name},
-		Run: func(ctx context.Context, args []string) error {
-			return s.counting(ctx, "consumed", func(client pulsar.Client, count *int) error {
-				consumer, err := client.Subscribe(pulsar.ConsumerOptions{Topic: args[0], SubscriptionName: name.Value})
-				if err != nil {
-					return err
-				}
-				defer consumer.Close()
-				message, err := consumer.Receive(ctx)
-				if err != nil {
-					return err
-				}
-				if _, err := fmt.Fprintf(s.Stdout, "----- got message -----\npublishTime:[%d], eventTime:[0], key:[%s], properties:[], content:%s\n",
-					message.PublishTime().UnixMilli(), cmp.Or(message.Key(), "null"), message.Payload()); err != nil {
-					return err
-				}
-				*count++
-				return consumer.Ack(message)
-			})
-		},
+	})
+	return ctx, func() {
+		cancel(nil)
+		watcher.Wait()
+		signal.Stop(brokenPipes)
 	}
 }

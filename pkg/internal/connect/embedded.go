@@ -31,7 +31,29 @@ type Lease struct {
 	// Orphaned is closed when the holder has ended without waiting. The outcome of a write that is on its way is unknown.
 	Orphaned <-chan struct{}
 
+	// visit is nil if the broker is this process's own.
+	visit *datadir.Visit
 	close func() error
+}
+
+// IsGuest reports whether the broker is another process's, and so may leave.
+func (l *Lease) IsGuest() bool { return l.visit != nil }
+
+// Admin returns a client of the broker's REST API that keeps no connection open.
+func (l *Lease) Admin() *rest.Client { return adminOf(l.Endpoint) }
+
+// IsOrphaned looks now, so that a connection that has just broken need not wait for Orphaned to be explained.
+// A process that is killed closes its sockets and its lock in no fixed order, so it looks for a moment.
+func (l *Lease) IsOrphaned() bool {
+	if !l.IsGuest() {
+		return false
+	}
+	for deadline := time.Now().Add(watchInterval); !l.visit.IsOrphaned(); time.Sleep(datadir.PollInterval) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
 }
 
 // Close stops the broker if it is this process's own.
@@ -105,14 +127,17 @@ func (c *Config) hold(ctx context.Context, hold *datadir.Hold) (*Lease, error) {
 	return &Lease{Endpoint: broker.Endpoint, close: broker.Close}, nil
 }
 
-func greet(ctx context.Context, endpoint datadir.Endpoint) error {
-	ctx, cancel := context.WithTimeout(ctx, answerPatience)
-	defer cancel()
-	client := rest.Client{
+func adminOf(endpoint datadir.Endpoint) *rest.Client {
+	return &rest.Client{
 		BaseURL: endpoint.AdminURL, Authorization: "Bearer " + endpoint.Token,
 		HTTP: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
 	}
-	_, err := client.Do(ctx, rest.Request{Method: http.MethodGet, Path: "/admin/v2/brokers/ready"})
+}
+
+func greet(ctx context.Context, endpoint datadir.Endpoint) error {
+	ctx, cancel := context.WithTimeout(ctx, answerPatience)
+	defer cancel()
+	_, err := adminOf(endpoint).Do(ctx, rest.Request{Method: http.MethodGet, Path: "/admin/v2/brokers/ready"})
 	return err
 }
 
@@ -138,7 +163,7 @@ func watch(visit *datadir.Visit) *Lease {
 			}
 		}
 	})
-	return &Lease{Endpoint: visit.Endpoint, Dismissed: dismissed, Orphaned: orphaned, close: sync.OnceValue(func() error {
+	return &Lease{Endpoint: visit.Endpoint, Dismissed: dismissed, Orphaned: orphaned, visit: visit, close: sync.OnceValue(func() error {
 		close(stop)
 		watcher.Wait()
 		return visit.End()

@@ -1,0 +1,107 @@
+package client
+
+import (
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+	"github.com/apache/pulsar-client-go/pulsar/crypto"
+)
+
+// keyReader answers with one key, whatever name is asked for.
+type keyReader []byte
+
+func (k keyReader) PublicKey(name string, metadata map[string]string) (*crypto.EncryptionKeyInfo, error) {
+	return crypto.NewEncryptionKeyInfo(name, k, metadata), nil
+}
+
+func (k keyReader) PrivateKey(name string, metadata map[string]string) (*crypto.EncryptionKeyInfo, error) {
+	return k.PublicKey(name, metadata)
+}
+
+// encryption returns nil if neither flag is given. Pulsar's tool sends in the clear when one is missing.
+func encryption(name, location string) (*pulsar.ProducerEncryptionInfo, error) {
+	if name == "" && location == "" {
+		return nil, nil
+	}
+	if name == "" || location == "" {
+		return nil, errors.New("encryption needs both --encryption-key-name and --encryption-key-value")
+	}
+	der, err := readKey(location)
+	if err != nil {
+		return nil, err
+	}
+	key, err := x509.ParsePKCS1PublicKey(der)
+	if err != nil {
+		parsed, _ := x509.ParsePKIXPublicKey(der) // What is no key at all is no RSA key either.
+		key, _ = parsed.(*rsa.PublicKey)
+	}
+	if key == nil {
+		return nil, errors.New("--encryption-key-value is not a public RSA key, the one kind that pulsar-client-go encrypts with")
+	}
+	if der, err = x509.MarshalPKIXPublicKey(key); err != nil {
+		return nil, err
+	}
+	return &pulsar.ProducerEncryptionInfo{Keys: []string{name}, KeyReader: keyReader(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))}, nil
+}
+
+// decryption is needed even without a key: the library would otherwise pass cipher text off as a payload.
+func decryption(location, onFailure string) (*pulsar.MessageDecryptionInfo, error) {
+	info := &pulsar.MessageDecryptionInfo{ConsumerCryptoFailureAction: map[string]int{
+		"FAIL": crypto.ConsumerCryptoFailureActionFail, "DISCARD": crypto.ConsumerCryptoFailureActionDiscard, "CONSUME": crypto.ConsumerCryptoFailureActionConsume,
+	}[onFailure]}
+	if location == "" {
+		return info, nil
+	}
+	der, err := readKey(location)
+	if err != nil {
+		return nil, err
+	}
+	key, err := x509.ParsePKCS1PrivateKey(der)
+	if err != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(der) // What is no key at all is no RSA key either.
+		key, _ = parsed.(*rsa.PrivateKey)
+	}
+	if key == nil {
+		return nil, errors.New("--encryption-key-value is not a private RSA key, the one kind that pulsar-client-go decrypts with")
+	}
+	info.KeyReader = keyReader(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))
+	return info, nil
+}
+
+// readKey never quotes the location in an error unless it is a path, because a data: URL is the key itself.
+func readKey(location string) (der []byte, err error) {
+	var text []byte
+	if rest, isData := strings.CutPrefix(location, "data:"); isData {
+		kind, data, _ := strings.Cut(rest, ",")
+		if data, err = url.PathUnescape(data); strings.HasSuffix(kind, ";base64") && err == nil {
+			text, err = base64.StdEncoding.DecodeString(data)
+		} else {
+			text = []byte(data)
+		}
+	} else if strings.HasPrefix(location, "-----BEGIN") {
+		text = []byte(location)
+	} else {
+		if path, isURL := strings.CutPrefix(location, "file:"); isURL {
+			location, err = url.PathUnescape(strings.TrimPrefix(path, "//"))
+		}
+		if err == nil {
+			text, err = os.ReadFile(location)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read --encryption-key-value: %w", err)
+	}
+	block, _ := pem.Decode(text)
+	if block == nil {
+		return nil, errors.New("--encryption-key-value holds no key in PEM form")
+	}
+	return block.Bytes, nil
+}

@@ -1,0 +1,211 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	// operationTimeout is Pulsar's, for a request and for a send.
+	operationTimeout = 30 * time.Second
+	retryPause       = 200 * time.Millisecond
+	// finishPatience is how long a command that has to end waits for a receipt, a write or a close.
+	finishPatience = 2 * time.Second
+)
+
+// errMoved means that the in-process broker has left or is leaving, and that nothing is on its way to it.
+var errMoved = errors.New("the process that held the data directory has ended")
+
+// link is one client of one broker.
+type link struct {
+	pulsar.Client
+	options pulsar.ClientOptions
+	tap     *tap
+	// lease is nil unless the broker is that of a data directory.
+	lease *connect.Lease
+
+	// welcome ends as soon as nothing new should be started, and usable when no answer can be expected any more.
+	// running ends a little after the command was told to end, and takes usable with it.
+	welcome, usable, running context.Context
+}
+
+// attend runs work on a link, and again on a new one each time that it returns errMoved.
+func (s *session) attend(ctx context.Context, work func(*link) error) error {
+	for {
+		if err := s.visit(ctx, work); !errors.Is(err, errMoved) {
+			return err
+		} else if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (s *session) visit(ctx context.Context, work func(*link) error) (err error) {
+	running, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	usable, breakOff := context.WithCancelCause(running)
+	welcome, dismiss := context.WithCancelCause(ctx)
+	context.AfterFunc(usable, func() { dismiss(context.Cause(usable)) })
+	defer context.AfterFunc(ctx, func() {
+		_ = sleep(running, finishPatience) // Either way the wait is over.
+		end(context.Cause(ctx))
+	})()
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer end(nil)
+	defer breakOff(nil)
+
+	l := &link{options: s.options, welcome: welcome, usable: usable, running: running}
+	if s.config.EmbeddedDir != "" {
+		if l.lease, err = s.config.Embed(ctx); err != nil {
+			return err
+		}
+		defer func() {
+			if failed := l.lease.Close(); failed != nil && (err == nil || errors.Is(err, errMoved)) {
+				err = failed
+			} else {
+				err = errors.Join(err, failed)
+			}
+		}()
+		l.options.URL, l.options.Authentication = l.lease.ServiceURL, pulsar.NewAuthenticationToken(l.lease.Token)
+		watcher.Go(func() { l.watchLease(dismiss, breakOff) })
+	}
+	l.tap = newTap(l.options, breakOff, s.warn)
+	l.options.Logger, l.options.MetricsRegisterer, l.options.OperationTimeout = logger{tap: l.tap}, noMetrics{}, operationTimeout
+	if l.Client, err = pulsar.NewClient(l.options); err != nil {
+		return fmt.Errorf("cannot use the broker at %s: %w", l.options.URL, err)
+	}
+	defer l.finish(l.Close)
+	return work(l)
+}
+
+func (l *link) watchLease(dismiss, breakOff context.CancelCauseFunc) {
+	for dismissed := l.lease.Dismissed; ; dismissed = nil {
+		select {
+		case <-dismissed:
+			dismiss(errMoved)
+			continue
+		case <-l.lease.Orphaned:
+			breakOff(errMoved)
+		case <-l.usable.Done():
+		}
+		return
+	}
+}
+
+// finish reports whether the library closed something in time. While it is reconnecting, it would take half a minute.
+func (l *link) finish(closeIt func()) bool {
+	ctx, cancel := context.WithTimeout(l.usable, finishPatience)
+	defer cancel()
+	_, err := await(ctx, func() (struct{}, error) {
+		closeIt()
+		return struct{}{}, nil
+	})
+	return err == nil
+}
+
+// open makes a producer, a consumer or a reader. It fails at once, with the cause, unless the broker asks for patience.
+func open[T any](l *link, create func() (T, error)) (T, error) {
+	l.tap.isOpening.Store(true)
+	defer l.tap.isOpening.Store(false)
+	for deadline := time.Now().Add(operationTimeout); ; {
+		opened, err := await(l.usable, create)
+		if err == nil {
+			return opened, nil
+		}
+		if l.lease != nil && l.lease.IsOrphaned() {
+			return opened, errMoved
+		}
+		if !isPassing(err) || time.Now().After(deadline) {
+			return opened, l.explain(err)
+		}
+		if err := sleep(l.welcome, retryPause); err != nil {
+			return opened, err
+		}
+	}
+}
+
+// isPassing goes by the text, which is all that the library keeps of a broker's error code.
+func isPassing(err error) bool {
+	for _, code := range []string{"ServiceNotReady", "TooManyRequests", "ProducerBlockedQuotaExceededError"} {
+		if strings.HasPrefix(strings.TrimPrefix(err.Error(), "server error: "), code) {
+			return true
+		}
+	}
+	return false
+}
+
+// explain puts back the cause that the library's error has lost.
+func (l *link) explain(err error) error {
+	if l.usable.Err() != nil {
+		return context.Cause(l.usable)
+	}
+	return l.tap.explain(err)
+}
+
+// await gives up on a call that takes no context. The call is left to the library's own timeout.
+func await[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		value, err := call()
+		done <- outcome{value, err}
+	}()
+	select {
+	case result := <-done:
+		return result.value, result.err
+	case <-ctx.Done():
+		var none T
+		return none, context.Cause(ctx)
+	}
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	if pause > 0 {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// pacer spaces messages evenly. A rate of 0 is no limit.
+type pacer struct {
+	rate float64
+	next time.Time
+}
+
+// wait returns when the next message is due, or with the reason why the context ended.
+func (p *pacer) wait(ctx context.Context) error { return sleep(ctx, time.Until(p.next)) }
+
+// count notes that a message was handled. Up to a second that was lost is made up for.
+func (p *pacer) count() {
+	if p.rate <= 0 {
+		return
+	}
+	if now := time.Now(); now.Sub(p.next) > time.Second {
+		p.next = now
+	}
+	const longest = float64(365 * 24 * time.Hour)
+	p.next = p.next.Add(time.Duration(min(float64(time.Second)/p.rate, longest)))
+}
+
+// noMetrics saves the library from registering some fifty metrics that nobody reads.
+type noMetrics struct{}
+
+func (noMetrics) Register(prometheus.Collector) error  { return nil }
+func (noMetrics) MustRegister(...prometheus.Collector) {}
+func (noMetrics) Unregister(prometheus.Collector) bool { return true }

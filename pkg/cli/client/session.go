@@ -1,0 +1,150 @@
+package client
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+
+	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+)
+
+type rootFlags struct {
+	url, embedded, listener            *cmdline.Value[string]
+	proxyURL, proxyProtocol            *cmdline.Value[string]
+	authPlugin, authParams, trustCerts *cmdline.Value[string]
+	memoryLimit                        *cmdline.Value[int64]
+}
+
+func (f rootFlags) all() []cmdline.Flag {
+	return []cmdline.Flag{f.url, f.embedded, f.authPlugin, f.authParams, f.trustCerts, f.listener, f.memoryLimit, f.proxyURL, f.proxyProtocol}
+}
+
+// session is one run's streams and connection settings.
+type session struct {
+	cli.Process
+	flags rootFlags
+
+	config  *connect.Config
+	options pulsar.ClientOptions
+}
+
+func newSession(process cli.Process) *session {
+	process.Stderr = &lockedWriter{out: process.Stderr}
+	return &session{Process: process, flags: rootFlags{
+		url:           cmdline.String("--url", "The broker's address; else brokerServiceUrl in client.conf, else pulsar://localhost:6650"),
+		embedded:      connect.EmbeddedFlag(),
+		authPlugin:    cmdline.String("--auth-plugin", "token, basic or tls, or Pulsar's class name for one of them; else authPlugin in client.conf"),
+		authParams:    cmdline.String("--auth-params", "Its parameters, such as token:TEXT, file:///PATH or tlsCertFile:PATH,tlsKeyFile:PATH; else authParams"),
+		trustCerts:    cmdline.String("--tlsTrustCertsFilePath", "A PEM file of the authorities to trust; else that key in client.conf, else the system's"),
+		listener:      cmdline.String("--listener-name", "Which of the broker's advertised listeners lookups answer with"),
+		memoryLimit:   cmdline.Size("-ml,--memory-limit", "The most memory for messages that await a receipt; 0 is no limit"),
+		proxyURL:      cmdline.String("--proxy-url", "Refused: pulsar-client-go cannot route by SNI. Give a Pulsar proxy's address as --url"),
+		proxyProtocol: cmdline.EnumAnyCase("--proxy-protocol", "How --proxy-url routes", "SNI"),
+	}}
+}
+
+func (s *session) configure() (err error) {
+	f := s.flags
+	if s.config, err = connect.Load(s.Env, s.Stderr, f.embedded, f.url); err != nil {
+		return err
+	}
+	if err := s.refuseProxy(); err != nil {
+		return err
+	}
+	limit := f.memoryLimit.Value
+	if text := s.config.Get("memoryLimit"); text != "" && !f.memoryLimit.Given {
+		if limit, err = cmdline.ParseSize(text); err != nil {
+			return fmt.Errorf("memoryLimit in client.conf: %w", err)
+		}
+	}
+	s.options = pulsar.ClientOptions{
+		URL:          cmp.Or(f.url.Value, s.config.Get("brokerServiceUrl", "webServiceUrl", "serviceUrl"), "pulsar://localhost:6650"),
+		ListenerName: f.listener.Value, ConnectionTimeout: connectTimeout,
+		MemoryLimitBytes: cmp.Or(limit, -1), // The library takes 0 for its default.
+	}
+	if s.config.EmbeddedDir == "" {
+		return s.secure()
+	}
+	if f.authPlugin.Given {
+		s.warn("--auth-plugin has no effect on an embedded broker, where every command is a super user")
+	}
+	return nil
+}
+
+// secure adds the credentials, and the settings for TLS if the URL needs them.
+func (s *session) secure() error {
+	f, options := s.flags, &s.options
+	credentials, err := s.config.Credentials(connect.SecurityFlags{
+		AuthPlugin: f.authPlugin.Value, AuthParams: f.authParams.Value, TrustCertsFile: f.trustCerts.Value,
+	})
+	if err != nil {
+		return err
+	}
+	switch scheme, _, _ := strings.Cut(options.URL, "://"); scheme {
+	case "pulsar", "http":
+	case "pulsar+ssl", "https":
+		if options.TLSConfig, err = credentials.TLSConfig(); err != nil {
+			return err
+		}
+	case "ws", "wss":
+		return fmt.Errorf("%s is a WebSocket address, which pulsar-client does not use: give the broker's pulsar:// or http:// address", options.URL)
+	default:
+		return fmt.Errorf("the URL %q is not of the form pulsar://host:port; the schemes are pulsar, pulsar+ssl, http and https", options.URL)
+	}
+	switch credentials.Method {
+	case connect.AuthToken:
+		options.Authentication = pulsar.NewAuthenticationToken(credentials.Token)
+	case connect.AuthBasic:
+		options.Authentication, err = pulsar.NewAuthenticationBasic(credentials.User, credentials.Password)
+	case connect.AuthTLS:
+		options.Authentication = pulsar.NewAuthenticationTLS(credentials.CertFile, credentials.KeyFile)
+	}
+	return err
+}
+
+func (s *session) refuseProxy() error {
+	proxy := s.flags.proxyURL.Value
+	if s.config.EmbeddedDir == "" && !s.flags.proxyURL.Given {
+		proxy = s.config.Get("proxyServiceUrl")
+	}
+	switch {
+	case strings.TrimSpace(proxy) == "":
+		return nil
+	case cmp.Or(s.flags.proxyProtocol.Value, s.config.Get("proxyProtocol")) == "":
+		return errors.New("proxy-protocol must be provided with proxy-url")
+	default:
+		return errors.New("--proxy-url is not supported: pulsar-client-go cannot route by SNI. Give a Pulsar proxy's address as --url")
+	}
+}
+
+func (s *session) print(text []byte) error {
+	_, err := s.Stdout.Write(text)
+	if errors.Is(err, syscall.EPIPE) {
+		return signaled(syscall.SIGPIPE)
+	}
+	return err
+}
+
+func (s *session) warn(text string) {
+	_, _ = fmt.Fprintln(s.Stderr, text) // There is nowhere else to say it.
+}
+
+// lockedWriter is shared by the command, the library's goroutines and an in-process broker.
+type lockedWriter struct {
+	mu  sync.Mutex
+	out io.Writer
+}
+
+func (w *lockedWriter) Write(text []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.out.Write(text)
+}

@@ -1,0 +1,184 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
+)
+
+// maxResends is how often a message that the broker could not store is sent again.
+const maxResends = 3
+
+// tap learns from pulsar-client-go's log what its API leaves out: why a connection failed, the text of a refusal, and
+// some of a message's metadata. It relies on the wording of that log, so the tests cover each line that it looks for.
+type tap struct {
+	options  pulsar.ClientOptions
+	breakOff context.CancelCauseFunc
+	warn     func(string)
+	// isOpening makes a connection that fails final. Later the library reconnects, as Pulsar's tool does.
+	isOpening atomic.Bool
+	entries   entryLog
+
+	mu sync.Mutex
+	// broker is the address that last accepted a connection.
+	broker *url.URL
+	// refusal is the broker's last, and unreachable is why the last connection failed, unless one was made since.
+	refusal, unreachable       error
+	failedDials, failedResends int
+}
+
+func newTap(options pulsar.ClientOptions, breakOff context.CancelCauseFunc, warn func(string)) *tap {
+	return &tap{options: options, breakOff: breakOff, warn: warn}
+}
+
+func (t *tap) hear(from logger, format string, args []any) {
+	switch format {
+	case "Received command: %s -- payload: %v":
+		t.received(args[0], args[1])
+	case "Connection is ready":
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.broker, t.unreachable = from.address, nil
+	case "Failed to connect to broker.", "Failed to configure TLS ":
+		t.cannotConnect(connectionError(from.address.String(), from.cause))
+	case "Failed to perform initial handshake":
+		t.cannotConnect(fmt.Errorf("%s does not answer as a Pulsar broker does; check the port, and whether it wants TLS: %w", from.address, from.cause))
+	case "Failed to load auth credentials":
+		t.cannotConnect(fmt.Errorf("load the credentials: %w", from.cause))
+	case "Failed to establish connection with broker: '%s'":
+		t.cannotConnect(fmt.Errorf("the broker at %s refused the connection: %v", from.address, args[0]))
+	case "Retrying httpRequest in {%v} with timeout in {%v}":
+		if err := t.tryHTTP(); err != nil {
+			t.cannotConnect(err)
+		}
+	case "consuming message failed due to decryption err: %v":
+		t.warn("An encrypted message stays unacknowledged: give its private key with --encryption-key-value, or see --crypto-failure-action")
+	case "Discarding corrupted message":
+		t.warn("A message that cannot be decoded or decrypted was discarded")
+	}
+}
+
+func connectionError(address string, cause error) error {
+	if op, ok := errors.AsType[*net.OpError](cause); ok && op.Op == "dial" {
+		return fmt.Errorf("no broker answers at %s (%w): %s", address, op.Err, connect.HowToGetABroker)
+	}
+	return fmt.Errorf("cannot connect to %s: %w", address, cause)
+}
+
+// tryHTTP repeats a lookup's connection, because the library logs no cause for those over HTTP. A URL may name several hosts.
+func (t *tap) tryHTTP() (err error) {
+	transport := &http.Transport{TLSClientConfig: t.options.TLSConfig, DisableKeepAlives: true}
+	client := http.Client{Transport: transport, Timeout: connectTimeout}
+	for _, address := range addresses(t.options.URL) {
+		response, failed := client.Head(address)
+		if failed == nil {
+			return response.Body.Close()
+		}
+		err = connectionError(address, cmp.Or(errors.Unwrap(failed), failed))
+	}
+	return err
+}
+
+func addresses(serviceURL string) (all []string) {
+	scheme, rest, _ := strings.Cut(serviceURL, "://")
+	hosts, _, _ := strings.Cut(rest, "/")
+	for host := range strings.FieldsFuncSeq(hosts, func(r rune) bool { return r == ',' || r == ';' }) {
+		all = append(all, scheme+"://"+host)
+	}
+	return all
+}
+
+func (t *tap) cannotConnect(cause error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unreachable = cause
+	if t.failedDials++; t.isOpening.Load() && t.failedDials >= len(addresses(t.options.URL)) {
+		t.breakOff(cause)
+	}
+}
+
+// received sees each command before the library acts on it. Its type is internal to the library, but its encoding is the protocol's.
+func (t *tap) received(theirs, payload any) {
+	message, ok := theirs.(proto.Message)
+	if !ok {
+		return
+	}
+	var command pb.BaseCommand
+	if data, err := proto.Marshal(message); err != nil || proto.Unmarshal(data, &command) != nil {
+		return
+	}
+	if buffer, ok := payload.(entryBuffer); ok && command.Message != nil {
+		t.entries.inspect(command.Message.GetMessageId(), buffer)
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch lookup, metadata := command.GetLookupTopicResponse(), command.GetPartitionMetadataResponse(); {
+	case command.Error != nil:
+		t.refusal = refused(command.Error)
+	case lookup.GetResponse() == pb.CommandLookupTopicResponse_Failed:
+		t.refusal = refused(lookup)
+	case metadata.GetResponse() == pb.CommandPartitionedTopicMetadataResponse_Failed:
+		t.refusal = refused(metadata)
+	case command.SendReceipt != nil:
+		t.refusal, t.failedResends = nil, 0
+	case command.SendError != nil:
+		code := command.SendError.GetError()
+		mayPass := code == pb.ServerError_PersistenceError || code == pb.ServerError_ChecksumError || code == pb.ServerError_ServiceNotReady
+		if t.failedResends++; !mayPass || t.failedResends > maxResends {
+			t.breakOff(refused(command.SendError))
+		}
+	}
+}
+
+// refusal is a broker's error.
+type refusal struct {
+	code pb.ServerError
+	text string
+}
+
+func refused(answer interface {
+	GetError() pb.ServerError
+	GetMessage() string
+}) error {
+	return refusal{answer.GetError(), answer.GetMessage()}
+}
+
+func (r refusal) Error() string {
+	if r.text == "" && r.code == pb.ServerError_TopicNotFound {
+		return r.code.String() + ": the topic does not exist, and the broker does not create it on first use"
+	}
+	return strings.TrimSuffix(r.code.String()+": "+r.text, ": ")
+}
+
+func (t *tap) explain(err error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if last, ok := errors.AsType[refusal](t.refusal); ok && strings.Contains(err.Error(), last.code.String()) {
+		return last
+	}
+	failed, ok := errors.AsType[*pulsar.Error](err)
+	gaveUp := ok && (failed.Result() == pulsar.ProducerClosed || failed.Result() == pulsar.ConsumerClosed)
+	switch cause := cmp.Or(t.unreachable, t.refusal); {
+	case errors.Is(err, pulsar.ErrMessageTooLarge):
+		return errors.New("the message is larger than the broker's maxMessageSize: send it with --chunking")
+	case errors.Is(err, pulsar.ErrSendTimeout):
+		return errors.Join(fmt.Errorf("no receipt came within %s, so it is unknown whether the message was stored", operationTimeout), cause)
+	case cause != nil && (gaveUp || errors.Is(err, context.DeadlineExceeded)):
+		return cause
+	}
+	return err
+}
