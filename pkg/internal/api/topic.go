@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"math"
 	"strconv"
@@ -57,6 +58,13 @@ type Position struct {
 // PositionAt is the position of a whole entry.
 func PositionAt(id MessageID) Position {
 	return Position{MessageID: id, PartitionIndex: -1, BatchIndex: -1}
+}
+
+// UnmarshalJSON takes an absent batch index for none.
+func (p *Position) UnmarshalJSON(data []byte) error {
+	type plain Position
+	*p = PositionAt(MessageID{})
+	return json.Unmarshal(data, (*plain)(p))
 }
 
 // PartitionedMetadata gives a topic's partition count, which is 0 if it is not partitioned.

@@ -136,6 +136,7 @@ func (e *Engine) createTopics(tx *storage.Tx, list []names.Topic, properties map
 	if err := e.checkRoomFor(tx, list[0].Namespace, len(list)); err != nil {
 		return err
 	}
+	e.topicsChanged(list[0].Namespace)
 	for _, name := range list {
 		record := topicRecord{Properties: properties}
 		if name.IsPersistent() {

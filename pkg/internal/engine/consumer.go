@@ -99,10 +99,12 @@ func (c *Consumer) Ack(positions []Position, isCumulative bool) error {
 	}
 	seqs := make([]storage.Seq, len(positions))
 	for i, position := range positions {
-		if seq, exact := t.stream.Find(position.ID); exact {
+		seq, exact, err := t.find(position.ID, c.spec.ReadCompacted)
+		if err != nil {
+			return err
+		}
+		if seqs[i] = -1; exact {
 			seqs[i] = seq
-		} else {
-			seqs[i] = -1
 		}
 	}
 	isAttached := c.act(func(s *sub, now time.Time) {

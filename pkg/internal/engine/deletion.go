@@ -97,6 +97,7 @@ func (e *Engine) deleteTopics(list []names.Topic, also func(*storage.Tx) error) 
 			delete(e.topics, name)
 		}
 		delete(e.lastUsed, name)
+		e.topicsChanged(name.Namespace)
 	}
 	err := e.store.Update(func(tx *storage.Tx) error {
 		for _, name := range list {
@@ -119,7 +120,7 @@ func deleteRecords(tx *storage.Tx, name names.Topic) error {
 	record, _, err := topicTable.Get(tx, topicKey(name))
 	if err == nil && record.Stream != 0 {
 		err = errors.Join(
-			tx.DeleteStream(record.Stream),
+			deleteStreams(tx, record.Stream, record.View, record.Draft),
 			subscriptionTable.DeleteAll(tx, streamKey(record.Stream)),
 			dedupTable.Delete(tx, streamKey(record.Stream)),
 		)
@@ -127,7 +128,7 @@ func deleteRecords(tx *storage.Tx, name names.Topic) error {
 	return errors.Join(err, topicTable.Delete(tx, topicKey(name)))
 }
 
-// deleteShared removes what belongs to a name rather than to one partition: its policies and its grants.
+// deleteShared removes what belongs to a name rather than to one partition: its policies, grants and schemas.
 func deleteShared(tx *storage.Tx, name names.Topic) error {
 	ns, _, err := namespaceTable.Get(tx, name.Namespace.String())
 	if err != nil {
@@ -136,6 +137,10 @@ func deleteShared(tx *storage.Tx, name names.Topic) error {
 	if grants, _ := policy.Grants.In(ns.Policies); grants.Topics[name.String()] != nil {
 		delete(grants.Topics, name.String())
 		err = namespaceTable.Put(tx, name.Namespace.String(), namespaceRecord{policy.Grants.Put(ns.Policies, grants)})
+	}
+	namesake := name
+	if namesake.Domain = names.Persistent; name.IsPersistent() || !topicTable.Has(tx, topicKey(namesake)) && !partitionedTable.Has(tx, topicKey(namesake)) {
+		err = errors.Join(err, schemaTable.Delete(tx, schemaKey(name))) // A persistent namesake still needs them to read its messages.
 	}
 	return errors.Join(err, topicPolicyTable.Delete(tx, topicKey(name)))
 }

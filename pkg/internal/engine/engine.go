@@ -47,6 +47,7 @@ type Engine struct {
 	topics map[names.Topic]*topic
 	// lastUsed remembers, for topics that were created or unloaded since the start, what their inactivity counts from.
 	lastUsed       map[names.Topic]time.Time
+	watches        map[*watch]struct{}
 	producersNamed int64
 	closed         bool
 
@@ -73,6 +74,7 @@ func Open(dir string, options Options) (*Engine, error) {
 	e := &Engine{
 		store: store, logger: options.Logger, now: options.Now, openedAt: options.Now(),
 		topics: map[names.Topic]*topic{}, lastUsed: map[names.Topic]time.Time{}, unsaved: map[*topic]struct{}{},
+		watches: map[*watch]struct{}{},
 	}
 	e.settings.Store(s)
 	if err := e.bootstrap(); err != nil {

@@ -37,11 +37,15 @@ func (t *topic) expireMessages(now time.Time) error {
 	if ttl == 0 || t.stream == nil {
 		return nil
 	}
-	end, err := t.firstAppendedAt(0, now.Add(-seconds(ttl)).UnixMilli())
+	return t.expireOlderThan(now, seconds(ttl), t.userSubs()...)
+}
+
+func (t *topic) expireOlderThan(now time.Time, age time.Duration, subs ...*sub) error {
+	end, err := t.firstAppendedAt(0, now.Add(-age).UnixMilli())
 	if err != nil {
 		return fmt.Errorf("expire messages of %s: %w", t.name, err)
 	}
-	for _, s := range t.userSubs() {
+	for _, s := range subs {
 		s.expireBefore(end, now)
 	}
 	return nil
@@ -74,7 +78,7 @@ func (t *topic) slowest() (start storage.Seq, slowest *sub) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, s := range t.subscriptions {
-		if at := s.core.Cursor().Start(); s.isDurable && at < start {
+		if at := s.core.Cursor().Start(); s.isDurable && at < start && s.name != compactionSubscription {
 			start, slowest = at, s
 		}
 	}
@@ -87,6 +91,11 @@ func (t *topic) trim(now time.Time) error {
 		return nil
 	}
 	t.forgetIdleProducers(now)
+	if policy.CompactionThreshold.Effective(t.rules.Layers) > 0 {
+		if _, err := t.keepForCompaction(); err != nil {
+			return err
+		}
+	}
 	t.stream.Roll(false)
 	ledgers := t.stream.Ledgers()
 	needed, retention := t.firstNeeded(), policy.Retention.Effective(t.rules.Layers)
@@ -107,7 +116,7 @@ func (t *topic) trim(now time.Time) error {
 	return nil
 }
 
-// firstNeeded spares what an attached reader has yet to be sent, and what deduplication would read after a crash.
+// firstNeeded spares what an attached reader has yet to be sent, what compaction has yet to see, and what deduplication would read after a crash.
 func (t *topic) firstNeeded() storage.Seq {
 	needed, _ := t.slowest()
 	t.mu.Lock()
@@ -115,6 +124,8 @@ func (t *topic) firstNeeded() storage.Seq {
 	for _, s := range t.subscriptions {
 		if !s.isDurable && len(s.consumers) > 0 {
 			needed = min(needed, s.core.Next())
+		} else if s.name == compactionSubscription {
+			needed = min(needed, s.core.Cursor().Start())
 		}
 	}
 	if t.dedup != nil {
@@ -151,7 +162,7 @@ func (t *topic) isInactive(rule api.InactiveTopics, now time.Time) bool {
 	defer t.mu.Unlock()
 	isActive := len(t.producers)+len(t.waiting)+t.consumerCount() > 0
 	for _, s := range t.subscriptions {
-		isActive = isActive || rule.Mode != api.WhenCaughtUp || s.backlog() > 0
+		isActive = isActive || rule.Mode != api.WhenCaughtUp || s.backlog() > 0 || t.record.View != 0
 	}
 	if isActive {
 		return false

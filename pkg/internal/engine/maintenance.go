@@ -28,6 +28,7 @@ func duties() []duty {
 		{func(b *settings.Broker) time.Duration { return minutes(b.TTLEveryMinutes) }, (*topic).expireMessages},
 		{func(b *settings.Broker) time.Duration { return minutes(b.SubscriptionEveryMin) }, (*topic).expireSubscriptions},
 		{quotaInterval, (*topic).enforceQuotas},
+		{func(b *settings.Broker) time.Duration { return seconds(b.CompactionEvery) }, (*topic).compactIfDue},
 		{func(b *settings.Broker) time.Duration { return seconds(b.RetentionEvery) }, (*topic).trim},
 		{func(b *settings.Broker) time.Duration { return seconds(b.DeleteInactiveEvery) }, (*topic).deleteIfInactive},
 	}
@@ -131,7 +132,7 @@ func (e *Engine) visit(name names.Topic, work func(*topic) error) error {
 	for _, s := range t.subscriptions {
 		s.lastActive = t.lastActive
 	}
-	if err = work(t); e.topics[name] != t {
+	if err = work(t); e.topics[name] != t || t.isCompacting() {
 		return err
 	}
 	return errors.Join(err, e.unload([]*topic{t}))

@@ -42,9 +42,11 @@ func (m *meter) rate(w window) api.Double {
 
 type inMeters struct {
 	messages, bytes, chunked meter
+	entries                  int64
 }
 
 func (m *inMeters) add(w window, entry wire.Entry) {
+	m.entries++
 	m.messages.add(w, int64(entry.Messages()))
 	m.bytes.add(w, int64(len(entry.Bytes)))
 	if entry.IsChunk() {

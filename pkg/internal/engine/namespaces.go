@@ -132,6 +132,7 @@ func (e *Engine) deleteNamespace(ns names.Namespace, force bool) error {
 		return errors.Join(
 			partitionedTable.DeleteAll(tx, namespacePrefix(ns)),
 			topicPolicyTable.DeleteAll(tx, namespacePrefix(ns)),
+			schemaTable.DeleteAll(tx, namespacePrefix(ns)),
 			namespaceTable.Delete(tx, ns.String()),
 		)
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
@@ -24,6 +25,7 @@ type ProducerSpec struct {
 	// TopicEpoch is what an exclusive producer was given when it last connected.
 	TopicEpoch          *int64
 	InitialSubscription string
+	Schema              *schema.Schema
 
 	Client Client
 	Events ProducerEvents
@@ -41,9 +43,10 @@ type ProducerEvents interface {
 
 // Grant is what an admitted producer is told.
 type Grant struct {
-	Name         string
-	LastSequence int64
-	TopicEpoch   *int64
+	Name          string
+	LastSequence  int64
+	TopicEpoch    *int64
+	SchemaVersion int64
 }
 
 type producerState int
@@ -88,6 +91,9 @@ func (e *Engine) OpenProducer(spec ProducerSpec) (*Producer, error) {
 		p.appender = t.stream.NewAppender()
 	}
 	if err := t.prepareFor(spec); err != nil {
+		return nil, err
+	}
+	if p.grant.SchemaVersion, err = t.acceptProducerSchema(spec.Schema); err != nil {
 		return nil, err
 	}
 	mustWait, err := t.reserve(p)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
@@ -44,7 +45,7 @@ func (s *sub) plan() (subscription.Plan, bool) {
 		return subscription.Plan{}, false
 	}
 	first, end := t.stream.Bounds()
-	if !s.consumers[0].spec.ReadCompacted {
+	if !s.readsCompacted() {
 		s.core.SkipBefore(first) // Retention does not wait for a subscription that is not durable.
 	}
 	most := s.dispatchLimit.allowance(t.dispatchLimit.allowance(int(t.rules.Broker.ReadEntries)))
@@ -53,6 +54,12 @@ func (s *sub) plan() (subscription.Plan, bool) {
 		s.wakeAt(time.UnixMilli(due))
 	}
 	return plan, ok
+}
+
+// readsCompacted goes by the active consumer.
+func (s *sub) readsCompacted() bool {
+	active := s.core.Active()
+	return slices.ContainsFunc(s.consumers, func(c *Consumer) bool { return &c.core == active && c.spec.ReadCompacted })
 }
 
 func (s *sub) throttle(now time.Time) time.Duration {
@@ -85,8 +92,9 @@ func (s *sub) run(plan subscription.Plan) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for ok := true; ok; plan, ok = s.plan() {
+		isCompacted := s.readsCompacted()
 		t.mu.Unlock()
-		entries, err := t.readPlan(plan)
+		entries, err := t.readPlan(plan, isCompacted)
 		t.mu.Lock()
 		now := t.engine.now()
 		start := s.core.Cursor().Start()

@@ -85,7 +85,7 @@ func (t *topic) evictOverQuota(now time.Time) error {
 		}
 		t.mu.Lock()
 		for _, s := range t.subscriptions {
-			if isOver && s.isDurable {
+			if isOver && s.isDurable && s.name != compactionSubscription {
 				s.skipBefore(end)
 			}
 		}

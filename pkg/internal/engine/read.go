@@ -25,7 +25,10 @@ func (t *topic) read(from storage.Seq, most, maxBytes int) ([]subscription.Entry
 }
 
 // readPlan returns what it could read, even with an error.
-func (t *topic) readPlan(plan subscription.Plan) (entries []subscription.Entry, err error) {
+func (t *topic) readPlan(plan subscription.Plan, isCompacted bool) (entries []subscription.Entry, err error) {
+	if isCompacted {
+		return t.readCompacted(plan.From, plan.Count)
+	}
 	if len(plan.Replay) == 0 {
 		return t.read(plan.From, plan.Count, maxReadBytes)
 	}
@@ -70,10 +73,13 @@ func (t *topic) scan(from, end storage.Seq, visit func(subscription.Entry) error
 
 // firstPublishedAt returns the first entry that its producer stamped with the time or a later one, or the end.
 func (t *topic) firstPublishedAt(millis int64) (storage.Seq, error) {
-	return t.stream.Search(0, func(s storage.Entry) bool {
-		entry, err := wire.ParseEntry(s.Data)
-		return err != nil || int64(entry.Metadata.GetPublishTime()) >= millis
-	})
+	return t.stream.Search(0, func(s storage.Entry) bool { return isPublishedSince(s.Data, millis) })
+}
+
+// isPublishedSince stops a search at an entry that cannot be parsed, so that reading it reports why.
+func isPublishedSince(data []byte, millis int64) bool {
+	entry, err := wire.ParseEntry(data)
+	return err != nil || int64(entry.Metadata.GetPublishTime()) >= millis
 }
 
 // firstAppendedAt is like firstPublishedAt, by the broker's clock. Ages count from that, whatever a client's clock says.

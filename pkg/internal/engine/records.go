@@ -39,6 +39,10 @@ type topicRecord struct {
 	Terminated bool              `json:"terminated,omitzero"`
 	// Epoch counts the producers that have held the topic exclusively.
 	Epoch *int64 `json:"epoch,omitzero"`
+	// View is the compacted view of the entries before Horizon. Draft is one that is being written, or that is obsolete.
+	View    storage.StreamID `json:"view,omitzero"`
+	Horizon storage.Seq      `json:"horizon,omitzero"`
+	Draft   storage.StreamID `json:"draft,omitzero"`
 }
 
 type partitionedRecord struct {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
@@ -48,6 +49,8 @@ func AsRefusal(err error) *Refusal {
 		code = pb.ServerError_NotAllowedError
 	case is[names.InvalidError](err):
 		code = pb.ServerError_InvalidTopicName
+	case is[schema.IncompatibleError](err) || is[schema.InvalidError](err):
+		code = pb.ServerError_IncompatibleSchema
 	case is[subscription.BusyError](err):
 		code = pb.ServerError_ConsumerBusy
 	case is[subscription.AssignError](err):

@@ -12,11 +12,11 @@ import (
 // Seek moves the subscription to an entry, or to the next that is stored, after disconnecting all its consumers.
 func (c *Consumer) Seek(to Position) error {
 	return c.seek(func(t *topic) (storage.Seq, subscription.AckSet, error) {
-		seq, exact := t.stream.Find(to.ID)
+		seq, exact, err := t.find(to.ID, c.spec.ReadCompacted)
 		if !exact {
 			to.AckSet = nil
 		}
-		return seq, to.AckSet, nil
+		return seq, to.AckSet, err
 	})
 }
 
@@ -24,6 +24,11 @@ func (c *Consumer) Seek(to Position) error {
 func (c *Consumer) SeekTime(millis int64) error {
 	return c.seek(func(t *topic) (storage.Seq, subscription.AckSet, error) {
 		seq, err := t.firstPublishedAt(millis)
+		if first, _ := t.bounds(); err != nil || seq > first || !c.spec.ReadCompacted {
+			return seq, nil, err
+		}
+		// The view may have earlier entries than the log still has.
+		seq, err = inView(t, func(v *compactedView) (storage.Seq, error) { return v.firstPublishedAt(millis, seq) })
 		return seq, nil, err
 	})
 }
@@ -42,19 +47,18 @@ func (c *Consumer) seek(find func(*topic) (storage.Seq, subscription.AckSet, err
 	if err != nil {
 		return err
 	}
-	return c.sub.reset(seq, set)
+	c.sub.reset(seq, set)
+	return t.engine.save([]*topic{t})
 }
 
 // reset keeps a subscription that is not durable, so that its reader finds the new position when it comes back.
-// The caller holds Engine.mu, which makes the consumers wait until the position is saved.
-func (s *sub) reset(seq storage.Seq, set subscription.AckSet) error {
-	t := s.topic
-	t.mu.Lock()
+// The caller holds Engine.mu, which makes the consumers wait until it has saved the position.
+func (s *sub) reset(seq storage.Seq, set subscription.AckSet) {
+	s.topic.mu.Lock()
+	defer s.topic.mu.Unlock()
 	s.disconnectAll()
 	s.core.Reset(seq, set)
 	s.markUnsaved()
-	t.mu.Unlock()
-	return t.engine.save([]*topic{t})
 }
 
 // LastMessage is the end of a topic, as a consumer sees it.
@@ -77,18 +81,10 @@ func (c *Consumer) LastMessage() (LastMessage, error) {
 	if !c.act(func(s *sub, _ time.Time) { start = s.core.Cursor().Start() }) {
 		return LastMessage{}, ConsumerNotFound()
 	}
-	last, err := t.lastMessage()
-	last.MarkDelete = t.stream.ID(start - 1)
-	return last, err
-}
-
-func (t *topic) lastMessage() (LastMessage, error) {
-	last := LastMessage{ID: api.Earliest(), BatchIndex: -1, Partition: int32(t.partition)}
-	entries, err := t.read(t.stream.End()-1, 1, 0)
+	last := LastMessage{ID: api.Earliest(), BatchIndex: -1, Partition: int32(t.partition), MarkDelete: t.stream.ID(start - 1)}
+	entries, err := t.lastEntry(c.spec.ReadCompacted)
 	if len(entries) > 0 {
-		if last.ID = entries[0].ID; entries[0].IsBatch() {
-			last.BatchIndex = int32(entries[0].Messages() - 1)
-		}
+		last.ID, last.BatchIndex = entries[0].ID, lastIndex(entries[0].Entry, c.spec.ReadCompacted)
 	}
 	return last, err
 }

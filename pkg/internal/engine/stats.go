@@ -104,7 +104,7 @@ func (t *topic) liveStats(options StatsOptions, now time.Time) (stats TopicStats
 	if stats.Deduplication = "Disabled"; policy.Deduplication.Effective(t.rules.Layers) {
 		stats.Deduplication = "Enabled"
 	}
-	stats.Publishers = []api.PublisherStats{}
+	stats.Compaction, stats.Publishers = t.compaction.stats, []api.PublisherStats{}
 	for _, name := range slices.Sorted(maps.Keys(t.producers)) {
 		if !options.ExcludePublishers {
 			stats.Publishers = append(stats.Publishers, t.producers[name].stats(w))
@@ -149,8 +149,8 @@ func (s *sub) stats(w window, options StatsOptions) api.SubscriptionStats {
 	if stats.Type == "" {
 		stats.Type = "None"
 	}
-	if state.Active != nil {
-		stats.ActiveConsumerName = state.Active.Name
+	if active := s.core.Active(); active != nil {
+		stats.ActiveConsumerName = active.Name
 	}
 	for _, c := range s.consumers {
 		own := c.stats(w, state)

@@ -124,6 +124,13 @@ func (e *Engine) addSubs(subs ...*sub) error {
 // removeSubs deletes subscriptions in one commit, and then sends their consumers away, except for the one that asked,
 // which would subscribe again. The caller holds Engine.mu.
 func (e *Engine) removeSubs(asker *Consumer, subs ...*sub) error {
+	for _, s := range subs {
+		if s.name == compactionSubscription {
+			if err := s.topic.dropView(); err != nil {
+				return err
+			}
+		}
+	}
 	err := e.storeSubs(subs, func(tx *storage.Tx, _ *sub, key string) error { return subscriptionTable.Delete(tx, key) })
 	if err != nil {
 		return fmt.Errorf("delete subscription: %w", err)

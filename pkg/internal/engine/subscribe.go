@@ -8,6 +8,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
@@ -25,6 +26,7 @@ type ConsumerSpec struct {
 	Epoch        int64
 	Metadata     map[string]string
 
+	Schema         *schema.Schema
 	ReadCompacted  bool
 	MayCreateTopic bool
 
@@ -64,6 +66,9 @@ func (e *Engine) Subscribe(spec ConsumerSpec) (*Consumer, error) {
 		return nil, err
 	}
 	if err := t.checkConsumer(spec); err != nil {
+		return nil, err
+	}
+	if err := t.acceptConsumerSchema(spec.Schema); err != nil {
 		return nil, err
 	}
 	for {
@@ -151,8 +156,8 @@ func (t *topic) startFor(spec ConsumerSpec) (storage.Seq, error) {
 	if !spec.Durable && spec.Start != nil && spec.Start.Compare(t.stream.ID(t.stream.End())) <= 0 {
 		start = *spec.Start
 	}
-	seq, _ := t.stream.Find(start)
-	return seq, nil
+	seq, _, err := t.find(start, spec.ReadCompacted)
+	return seq, err
 }
 
 // attach returns neither a consumer nor an error if the subscription is gone.

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
@@ -17,6 +19,8 @@ type topic struct {
 	name      names.Topic
 	partition int             // -1 if it is no partition
 	stream    *storage.Stream // nil if it is non-persistent
+	view      atomic.Pointer[compactedView]
+	loadedAt  time.Time
 
 	mu sync.Mutex
 	// These two change only while Engine.mu is held as well, so either lock allows reading them.
@@ -27,6 +31,7 @@ type topic struct {
 	waiting       []*Producer // Those that wait to be the only one, first come first.
 	subscriptions map[string]*sub
 	dedup         *deduplication // nil while it is off
+	compaction    compaction
 	lastActive    time.Time
 	isUnsaved     bool
 	closed        bool
@@ -40,7 +45,7 @@ type topic struct {
 func (e *Engine) openTopic(name names.Topic) (*topic, error) {
 	t := &topic{
 		engine: e, name: name, producers: map[string]*Producer{}, subscriptions: map[string]*sub{},
-		lastActive: e.now(),
+		loadedAt: e.now(), lastActive: e.now(),
 	}
 	_, t.partition = name.CutPartition()
 	var (
@@ -87,7 +92,7 @@ func (t *topic) restore(records map[string]subscriptionRecord) (err error) {
 		s.properties, s.replicated = record.Properties, record.Replicated
 		t.subscriptions[name] = s
 	}
-	return t.restoreDedup()
+	return errors.Join(t.restoreView(), t.restoreDedup())
 }
 
 // close sends the topic's clients away to look it up again, and waits for the appends that it has accepted.
@@ -138,11 +143,18 @@ func (t *topic) consumerCount() (count int) {
 
 // changeRecord stores a change to the topic's record, and then shows it. The caller holds Engine.mu.
 func (t *topic) changeRecord(change func(*topicRecord)) error {
+	return t.changeRecordIn(func(_ *storage.Tx, record *topicRecord) error {
+		change(record)
+		return nil
+	})
+}
+
+func (t *topic) changeRecordIn(change func(*storage.Tx, *topicRecord) error) error {
 	record := t.record
-	change(&record)
 	err := t.engine.store.Update(func(tx *storage.Tx) error {
-		if !topicTable.Has(tx, topicKey(t.name)) {
-			return nil // It is non-persistent, and first use created it.
+		// A non-persistent topic that first use created has no stored record.
+		if err := change(tx, &record); err != nil || !topicTable.Has(tx, topicKey(t.name)) {
+			return err
 		}
 		return topicTable.Put(tx, topicKey(t.name), record)
 	})

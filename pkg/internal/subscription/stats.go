@@ -8,7 +8,6 @@ import (
 
 // Stats is the state of the dispatcher.
 type Stats struct {
-	Active                   *Consumer // On Exclusive and Failover.
 	Unacked, Replay, Delayed int64
 	DelayedBytes             int64
 	IsPaused                 bool
@@ -19,10 +18,7 @@ type Stats struct {
 
 // Stats takes time in proportion to the pending entries and the slots on Key_Shared.
 func (s *Subscription) Stats() Stats {
-	switch m := s.mode.(type) {
-	case *single:
-		return Stats{Active: m.active}
-	case *multi:
+	if m, ok := s.mode.(*multi); ok {
 		stats := Stats{
 			Unacked: m.unacked, Replay: int64(m.replay.GetCardinality()), Delayed: int64(len(m.delayed)),
 			DelayedBytes: int64(cap(m.delayed)) * int64(unsafe.Sizeof(delayedEntry{})), IsPaused: m.paused,

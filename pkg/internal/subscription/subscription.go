@@ -95,6 +95,14 @@ func (s *Subscription) Type() api.SubscriptionType {
 	return s.consumers[0].Type
 }
 
+// Active is the consumer that an Exclusive or Failover subscription delivers to, or nil.
+func (s *Subscription) Active() *Consumer {
+	if m, ok := s.mode.(*single); ok {
+		return m.active
+	}
+	return nil
+}
+
 // SetLimits applies to the consumers that are attached, too.
 func (s *Subscription) SetLimits(limits Limits) {
 	s.limits = limits

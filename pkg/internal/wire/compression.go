@@ -10,6 +10,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
@@ -78,4 +79,24 @@ func (e Entry) Batch() ([]Message, error) {
 		return nil, err
 	}
 	return SplitBatch(payload, e.Messages())
+}
+
+// WithBatch returns a copy of a batch with other messages. If it was compressed it still is, so that it stays within the frame limit.
+func (e Entry) WithBatch(messages []Message) (Entry, error) {
+	payload, err := JoinBatch(messages)
+	if err != nil {
+		return Entry{}, err
+	}
+	metadata := proto.CloneOf(e.Metadata)
+	metadata.UncompressedSize = new(uint32(len(payload)))
+	if metadata.GetCompression() != pb.CompressionType_NONE {
+		var packed bytes.Buffer
+		w := zlib.NewWriter(&packed) // Every client has this codec.
+		_, err := w.Write(payload)
+		if err := errors.Join(err, w.Close()); err != nil {
+			return Entry{}, fmt.Errorf("compress a batch: %w", err)
+		}
+		metadata.Compression, payload = pb.CompressionType_ZLIB.Enum(), packed.Bytes()
+	}
+	return NewEntry(metadata, payload)
 }

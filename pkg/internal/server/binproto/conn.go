@@ -40,6 +40,7 @@ type conn struct {
 	protocol             int32
 
 	producers map[uint64]*producer
+	watchers  map[uint64]func() // Each ends its watcher.
 
 	consumersMu sync.Mutex // Only the reader changes the map, so it reads it without the lock.
 	consumers   map[uint64]*engine.Consumer
@@ -48,7 +49,7 @@ type conn struct {
 func newConn(s *Server, socket net.Conn) *conn {
 	return &conn{
 		Server: s, socket: socket, out: newOutbox(), ended: make(chan struct{}),
-		producers: map[uint64]*producer{}, consumers: map[uint64]*engine.Consumer{},
+		producers: map[uint64]*producer{}, watchers: map[uint64]func(){}, consumers: map[uint64]*engine.Consumer{},
 	}
 }
 
@@ -119,6 +120,9 @@ func (c *conn) release() {
 	for _, consumer := range c.consumers {
 		consumer.Close()
 	}
+	for id := range c.watchers {
+		c.stopWatcher(id)
+	}
 	var receipts sync.WaitGroup
 	for _, p := range c.producers {
 		receipts.Add(1)
@@ -145,6 +149,15 @@ func (c *conn) handle(frame wire.Frame) error {
 		c.lookup(command.LookupTopic)
 	case pb.BaseCommand_GET_TOPICS_OF_NAMESPACE:
 		c.topicsOfNamespace(command.GetTopicsOfNamespace)
+	case pb.BaseCommand_WATCH_TOPIC_LIST:
+		c.watchTopics(command.WatchTopicList)
+	case pb.BaseCommand_WATCH_TOPIC_LIST_CLOSE:
+		c.stopWatcher(command.WatchTopicListClose.GetWatcherId())
+		c.reply(command.WatchTopicListClose.GetRequestId(), nil)
+	case pb.BaseCommand_GET_SCHEMA:
+		c.getSchema(command.GetSchema)
+	case pb.BaseCommand_GET_OR_CREATE_SCHEMA:
+		c.getOrCreateSchema(command.GetOrCreateSchema)
 	case pb.BaseCommand_PRODUCER:
 		c.openProducer(command.Producer)
 	case pb.BaseCommand_SEND:

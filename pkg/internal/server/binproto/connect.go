@@ -25,7 +25,9 @@ func (c *conn) connect(request *pb.CommandConnect) error {
 		ServerVersion:   new("Pulsar Server" + version.Full()),
 		ProtocolVersion: &c.protocol,
 		MaxMessageSize:  new(c.Engine.Settings().MaxMessageSize),
-		FeatureFlags:    &pb.FeatureFlags{SupportsGetPartitionedMetadataWithoutAutoCreation: new(true)},
+		FeatureFlags: &pb.FeatureFlags{
+			SupportsGetPartitionedMetadataWithoutAutoCreation: new(true), SupportsTopicWatchers: new(c.Engine.Settings().PatternEvaluation),
+		},
 	}})
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
@@ -31,7 +32,7 @@ type producerEvents struct {
 func (e producerEvents) Admitted(grant engine.Grant, isReady bool) {
 	success := &pb.CommandProducerSuccess{
 		RequestId: &e.requestID, ProducerName: &grant.Name, LastSequenceId: &grant.LastSequence,
-		SchemaVersion: []byte{}, ProducerReady: &isReady,
+		SchemaVersion: versionBytes(grant.SchemaVersion), ProducerReady: &isReady,
 	}
 	if grant.TopicEpoch != nil {
 		success.TopicEpoch = new(uint64(*grant.TopicEpoch))
@@ -66,7 +67,7 @@ func (c *conn) openProducer(request *pb.CommandProducer) {
 	spec := engine.ProducerSpec{
 		Topic: topic, Name: request.GetProducerName(), ID: int64(id), Mode: request.GetProducerAccessMode(),
 		Encrypted: request.GetEncrypted(), Metadata: properties(request.Metadata),
-		InitialSubscription: request.GetInitialSubscriptionName(), Client: c, Events: events,
+		InitialSubscription: request.GetInitialSubscriptionName(), Schema: schema.FromWire(request.Schema), Client: c, Events: events,
 	}
 	if request.TopicEpoch != nil {
 		spec.TopicEpoch = new(int64(request.GetTopicEpoch()))

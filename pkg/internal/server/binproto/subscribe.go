@@ -10,6 +10,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
@@ -95,7 +96,7 @@ func (c *conn) consumerSpec(request *pb.CommandSubscribe) (engine.ConsumerSpec, 
 		Durable: request.GetDurable(), Replicated: request.GetReplicateSubscriptionState(),
 		FromEarliest: request.GetInitialPosition() == pb.CommandSubscribe_Earliest, Properties: properties(request.SubscriptionProperties),
 		Rollback: time.Duration(min(request.GetStartMessageRollbackDurationSec(), math.MaxUint32)) * time.Second,
-		Client:   c, Events: &consumerEvents{c, request.GetConsumerId(), int32(partition)},
+		Schema:   schema.FromWire(request.Schema), Client: c, Events: &consumerEvents{c, request.GetConsumerId(), int32(partition)},
 	}
 	if request.StartMessageId != nil {
 		spec.Start = new(messageID(request.StartMessageId))

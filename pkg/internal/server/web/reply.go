@@ -11,9 +11,16 @@ import (
 // text is an answer that is written as it is. Pulsar labels even that as JSON.
 type text string
 
+// accepted is a value that is written as JSON, with status 202.
+type accepted struct{ value any }
+
 // writeResult fails only before it has written anything.
 func writeResult(w http.ResponseWriter, r *http.Request, result any) (err error) {
 	var body []byte
+	status := http.StatusOK
+	if wrapped, ok := result.(accepted); ok {
+		status, result = http.StatusAccepted, wrapped.value
+	}
 	switch result := result.(type) {
 	case nil:
 		if r.Method != http.MethodGet && r.Method != http.MethodHead {
@@ -27,7 +34,7 @@ func writeResult(w http.ResponseWriter, r *http.Request, result any) (err error)
 			return err
 		}
 	}
-	write(w, http.StatusOK, body)
+	write(w, status, body)
 	return nil
 }
 

@@ -49,6 +49,9 @@ func Serve(listener net.Listener, options Options) *Server {
 	s.mountPolicies()
 	s.mountTopics()
 	s.mountSubscriptions()
+	s.mountMessages()
+	s.mountStats()
+	s.mountSchemas()
 	s.http = &http.Server{
 		Handler: s, ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 30 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 5 * time.Minute,

@@ -17,4 +17,53 @@ func (s *Server) mountSubscriptions() {
 	s.onTopic("DELETE /subscription/{subscription}", func(r *request, topic names.Topic) (any, error) {
 		return nil, s.Engine.DeleteSubscription(topic, r.subscription(), r.flag("force"))
 	})
+	s.mountSubscriptionSettings()
+	s.mountCursorMoves()
+}
+
+func (s *Server) mountSubscriptionSettings() {
+	s.onTopic("GET /subscription/{subscription}/properties", func(r *request, topic names.Topic) (any, error) {
+		return s.Engine.SubscriptionProperties(topic, r.subscription())
+	})
+	s.onTopic("PUT /subscription/{subscription}/properties", withBody(s.Engine.SetSubscriptionProperties))
+	s.onTopic("GET /subscription/{subscription}/replicatedSubscriptionStatus", func(r *request, topic names.Topic) (any, error) {
+		return s.Engine.Replicated(topic, r.subscription())
+	})
+	s.onTopic("POST /subscription/{subscription}/replicatedSubscriptionStatus", withBody(s.Engine.SetReplicated))
+}
+
+func (s *Server) mountCursorMoves() {
+	s.onTopic("POST /subscription/{subscription}/skip/{number}", withNumber(s.Engine.Skip))
+	s.onTopic("POST /subscription/{subscription}/skip_all", func(r *request, topic names.Topic) (any, error) {
+		return nil, s.Engine.ClearBacklog(topic, r.subscription())
+	})
+	s.onTopic("POST /subscription/{subscription}/resetcursor", withBody(s.Engine.ResetCursor))
+	s.onTopic("POST /subscription/{subscription}/resetcursor/{number}", withNumber(s.Engine.ResetCursorToTime))
+	s.onTopic("POST /subscription/{subscription}/expireMessages", withBody(s.Engine.ExpireThrough))
+	s.onTopic("POST /subscription/{subscription}/expireMessages/{number}", withNumber(s.Engine.Expire))
+	s.onTopic("POST /all_subscription/expireMessages/{number}", withNumber(func(topic names.Topic, _ string, seconds int64) error {
+		return s.Engine.ExpireAll(topic, seconds)
+	}))
+}
+
+// withBody changes a subscription by what the request's body says.
+func withBody[T any](change func(names.Topic, string, T) error) func(*request, names.Topic) (any, error) {
+	return func(r *request, topic names.Topic) (any, error) {
+		var body T
+		if err := r.decode(&body); err != nil {
+			return nil, err
+		}
+		return nil, change(topic, r.subscription(), body)
+	}
+}
+
+// withNumber changes a subscription by the number in the path.
+func withNumber(change func(names.Topic, string, int64) error) func(*request, names.Topic) (any, error) {
+	return func(r *request, topic names.Topic) (any, error) {
+		number, err := r.intParam("number")
+		if err != nil {
+			return nil, err
+		}
+		return nil, change(topic, r.subscription(), number)
+	}
 }

@@ -1,15 +1,24 @@
 package web
 
 import (
+	"slices"
+
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 )
 
 func (s *Server) mountTopics() {
-	s.onDomain("GET", func(_ *request, ns names.Namespace, domain names.Domain) (any, error) {
-		return fullNames(s.Engine.Topics(ns, domain))
+	s.onDomain("GET", func(r *request, ns names.Namespace, domain names.Domain) (any, error) {
+		return s.topicsInBundle(ns, domain, r.query("bundle"))
 	})
+	s.mount("GET", func(r *request) (any, error) {
+		ns, err := r.namespace()
+		if err != nil {
+			return nil, err
+		}
+		return s.topicsInBundle(ns, names.NonPersistent, r.param("bundle"))
+	}, "/admin/v2/non-persistent/{tenant}/{namespace}/{bundle}", "/admin/non-persistent/{tenant}/{cluster}/{namespace}/{bundle}")
 	s.onDomain("GET /partitioned", func(_ *request, ns names.Namespace, domain names.Domain) (any, error) {
 		return fullNames(s.Engine.PartitionedTopics(ns, domain))
 	})
@@ -31,7 +40,7 @@ func (s *Server) mountTopics() {
 	s.onTopic("DELETE /partitions", func(r *request, topic names.Topic) (any, error) {
 		return nil, s.Engine.DeletePartitionedTopic(topic, r.flag("force"))
 	})
-	s.onTopic("GET /stats", s.topicStats)
+	s.mountTopicLifecycle()
 
 	s.onTopic("GET /permissions", func(_ *request, topic names.Topic) (any, error) { return s.Engine.TopicGrants(topic) })
 	s.onTopic("POST /permissions/{role}", func(r *request, topic names.Topic) (any, error) {
@@ -55,6 +64,9 @@ func (s *Server) createTopic(r *request, topic names.Topic) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if properties[shadowSource] != "" {
+		return nil, noShadowTopics()
+	}
 	return nil, s.Engine.CreateTopic(topic, properties)
 }
 
@@ -67,25 +79,19 @@ func (s *Server) createPartitionedTopic(r *request, topic names.Topic) (any, err
 	if err := r.decode(into); err != nil {
 		return nil, err
 	}
+	if metadata.Properties[shadowSource] != "" {
+		return nil, noShadowTopics()
+	}
 	return nil, s.Engine.CreatePartitionedTopic(topic, metadata.Partitions, metadata.Properties)
 }
 
-func statsOptions(r *request) engine.StatsOptions {
-	return engine.StatsOptions{
-		SubscriptionBacklogSize: r.query("subscriptionBacklogSize") == "" || r.flag("subscriptionBacklogSize"),
-		EarliestTime:            r.flag("getEarliestTimeInBacklog"),
-		ExcludePublishers:       r.flag("excludePublishers"),
-		ExcludeConsumers:        r.flag("excludeConsumers"),
+// topicsInBundle lists all of them if the bundle is empty.
+func (s *Server) topicsInBundle(ns names.Namespace, domain names.Domain, bundle string) (any, error) {
+	topics, err := s.Engine.Topics(ns, domain)
+	if err != nil || bundle == "" {
+		return fullNames(topics, err)
 	}
-}
-
-func (s *Server) topicStats(r *request, topic names.Topic) (any, error) {
-	stats, err := s.Engine.Stats(topic, statsOptions(r))
-	if stats.OwnerBroker = s.BrokerID; topic.IsPersistent() {
-		return stats.TopicStats, err
-	}
-	return api.NonPersistentTopicStats{
-		TopicTotals: stats.TopicTotals, WaitingPublishers: stats.WaitingPublishers, TopicIndexes: stats.TopicIndexes,
-		MsgDropRate: stats.DropRate, Publishers: stats.Publishers, Subscriptions: stats.Subscriptions,
-	}, err
+	layers, err := s.Engine.NamespacePolicies(ns)
+	bundles := policy.Bundles.Effective(layers)
+	return fullNames(slices.DeleteFunc(topics, func(topic names.Topic) bool { return err != nil || bundles.Of(topic.String()) != bundle }), err)
 }

@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
+)
+
+// This file has the admin operations that read stored messages. Each needs one partition, and Pulsar words each refusal differently.
+
+// Entry is a stored entry.
+type Entry = subscription.Entry
+
+// onPartition runs an admin operation on one persistent topic.
+func onPartition[T any](e *Engine, name names.Topic, ifPartitioned string, operate func(*topic) (T, error)) (result T, err error) {
+	if count, err := e.partitionCount(name); err != nil {
+		return result, err
+	} else if count > 0 && ifPartitioned != "" {
+		return result, api.NotAllowed("%s", ifPartitioned)
+	}
+	return withTopic(e, name, func(t *topic) (T, error) {
+		if t.stream == nil {
+			return result, api.NotAllowed("A non-persistent topic stores no messages, so this is not allowed")
+		}
+		return operate(t)
+	})
+}
+
+func (t *topic) needSub(name string) (*sub, error) {
+	if s := t.sub(name); s != nil {
+		return s, nil
+	}
+	return nil, subscriptionNotFound(name, t.name)
+}
+
+// nthUnacked returns the entry that is so many places into the backlog, counting from 0, or the end.
+func (s *sub) nthUnacked(n int64) storage.Seq {
+	s.topic.mu.Lock()
+	defer s.topic.mu.Unlock()
+	first, end := s.topic.bounds()
+	cursor, low := s.core.Cursor(), first
+	for high := end; low < high; {
+		if middle := low + (high-low)/2; cursor.Backlog(first, middle+1) > n {
+			high = middle
+		} else {
+			low = middle + 1
+		}
+	}
+	return low
+}
+
+func (t *topic) entryAt(seq storage.Seq, missing error) (Entry, error) {
+	entries, err := t.read(seq, 1, 0)
+	if err != nil {
+		return Entry{}, err
+	}
+	if len(entries) == 0 {
+		return Entry{}, missing
+	}
+	return entries[0], nil
+}
+
+// Peek returns an entry of a subscription's backlog, counting from 1.
+func (e *Engine) Peek(name names.Topic, subscription string, position int64) (Entry, error) {
+	return onPartition(e, name, "Peek messages on a partitioned topic is not allowed", func(t *topic) (Entry, error) {
+		s, err := t.needSub(subscription)
+		if err != nil {
+			return Entry{}, err
+		}
+		if position < 1 {
+			return Entry{}, api.Invalid("The position counts from 1")
+		}
+		return t.entryAt(s.nthUnacked(position-1), api.NotFound("Message not found"))
+	})
+}
+
+// Examine returns an entry counted from 1 from the start or the end, or the furthest that there is.
+func (e *Engine) Examine(name names.Topic, fromStart bool, position int64) (Entry, error) {
+	const ifPartitioned = "Examine messages on a partitioned topic is not allowed, please try examine message on specific topic partition"
+	return onPartition(e, name, ifPartitioned, func(t *topic) (Entry, error) {
+		first, end := t.bounds()
+		position = min(max(position, 1), end-first)
+		seq := end - position
+		if fromStart {
+			seq = first + position - 1
+		}
+		return t.entryAt(seq, api.Invalid("Could not examine messages due to the total message is zero"))
+	})
+}
+
+// EntryByID returns a stored entry.
+func (e *Engine) EntryByID(name names.Topic, id api.MessageID) (Entry, error) {
+	return onPartition(e, name, "GetMessageById is not allowed on partitioned-topic", func(t *topic) (Entry, error) {
+		missing := api.NotFound("Message id not found")
+		if seq, exact := t.stream.Find(id); exact {
+			return t.entryAt(seq, missing)
+		}
+		return Entry{}, missing
+	})
+}
+
+func (t *topic) fullID(id api.MessageID) api.FullMessageID {
+	return api.FullMessageID{MessageID: id, PartitionIndex: int32(t.partition), BatchIndex: -1}
+}
+
+// IDAt returns the id of the first entry that was published at the time or later, or else the id that the next will get.
+func (e *Engine) IDAt(name names.Topic, millis int64) (api.FullMessageID, error) {
+	const ifPartitioned = "Get message ID by timestamp on a partitioned topic is not allowed, please try do it on specific topic partition"
+	return onPartition(e, name, ifPartitioned, func(t *topic) (api.FullMessageID, error) {
+		seq, err := t.firstPublishedAt(millis)
+		return t.fullID(t.stream.ID(seq)), err
+	})
+}
+
+// LastID returns the id of a topic's last message.
+func (e *Engine) LastID(name names.Topic) (api.FullMessageID, error) {
+	return onPartition(e, name, "", func(t *topic) (api.FullMessageID, error) {
+		entries, err := t.lastEntry(false)
+		if len(entries) == 0 {
+			return t.fullID(t.stream.ID(t.stream.End() - 1)), err
+		}
+		id := t.fullID(entries[0].ID)
+		id.BatchIndex = lastIndex(entries[0].Entry, false)
+		return id, err
+	})
+}
+
+// BacklogSize returns the bytes from an entry on.
+func (e *Engine) BacklogSize(name names.Topic, from api.MessageID) (int64, error) {
+	return onPartition(e, name, "calculate backlog size is not allowed for partitioned-topic", func(t *topic) (int64, error) {
+		seq, _ := t.stream.Find(from)
+		return t.stream.BytesFrom(seq)
+	})
+}
+
+// maxAnalyzed bounds the entries that one analysis reads, as Pulsar's default does.
+const maxAnalyzed = 10_000
+
+// AnalyzeBacklog counts the entries and messages that a subscription has not acknowledged, from an entry on.
+func (e *Engine) AnalyzeBacklog(name names.Topic, subscriptionName string, from api.MessageID) (api.BacklogAnalysis, error) {
+	const ifPartitioned = "Analyze backlog on a partitioned topic is not allowed, please try do it on specific topic partition"
+	return onPartition(e, name, ifPartitioned, func(t *topic) (a api.BacklogAnalysis, err error) {
+		s, err := t.needSub(subscriptionName)
+		if err != nil {
+			return a, err
+		}
+		start, _ := t.stream.Find(from)
+		start = max(start, s.nthUnacked(0))
+		end := min(t.stream.End(), start+maxAnalyzed)
+		a.Aborted = end < t.stream.End()
+		err = t.scan(start, end, func(entry Entry) error {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			if !s.core.Cursor().IsAcked(entry.Seq) {
+				a.Add(entry.ID, entry.Messages())
+			}
+			return nil
+		})
+		return a, err
+	})
+}
+
+// withPersistent runs an admin operation on a persistent topic, or on each of its partitions.
+func (e *Engine) withPersistent(name names.Topic, operation string, operate func(*topic) error) error {
+	if !name.IsPersistent() {
+		return api.NotAllowed("%s of a non-persistent topic is not allowed", operation)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	topics, _, err := e.loadAll(name)
+	for i := 0; i < len(topics) && err == nil; i++ {
+		err = operate(topics[i])
+	}
+	return err
+}

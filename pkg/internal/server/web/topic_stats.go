@@ -1,0 +1,56 @@
+package web
+
+import (
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+)
+
+func (s *Server) mountStats() {
+	s.onTopic("GET /stats", s.topicStats)
+	s.onTopic("GET /partitioned-stats", s.partitionedStats)
+	s.onTopic("GET /internalStats", about(s.Engine.InternalStats))
+	s.onTopic("GET /partitioned-internalStats", about(s.Engine.PartitionedInternalStats))
+	s.onTopic("GET /internal-info", func(_ *request, topic names.Topic) (any, error) {
+		byTopic, err := s.Engine.InternalInfo(topic)
+		if info, ok := byTopic[topic.String()]; ok {
+			return info, err
+		}
+		return struct {
+			Version    int64                     `json:"version"`
+			Partitions map[string]api.LedgerInfo `json:"partitions"`
+		}{Partitions: byTopic}, err
+	})
+}
+
+func statsOptions(r *request) engine.StatsOptions {
+	return engine.StatsOptions{
+		SubscriptionBacklogSize: r.query("subscriptionBacklogSize") == "" || r.flag("subscriptionBacklogSize"),
+		EarliestTime:            r.flag("getEarliestTimeInBacklog"),
+		ExcludePublishers:       r.flag("excludePublishers"),
+		ExcludeConsumers:        r.flag("excludeConsumers"),
+	}
+}
+
+func (s *Server) topicStats(r *request, topic names.Topic) (any, error) {
+	stats, err := s.Engine.Stats(topic, statsOptions(r))
+	if stats.OwnerBroker = s.BrokerID; topic.IsPersistent() {
+		return stats.TopicStats, err
+	}
+	return api.NonPersistentTopicStats{
+		TopicTotals: stats.TopicTotals, WaitingPublishers: stats.WaitingPublishers, TopicIndexes: stats.TopicIndexes,
+		MsgDropRate: stats.DropRate, Publishers: stats.Publishers, Subscriptions: stats.Subscriptions,
+	}, err
+}
+
+func (s *Server) partitionedStats(r *request, topic names.Topic) (any, error) {
+	stats, err := s.Engine.PartitionedStats(topic, statsOptions(r))
+	for name, partition := range stats.Partitions {
+		partition.OwnerBroker = s.BrokerID
+		stats.Partitions[name] = partition
+	}
+	if r.query("perPartition") != "" && !r.flag("perPartition") {
+		clear(stats.Partitions)
+	}
+	return stats, err
+}
