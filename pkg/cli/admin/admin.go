@@ -43,6 +43,8 @@ func report(stderr io.Writer, err error) {
 func (s *session) root() *cmdline.Command {
 	return &cmdline.Command{
 		Name: "pulsar-admin", Short: "Manage the tenants, namespaces and topics of a Pulsar broker", Flags: s.flags.all(),
+		Example: "pulsar-admin topics list public/default\npulsar-admin --embedded topics create orders\n" +
+			"pulsar-admin --admin-url https://pulsar.example:8443 --auth-plugin token --auth-params file:///etc/pulsar/token tenants list",
 		Children: func() []*cmdline.Command {
 			var commands []*cmdline.Command
 			for _, g := range groups() {
@@ -63,5 +65,17 @@ func groups() []group {
 		{Name: "topics", Short: "Manage topics and their subscriptions", Commands: topicCommands},
 		{Name: "persistent", Short: "The older commands for persistent topics", Hidden: true, Commands: persistentCommands},
 		{Name: "non-persistent", Short: "The older commands for non-persistent topics", Hidden: true, Commands: nonPersistentCommands},
+		{Name: "schemas", Short: "Manage the schemas of topics", Commands: schemaCommands},
+		{Name: "transactions", Short: "Inspect transactions and their coordinators", Commands: transactionCommands},
+		{Name: "broker-stats", Short: "Show a broker's statistics", Commands: brokerStatsCommands},
+		{Name: "proxy-stats", Short: "Show a proxy's statistics", Commands: proxyStatsCommands},
+		{Name: "bookies", Short: "Place bookies in racks", Commands: bookieCommands},
+		{Name: "ns-isolation-policy", Short: "Tie namespaces to brokers", Commands: isolationCommands},
+		{Name: "functions", Short: "Manage Pulsar Functions", Commands: functionCommands},
+		{Name: "functions-worker", Short: "Inspect the workers that run functions", Commands: workerCommands},
+		{Name: "sources", Aliases: []string{"source"}, Short: "Manage the connectors that write into topics", Commands: sourceCommands},
+		{Name: "sinks", Aliases: []string{"sink"}, Short: "Manage the connectors that read from topics", Commands: sinkCommands},
+		{Name: "packages", Short: "Manage the stored code of functions and connectors", Commands: packageCommands},
+		{Name: "documents", Short: "Write this help as Markdown", Commands: documentCommands},
 	}
 }

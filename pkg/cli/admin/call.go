@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
@@ -133,6 +136,39 @@ func fetch[T any](c *call, template string) (result T, err error) {
 		return result, fmt.Errorf("the broker's answer is not what was asked for: %w", err)
 	}
 	return result, nil
+}
+
+// pause waits between two polls.
+func (c *call) pause(duration time.Duration) error {
+	select {
+	case <-c.ctx.Done():
+		return context.Cause(c.ctx)
+	case <-time.After(duration):
+		return nil
+	}
+}
+
+// download leaves the file as it was unless the broker sends one.
+func (c *call) download(template, path, success string) error {
+	response, err := c.send(template, nil)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, response.Body, 0o666); err != nil {
+		return err
+	}
+	return c.out.Result(output.Text(success))
+}
+
+// changeAndSay prints a message once a change is made.
+func (c *call) changeAndSay(template string, body any, success string) error {
+	if err := c.change(template, body); err != nil {
+		return err
+	}
+	return c.out.Result(output.Text(success))
 }
 
 func (c *call) warn(format string, args ...any) { c.session.warn(format, args...) }

@@ -86,6 +86,7 @@ func clusterSettings() (flags, func(*call) (any, error)) {
 		return ontoOptional(field, cmdline.String(name, help))
 	}
 	settings := overrides{
+		fromFile(&cluster, cmdline.String("--cluster-config-file", "YAML with the fields that 'clusters get' shows; the other flags override it")),
 		text(&cluster.ServiceURL, "--url", "Its web address"),
 		text(&cluster.ServiceURLTLS, "--url-secure", "Its web address with TLS"),
 		text(&cluster.BrokerServiceURL, "--broker-url", "Its pulsar:// address"),
@@ -110,14 +111,10 @@ func clusterSettings() (flags, func(*call) (any, error)) {
 		onto(&cluster.BrokerClientSSLFactoryPlugin, cmdline.String("--tls-factory-plugin", "The Java class that sets up TLS")),
 		text(&cluster.BrokerClientSSLFactoryPluginParams, "--tls-factory-plugin-params", "That class's parameters"),
 	}
-	file := cmdline.String("--cluster-config-file", "A YAML file with the fields that 'clusters get' shows; the other flags override it")
-	return append(settings.flags(), file), func(c *call) (any, error) {
-		if file.Given {
-			if err := readYAML(c, file.Value, &cluster); err != nil {
-				return nil, err
-			}
+	return settings.flags(), func(c *call) (any, error) {
+		if err := settings.apply(c); err != nil {
+			return nil, err
 		}
-		settings.apply()
 		trustStore := []*string{&cluster.BrokerClientTLSTrustStoreType, cluster.BrokerClientTLSTrustStore, cluster.BrokerClientTLSTrustStorePassword}
 		if cluster.BrokerClientTLSEnabled && cluster.BrokerClientTLSEnabledWithKeyStore && slices.ContainsFunc(trustStore, isBlank) {
 			return nil, cmdline.Usagef("--tls-enable-keystore needs --tls-trust-store-type, --tls-trust-store and --tls-trust-store-pwd")
@@ -190,10 +187,10 @@ func clusterMigration() command {
 	return command{
 		Name: "update-cluster-migration", Short: "Move a cluster's clients to another cluster", On: onCluster(),
 		Flags: append(addresses.flags(), cmdline.Bool("--migrated", "Start to move them")), Call: "POST ~/migrate?migrated={--migrated}",
-		Body: func(*call) (any, error) {
-			addresses.apply()
+		Body: func(c *call) (any, error) {
+			err := addresses.apply(c)
 			to.Empty = to.ServiceURL == nil && to.ServiceURLTLS == nil && to.BrokerServiceURL == nil && to.BrokerServiceURLTLS == nil
-			return to, nil
+			return to, err
 		},
 	}
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
@@ -50,7 +51,7 @@ func (s *session) bindGroup(g group) *cmdline.Command {
 
 func (s *session) bind(row command) *cmdline.Command {
 	return &cmdline.Command{
-		Name: row.Name, Aliases: row.Aliases, Short: row.Short, Long: row.Long, Example: row.Example, Hidden: row.Hidden,
+		Name: row.Name, Aliases: row.Aliases, Short: row.Short, Long: cmp.Or(row.Long, row.Short) + row.On.help(), Example: row.Example, Hidden: row.Hidden,
 		Args: row.On.args, Flags: row.Flags,
 		Run: func(ctx context.Context, args []string) error {
 			if err := s.configure(); err != nil {

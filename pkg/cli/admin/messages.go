@@ -24,7 +24,7 @@ func messageCommands() []command {
 	stored := onPersistentTopic()
 	end := cmdline.String("-i,--initialPosition", "The end to count from: earliest or latest").Default("latest")
 	nth := cmdline.Int64("-m,--messagePosition", "Which entry from that end").Default("1")
-	when := cmdline.New("-d,--datetime", "time", "A time with its zone, such as 2024-03-01T12:30:00Z", parseInstant).Required()
+	when := cmdline.New("-d,--datetime", "instant", "A time with its zone, such as 2024-03-01T12:30:00Z", parseInstant).Required()
 	index := cmdline.Int64("--index,-i", "The message's number in the topic, from 0").Required()
 	return []command{
 		peekMessages(),

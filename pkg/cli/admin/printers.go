@@ -64,3 +64,11 @@ func asField(key string) printer {
 func asMapOf(format func(output.Value) string) printer {
 	return parsed(func(out output.Printer, entries output.Value) error { return out.Map(entries, format) })
 }
+
+// asVerbatim prints the answer as a line, in every version's form.
+func asVerbatim(out output.Printer, body []byte) error { return out.Line(string(body)) }
+
+// asResult is asMessage for the messages that Pulsar 2.9 put in quotes.
+func asResult(line string) printer {
+	return func(out output.Printer, _ []byte) error { return out.Result(output.Text(line)) }
+}

@@ -2,6 +2,8 @@ package admin
 
 import (
 	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
@@ -12,6 +14,14 @@ type target struct {
 	args []string
 	// resolve checks them and sets call.path.
 	resolve func(*call) error
+}
+
+// help explains the positionals whose form is not plain from their names.
+func (t target) help() string {
+	if slices.Contains(t.args, "topic") {
+		return "\n\n<topic> is a name in public/default, tenant/namespace/name, or either domain's full name: [non-]persistent://tenant/namespace/name."
+	}
+	return ""
 }
 
 // named is one name under a collection, such as a tenant under /admin/v2/tenants.
@@ -74,6 +84,11 @@ func adminRoot(ns names.Namespace) string {
 		return "/admin"
 	}
 	return "/admin/v2"
+}
+
+// barePath is a topic's path without its domain, as schemas and transactions have it.
+func barePath(topic names.Topic) string {
+	return strings.TrimPrefix(topic.Path(), string(topic.Domain)+"/")
 }
 
 func topicPath(topic names.Topic) string { return adminRoot(topic.Namespace) + "/" + topic.Path() }

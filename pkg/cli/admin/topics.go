@@ -83,7 +83,7 @@ func topicLifeCommands() []command {
 	properties := cmdline.Map("--property,-p", "A property to add or replace")
 	key := cmdline.String("--key,-k", "The key of the property")
 	regex := cmdline.Bool("-r,--regex", "Take the name as a regular expression, and delete each topic of its namespace that matches")
-	fromFile := cmdline.Bool("--from-file", "Take the name as that of a file, and delete the topic on each of its lines")
+	listed := cmdline.Bool("--from-file", "Take the name as that of a file, and delete the topic on each of its lines")
 	return []command{
 		{
 			Name: "create", Short: "Create a topic that is not partitioned", On: topic, Flags: flags{metadata}, Call: "PUT ~", Body: pairsOf(metadata),
@@ -91,9 +91,9 @@ func topicLifeCommands() []command {
 		},
 		{
 			Name: "delete", Short: "Delete a topic that is not partitioned, with its messages and schema",
-			On: target{args: []string{"topic"}}, Flags: append(topicDeletionFlags(), regex, fromFile),
+			On: target{args: []string{"topic"}}, Flags: append(topicDeletionFlags(), regex, listed),
 			Example: "pulsar-admin topics delete orders\npulsar-admin topics delete --regex 'acme/shop/tmp-.*'",
-			Run:     func(c *call) error { return deleteTopics(c, regex.Value, fromFile.Value) },
+			Run:     func(c *call) error { return deleteTopics(c, regex.Value, listed.Value) },
 		},
 		{Name: "unload", Short: "Close a topic, so that its clients connect again", On: topic, Call: "PUT ~/unload"},
 		{Name: "get-properties", Short: "Show a topic's properties", On: topic, Call: "GET ~/properties", Print: asMap},
@@ -112,13 +112,13 @@ func topicDeletionFlags() flags {
 	}
 }
 
-func deleteTopics(c *call, byPattern, fromFile bool) error {
+func deleteTopics(c *call, byPattern, inFile bool) error {
 	const deletion = "?force={--force}&deleteSchema=true"
 	find := matchingTopics
 	switch {
-	case byPattern && fromFile:
+	case byPattern && inFile:
 		return cmdline.Usagef("--regex and --from-file are two ways to name the topics: give one of them")
-	case fromFile:
+	case inFile:
 		find = topicsInFile
 	default:
 		if err := onTopic().resolve(c); err != nil {

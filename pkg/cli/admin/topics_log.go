@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -92,10 +91,8 @@ func showProgress(c *call, job string, wait bool) error {
 		case !wait:
 			return c.out.Line(job + " is currently running")
 		}
-		select {
-		case <-c.ctx.Done():
-			return context.Cause(c.ctx)
-		case <-time.After(pause):
+		if err := c.pause(pause); err != nil {
+			return err
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -71,6 +72,18 @@ func (c *Command) child(name string) *Command {
 		}
 	}
 	return nil
+}
+
+// suggest names the few commands that a word may be a misspelling or the start of.
+func (c *Command) suggest(word string) string {
+	group := &cobra.Command{SuggestionsMinimumDistance: 2}
+	for _, child := range c.Subcommands() {
+		group.AddCommand(&cobra.Command{Use: child.Name, Hidden: child.Hidden, Run: func(*cobra.Command, []string) {}})
+	}
+	if similar := group.SuggestionsFor(word); len(similar) > 0 && len(similar) <= 3 {
+		return "try " + strings.Join(similar, " or ") + ", or "
+	}
+	return ""
 }
 
 // Execute runs a command line. It prints nothing about an error.

@@ -38,7 +38,9 @@ type Spec struct {
 	// Given is true once the command line has had the flag.
 	Given bool
 
-	arity arity
+	// formerNames is how many of the last Names are left out of the help.
+	formerNames int
+	arity       arity
 	// bare is the value of a flag that needs none and was given none.
 	bare string
 }
@@ -75,6 +77,13 @@ func (v *Value[T]) Required() *Value[T] {
 // Hidden leaves the flag out of the help.
 func (v *Value[T]) Hidden() *Value[T] {
 	v.IsHidden = true
+	return v
+}
+
+// Formerly adds an older spelling, which the help leaves out.
+func (v *Value[T]) Formerly(name string) *Value[T] {
+	v.Names = append(v.Names, name)
+	v.formerNames++
 	return v
 }
 

@@ -28,7 +28,19 @@ func writeHelp(out io.Writer, path []*Command) error {
 		commands = append(commands, [2]string{"completion", "Print the completion script for bash, zsh, fish or powershell"})
 	}
 	writeTable(&help, "Commands", commands)
-	writeTable(&help, "Flags", append(flagRows(command.Flags), [2]string{"-h, --help", "Show this help"}))
+	flags := append(flagRows(command.Flags), [2]string{"-h, --help", "Show this help"})
+	if len(path) == 1 {
+		flags = append(flags, [2]string{"-v, --version", "Show the version"})
+	}
+	writeTable(&help, "Flags", flags)
+	for _, unit := range [][2]string{
+		{"size", "bytes, or a whole number with K, M, G or T, which are powers of 1024"},
+		{"time", "seconds, or a whole number with s, m, h, d, w or y"},
+	} {
+		if slices.ContainsFunc(command.Flags, func(flag Flag) bool { return flag.Type() == unit[0] }) {
+			fmt.Fprintf(&help, "\n<%s> is %s.\n", unit[0], unit[1])
+		}
+	}
 	if len(path) > 1 && len(path[0].Flags) > 0 {
 		fmt.Fprintf(&help, "\nThe flags in '%s --help' apply too.\n", path[0].Name)
 	}
@@ -58,7 +70,7 @@ func flagRows(flags []Flag) (rows [][2]string) {
 		if spec.IsHidden {
 			continue
 		}
-		names := slices.SortedStableFunc(slices.Values(spec.Names), func(a, b string) int { return len(a) - len(b) })
+		names := slices.SortedStableFunc(slices.Values(spec.Names[:len(spec.Names)-spec.formerNames]), func(a, b string) int { return len(a) - len(b) })
 		left, right := strings.Join(names, ", "), spec.Help
 		if spec.arity == needsValue {
 			left += " <" + spec.Kind + ">"

@@ -103,7 +103,7 @@ func (l *line) takeWord(word string, rest []string) error {
 	// A name may stand before its verb, as in "topics my-topic stats".
 	isBeforeVerb := len(l.path) > 1 && len(rest) > 0 && group.child(rest[0]) != nil
 	if group.Children != nil && !isBeforeVerb {
-		return Usagef("Unknown command %s: see '%s --help'", Quote(word), pathName(l.path))
+		return Usagef("Unknown command %s: %ssee '%s --help'", Quote(word), group.suggest(word), pathName(l.path))
 	}
 	l.positionals = append(l.positionals, word)
 	return nil

@@ -2,7 +2,6 @@ package output
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -14,10 +13,10 @@ func (v Value) Gson(indent string) string {
 	return w.String()
 }
 
-// Compact is JSON without white space.
+// Compact is the whole value as JSON without white space.
 func (v Value) Compact() string {
 	w := &itemWriter{quote: quote}
-	w.write(v, "")
+	w.write(v.KeepingNulls(), "")
 	return w.String()
 }
 
@@ -57,12 +56,6 @@ func (w *itemWriter) writeItems(opening, closing string, v Value, newline string
 		}
 	}
 	w.WriteString(closing)
-}
-
-// WithoutNulls returns a copy of an object that lacks its null members.
-func (v Value) WithoutNulls() Value {
-	v.Items = slices.DeleteFunc(slices.Clone(v.Items), func(member Value) bool { return member.Kind == Null })
-	return v
 }
 
 func quoteForHTML(text string) string { return quoteEscaping(text, "<>&='\u2028\u2029", `\u%04x`) }

@@ -3,7 +3,6 @@ package output
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"strings"
 )
 
@@ -53,16 +52,11 @@ func (p Printer) Message(m Message) error {
 	if m.Index != nil {
 		fmt.Fprintf(&b, "Broker entry metadata index: %d\n", *m.Index)
 	}
-	properties := Value{Kind: Object}
-	for key, value := range m.Properties {
-		properties.Items = append(properties.Items, Value{Kind: String, Key: key, Text: value})
-	}
 	if len(m.Properties) > 0 {
 		b.WriteString("Properties:\n")
 	}
-	_ = Printer{&b, p.Compat}.Map(properties, Value.Java) // A builder takes everything.
-	_, err := io.WriteString(p.Out, b.String()+HexDump(m.Payload)+"\n")
-	return err
+	_ = Printer{&b, p.Compat}.Map(ObjectOf(m.Properties), Value.Java) // A builder takes everything.
+	return p.Line(b.String() + HexDump(m.Payload))
 }
 
 func markerName(marker int64) string {

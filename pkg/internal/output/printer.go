@@ -35,8 +35,11 @@ type Printer struct {
 }
 
 // Line prints a message, which is the same in every version.
-func (p Printer) Line(text string) error {
-	_, err := io.WriteString(p.Out, text+"\n")
+func (p Printer) Line(text string) error { return p.Raw(text + "\n") }
+
+// Raw prints text without a newline after it.
+func (p Printer) Raw(text string) error {
+	_, err := io.WriteString(p.Out, text)
 	return err
 }
 
@@ -59,8 +62,7 @@ func (p Printer) List(items []Value) error {
 	for _, item := range items {
 		lines.WriteString(p.result(item) + "\n")
 	}
-	_, err := io.WriteString(p.Out, lines.String())
-	return err
+	return p.Raw(lines.String())
 }
 
 // Set prints a list that has no order of its own, sorted.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 )
@@ -119,4 +120,37 @@ func (v Value) With(key string, member Value) Value {
 		v.Items = append(v.Items, member)
 	}
 	return v
+}
+
+// WithoutNulls returns a copy of an object that lacks its null members.
+func (v Value) WithoutNulls() Value {
+	v.Items = slices.DeleteFunc(slices.Clone(v.Items), func(member Value) bool { return member.Kind == Null })
+	return v
+}
+
+// KeepingNulls returns a copy whose null members, at any depth, are printed.
+func (v Value) KeepingNulls() Value {
+	if v.Kind == Null {
+		return Value{Kind: Literal, Key: v.Key, Text: "null"}
+	}
+	return v.Each(Value.KeepingNulls)
+}
+
+// Each returns a copy in which every item or member has been changed.
+func (v Value) Each(change func(Value) Value) Value {
+	v.Items = slices.Clone(v.Items)
+	for i, item := range v.Items {
+		v.Items[i] = change(item)
+		v.Items[i].Key = item.Key
+	}
+	return v
+}
+
+// ObjectOf returns an object of strings, sorted by key.
+func ObjectOf(pairs map[string]string) Value {
+	object := Value{Kind: Object}
+	for _, key := range slices.Sorted(maps.Keys(pairs)) {
+		object.Items = append(object.Items, Value{Kind: String, Key: key, Text: pairs[key]})
+	}
+	return object
 }

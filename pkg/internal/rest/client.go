@@ -37,14 +37,8 @@ type Request struct {
 	Method string
 	// Path is encoded already, and may have a query.
 	Path string
-	// Body is sent as JSON, unless it is nil or a Raw.
+	// Body is sent as JSON, unless it is nil, a Raw or a Form.
 	Body any
-}
-
-// Raw is a body that is sent as it is.
-type Raw struct {
-	ContentType string
-	Data        []byte
 }
 
 // Response is an answer that was a success.
@@ -92,13 +86,9 @@ func (c *Client) Do(ctx context.Context, request Request) (Response, error) {
 }
 
 func (c *Client) prepare(ctx context.Context, request Request) (*http.Request, error) {
-	raw, isRaw := request.Body.(Raw)
-	if !isRaw && request.Body != nil {
-		data, err := api.Marshal(request.Body)
-		if err != nil {
-			return nil, fmt.Errorf("encode the request: %w", err)
-		}
-		raw.Data = data
+	raw, err := encode(request.Body)
+	if err != nil {
+		return nil, err
 	}
 	prepared, err := http.NewRequestWithContext(ctx, request.Method, strings.TrimRight(c.BaseURL, "/")+request.Path, bytes.NewReader(raw.Data))
 	if err != nil {

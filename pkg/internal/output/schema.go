@@ -1,0 +1,68 @@
+package output
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/json"
+)
+
+const keyValue = "KEY_VALUE"
+
+// Schema is a version of a topic's schema as the broker gives it, and the topic's local name.
+type Schema struct {
+	Name               string `json:"-"`
+	Version, Timestamp int64
+	Type, Data         string
+	Properties         map[string]string
+}
+
+// Schema prints a schema with its definition opened out.
+func (p Printer) Schema(s Schema) error { return p.Line(s.info().Gson("  ")) }
+
+// SchemaWithVersion prints a schema inside an object that gives its version.
+func (p Printer) SchemaWithVersion(s Schema) error {
+	return p.Line(Value{Kind: Object}.With("version", Number(s.Version)).With("schemaInfo", s.info()).Gson("  "))
+}
+
+// SchemaInList prints one of all the versions, which Pulsar's tool shows with the stored bytes beside the definition.
+func (p Printer) SchemaInList(s Schema) error {
+	stored := []byte(s.Data)
+	if s.Type == keyValue {
+		stored = nil
+		for _, half := range []Schema{s.half("key"), s.half("value")} {
+			stored = append(binary.BigEndian.AppendUint32(stored, uint32(len(half.Data))), half.Data...)
+		}
+	}
+	return p.JSON(s.info().With("schema", Text(base64.StdEncoding.EncodeToString(stored))).With("schemaDefinition", Text(s.definition())))
+}
+
+func (s Schema) info() Value {
+	definition := Text(s.definition())
+	if object, err := Parse([]byte(definition.Text)); err == nil && object.Kind == Object && s.Type != "PROTOBUF_NATIVE" {
+		definition = object
+	}
+	return Value{Kind: Object}.With("name", Text(s.Name)).With("schema", definition).With("type", Text(s.Type)).
+		With("timestamp", Number(s.Timestamp)).With("properties", ObjectOf(s.Properties))
+}
+
+func (s Schema) definition() string {
+	switch s.Type {
+	case "AVRO", "JSON", "PROTOBUF", "PROTOBUF_NATIVE":
+		return s.Data
+	case keyValue:
+		return Value{Kind: Object}.With("key", s.half("key").info()).With("value", s.half("value").info()).Gson("")
+	default:
+		return base64.StdEncoding.EncodeToString([]byte(s.Data))
+	}
+}
+
+// half is the key's or the value's schema. Its definition is in the pair's, and all else is in the pair's properties.
+func (s Schema) half(side string) Schema {
+	half := Schema{Name: s.Properties[side+".schema.name"], Type: cmp.Or(s.Properties[side+".schema.type"], "BYTES")}
+	_ = json.Unmarshal([]byte(s.Properties[side+".schema.properties"]), &half.Properties) // It may have none.
+	if pair, err := Parse([]byte(s.Data)); err == nil && pair.Field(side).Kind != Null && pair.Field(side).Compact() != `""` {
+		half.Data = pair.Field(side).Compact()
+	}
+	return half
+}
