@@ -2,137 +2,87 @@ package admin
 
 import (
 	"cmp"
-	"encoding/json"
-	"math"
+	"slices"
 	"strings"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 )
 
-// namespacePolicyCommands gives each row of the policy table its verbs.
-func namespacePolicyCommands() (commands []command) {
-	ns := onNamespace()
-	for _, p := range policy.All() {
-		spec := p.Describe()
-		level := spec.Namespace
-		if level.Noun == "" {
-			continue
-		}
-		inputs, body := policyInputs(spec, level)
-		commands = append(commands,
-			command{Name: "get-" + level.Noun, Short: "Show " + spec.About, On: ns, Call: "GET ~/" + level.Path, Print: asJSON},
-			command{Name: "set-" + level.Noun, Short: "Set " + spec.About, On: ns, Flags: inputs, Call: level.SetMethod() + " ~/" + level.Path, Body: body},
-		)
-		if !level.Permanent {
-			commands = append(commands, command{Name: "remove-" + level.Noun, Short: "Leave to the broker " + spec.About, On: ns, Call: "DELETE ~/" + level.Path})
+// verbs is commands that have no target yet. Those of one policy start with its get- verb.
+type verbs []command
+
+// policyVerbs builds get-, set- and remove- from a row of the policy table.
+func policyVerbs(spec *policy.Spec, level policy.Level) verbs {
+	path := " ~/" + level.Path
+	inputs, body := policyInputs(spec, level)
+	get := command{Name: "get-" + level.Noun, Short: "Show " + spec.About, Call: "GET" + path, Print: asJSON}
+	set := command{Name: "set-" + level.Noun, Short: "Set " + spec.About, Flags: inputs, Call: level.SetMethod() + path, Body: body}
+	remove := command{Name: "remove-" + level.Noun, Short: "Inherit " + spec.About, Call: "DELETE" + path}
+	if level.Unset != "" { // Pulsar's tool fills in some that the broker does not.
+		get.Print = func(out output.Printer, body []byte) error {
+			return asJSON(out, []byte(cmp.Or(string(body), level.Unset)))
 		}
 	}
-	return commands
+	if level.Query != "" {
+		set.Call += "?" + level.Query + "={" + inputs[0].Describe().Name() + "}"
+		set.Body = func(c *call) (any, error) { _, err := body(c); return nil, err }
+		remove.Call += "?" + level.Query + "=0"
+	}
+	if level.RemovedBySet {
+		remove.Call = set.Call
+	}
+	if level.Permanent {
+		return verbs{get, set}.applied(level.Applied)
+	}
+	return verbs{get, set, remove}.applied(level.Applied)
 }
 
-// input is the flags of one policy.Input, and what they come to. A nil value is left out.
-type input struct {
-	flags flags
-	value func(*call) (any, error)
+// applied gives the get- verb its flag for the inherited value, unless that has no spellings.
+func (v verbs) applied(spellings string) verbs {
+	if spellings != "" {
+		v[0] = v[0].withQuery("applied", cmdline.Bool(spellings, "Show the value that is in force, wherever it is inherited from"))
+	}
+	return v
 }
 
-func policyInputs(spec *policy.Spec, level policy.Level) (all flags, body func(*call) (any, error)) {
-	inputs := make([]input, len(spec.Inputs))
-	for i, declared := range spec.Inputs {
-		if i == 0 {
-			declared.Flag = cmp.Or(level.Flag, declared.Flag)
+func (v verbs) on(t target) []command {
+	for i := range v {
+		v[i].On = t
+	}
+	return v
+}
+
+// withQuery adds a flag, and sends its value in the query.
+func (row command) withQuery(key string, flag cmdline.Flag) command {
+	separator := "?"
+	if strings.Contains(row.Call, "?") {
+		separator = "&"
+	}
+	row.Flags = append(slices.Clip(row.Flags), flag)
+	row.Call += separator + key + "={" + flag.Describe().Name() + "}"
+	return row
+}
+
+// withCall lets the command line decide on the request. adapt is given the row's own.
+func (row command) withCall(adapt func(c *call, template string) (string, error)) command {
+	plain := row
+	row.Run = func(c *call) (err error) {
+		if plain.Call, err = adapt(c, plain.Call); err != nil {
+			return err
 		}
-		inputs[i] = newInput(declared)
-		all = append(all, inputs[i].flags...)
+		return plain.run(c)
 	}
-	if len(inputs) == 1 && spec.Inputs[0].Field == "" {
-		return all, inputs[0].value
-	}
-	return all, func(c *call) (any, error) {
-		object := map[string]json.RawMessage{}
-		for i, in := range inputs {
-			value, err := in.value(c)
-			if err == nil && value != nil {
-				object[spec.Inputs[i].Field], err = api.Marshal(value)
-			}
-			if err != nil {
-				return nil, err
-			}
+	return row
+}
+
+// asEnumName prints an enum bare and in upper case, and an unset one as null.
+func asEnumName(out output.Printer, body []byte) error {
+	return parsed(func(out output.Printer, value output.Value) error {
+		if value.Kind == output.Null {
+			return out.JSON(value)
 		}
-		return object, nil
-	}
-}
-
-func newInput(in policy.Input) input {
-	switch in.Kind {
-	case policy.Int32:
-		return plainInput(in, cmdline.Int32(in.Flag, in.Help))
-	case policy.Int64:
-		return plainInput(in, cmdline.Int64(in.Flag, in.Help))
-	case policy.Float:
-		return plainInput(in, cmdline.Float(in.Flag, in.Help))
-	case policy.Word:
-		return plainInput(in, cmdline.Enum(in.Flag, in.Help, in.Words...))
-	case policy.WordList:
-		return plainInput(in, cmdline.EnumList(in.Flag, in.Help, in.Words...))
-	case policy.Bytes:
-		return plainInput(in, cmdline.Size(in.Flag, in.Help))
-	case policy.Millis:
-		return plainInput(in, cmdline.Millis(in.Flag, in.Help))
-	case policy.Seconds:
-		return scaledInput(in, cmdline.Seconds(in.Flag, in.Help), 1, "second", math.MaxInt32)
-	case policy.Minutes:
-		return scaledInput(in, cmdline.Seconds(in.Flag, in.Help), 60, "minute", math.MaxInt32)
-	case policy.Megabytes:
-		return scaledInput(in, cmdline.Size(in.Flag, in.Help), 1<<20, "MiB", math.MaxInt64)
-	case policy.Switch:
-		flag := cmdline.Bool(in.Flag, in.Help)
-		return input{flags{flag}, valueOf(flag)}
-	case policy.Toggle:
-		on, off, _ := strings.Cut(in.Flag, "|")
-		return toggle(on, off, in.Help)
-	case policy.Text:
-	}
-	return plainInput(in, cmdline.String(in.Flag, in.Help))
-}
-
-func plainInput[T any](in policy.Input, flag *cmdline.Value[T]) input {
-	if in.Default != "" {
-		flag.Default(in.Default)
-	} else if !in.Optional {
-		flag.Required()
-	}
-	return input{flags{flag}, valueOf(flag)}
-}
-
-// scaledInput sends whole units. -1 passes through, and a value that would become 0, which means "none", becomes 1.
-func scaledInput(in policy.Input, flag *cmdline.Value[int64], unit int64, unitName string, most int64) input {
-	return input{plainInput(in, flag).flags, func(c *call) (any, error) {
-		switch scaled := flag.Value / unit; {
-		case flag.Get() == nil:
-			return nil, nil
-		case flag.Value == -1:
-			return -1, nil
-		case scaled > most || scaled < -most:
-			return nil, cmdline.Usagef("Invalid value for option '%s': the most is %d %ss", flag.Name(), most, unitName)
-		case scaled == 0 && flag.Value > 0:
-			c.warn("%s is counted in whole units, so it is rounded up to 1 %s", flag.Name(), unitName)
-			return 1, nil
-		default:
-			return scaled, nil
-		}
-	}}
-}
-
-// toggle is a pair of switches of which exactly one must be on.
-func toggle(onNames, offNames, subject string) input {
-	on, off := cmdline.Bool(onNames, "Turn on "+subject), cmdline.Bool(offNames, "Turn off "+subject)
-	return input{flags{on, off}, func(*call) (any, error) {
-		if on.Value == off.Value {
-			return nil, cmdline.Usagef("Need to specify either %s or %s", on.Name(), off.Name())
-		}
-		return on.Value, nil
-	}}
+		return out.Line(strings.ToUpper(value.Text))
+	})(out, body)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
-// backlogQuotaCommands returns the get, set and remove verbs. With needsLimit, the limit of the quota's type must be given.
-func backlogQuotaCommands(getNoun string, needsLimit bool) (get, set, remove command) {
+// backlogQuotaVerbs sends both limits if both are given. With needsLimit, the one of the quota's type must be.
+func backlogQuotaVerbs(getNoun string, needsLimit bool) verbs {
 	size := cmdline.Size("-l,--limit", "The largest backlog, such as 10M or 16G")
 	age := cmdline.Seconds("-lt,--limitTime", "The oldest backlog, such as 3600 or 3h")
 	action := cmdline.Enum("-p,--policy", "What happens at the limit", api.QuotaActions()...).Required()
@@ -33,8 +33,9 @@ func backlogQuotaCommands(getNoun string, needsLimit bool) (get, set, remove com
 		return quota, nil
 	}
 	const path = " ~/backlogQuota?backlogQuotaType={--type}"
-	get = command{Name: "get-" + getNoun, Short: "Show the limits on the backlog", Call: "GET ~/backlogQuotaMap", Print: parsed(output.Printer.BacklogQuotas)}
-	set = command{Name: "set-backlog-quota", Short: "Limit the backlog by size, by age or by both", Flags: flags{size, age, action, kind}, Call: "POST" + path, Body: body}
-	remove = command{Name: "remove-backlog-quota", Short: "Remove a limit on the backlog", Flags: flags{kind}, Call: "DELETE" + path}
-	return get, set, remove
+	return verbs{
+		{Name: "get-" + getNoun, Short: "Show the limits on the backlog", Call: "GET ~/backlogQuotaMap", Print: parsed(output.Printer.BacklogQuotas)},
+		{Name: "set-backlog-quota", Short: "Limit the backlog by size, by age or by both", Flags: flags{size, age, action, kind}, Call: "POST" + path, Body: body},
+		{Name: "remove-backlog-quota", Short: "Remove a limit on the backlog", Flags: flags{kind}, Call: "DELETE" + path},
+	}
 }

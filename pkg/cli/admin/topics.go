@@ -28,6 +28,7 @@ func topicCommands() []command {
 		messageCommands(),
 		topicLogCommands(),
 		shadowCommands(),
+		olderTopicPolicyCommands(),
 	)
 }
 

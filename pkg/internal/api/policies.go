@@ -1,6 +1,9 @@
 package api
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+)
 
 // Retention says how much acknowledged data a topic keeps. -1 is no limit, and 0 keeps nothing.
 type Retention struct {
@@ -178,4 +181,34 @@ func SchemaStrategies() []SchemaStrategy {
 // UnmarshalText refuses an unknown strategy.
 func (s *SchemaStrategy) UnmarshalText(text []byte) error {
 	return DecodeEnum(s, text, SchemaStrategies()...)
+}
+
+// AutoUpdateStrategy is the older form of a SchemaStrategy.
+type AutoUpdateStrategy string
+
+// Current returns the SchemaStrategy that means the same, or none if the value is unknown.
+func (s AutoUpdateStrategy) Current() SchemaStrategy {
+	return map[AutoUpdateStrategy]SchemaStrategy{
+		"AutoUpdateDisabled": AlwaysIncompatible, "AlwaysCompatible": AlwaysCompatible, "Backward": Backward, "Forward": Forward, "Full": Full,
+		"BackwardTransitive": BackwardTransitive, "ForwardTransitive": ForwardTransitive, "FullTransitive": FullTransitive,
+	}[s]
+}
+
+// UnmarshalText refuses an unknown strategy.
+func (s *AutoUpdateStrategy) UnmarshalText(text []byte) error {
+	if *s = AutoUpdateStrategy(text); s.Current() == "" {
+		return fmt.Errorf("%q is not a strategy such as Full, Backward or AutoUpdateDisabled", text)
+	}
+	return nil
+}
+
+// AuthMode says whether a subscription's name must start with its consumer's role.
+type AuthMode string
+
+// UnmarshalText refuses an unknown mode.
+func (m *AuthMode) UnmarshalText(text []byte) error { return DecodeEnum(m, text, "None", "Prefix") }
+
+// EntryFilters names the plugins that filter what is delivered, with commas between them.
+type EntryFilters struct {
+	Names string `json:"entryFilterNames"`
 }

@@ -170,11 +170,7 @@ func (s *sub) drop() {
 func (s *sub) applyRules() {
 	r := s.topic.rules
 	s.core.SetLimits(r.limits)
-	rate, ok := policy.OwnDispatchRates.Effective(r.Layers)[s.name]
-	if !ok {
-		rate = policy.SubscriptionDispatchRate.Effective(r.Layers)
-	}
-	s.dispatchLimit.setDispatch(rate)
+	s.dispatchLimit.setDispatch(policy.DispatchRateOf(s.name, r.Layers))
 	s.core.Resume()
 	s.wake()
 }

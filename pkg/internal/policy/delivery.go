@@ -22,8 +22,11 @@ var Deduplication = &Policy[bool]{
 	Spec: Spec{
 		Name: "deduplication", Field: "deduplicationEnabled", About: "whether a resent message is stored only once",
 		Namespace: Level{Noun: "deduplication", Path: "deduplication"},
-		Topic:     Level{Noun: "deduplication", Path: "deduplicationEnabled"},
-		Inputs:    []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "deduplication"}},
+		Topic: Level{
+			Noun: "deduplication", Path: "deduplicationEnabled",
+			Applied: AppliedFlag, OlderNouns: []string{"deduplication"},
+		},
+		Inputs: []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "deduplication"}},
 	},
 	Broker: func(b *settings.Broker) bool { return b.Deduplication },
 }
@@ -32,8 +35,11 @@ var Deduplication = &Policy[bool]{
 var DelayedDelivery = &Policy[api.DelayedDelivery]{
 	Spec: Spec{
 		Name: "delayedDelivery", Field: "delayed_delivery_policies", About: "whether messages wait for their delivery time",
-		Namespace: Level{Noun: "delayed-delivery", Path: "delayedDelivery"},
-		Topic:     Level{Noun: "delayed-delivery", Path: "delayedDelivery"},
+		Namespace: Level{Noun: "delayed-delivery", Path: "delayedDelivery", Missing: NoPolicies},
+		Topic: Level{
+			Noun: "delayed-delivery", Path: "delayedDelivery",
+			Applied: AppliedFlag, OlderNouns: []string{"delayed-delivery"},
+		},
 		Inputs: []Input{
 			{Flag: enableOrDisable, Kind: Toggle, Field: "active", Help: "delayed delivery"},
 			{Flag: "--time,-t", Kind: Millis, Field: "tickTime", Default: "1s", Help: "How far a delivery may be off its time"},
@@ -50,11 +56,14 @@ var SubscriptionTypes = &Policy[[]api.SubscriptionType]{
 	Spec: Spec{
 		Name: "subscriptionTypes", Field: "subscription_types_enabled", Unset: "[]", About: "the subscription types that are allowed",
 		Namespace: Level{Noun: "subscription-types-enabled", Path: "subscriptionTypesEnabled", Unset: "[]"},
-		Topic:     Level{Noun: "subscription-types-enabled", Path: "subscriptionTypesEnabled", Unset: "[]"},
-		Inputs:    []Input{{Flag: "--types,-t", Kind: WordList, Words: words(api.SubscriptionTypes()), Help: "The types"}},
+		Topic: Level{
+			Noun: "subscription-types-enabled", Path: "subscriptionTypesEnabled", Unset: "[]",
+			OlderNouns: []string{"subscription-types-enabled"},
+		},
+		Inputs: []Input{{Flag: "--types,-t", Kind: WordList, Words: words(api.SubscriptionTypes()), Help: "The types"}},
 	},
-	Broker:   func(b *settings.Broker) []api.SubscriptionType { return b.SubscriptionTypes },
-	Inherits: func(types []api.SubscriptionType) bool { return len(types) == 0 },
+	Broker: func(b *settings.Broker) []api.SubscriptionType { return b.SubscriptionTypes },
+	Tidy:   api.Set[api.SubscriptionType],
 }
 
 // EncryptionRequired refuses producers that do not encrypt.
@@ -64,17 +73,15 @@ var EncryptionRequired = &Policy[bool]{
 		Namespace: Level{Noun: "encryption-required", Path: "encryptionRequired", Unset: "false", Permanent: true},
 		Inputs:    []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "the requirement"}},
 	},
-	Broker:   func(b *settings.Broker) bool { return b.EncryptionRequired },
-	Inherits: func(required bool) bool { return !required },
+	Broker: func(b *settings.Broker) bool { return b.EncryptionRequired },
 }
 
 // SchemaStrategy is how a topic's schema may change.
 var SchemaStrategy = &Policy[api.SchemaStrategy]{
 	Spec: Spec{
 		Name: "schemaStrategy", Field: "schema_compatibility_strategy", Unset: `"UNDEFINED"`, About: "how a schema may change",
-		Namespace: Level{Noun: "schema-compatibility-strategy", Path: "schemaCompatibilityStrategy", Method: http.MethodPut, Flag: "--compatibility,-c", Unset: `"UNDEFINED"`, Permanent: true},
-		Topic:     Level{Noun: "schema-compatibility-strategy", Path: "schemaCompatibilityStrategy", Method: http.MethodPut, Flag: "--strategy,-s"},
-		Inputs:    []Input{{Kind: Word, Words: words(api.SchemaStrategies()), Help: "The strategy"}},
+		Namespace: Level{Path: "schemaCompatibilityStrategy", Method: http.MethodPut, Unset: `"UNDEFINED"`, Permanent: true},
+		Topic:     Level{Path: "schemaCompatibilityStrategy", Method: http.MethodPut, Applied: AppliedFlag},
 	},
 	Broker: func(b *settings.Broker) api.SchemaStrategy {
 		if b.SchemaStrategy == api.StrategyUndefined {
@@ -82,14 +89,23 @@ var SchemaStrategy = &Policy[api.SchemaStrategy]{
 		}
 		return b.SchemaStrategy
 	},
-	Inherits: func(strategy api.SchemaStrategy) bool { return strategy == api.StrategyUndefined },
+	Older: func(namespace Set) (api.SchemaStrategy, bool) {
+		older, ok := AutoUpdateStrategy.In(namespace)
+		return older.Current(), ok
+	},
 }
+
+// AutoUpdateStrategy counts where SchemaStrategy is not set.
+var AutoUpdateStrategy = &Policy[api.AutoUpdateStrategy]{Spec: Spec{
+	Name: "autoUpdateStrategy", Field: "schema_auto_update_compatibility_strategy", About: "the older rule for how a schema may change",
+	Namespace: Level{Path: "schemaAutoUpdateCompatibilityStrategy", Method: http.MethodPut, Permanent: true},
+}}
 
 // SchemaAutoUpdate lets clients register schemas.
 var SchemaAutoUpdate = &Policy[bool]{
 	Spec: Spec{
-		Name: "schemaAutoUpdate", Field: "is_allow_auto_update_schema", Unset: "true", About: "whether clients may register a schema",
-		Namespace: Level{Noun: "is-allow-auto-update-schema", Path: "isAllowAutoUpdateSchema", Unset: "true", Permanent: true},
+		Name: "schemaAutoUpdate", Field: "is_allow_auto_update_schema", About: "whether clients may register a schema",
+		Namespace: Level{Noun: "is-allow-auto-update-schema", Path: "isAllowAutoUpdateSchema", Permanent: true},
 		Inputs:    []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "registration by clients"}},
 	},
 	Broker: func(b *settings.Broker) bool { return b.SchemaAutoUpdate },
@@ -99,10 +115,9 @@ var SchemaAutoUpdate = &Policy[bool]{
 var SchemaValidation = &Policy[bool]{
 	Spec: Spec{
 		Name: "schemaValidation", Field: "schema_validation_enforced", Unset: "false", About: "whether producers need the topic's schema",
-		Namespace: Level{Noun: "schema-validation-enforce", Path: "schemaValidationEnforced", Unset: "false", Permanent: true},
-		Topic:     Level{Path: "schemaValidationEnforced", Unset: "false", Permanent: true},
+		Namespace: Level{Noun: "schema-validation-enforce", Path: "schemaValidationEnforced", Unset: "false", Permanent: true, Applied: AppliedFlag},
+		Topic:     Level{Path: "schemaValidationEnforced", Unset: "false", Permanent: true, Applied: AppliedFlag},
 		Inputs:    []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "the requirement"}},
 	},
-	Broker:   func(b *settings.Broker) bool { return b.SchemaValidation },
-	Inherits: func(enforced bool) bool { return !enforced },
+	Broker: func(b *settings.Broker) bool { return b.SchemaValidation },
 }

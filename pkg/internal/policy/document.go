@@ -15,11 +15,12 @@ func All() []Descriptor {
 		olderDispatchRate, DispatchRate, SubscriptionDispatchRate, ReplicatorDispatchRate, SubscribeRate,
 		Persistence, Deduplication, AutoTopicCreation, AutoSubscriptionCreation, PublishRate,
 		constant("latency_stats_sample_rate", "{}"), MessageTTL, SubscriptionExpiry, Retention, constant("deleted", "false"),
-		EncryptionRequired, DelayedDelivery, InactiveTopics, constant("subscription_auth_mode", `"None"`),
+		EncryptionRequired, DelayedDelivery, InactiveTopics, SubscriptionAuthMode,
 		MaxProducers, MaxConsumers, MaxConsumersPerSubscription, MaxUnackedPerConsumer, MaxUnackedPerSubscription,
-		MaxSubscriptions, CompactionThreshold, constant("offload_threshold", "-1"), constant("offload_threshold_in_seconds", "-1"),
-		MaxTopics, SchemaStrategy, SchemaAutoUpdate, SchemaValidation, SubscriptionTypes, Properties, constant("migrated", "false"),
-		MaxMessageSize,
+		MaxSubscriptions, CompactionThreshold, OffloadBytes, OffloadSeconds, OffloadLag,
+		MaxTopics, AutoUpdateStrategy, SchemaStrategy, SchemaAutoUpdate, SchemaValidation, Offload, DeduplicationSnapshotInterval,
+		SubscriptionTypes, Properties, ResourceGroup, Migrated, DispatcherPause, EntryFilters,
+		MaxMessageSize, OwnDispatchRates, AntiAffinity, BookieAffinity, ResourceQuotas,
 	}
 }
 
@@ -29,7 +30,8 @@ func constant(field, value string) Descriptor {
 }
 
 // Document writes a namespace's policies as Pulsar's REST API shows them.
-func Document(set Set, cluster string) json.RawMessage {
+func Document(l Layers) json.RawMessage {
+	set, cluster := SchemaAutoUpdate.Put(l.Namespace, SchemaAutoUpdate.Effective(l)), l.Broker.ClusterName
 	doc := bytes.NewBufferString("{")
 	for _, policy := range All() {
 		spec := policy.Describe()
@@ -71,10 +73,7 @@ func ParseDocument(body []byte, layers Layers) (Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Clients send the whole document, in which a field at its resting value is no choice of theirs.
-		if string(accepted) != spec.Unset {
-			layers.Namespace = layers.Namespace.With(spec.Name, accepted)
-		}
+		layers.Namespace = layers.Namespace.With(spec.Name, accepted)
 	}
 	return layers.Namespace, nil
 }

@@ -12,7 +12,10 @@ var MaxProducers = &Policy[int32]{
 	Spec: Spec{
 		Name: "maxProducers", Field: "max_producers_per_topic", About: "the most producers on a topic", Inputs: limitInput,
 		Namespace: Level{Noun: "max-producers-per-topic", Path: "maxProducersPerTopic", Flag: "--max-producers-per-topic,-p", Negative: "maxProducersPerTopic must be 0 or more"},
-		Topic:     Level{Noun: "max-producers", Path: "maxProducers", Flag: "--max-producers,-p", Negative: "maxProducers must be 0 or more"},
+		Topic: Level{
+			Noun: "max-producers", Path: "maxProducers", Flag: "--max-producers,-p", Negative: "maxProducers must be 0 or more",
+			Applied: AppliedFlag, OlderNouns: []string{"max-producers", "maxProducers"},
+		},
 	},
 	Broker: func(b *settings.Broker) int32 { return b.MaxProducers },
 }
@@ -22,7 +25,10 @@ var MaxConsumers = &Policy[int32]{
 	Spec: Spec{
 		Name: "maxConsumers", Field: "max_consumers_per_topic", About: "the most consumers on a topic", Inputs: limitInput,
 		Namespace: Level{Noun: "max-consumers-per-topic", Path: "maxConsumersPerTopic", Flag: "--max-consumers-per-topic,-c", Negative: "maxConsumersPerTopic must be 0 or more"},
-		Topic:     Level{Noun: "max-consumers", Path: "maxConsumers", Flag: "--max-consumers,-c", Negative: "maxConsumers must be 0 or more"},
+		Topic: Level{
+			Noun: "max-consumers", Path: "maxConsumers", Flag: "--max-consumers,-c", Negative: "maxConsumers must be 0 or more",
+			Applied: AppliedFlag, OlderNouns: []string{"max-consumers"},
+		},
 	},
 	Broker: func(b *settings.Broker) int32 { return b.MaxConsumers },
 }
@@ -32,7 +38,10 @@ var MaxConsumersPerSubscription = &Policy[int32]{
 	Spec: Spec{
 		Name: "maxConsumersPerSubscription", Field: "max_consumers_per_subscription", About: "the most consumers on a subscription", Inputs: limitInput,
 		Namespace: Level{Noun: "max-consumers-per-subscription", Path: "maxConsumersPerSubscription", Flag: "--max-consumers-per-subscription,-c", Negative: "maxConsumersPerSubscription must be 0 or more"},
-		Topic:     Level{Noun: "max-consumers-per-subscription", Path: "maxConsumersPerSubscription", Flag: "--max-consumers-per-subscription,-c", Negative: "Invalid value for maxConsumersPerSubscription"},
+		Topic: Level{
+			Noun: "max-consumers-per-subscription", Path: "maxConsumersPerSubscription", Flag: "--max-consumers-per-subscription,-c", Negative: "Invalid value for maxConsumersPerSubscription",
+			OlderNouns: []string{"max-consumers-per-subscription"},
+		},
 	},
 	Broker: func(b *settings.Broker) int32 { return b.MaxConsumersPerSubscription },
 }
@@ -41,8 +50,11 @@ var MaxConsumersPerSubscription = &Policy[int32]{
 var MaxSubscriptions = &Policy[int32]{
 	Spec: Spec{
 		Name: "maxSubscriptions", Field: "max_subscriptions_per_topic", About: "the most subscriptions on a topic", Inputs: limitInput,
-		Namespace: Level{Noun: "max-subscriptions-per-topic", Path: "maxSubscriptionsPerTopic", Flag: "--max-subscriptions-per-topic,-m", Negative: "maxSubscriptionsPerTopic must be 0 or more"},
-		Topic:     Level{Noun: "max-subscriptions-per-topic", Path: "maxSubscriptionsPerTopic", Flag: "--max-subscriptions-per-topic,-s", Negative: "maxSubscriptionsPerTopic must be 0 or more"},
+		Namespace: Level{Noun: "max-subscriptions-per-topic", Path: "maxSubscriptionsPerTopic", Flag: "--max-subscriptions-per-topic,-m", Negative: "maxSubscriptionsPerTopic must be 0 or more", Missing: NoPolicies},
+		Topic: Level{
+			Noun: "max-subscriptions-per-topic", Path: "maxSubscriptionsPerTopic", Flag: "--max-subscriptions-per-topic,-s", Negative: "maxSubscriptionsPerTopic must be 0 or more",
+			OlderNouns: []string{"max-subscriptions"}, OlderFlag: "--max-subscriptions-per-topic,-m",
+		},
 	},
 	Broker: func(b *settings.Broker) int32 { return b.MaxSubscriptions },
 }
@@ -52,7 +64,10 @@ var MaxUnackedPerConsumer = &Policy[int32]{
 	Spec: Spec{
 		Name: "maxUnackedPerConsumer", Field: "max_unacked_messages_per_consumer", About: "the most unacknowledged messages of a consumer", Inputs: limitInput,
 		Namespace: Level{Noun: "max-unacked-messages-per-consumer", Path: "maxUnackedMessagesPerConsumer", Flag: "--max-unacked-messages-per-topic,-c", Negative: "maxUnackedMessagesPerConsumer must be 0 or more"},
-		Topic:     Level{Noun: "max-unacked-messages-per-consumer", Path: "maxUnackedMessagesOnConsumer", Flag: "--maxNum,-m", Negative: "maxUnackedNum must be 0 or more"},
+		Topic: Level{
+			Noun: "max-unacked-messages-per-consumer", Path: "maxUnackedMessagesOnConsumer", Flag: "--maxNum,-m", Negative: "maxUnackedNum must be 0 or more",
+			Applied: AppliedFlag, OlderNouns: []string{"max-unacked-messages-per-consumer", "max-unacked-messages-on-consumer"},
+		},
 	},
 	Broker: func(b *settings.Broker) int32 { return b.MaxUnackedPerConsumer },
 }
@@ -62,7 +77,10 @@ var MaxUnackedPerSubscription = &Policy[int32]{
 	Spec: Spec{
 		Name: "maxUnackedPerSubscription", Field: "max_unacked_messages_per_subscription", About: "the most unacknowledged messages of a subscription", Inputs: limitInput,
 		Namespace: Level{Noun: "max-unacked-messages-per-subscription", Path: "maxUnackedMessagesPerSubscription", Flag: "--max-unacked-messages-per-subscription,-c", Negative: "maxUnackedMessagesPerSubscription must be 0 or more"},
-		Topic:     Level{Noun: "max-unacked-messages-per-subscription", Path: "maxUnackedMessagesOnSubscription", Flag: "--maxNum,-m", Negative: "maxUnackedNum must be 0 or more"},
+		Topic: Level{
+			Noun: "max-unacked-messages-per-subscription", Path: "maxUnackedMessagesOnSubscription", Flag: "--maxNum,-m", Negative: "maxUnackedNum must be 0 or more",
+			Applied: AppliedFlag, OlderNouns: []string{"max-unacked-messages-per-subscription", "max-unacked-messages-on-subscription"},
+		},
 	},
 	Broker: func(b *settings.Broker) int32 { return b.MaxUnackedPerSubscription },
 }
@@ -71,7 +89,7 @@ var MaxUnackedPerSubscription = &Policy[int32]{
 var MaxTopics = &Policy[int32]{
 	Spec: Spec{
 		Name: "maxTopics", Field: "max_topics_per_namespace", About: "the most topics in the namespace", Inputs: limitInput,
-		Namespace: Level{Noun: "max-topics-per-namespace", Path: "maxTopicsPerNamespace", Flag: "--max-topics-per-namespace,-t", Negative: "maxTopicsPerNamespace must be 0 or more", Unset: "0"},
+		Namespace: Level{Noun: "max-topics-per-namespace", Path: "maxTopicsPerNamespace", Flag: "--max-topics-per-namespace,-t", Negative: "maxTopicsPerNamespace must be 0 or more", Unset: "0", Missing: NoPolicies},
 	},
 	Broker: func(b *settings.Broker) int32 { return b.MaxTopics },
 }
@@ -80,7 +98,10 @@ var MaxTopics = &Policy[int32]{
 var MaxMessageSize = &Policy[int32]{
 	Spec: Spec{
 		Name: "maxMessageSize", About: "the largest message, in bytes", Inputs: limitInput,
-		Topic: Level{Noun: "max-message-size", Path: "maxMessageSize", Flag: "--max-message-size,-m"},
+		Topic: Level{
+			Noun: "max-message-size", Path: "maxMessageSize", Flag: "--max-message-size,-m",
+			OlderNouns: []string{"max-message-size"},
+		},
 	},
 	Check: func(size int32, c Change) error {
 		if size < 0 || size > c.Broker.MaxMessageSize {

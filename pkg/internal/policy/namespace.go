@@ -10,9 +10,10 @@ import (
 )
 
 // Grants is who may do what in a namespace and on its topics.
-var Grants = &Policy[api.AuthPolicies]{Spec: Spec{
-	Name: "grants", Field: "auth_policies", Unset: `{"namespace_auth":{},"destination_auth":{},"subscription_auth_roles":{}}`,
-}}
+var Grants = &Policy[api.AuthPolicies]{
+	Spec: Spec{Name: "grants", Field: "auth_policies", Unset: `{"namespace_auth":{},"destination_auth":{},"subscription_auth_roles":{}}`},
+	Tidy: copyGrants,
+}
 
 // ReplicationClusters is the clusters that hold a namespace's messages.
 var ReplicationClusters = &Policy[[]string]{Spec: Spec{Name: "replicationClusters", Field: "replication_clusters", Unset: "[]"}}
@@ -25,6 +26,9 @@ var Bundles = &Policy[api.Bundles]{Spec: Spec{Name: "bundles", Field: "bundles",
 
 // Properties is the user's own notes on a namespace.
 var Properties = &Policy[map[string]string]{Spec: Spec{Name: "properties", Field: "properties", Unset: "{}"}}
+
+// ResourceGroup names the group whose publish limits a namespace shares.
+var ResourceGroup = &Policy[string]{Spec: Spec{Name: "resourceGroup", Field: "resource_group_name"}}
 
 // AutoTopicCreation says what first use does with a missing topic.
 var AutoTopicCreation = &Policy[api.AutoTopicCreation]{
@@ -82,7 +86,7 @@ var AutoSubscriptionCreation = &Policy[api.AutoSubscriptionCreation]{
 	Spec: Spec{
 		Name: "autoSubscriptionCreation", Field: "autoSubscriptionCreationOverride", About: "whether subscribing creates a subscription",
 		Namespace: Level{Noun: "auto-subscription-creation", Path: "autoSubscriptionCreation"},
-		Topic:     Level{Noun: "auto-subscription-creation", Path: "autoSubscriptionCreation"},
+		Topic:     Level{Noun: "auto-subscription-creation", Path: "autoSubscriptionCreation", Applied: shortAppliedFlag},
 		Inputs:    []Input{{Flag: "--enable,-e", Kind: Switch, Field: "allowAutoSubscriptionCreation", Help: "Allow it; without this flag it is forbidden"}},
 	},
 	Broker: func(b *settings.Broker) api.AutoSubscriptionCreation {
@@ -92,11 +96,16 @@ var AutoSubscriptionCreation = &Policy[api.AutoSubscriptionCreation]{
 
 // ChangeGrants returns a copy of the set with its grants changed. The maps that change is given are not nil.
 func ChangeGrants(set Set, change func(*api.AuthPolicies)) Set {
-	all := api.AuthPolicies{Namespace: api.Grants{}, Topics: map[string]api.Grants{}, Subscriptions: map[string][]string{}}
 	stored, _ := Grants.In(set)
+	all := copyGrants(stored)
+	change(&all)
+	return Grants.Put(set, all)
+}
+
+func copyGrants(stored api.AuthPolicies) api.AuthPolicies {
+	all := api.AuthPolicies{Namespace: api.Grants{}, Topics: map[string]api.Grants{}, Subscriptions: map[string][]string{}}
 	maps.Copy(all.Namespace, stored.Namespace)
 	maps.Copy(all.Topics, stored.Topics)
 	maps.Copy(all.Subscriptions, stored.Subscriptions)
-	change(&all)
-	return Grants.Put(set, all)
+	return all
 }

@@ -50,12 +50,13 @@ type Spec struct {
 	RecordedOnly bool
 
 	// Field is its name in a namespace's document, and Unset the JSON that stands there while it has no value.
+	// Setting a policy to that is removing it, except on a topic that has no other way to overrule its namespace.
 	Field, Unset string
 	// PerCluster wraps the value, in that document, in an object keyed by the broker's cluster.
 	PerCluster bool
 
 	Namespace, Topic Level
-	// Inputs are the flags of the set- verb.
+	// Inputs are the flags of the set- verb. A policy that has verbs but no inputs is set to true.
 	Inputs []Input
 }
 
@@ -75,7 +76,27 @@ type Level struct {
 	Unset string
 	// Permanent is true if the value can be changed but not removed.
 	Permanent bool
+	// Applied holds the spellings of the flag that asks for the inherited value, if that can be asked for.
+	Applied string
+	// Query is the parameter that carries the value, where the body does not.
+	Query string
+	// RemovedBySet is true if Pulsar removes the value by setting none, and has no DELETE.
+	RemovedBySet bool
+	// Missing is the reason, if it is not the usual one, for which a change to a missing namespace is refused.
+	Missing string
+	// OlderNouns and OlderFlag take the place of Noun and Flag in the verbs under "topics", which has only the older policies.
+	OlderNouns []string
+	OlderFlag  string
 }
+
+// The spellings of Level.Applied.
+const (
+	AppliedFlag      = "--applied,-ap"
+	shortAppliedFlag = "--applied,-a"
+)
+
+// NoPolicies is a reason for Level.Missing.
+const NoPolicies = "Namespace policies does not exist"
 
 // SetMethod is the HTTP method that sets the value.
 func (l Level) SetMethod() string {
@@ -96,6 +117,8 @@ type Input struct {
 	Default  string
 	Optional bool
 	Help     string
+	// Least is the smallest number that is sent, if there is one.
+	Least *int
 	// Words are the values of a Word or of WordList.
 	Words []string
 }
@@ -128,14 +151,16 @@ type Policy[T any] struct {
 	Broker func(*settings.Broker) T
 	// Check refuses a value with an *api.Error.
 	Check func(T, Change) error
-	// Inherits reports whether a stored value still leaves the choice to the level above.
-	Inherits func(T) bool
+	// Tidy returns the form in which an accepted value is stored.
+	Tidy func(T) T
+	// Older finds the value that a namespace has under the policy that this one replaced.
+	Older func(namespace Set) (T, bool)
 }
 
 // Descriptor is a Policy of any type.
 type Descriptor interface {
 	Describe() *Spec
-	// Accept checks a request's JSON and returns it as it is stored.
+	// Accept checks a request's JSON and returns it as it is stored, or nil if it means that there is no value.
 	Accept(body []byte, change Change) (json.RawMessage, error)
 	// Applied returns the effective value.
 	Applied(Layers) any
@@ -144,7 +169,7 @@ type Descriptor interface {
 // Describe returns the declaration.
 func (p *Policy[T]) Describe() *Spec { return &p.Spec }
 
-// Accept checks a request's JSON and returns it as it is stored.
+// Accept implements Descriptor.
 func (p *Policy[T]) Accept(body []byte, change Change) (json.RawMessage, error) {
 	var value T
 	if err := api.Unmarshal(body, &value); err != nil {
@@ -162,7 +187,14 @@ func (p *Policy[T]) Accept(body []byte, change Change) (json.RawMessage, error) 
 			return nil, err
 		}
 	}
-	return api.Marshal(value)
+	if p.Tidy != nil {
+		value = p.Tidy(value)
+	}
+	stored, err := api.Marshal(value)
+	if string(stored) == p.Unset && !(change.OnTopic && level.Permanent) {
+		return nil, err
+	}
+	return stored, err
 }
 
 func isNegative(value any) bool {
@@ -181,7 +213,12 @@ func (p *Policy[T]) Applied(l Layers) any { return p.Effective(l) }
 // Effective returns the most specific value.
 func (p *Policy[T]) Effective(l Layers) T {
 	for _, set := range []Set{l.Topic, l.GlobalTopic, l.Namespace} {
-		if value, ok := p.In(set); ok && (p.Inherits == nil || !p.Inherits(value)) {
+		if value, ok := p.In(set); ok {
+			return value
+		}
+	}
+	if p.Older != nil {
+		if value, ok := p.Older(l.Namespace); ok {
 			return value
 		}
 	}

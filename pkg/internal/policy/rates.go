@@ -10,7 +10,10 @@ var PublishRate = &Policy[api.PublishRate]{
 	Spec: Spec{
 		Name: "publishRate", Field: "publishMaxMessageRate", Unset: "{}", PerCluster: true, About: "how fast a topic takes messages",
 		Namespace: Level{Noun: "publish-rate", Path: "publishRate"},
-		Topic:     Level{Noun: "publish-rate", Path: "publishRate"},
+		Topic: Level{
+			Noun: "publish-rate", Path: "publishRate",
+			OlderNouns: []string{"publish-rate"},
+		},
 		Inputs: []Input{
 			{Flag: "--msg-publish-rate,-m", Kind: Int32, Field: "publishThrottlingRateInMsg", Default: "-1", Help: "Messages a second; -1 is no limit"},
 			{Flag: "--byte-publish-rate,-b", Kind: Int64, Field: "publishThrottlingRateInByte", Default: "-1", Help: "Bytes a second; -1 is no limit"},
@@ -33,8 +36,11 @@ var DispatchRate = &Policy[api.DispatchRate]{
 	Spec: Spec{
 		Name: "dispatchRate", Field: "topicDispatchRate", Unset: "{}", PerCluster: true, About: "how fast a topic delivers",
 		Namespace: Level{Noun: "dispatch-rate", Path: "dispatchRate"},
-		Topic:     Level{Noun: "dispatch-rate", Path: "dispatchRate"},
-		Inputs:    dispatchInputs,
+		Topic: Level{
+			Noun: "dispatch-rate", Path: "dispatchRate",
+			Applied: AppliedFlag, OlderNouns: []string{"dispatch-rate"},
+		},
+		Inputs: dispatchInputs,
 	},
 	Broker: func(b *settings.Broker) api.DispatchRate {
 		return api.DispatchRate{Messages: b.DispatchMessages, Bytes: b.DispatchBytes, RelativeToPublishRate: b.DispatchRelative, PeriodSeconds: 1}
@@ -49,8 +55,11 @@ var SubscriptionDispatchRate = &Policy[api.DispatchRate]{
 	Spec: Spec{
 		Name: "subscriptionDispatchRate", Field: "subscriptionDispatchRate", Unset: "{}", PerCluster: true, About: "how fast each subscription is delivered to",
 		Namespace: Level{Noun: "subscription-dispatch-rate", Path: "subscriptionDispatchRate"},
-		Topic:     Level{Noun: "subscription-dispatch-rate", Path: "subscriptionDispatchRate"},
-		Inputs:    dispatchInputs,
+		Topic: Level{
+			Noun: "subscription-dispatch-rate", Path: "subscriptionDispatchRate",
+			Applied: AppliedFlag, OlderNouns: []string{"subscription-dispatch-rate"},
+		},
+		Inputs: dispatchInputs,
 	},
 	Broker: func(b *settings.Broker) api.DispatchRate {
 		return api.DispatchRate{Messages: b.SubscriptionDispatchMessages, Bytes: b.SubscriptionDispatchBytes, PeriodSeconds: 1}
@@ -60,14 +69,28 @@ var SubscriptionDispatchRate = &Policy[api.DispatchRate]{
 // OwnDispatchRates holds the rates of single subscriptions, by name. They beat SubscriptionDispatchRate.
 var OwnDispatchRates = &Policy[map[string]api.DispatchRate]{Spec: Spec{Name: "ownDispatchRates"}}
 
+// DispatchRateOf returns the rate that is in force for one subscription.
+func DispatchRateOf(subscription string, l Layers) api.DispatchRate {
+	for _, set := range []Set{l.Topic, l.GlobalTopic} {
+		rates, _ := OwnDispatchRates.In(set)
+		if rate, ok := rates[subscription]; ok {
+			return rate
+		}
+	}
+	return SubscriptionDispatchRate.Effective(l)
+}
+
 // ReplicatorDispatchRate limits what is sent to each other cluster.
 var ReplicatorDispatchRate = &Policy[api.DispatchRate]{
 	Spec: Spec{
 		Name: "replicatorDispatchRate", Field: "replicatorDispatchRate", Unset: "{}", PerCluster: true, About: "how fast messages go to each other cluster",
 		RecordedOnly: true,
 		Namespace:    Level{Noun: "replicator-dispatch-rate", Path: "replicatorDispatchRate"},
-		Topic:        Level{Noun: "replicator-dispatch-rate", Path: "replicatorDispatchRate"},
-		Inputs:       dispatchInputs,
+		Topic: Level{
+			Noun: "replicator-dispatch-rate", Path: "replicatorDispatchRate",
+			Applied: AppliedFlag, OlderNouns: []string{"replicator-dispatch-rate"},
+		},
+		Inputs: dispatchInputs,
 	},
 	Broker: func(b *settings.Broker) api.DispatchRate {
 		return api.DispatchRate{Messages: b.ReplicatorDispatchMessages, Bytes: b.ReplicatorDispatchBytes, PeriodSeconds: 1}
@@ -79,7 +102,10 @@ var SubscribeRate = &Policy[api.SubscribeRate]{
 	Spec: Spec{
 		Name: "subscribeRate", Field: "clusterSubscribeRate", Unset: "{}", PerCluster: true, About: "how often a consumer may subscribe",
 		Namespace: Level{Noun: "subscribe-rate", Path: "subscribeRate"},
-		Topic:     Level{Noun: "subscribe-rate", Path: "subscribeRate"},
+		Topic: Level{
+			Noun: "subscribe-rate", Path: "subscribeRate",
+			Applied: AppliedFlag, OlderNouns: []string{"subscribe-rate"},
+		},
 		Inputs: []Input{
 			{Flag: "--subscribe-rate,-sr", Kind: Int32, Field: "subscribeThrottlingRatePerConsumer", Default: "-1", Help: "Attempts a period; -1 is no limit"},
 			{Flag: "--subscribe-rate-period,-st", Kind: Int32, Field: "ratePeriodInSecond", Default: "30", Help: "The period, in seconds"},

@@ -17,8 +17,11 @@ const (
 var Retention = &Policy[api.Retention]{
 	Spec: Spec{
 		Name: retentionName, Field: "retention_policies", About: "how much acknowledged data is kept",
-		Namespace: Level{Noun: "retention", Path: "retention"},
-		Topic:     Level{Noun: "retention", Path: "retention"},
+		Namespace: Level{Noun: "retention", Path: "retention", Missing: NoPolicies},
+		Topic: Level{
+			Noun: "retention", Path: "retention",
+			Applied: AppliedFlag, OlderNouns: []string{"retention"},
+		},
 		Inputs: []Input{
 			{Flag: "--time,-t", Kind: Minutes, Field: "retentionTimeInMinutes", Help: "How long to keep it, such as 90m or 3d; -1 is for ever"},
 			{Flag: "--size,-s", Kind: Megabytes, Field: "retentionSizeInMB", Help: "How much to keep, such as 10M or 2G; -1 is everything"},
@@ -140,8 +143,11 @@ var MessageTTL = &Policy[int32]{
 	Spec: Spec{
 		Name: "messageTTL", Field: "message_ttl_in_seconds", About: "how long a message may stay unacknowledged",
 		Namespace: Level{Noun: "message-ttl", Path: "messageTTL", Flag: "--messageTTL,-ttl", Negative: "Invalid value for message TTL, message TTL must >= 0"},
-		Topic:     Level{Noun: "message-ttl", Path: "messageTTL", Flag: "--ttl,-t", Negative: "Invalid value for message TTL"},
-		Inputs:    []Input{{Kind: Seconds, Help: "The time, such as 600 or 2h; 0 is for ever"}},
+		Topic: Level{
+			Noun: "message-ttl", Path: "messageTTL", Flag: "--ttl,-t", Negative: "Invalid value for message TTL",
+			Applied: AppliedFlag, OlderNouns: []string{"message-ttl"}, Query: "messageTTL",
+		},
+		Inputs: []Input{{Kind: Seconds, Help: "The time, such as 600 or 2h; 0 is for ever"}},
 	},
 	Broker: func(b *settings.Broker) int32 { return b.TTLSeconds },
 }
@@ -156,13 +162,12 @@ var SubscriptionExpiry = &Policy[int32]{
 	Broker: func(b *settings.Broker) int32 { return b.SubscriptionMinutes },
 }
 
-var inactiveTopicsLevel = Level{Noun: "inactive-topic-policies", Path: "inactiveTopicPolicies"}
-
 // InactiveTopics says when a topic that nobody uses is deleted.
 var InactiveTopics = &Policy[api.InactiveTopics]{
 	Spec: Spec{
 		Name: "inactiveTopics", Field: "inactive_topic_policies", About: "when an unused topic is deleted",
-		Namespace: inactiveTopicsLevel, Topic: inactiveTopicsLevel,
+		Namespace: Level{Noun: "inactive-topic-policies", Path: "inactiveTopicPolicies", Missing: NoPolicies},
+		Topic:     Level{Noun: "inactive-topic-policies", Path: "inactiveTopicPolicies", Applied: AppliedFlag, OlderNouns: []string{"inactive-topic-policies"}},
 		Inputs: []Input{
 			{Flag: "--enable-delete-while-inactive,-e|--disable-delete-while-inactive,-d", Kind: Toggle, Field: "deleteWhileInactive", Help: "deletion of unused topics"},
 			{Flag: "--max-inactive-duration,-t", Kind: Seconds, Field: "maxInactiveDurationSeconds", Help: "How long a topic may be unused, such as 10m"},
@@ -186,8 +191,11 @@ var CompactionThreshold = &Policy[int64]{
 	Spec: Spec{
 		Name: "compactionThreshold", Field: "compaction_threshold", About: "how much new data starts a compaction",
 		Namespace: Level{Noun: "compaction-threshold", Path: "compactionThreshold", Method: http.MethodPut, Negative: "compactionThreshold must be 0 or more"},
-		Topic:     Level{Noun: "compaction-threshold", Path: "compactionThreshold", Negative: "Invalid value for compactionThreshold"},
-		Inputs:    []Input{{Flag: "--threshold,-t", Kind: Bytes, Help: "The size, such as 100M; 0 turns it off"}},
+		Topic: Level{
+			Noun: "compaction-threshold", Path: "compactionThreshold", Negative: "Invalid value for compactionThreshold",
+			Applied: AppliedFlag, OlderNouns: []string{"compaction-threshold"},
+		},
+		Inputs: []Input{{Flag: "--threshold,-t", Kind: Bytes, Help: "The size, such as 100M; 0 turns it off"}},
 	},
 	Broker: func(b *settings.Broker) int64 { return b.CompactionThreshold },
 }
@@ -197,17 +205,20 @@ var Persistence = &Policy[api.Persistence]{
 	Spec: Spec{
 		Name: "persistence", Field: "persistence", About: "how BookKeeper replicates entries", RecordedOnly: true,
 		Namespace: Level{Noun: "persistence", Path: "persistence"},
-		Topic:     Level{Noun: "persistence", Path: "persistence"},
+		Topic: Level{
+			Noun: "persistence", Path: "persistence",
+			Applied: AppliedFlag, OlderNouns: []string{"persistence"},
+		},
 		Inputs: []Input{
-			{Flag: "--bookkeeper-ensemble,-e", Kind: Int32, Field: "bookkeeperEnsemble", Default: "2", Help: "Bookies that share a ledger"},
-			{Flag: "--bookkeeper-write-quorum,-w", Kind: Int32, Field: "bookkeeperWriteQuorum", Default: "2", Help: "Copies of each entry"},
-			{Flag: "--bookkeeper-ack-quorum,-a", Kind: Int32, Field: "bookkeeperAckQuorum", Default: "2", Help: "Copies that a receipt waits for"},
-			{Flag: "--ml-mark-delete-max-rate,-r", Kind: Float, Field: "managedLedgerMaxMarkDeleteRate", Default: "0", Help: "Cursor saves a second; 0 is no limit"},
+			{Flag: "--bookkeeper-ensemble,-e", Kind: Int32, Field: "bookkeeperEnsemble", Default: "2", Least: new(1), Help: "Bookies that share a ledger"},
+			{Flag: "--bookkeeper-write-quorum,-w", Kind: Int32, Field: "bookkeeperWriteQuorum", Default: "2", Least: new(1), Help: "Copies of each entry"},
+			{Flag: "--bookkeeper-ack-quorum,-a", Kind: Int32, Field: "bookkeeperAckQuorum", Default: "2", Least: new(1), Help: "Copies that a receipt waits for"},
+			{Flag: "--ml-mark-delete-max-rate,-r", Kind: Float, Field: "managedLedgerMaxMarkDeleteRate", Default: "0", Least: new(0), Help: "Cursor saves a second; 0 is no limit"},
 			{Flag: "--ml-storage-class,-c", Kind: Text, Field: "managedLedgerStorageClassName", Optional: true, Help: "The storage class"},
 		},
 	},
 	Broker: func(*settings.Broker) api.Persistence {
-		return api.Persistence{Ensemble: 1, WriteQuorum: 1, AckQuorum: 1}
+		return api.Persistence{Ensemble: 1, WriteQuorum: 1, AckQuorum: 1, MaxMarkDeleteRate: 0.1}
 	},
 	Check: checkPersistence,
 }

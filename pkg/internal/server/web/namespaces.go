@@ -11,7 +11,7 @@ import (
 func (s *Server) mountNamespaces() {
 	s.onAdmin("GET /namespaces/{tenant}", func(r *request) (any, error) { return fullNames(s.Engine.Namespaces(r.param("tenant"))) })
 	s.onNamespace("PUT", s.createNamespace)
-	s.onNamespace("GET", s.fromPolicies(func(l policy.Layers) any { return policy.Document(l.Namespace, l.Broker.ClusterName) }))
+	s.onNamespace("GET", s.fromPolicies(func(l policy.Layers) any { return policy.Document(l) }))
 	s.onNamespace("DELETE", func(r *request, ns names.Namespace) (any, error) {
 		return nil, s.Engine.DeleteNamespace(ns, r.flag("force"))
 	})

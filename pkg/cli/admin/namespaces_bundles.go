@@ -1,0 +1,117 @@
+package admin
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+)
+
+// bundleVerbs act on a namespace's topics: on all of them, or on those of one bundle.
+func bundleVerbs() verbs {
+	const bundleHelp = "One bundle, such as 0x00000000_0x40000000"
+	bundle := cmdline.String("--bundle,-b", bundleHelp)
+	within := func(_ *call, template string) (string, error) {
+		if bundle.Given {
+			template = strings.Replace(template, "~", "~/{--bundle}", 1)
+		}
+		return template, nil
+	}
+	destination := cmdline.String("--destinationBroker,-d", "The broker that is to take the bundle")
+	subscription := cmdline.String("--sub,-s", "The subscription").Required()
+	only := cmdline.String("--sub,-s", "Only this subscription's backlog")
+	force := cmdline.Bool("--force,-force", "Do not ask first")
+	required := cmdline.String("--bundle,-b", bundleHelp).Required()
+	topics := cmdline.Repeated("--topic-list,-tl", "topic", "Only this topic", func(name string) (string, error) { return name, nil })
+	return verbs{
+		{Name: "bundles", Short: "Show the boundaries of a namespace's bundles", Call: "GET ~/bundles", Print: asJSON},
+		splitBundleCommand(),
+		command{
+			Name: "get-topic-positions", Short: "Show where in a bundle its topics fall", Flags: flags{required, topics},
+			Call: "GET ~/{--bundle}/topicHashPositions", Print: asJSON,
+		}.withCall(func(_ *call, template string) (string, error) {
+			return template + "?" + url.Values{"topics": topics.Value}.Encode(), nil
+		}),
+		command{
+			Name: "unload", Short: "Close a namespace's topics, so that their clients look them up again", Flags: flags{bundle, destination},
+			Call: "PUT ~/unload?destinationBroker={--destinationBroker}",
+		}.withCall(func(c *call, template string) (string, error) {
+			if !bundle.Given && strings.TrimSpace(destination.Value) != "" {
+				return "", cmdline.Usagef("--destinationBroker needs --bundle")
+			}
+			return within(c, template)
+		}),
+		command{
+			Name: "unsubscribe", Short: "Delete a subscription from all of a namespace's topics", Flags: flags{subscription, bundle}, Call: "POST ~/unsubscribe/{--sub}",
+		}.withCall(within),
+		{
+			Name: "clear-backlog", Short: "Acknowledge every message in a namespace", Flags: flags{only, bundle, force},
+			Run: func(c *call) error {
+				if !force.Value {
+					if isSure, err := c.confirm("Are you sure you want to clear the backlog?"); !isSure {
+						return err
+					}
+				}
+				template, _ := within(c, "POST ~/clearBacklog")
+				if only.Given {
+					template += "/{--sub}"
+				}
+				return c.change(template, nil)
+			},
+		},
+	}
+}
+
+func splitBundleCommand() command {
+	bundle := cmdline.String("--bundle,-b", "The bundle, such as 0x00000000_0x40000000")
+	kind := cmdline.Enum("--bundle-type,-bt", "The bundle with the most topics, or with the most traffic", "LARGEST", "HOT")
+	unload := cmdline.Bool("--unload,-u", "Unload the new bundles")
+	algorithm := cmdline.String("--split-algorithm-name,-san",
+		"range_equally_divide, topic_count_equally_divide, specified_positions_divide or flow_or_qps_equally_divide")
+	boundaries := cmdline.Repeated("--split-boundaries,-sb", "n", "A position to cut at, for specified_positions_divide", parsePosition)
+	return command{
+		Name: "split-bundle", Short: "Cut a bundle in two", Flags: flags{bundle, kind, unload, algorithm, boundaries},
+		Call: "PUT ~/{--bundle}/split?unload={--unload}&splitAlgorithmName={-san}", Body: valueOf(boundaries),
+	}.withCall(func(_ *call, template string) (string, error) {
+		if (strings.TrimSpace(bundle.Value) != "") == kind.Given {
+			return "", cmdline.Usagef("Need to specify either --bundle or --bundle-type")
+		}
+		if kind.Given {
+			template = strings.Replace(template, "{--bundle}", kind.Value, 1)
+		}
+		return template, nil
+	})
+}
+
+func parsePosition(text string) (int64, error) {
+	position, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%s is not a long", cmdline.Quote(text))
+	}
+	return position, nil
+}
+
+// confirm asks until it gets a yes or a no. The end of the input is neither, so it is a failure.
+func (c *call) confirm(question string) (bool, error) {
+	answers := bufio.NewScanner(cmp.Or[io.Reader](c.session.Stdin, strings.NewReader("")))
+	for {
+		if _, err := io.WriteString(c.session.Stdout, question+" (Y or N) "); err != nil {
+			return false, err
+		}
+		if !answers.Scan() {
+			return false, errors.Join(errors.New("no answer was given: pass --force to go ahead without one"), answers.Err())
+		}
+		switch strings.ToLower(strings.TrimSpace(answers.Text())) {
+		case "y", "yes":
+			return true, nil
+		case "n", "no":
+			return false, nil
+		}
+	}
+}
