@@ -67,7 +67,7 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 			return errors.Join(err, hold.Release())
 		}
 	}
-	broker, err := instance.Start(ctx, hold, instance.Options{Settings: settings, Logger: logger})
+	broker, err := instance.Start(ctx, hold, instance.Options{Settings: settings, Logger: logger, Shutdown: stop})
 	if err != nil {
 		return err
 	}

@@ -68,6 +68,9 @@ func Set[T ~string](items []T) []T {
 	return slices.Compact(sorted)
 }
 
+// JavaList is a list as it stands in Pulsar's reasons.
+func JavaList(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
+
 // DecodeEnum is the UnmarshalText of a type with a fixed list of values.
 func DecodeEnum[T ~string](into *T, text []byte, values ...T) error {
 	if !slices.Contains(values, T(text)) {

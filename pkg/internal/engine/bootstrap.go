@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -9,8 +10,11 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 )
 
-// bootstrap creates what a standalone always has. It commits nothing if that is all there.
+// bootstrap reads what the engine keeps in memory, and creates what a standalone always has. It commits nothing if that is all there.
 func (e *Engine) bootstrap() error {
+	if err := errors.Join(e.loadDynamicSettings(), e.loadResourceGroups()); err != nil {
+		return err
+	}
 	s := e.Settings()
 	builtIn := []names.Namespace{{Tenant: "public", Name: "default"}, {Tenant: "pulsar", Name: "system"}}
 	isComplete, err := view(e, func(tx *storage.Tx) (bool, error) {

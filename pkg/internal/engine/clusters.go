@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
@@ -66,8 +67,12 @@ func (e *Engine) changeCluster(name string, change func(*storage.Tx, *clusterRec
 // DeleteCluster removes a cluster that no namespace uses.
 func (e *Engine) DeleteCluster(name string) error {
 	return e.update(func(tx *storage.Tx) error {
-		if !clusterTable.Has(tx, name) {
-			return clusterDoesNotExist()
+		cluster, err := need(tx, clusterTable, name, clusterDoesNotExist())
+		if err != nil {
+			return err
+		}
+		if len(cluster.Isolation) > 0 {
+			return api.Invalid("Cluster not empty")
 		}
 		namespaces, err := namespaceTable.All(tx, "")
 		if err != nil {
@@ -81,4 +86,43 @@ func (e *Engine) DeleteCluster(name string) error {
 		}
 		return clusterTable.Delete(tx, name)
 	})
+}
+
+// SetPeers sets the clusters that take over a cluster's lookups.
+func (e *Engine) SetPeers(name string, peers []string) error {
+	return e.changeCluster(name, func(tx *storage.Tx, record *clusterRecord) error {
+		record.Cluster.PeerClusterNames = slices.Clip(peers[:0])
+		for _, peer := range peers {
+			switch {
+			case strings.EqualFold(peer, name):
+				return api.Invalid("%s itself can't be part of peer-list", name)
+			case !clusterTable.Has(tx, peer):
+				return api.Invalid("Peer cluster %s does not exist", peer)
+			case !slices.Contains(record.Cluster.PeerClusterNames, peer):
+				record.Cluster.PeerClusterNames = append(record.Cluster.PeerClusterNames, peer)
+			}
+		}
+		return nil
+	})
+}
+
+// ClusterPlacement is what is recorded about the brokers of a cluster. Nothing acts on it.
+type ClusterPlacement struct {
+	Migration      *api.Migration               `json:"migration,omitzero"`
+	FailureDomains map[string]api.FailureDomain `json:"failureDomains,omitempty"`
+	// Isolation is nil until it is first changed, which Pulsar tells from empty.
+	Isolation map[string]api.IsolationPolicy `json:"isolation,omitzero"`
+}
+
+// Placement returns what is recorded about the brokers of a cluster.
+func (e *Engine) Placement(cluster string) (ClusterPlacement, error) {
+	return view(e, func(tx *storage.Tx) (ClusterPlacement, error) {
+		record, err := need(tx, clusterTable, cluster, clusterDoesNotExist())
+		return record.ClusterPlacement, err
+	})
+}
+
+// ChangePlacement stores what change leaves.
+func (e *Engine) ChangePlacement(cluster string, change func(*ClusterPlacement) error) error {
+	return e.changeCluster(cluster, func(_ *storage.Tx, record *clusterRecord) error { return change(&record.ClusterPlacement) })
 }

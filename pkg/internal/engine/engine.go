@@ -41,13 +41,16 @@ type Engine struct {
 	logger   *slog.Logger
 	now      func() time.Time
 	openedAt time.Time
-	settings atomic.Pointer[settings.Broker]
+	// settings is those that the broker was started with, which are configured, under the dynamic ones.
+	settings   atomic.Pointer[settings.Broker]
+	configured *settings.Broker
 
 	mu     sync.Mutex
 	topics map[names.Topic]*topic
 	// lastUsed remembers, for topics that were created or unloaded since the start, what their inactivity counts from.
 	lastUsed       map[names.Topic]time.Time
 	watches        map[*watch]struct{}
+	groups         map[string]*groupLimit
 	producersNamed int64
 	closed         bool
 
@@ -72,7 +75,7 @@ func Open(dir string, options Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		store: store, logger: options.Logger, now: options.Now, openedAt: options.Now(),
+		store: store, logger: options.Logger, now: options.Now, openedAt: options.Now(), configured: s,
 		topics: map[names.Topic]*topic{}, lastUsed: map[names.Topic]time.Time{}, unsaved: map[*topic]struct{}{},
 		watches: map[*watch]struct{}{},
 	}

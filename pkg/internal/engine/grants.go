@@ -30,13 +30,30 @@ func (e *Engine) TopicGrants(name names.Topic) (api.Grants, error) {
 
 // GrantOnTopic replaces what a role may do on a topic. Nil actions revoke it.
 func (e *Engine) GrantOnTopic(name names.Topic, role string, actions []api.Action) error {
-	return e.changeNamespace(name.Namespace, func(tx *storage.Tx, l policy.Layers) (policy.Set, error) {
-		if !e.isTaken(tx, name) {
-			return nil, topicNotFound(name)
+	return e.GrantOnTopics(name.Namespace, []TopicGrant{{name, role, actions}})
+}
+
+// TopicGrant is the arguments of GrantOnTopic.
+type TopicGrant struct {
+	Topic   names.Topic
+	Role    string
+	Actions []api.Action
+}
+
+// GrantOnTopics is GrantOnTopic for several topics of a namespace, all or none.
+func (e *Engine) GrantOnTopics(ns names.Namespace, grants []TopicGrant) error {
+	return e.changeNamespace(ns, func(tx *storage.Tx, l policy.Layers) (policy.Set, error) {
+		for _, g := range grants {
+			if !e.isTaken(tx, g.Topic) {
+				return nil, topicNotFound(g.Topic)
+			}
 		}
 		return policy.ChangeGrants(l.Namespace, func(all *api.AuthPolicies) {
-			if all.Topics[name.String()] = all.Topics[name.String()].With(role, actions); len(all.Topics[name.String()]) == 0 {
-				delete(all.Topics, name.String())
+			for _, g := range grants {
+				name := g.Topic.String()
+				if all.Topics[name] = all.Topics[name].With(g.Role, g.Actions); len(all.Topics[name]) == 0 {
+					delete(all.Topics, name)
+				}
 			}
 		}), nil
 	})

@@ -21,6 +21,9 @@ const maxBundles = 1 << 16
 
 // Namespaces lists a tenant's namespaces.
 func (e *Engine) Namespaces(tenant string) ([]names.Namespace, error) {
+	if !names.Valid(tenant) {
+		return nil, api.Invalid("Tenant name is not valid")
+	}
 	return e.namespaces(tenant, api.NotFound("Tenant not found"))
 }
 
@@ -42,7 +45,13 @@ func (e *Engine) namespaces(tenant string, missing error) ([]names.Namespace, er
 
 // CreateNamespace adds a namespace with the policies, whose values have been checked.
 func (e *Engine) CreateNamespace(ns names.Namespace, policies policy.Set) error {
-	return e.update(func(tx *storage.Tx) error { return e.createNamespace(tx, ns, policies) })
+	return e.update(func(tx *storage.Tx) error {
+		most := e.Settings().MaxNamespaces
+		if most > 0 && !namespaceTable.Has(tx, ns.String()) && len(slices.Collect(namespaceTable.Keys(tx, ns.Tenant+"/"))) >= int(most) {
+			return api.Invalid("Exceed the maximum number of namespace in tenant :%s", ns.Tenant)
+		}
+		return e.createNamespace(tx, ns, policies)
+	})
 }
 
 func (e *Engine) createNamespace(tx *storage.Tx, ns names.Namespace, policies policy.Set) error {
@@ -55,11 +64,19 @@ func (e *Engine) createNamespace(tx *storage.Tx, ns names.Namespace, policies po
 		clusters = []string{e.Settings().ClusterName}
 	}
 	policies = policy.ReplicationClusters.Put(policies, api.Set(clusters))
-	if ns.IsV1() && ns.Cluster != globalCluster {
+	allowed, _ := policy.AllowedClusters.In(policies)
+	if len(allowed) > 0 && !containsAll(allowed, clusters) {
+		return api.Refuse(http.StatusBadRequest, "[%s] All replication clusters should be included in allowed clusters. Repl clusters: %s, allowed clusters: %s",
+			ns, api.JavaList(clusters), api.JavaList(allowed))
+	}
+	if isLocal(ns) {
 		clusters = append(clusters, ns.Cluster)
 	}
-	if err := checkTenantAllows(ns.Tenant, tenant, clusters); err != nil {
+	if err := checkTenantAllows(ns.Tenant, tenant, slices.Concat(clusters, allowed)); err != nil {
 		return err
+	}
+	if group, _ := policy.ResourceGroup.In(policies); group != "" && !resourceGroupTable.Has(tx, group) {
+		return api.Invalid(noResourceGroup)
 	}
 	bundles, _ := policy.Bundles.In(policies)
 	if bundles, err = e.completeBundles(bundles); err != nil {
@@ -136,41 +153,6 @@ func (e *Engine) deleteNamespace(ns names.Namespace, force bool) error {
 			namespaceTable.Delete(tx, ns.String()),
 		)
 	})
-}
-
-// SetReplicationClusters sets the clusters of a namespace.
-func (e *Engine) SetReplicationClusters(ns names.Namespace, clusters []string) error {
-	return e.changeNamespace(ns, func(tx *storage.Tx, l policy.Layers) (policy.Set, error) {
-		switch {
-		case ns.IsV1() && ns.Cluster != globalCluster:
-			return nil, api.Invalid("Cannot set replication on a non-global namespace")
-		case len(clusters) == 0:
-			return nil, api.Invalid("ClusterIds should not be null or empty")
-		}
-		if err := checkReplicationClusters(tx, ns, l.Namespace, clusters); err != nil {
-			return nil, err
-		}
-		return policy.ReplicationClusters.Put(l.Namespace, api.Set(clusters)), nil
-	})
-}
-
-func checkReplicationClusters(tx *storage.Tx, ns names.Namespace, policies policy.Set, clusters []string) error {
-	allowed, _ := policy.AllowedClusters.In(policies)
-	for _, cluster := range clusters {
-		switch {
-		case cluster == globalCluster:
-			return api.Invalid("Cannot specify global in the list of replication clusters")
-		case !clusterTable.Has(tx, cluster):
-			return api.Refuse(http.StatusForbidden, "Invalid cluster id: %s", cluster)
-		case len(allowed) > 0 && !slices.Contains(allowed, cluster):
-			return api.Refuse(http.StatusForbidden, "Cluster [%s] is not in the list of allowed clusters list for namespace [%s]", cluster, ns)
-		}
-	}
-	tenant, err := need(tx, tenantTable, ns.Tenant, tenantDoesNotExist())
-	if err != nil {
-		return err
-	}
-	return checkTenantAllows(ns.Tenant, tenant, clusters)
 }
 
 func hasAny(keys iter.Seq[string]) bool {

@@ -51,6 +51,20 @@ func (e *Engine) TopicPolicies(name names.Topic) (policy.Layers, error) {
 
 // ChangeTopicPolicies stores what change returns, and applies it to the topic or its partitions.
 func (e *Engine) ChangeTopicPolicies(name names.Topic, change func(policy.Layers) (TopicPolicies, error)) error {
+	return e.changeTopic(name, func(_ *storage.Tx, l policy.Layers) (TopicPolicies, error) { return change(l) })
+}
+
+// Changed returns the policies of the layers' topic after a change to its local or to its global ones.
+func Changed(l policy.Layers, isGlobal bool, change func(policy.Set) (policy.Set, error)) (own TopicPolicies, err error) {
+	if own = (TopicPolicies{l.Topic, l.GlobalTopic}); isGlobal {
+		own.Global, err = change(own.Global)
+	} else {
+		own.Local, err = change(own.Local)
+	}
+	return own, err
+}
+
+func (e *Engine) changeTopic(name names.Topic, change func(*storage.Tx, policy.Layers) (TopicPolicies, error)) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	err := e.store.Update(func(tx *storage.Tx) error {
@@ -58,7 +72,7 @@ func (e *Engine) ChangeTopicPolicies(name names.Topic, change func(policy.Layers
 		if err != nil {
 			return err
 		}
-		changed, err := change(layers)
+		changed, err := change(tx, layers)
 		if err != nil {
 			return err
 		}
@@ -118,6 +132,7 @@ type rules struct {
 	maxDelay       time.Duration
 	mustEncrypt    bool
 	limits         subscription.Limits
+	group          *groupLimit // nil outside a resource group
 }
 
 func resolve(l policy.Layers) *rules {
@@ -138,6 +153,7 @@ func resolve(l policy.Layers) *rules {
 func (t *topic) applyPolicies(l policy.Layers) error {
 	t.mu.Lock()
 	t.rules = resolve(l)
+	t.rules.group = t.engine.groups[policy.ResourceGroup.Effective(l)]
 	publish, dispatch := policy.PublishRate.Effective(l), policy.DispatchRate.Effective(l)
 	t.publishLimit.set(int64(publish.Messages), publish.Bytes, time.Second)
 	t.dispatchLimit.setDispatch(dispatch)

@@ -40,6 +40,7 @@ func (p *Producer) Publish(entry wire.Entry, receipt Receipt) error {
 	}
 	now := t.engine.now()
 	t.publishLimit.charge(now, int64(entry.Messages()), int64(entry.Size()))
+	t.rules.group.charge(now, int64(entry.Messages()), int64(entry.Size()))
 	if t.stream == nil {
 		p.count(entry, now)
 		t.broadcast(entry, now)
@@ -122,8 +123,9 @@ func (p *Producer) Throttle() time.Duration {
 	t := p.topic
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.publishLimit.isSet() {
+	if !t.publishLimit.isSet() && t.rules.group == nil {
 		return 0
 	}
-	return t.publishLimit.wait(t.engine.now())
+	now := t.engine.now()
+	return max(t.publishLimit.wait(now), t.rules.group.wait(now))
 }

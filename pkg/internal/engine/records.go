@@ -27,6 +27,7 @@ type clusterRecord struct {
 	Cluster api.Cluster `json:"cluster"`
 	// Automatic is true while the broker's own cluster has the addresses that the broker listens on, whatever they are.
 	Automatic bool `json:"automatic,omitzero"`
+	ClusterPlacement
 }
 
 type namespaceRecord struct {

@@ -35,6 +35,9 @@ func (e *Engine) CreateTenant(name string, tenant api.Tenant) error {
 		if tenantTable.Has(tx, name) {
 			return api.Conflict("Tenant already exist")
 		}
+		if most := e.Settings().MaxTenants; most > 0 && len(slices.Collect(tenantTable.Keys(tx, ""))) >= int(most) {
+			return api.Invalid("Exceed the maximum number of tenants")
+		}
 		return putTenant(tx, name, tenant)
 	})
 }

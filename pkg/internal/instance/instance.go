@@ -28,6 +28,8 @@ type Options struct {
 	Logger   *slog.Logger
 	// Private listens on free loopback ports, whatever the settings say, and lets in only the directory's guests.
 	Private bool
+	// Shutdown is called when an admin request asks the broker to stop. Without it, that request is refused.
+	Shutdown func()
 }
 
 // Instance is a running broker.
@@ -72,6 +74,7 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 	})
 	webServer := web.Serve(admin, web.Options{
 		Engine: e, Logger: options.Logger, Addresses: i.Advertised, BrokerID: brokerID, Token: i.Token, RequireToken: options.Private,
+		Shutdown: options.Shutdown,
 	})
 	i.stop = sync.OnceValue(func() error {
 		return errors.Join(hold.DismissGuests(), webServer.Close(), binaryServer.Close(), e.Close(), hold.Release())

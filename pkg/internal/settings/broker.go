@@ -18,8 +18,16 @@ type Broker struct {
 	MaxPendingSends   int32  `key:"maxPendingPublishRequestsPerConnection" default:"1000" min:"1"`
 	StatsSeconds      int32  `key:"statsUpdateFrequencyInSecs" default:"60" min:"1"`
 
+	StatusFile      string `key:"statusFilePath"`
+	TopicMetrics    bool   `key:"exposeTopicLevelMetricsInPrometheus" default:"true"`
+	ConsumerMetrics bool   `key:"exposeConsumerLevelMetricsInPrometheus"`
+	ProducerMetrics bool   `key:"exposeProducerLevelMetricsInPrometheus"`
+
 	SuperUserRoles       []string `key:"superUserRoles"`
-	NamespaceBundles     int32    `key:"defaultNumberOfNamespaceBundles" default:"4" min:"1" max:"65536"`
+	NamespaceBundles     int32    `key:"defaultNumberOfNamespaceBundles" default:"4" min:"1" max:"65536" dynamic:"true"`
+	SplitAlgorithm       string   `key:"defaultNamespaceBundleSplitAlgorithm" default:"range_equally_divide" dynamic:"true" oneof:"range_equally_divide,topic_count_equally_divide,specified_positions_divide,flow_or_qps_equally_divide"`
+	MaxTenants           int32    `key:"maxTenants" dynamic:"true"`
+	MaxNamespaces        int32    `key:"maxNamespacesPerTenant" dynamic:"true"`
 	ForceDeleteTenant    bool     `key:"forceDeleteTenantAllowed" dynamic:"true"`
 	ForceDeleteNamespace bool     `key:"forceDeleteNamespaceAllowed" dynamic:"true"`
 

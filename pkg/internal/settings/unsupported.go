@@ -39,7 +39,7 @@ func missingFeatures() []missingFeature {
 			"dispatchThrottlingOnBatchMessageEnabled": "false", "dispatchThrottlingOnNonBacklogConsumerEnabled": "true",
 		}},
 		{"that limit", false, map[string]string{
-			"maxTenants": "0", "maxNamespacesPerTenant": "0", "maxSameAddressProducersPerTopic": "0",
+			"maxSameAddressProducersPerTopic": "0",
 			"maxSameAddressConsumersPerTopic": "0", "maxUnackedMessagesPerBroker": "0", "brokerMaxConnections": "0",
 			"brokerMaxConnectionsPerIp": "0", "brokerPublisherThrottlingMaxMessageRate": "0",
 			"brokerPublisherThrottlingMaxByteRate": "0", "dispatchThrottlingRateInMsg": "0", "dispatchThrottlingRateInByte": "0",

@@ -15,18 +15,37 @@ func (s *Server) mountClusters() {
 	s.onAdmin("PUT /clusters/{cluster}", storeCluster(s.Engine.CreateCluster))
 	s.onAdmin("POST /clusters/{cluster}", storeCluster(s.Engine.UpdateCluster))
 	s.onAdmin("DELETE /clusters/{cluster}", func(r *request) (any, error) { return nil, s.Engine.DeleteCluster(r.param("cluster")) })
+	s.onAdmin("GET /clusters/{cluster}/peers", func(r *request) (any, error) {
+		cluster, err := s.Engine.Cluster(r.param("cluster"), s.Addresses)
+		if cluster.PeerClusterNames == nil {
+			return nil, err
+		}
+		return cluster.PeerClusterNames, err
+	})
+	s.onAdmin("POST /clusters/{cluster}/peers", func(r *request) (any, error) {
+		var peers []string
+		if _, err := r.decodeOptional(&peers); err != nil {
+			return nil, err
+		}
+		if len(peers) > 0 {
+			r.warn(recordedOnly)
+		}
+		return nil, s.Engine.SetPeers(r.param("cluster"), peers)
+	})
 }
 
 func storeCluster(store func(string, api.Cluster) error) handler {
 	return func(r *request) (any, error) {
 		cluster := api.NewCluster()
-		if err := r.decode(&cluster); err != nil {
+		if isGiven, err := r.decodeOptional(&cluster); err != nil {
 			return nil, err
+		} else if !isGiven {
+			return nil, api.Refuse(http.StatusBadRequest, "cluster data is required")
 		}
 		if err := checkClusterURLs(cluster); err != nil {
 			return nil, err
 		}
-		return nil, store(r.param("cluster"), cluster)
+		return emptyOK{}, store(r.param("cluster"), cluster)
 	}
 }
 

@@ -1,7 +1,9 @@
 package web
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
@@ -10,37 +12,65 @@ import (
 
 func (s *Server) mountNamespaces() {
 	s.onAdmin("GET /namespaces/{tenant}", func(r *request) (any, error) { return fullNames(s.Engine.Namespaces(r.param("tenant"))) })
+	s.mount("GET /namespaces/{tenant}/{cluster}", s.namespacesInCluster, "/admin")
 	s.onNamespace("PUT", s.createNamespace)
-	s.onNamespace("GET", s.fromPolicies(func(l policy.Layers) any { return policy.Document(l) }))
+	s.onNamespace("PUT /policy", s.createNamespace)
+	s.onNamespacePolicy("GET", reading(func(_ *request, _ policy.Set, l policy.Layers) any { return policy.Document(l) }))
 	s.onNamespace("DELETE", func(r *request, ns names.Namespace) (any, error) {
 		return nil, s.Engine.DeleteNamespace(ns, r.flag("force"))
 	})
 	s.onNamespace("GET /topics", s.namespaceTopics)
-	s.onNamespace("GET /bundles", s.fromPolicies(func(l policy.Layers) any { return policy.Bundles.Effective(l) }))
-	s.onNamespace("GET /replication", s.fromPolicies(func(l policy.Layers) any { return api.Set(policy.ReplicationClusters.Effective(l)) }))
-	s.onNamespace("POST /replication", s.setReplicationClusters)
-}
+	s.onNamespace("GET /destinations", s.namespaceTopics)
 
-// fromPolicies answers with a part of a namespace's policies.
-func (s *Server) fromPolicies(pick func(policy.Layers) any) func(*request, names.Namespace) (any, error) {
-	return func(_ *request, ns names.Namespace) (any, error) {
-		layers, err := s.Engine.NamespacePolicies(ns)
+	s.onNamespace("GET /replication", s.namespaceClusters(policy.ReplicationClusters, "replication"))
+	s.onNamespace("POST /replication", func(r *request, ns names.Namespace) (any, error) {
+		clusters, err := s.replicationClusters(r)
 		if err != nil {
 			return nil, err
 		}
-		return pick(layers), nil
+		return nil, s.Engine.SetReplicationClusters(ns, clusters)
+	})
+	s.onNamespace("GET /allowedClusters", s.namespaceClusters(policy.AllowedClusters, "allowed"))
+	s.onNamespace("POST /allowedClusters", func(r *request, ns names.Namespace) (any, error) {
+		var clusters []string
+		if err := r.decode(&clusters); err != nil {
+			return nil, err
+		}
+		return nil, s.Engine.SetAllowedClusters(ns, clusters)
+	})
+	s.mountNamespaceProperties()
+}
+
+func (s *Server) namespacesInCluster(r *request) (any, error) {
+	if _, err := s.Engine.Placement(r.param("cluster")); err != nil && r.param("cluster") != "global" {
+		return nil, err
 	}
+	all, err := s.Engine.Namespaces(r.param("tenant"))
+	return fullNames(slices.DeleteFunc(all, func(ns names.Namespace) bool { return ns.Cluster != r.param("cluster") }), err)
 }
 
 func (s *Server) createNamespace(r *request, ns names.Namespace) (any, error) {
 	var policies policy.Set
 	body, err := r.body()
-	if body != nil {
+	switch {
+	case body == nil:
+	case ns.IsV1() && !strings.HasSuffix(r.URL.Path, ns.String()+"/policy"): // The first API takes only the bundles here.
+		var bundles api.Bundles
+		err = api.Unmarshal(body, &bundles)
+		policies = policy.Bundles.Put(nil, bundles)
+	default:
 		policies, err = policy.ParseDocument(body, policy.Layers{Broker: s.Engine.Settings()})
 	}
 	if err != nil {
 		return nil, err
 	}
+	for _, p := range policy.All() {
+		if spec := p.Describe(); spec.RecordedOnly && p != policy.Bundles && policies[spec.Name] != nil {
+			r.warn(spec.Field + ": " + recordedOnly)
+		}
+	}
+	clusters, _ := policy.ReplicationClusters.In(policies)
+	s.warnOfOtherClusters(r, clusters)
 	return nil, s.Engine.CreateNamespace(ns, policies)
 }
 
@@ -63,13 +93,62 @@ func (s *Server) namespaceTopics(r *request, ns names.Namespace) (any, error) {
 	return fullNames(all, nil)
 }
 
-func (s *Server) setReplicationClusters(r *request, ns names.Namespace) (any, error) {
-	var clusters []string
-	if _, err := r.decodeOptional(&clusters); err != nil {
-		return nil, err
+func (s *Server) namespaceClusters(p *policy.Policy[[]string], kind string) func(*request, names.Namespace) (any, error) {
+	return func(_ *request, ns names.Namespace) (any, error) {
+		if ns.IsV1() && ns.Cluster != "global" {
+			return nil, api.Invalid("Cannot get the %s clusters for a non-global namespace", kind)
+		}
+		l, err := s.Engine.NamespacePolicies(ns)
+		return api.Set(p.Effective(l)), err
 	}
+}
+
+func (s *Server) replicationClusters(r *request) (clusters []string, err error) {
+	_, err = r.decodeOptional(&clusters)
+	s.warnOfOtherClusters(r, clusters)
+	return clusters, err
+}
+
+func (s *Server) warnOfOtherClusters(r *request, clusters []string) {
 	if slices.ContainsFunc(clusters, func(cluster string) bool { return cluster != s.Engine.Settings().ClusterName }) {
 		r.warn("the clusters are recorded only: the bundled broker does not replicate messages")
 	}
-	return nil, s.Engine.SetReplicationClusters(ns, clusters)
+}
+
+func (s *Server) mountNamespaceProperties() {
+	add := func(h holder, added map[string]string) error {
+		return changeEntries(h, policy.Properties, func(properties map[string]string, _ policy.Change) error {
+			maps.Copy(properties, added)
+			return nil
+		})
+	}
+	valueIn := func(properties map[string]string, key string) any {
+		if value, ok := properties[key]; ok {
+			return text(value)
+		}
+		return emptyOK{}
+	}
+	s.onNamespacePolicy("GET /properties", reading(func(_ *request, own policy.Set, _ policy.Layers) any { return entriesIn(own, policy.Properties) }))
+	s.onNamespacePolicy("DELETE /properties", removing(policy.Properties))
+	s.onNamespacePolicy("PUT /properties", func(r *request, h holder) (any, error) {
+		var added map[string]string
+		if err := r.decode(&added); err != nil {
+			return nil, err
+		}
+		return nil, add(h, added)
+	})
+	s.onNamespacePolicy("GET /property/{key}", reading(func(r *request, own policy.Set, _ policy.Layers) any {
+		return valueIn(entriesIn(own, policy.Properties), r.param("key"))
+	}))
+	s.onNamespacePolicy("PUT /property/{key}/{value}", func(r *request, h holder) (any, error) {
+		return nil, add(h, map[string]string{r.param("key"): r.param("value")})
+	})
+	s.onNamespacePolicy("DELETE /property/{key}", func(r *request, h holder) (old any, err error) {
+		err = changeEntries(h, policy.Properties, func(properties map[string]string, _ policy.Change) error {
+			old = valueIn(properties, r.param("key"))
+			delete(properties, r.param("key"))
+			return nil
+		})
+		return old, err
+	})
 }

@@ -4,70 +4,206 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"strconv"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 )
 
-// mountPolicies gives each row of the policy table its routes.
-func (s *Server) mountPolicies() {
-	for _, p := range policy.All() {
-		if level := p.Describe().Namespace; level.Path != "" {
-			s.mountNamespacePolicy(p, level)
-		}
-	}
-	s.onNamespace("GET /backlogQuotaMap", s.fromPolicies(func(l policy.Layers) any { return quotasIn(l.Namespace) }))
-	s.onNamespace("POST /backlogQuota", s.changeBacklogQuota)
-	s.onNamespace("DELETE /backlogQuota", s.changeBacklogQuota)
+const recordedOnly = "this is recorded only: it has no effect on the bundled broker"
+
+// holder is the policies that a request addresses: a namespace's, or a topic's local or global ones.
+type holder struct {
+	// read returns them, and all the layers of which they are one.
+	read func() (policy.Set, policy.Layers, error)
+	// change stores what edit returns. No other change comes between the two.
+	change func(edit func(policy.Set, policy.Change) (policy.Set, error)) error
 }
 
-func (s *Server) mountNamespacePolicy(p policy.Descriptor, level policy.Level) {
-	spec := p.Describe()
-	s.onNamespace("GET /"+level.Path, s.fromPolicies(func(l policy.Layers) any { return storedValue(l.Namespace, spec, level) }))
-	s.onNamespace(level.SetMethod()+" /"+level.Path, func(r *request, ns names.Namespace) (any, error) {
-		body, err := r.body()
+// policyMounter mounts a route on namespaces, or on topics.
+type policyMounter func(route string, handle func(*request, holder) (any, error))
+
+func (s *Server) onNamespacePolicy(route string, handle func(*request, holder) (any, error)) {
+	s.onNamespace(route, func(r *request, ns names.Namespace) (any, error) {
+		return handle(r, holder{
+			read: func() (policy.Set, policy.Layers, error) {
+				l, err := s.Engine.NamespacePolicies(ns)
+				return l.Namespace, l, err
+			},
+			change: func(edit func(policy.Set, policy.Change) (policy.Set, error)) error {
+				return s.Engine.ChangeNamespacePolicies(ns, func(l policy.Layers) (policy.Set, error) { return edit(l.Namespace, policy.Change{Layers: l}) })
+			},
+		})
+	})
+}
+
+func (s *Server) onTopicPolicy(route string, handle func(*request, holder) (any, error)) {
+	s.onTopic(route, func(r *request, topic names.Topic) (any, error) {
+		isGlobal := r.flag("isGlobal")
+		return handle(r, holder{
+			read: func() (policy.Set, policy.Layers, error) {
+				l, err := s.Engine.TopicPolicies(topic)
+				if isGlobal {
+					l.Topic = nil
+					return l.GlobalTopic, l, err
+				}
+				return l.Topic, l, err
+			},
+			change: func(edit func(policy.Set, policy.Change) (policy.Set, error)) error {
+				return s.Engine.ChangeTopicPolicies(topic, func(l policy.Layers) (engine.TopicPolicies, error) {
+					return engine.Changed(l, isGlobal, func(own policy.Set) (policy.Set, error) { return edit(own, policy.Change{Layers: l, OnTopic: true}) })
+				})
+			},
+		})
+	})
+}
+
+// reading answers with a part of the policies.
+func reading(pick func(r *request, own policy.Set, l policy.Layers) any) func(*request, holder) (any, error) {
+	return func(r *request, h holder) (any, error) {
+		own, l, err := h.read()
 		if err != nil {
 			return nil, err
 		}
-		if spec.RecordedOnly {
-			r.warn("this policy is recorded only: it has no effect on the bundled broker")
-		}
-		return nil, s.Engine.ChangeNamespacePolicies(ns, func(l policy.Layers) (policy.Set, error) {
-			if body == nil {
-				return l.Namespace.With(spec.Name, nil), nil // Pulsar's clients remove some policies in this way.
+		return pick(r, own, l), nil
+	}
+}
+
+func removing(policies ...policy.Descriptor) func(*request, holder) (any, error) {
+	return func(_ *request, h holder) (any, error) {
+		return nil, h.change(func(own policy.Set, _ policy.Change) (policy.Set, error) {
+			for _, p := range policies {
+				own = own.With(p.Describe().Name, nil)
 			}
-			value, err := p.Accept(body, policy.Change{Layers: l})
-			return l.Namespace.With(spec.Name, value), err
-		})
-	})
-	if !level.Permanent {
-		s.onNamespace("DELETE /"+level.Path, func(_ *request, ns names.Namespace) (any, error) {
-			return nil, s.Engine.ChangeNamespacePolicies(ns, func(l policy.Layers) (policy.Set, error) {
-				return l.Namespace.With(spec.Name, nil), nil
-			})
+			return own, nil
 		})
 	}
 }
 
-func storedValue(set policy.Set, spec *policy.Spec, level policy.Level) any {
-	if value, ok := set[spec.Name]; ok {
+// store checks a value's JSON, and removes the policy if that is nil.
+func (h holder) store(r *request, p policy.Descriptor, body []byte) error {
+	return h.change(func(own policy.Set, c policy.Change) (_ policy.Set, err error) {
+		var value json.RawMessage
+		if body != nil {
+			value, err = p.Accept(body, c)
+		}
+		if value != nil && p.Describe().RecordedOnly {
+			r.warn(recordedOnly)
+		}
+		return own.With(p.Describe().Name, value), err
+	})
+}
+
+// changeEntries edits a copy of a policy that is a map.
+func changeEntries[M ~map[K]V, K comparable, V any](h holder, p *policy.Policy[M], edit func(M, policy.Change) error) error {
+	return h.change(func(own policy.Set, c policy.Change) (policy.Set, error) {
+		entries := entriesIn(own, p)
+		err := edit(entries, c)
+		return p.Put(own, entries), err
+	})
+}
+
+// entriesIn is never nil, so it is written as an object.
+func entriesIn[M ~map[K]V, K comparable, V any](set policy.Set, p *policy.Policy[M]) M {
+	entries := M{}
+	stored, _ := p.In(set)
+	maps.Copy(entries, stored)
+	return entries
+}
+
+// stored is the JSON of a policy's value, or else nil.
+func stored(set policy.Set, p policy.Descriptor) any {
+	if value, ok := set[p.Describe().Name]; ok {
 		return value
-	}
-	if level.Unset != "" {
-		return json.RawMessage(level.Unset)
 	}
 	return nil
 }
 
-func quotasIn(set policy.Set) api.BacklogQuotas {
-	quotas := api.BacklogQuotas{}
-	stored, _ := policy.BacklogQuotas.In(set)
-	maps.Copy(quotas, stored)
-	return quotas
+// mountPolicies gives each row of the policy table its routes, and adds those that do not fit the table.
+func (s *Server) mountPolicies() {
+	for _, p := range policy.All() {
+		mountPolicy(s.onNamespacePolicy, p, p.Describe().Namespace)
+		mountPolicy(s.onTopicPolicy, p, p.Describe().Topic)
+	}
+	mountBacklogQuotas(s.onNamespacePolicy)
+	mountBacklogQuotas(s.onTopicPolicy)
+	s.mountOffloadPolicies()
+	s.mountTopicPolicies()
 }
 
-func (s *Server) changeBacklogQuota(r *request, ns names.Namespace) (any, error) {
+func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level) {
+	if level.Path == "" {
+		return
+	}
+	on("GET /"+level.Path, reading(func(r *request, own policy.Set, l policy.Layers) any {
+		switch value := stored(own, p); {
+		case level.Applied != "" && r.flag("applied"):
+			return p.Applied(l)
+		case value == nil && level.Unset != "":
+			return json.RawMessage(level.Unset)
+		case value == nil && p == policy.SchemaAutoUpdate:
+			return p.Applied(l)
+		default:
+			return value
+		}
+	}))
+	on(level.SetMethod()+" /"+level.Path, func(r *request, h holder) (any, error) {
+		body, err := policyBody(r, p.Describe(), level)
+		if err != nil {
+			return nil, err
+		}
+		return nil, notFoundAs(h.store(r, p, body), level.Missing)
+	})
+	if !level.Permanent {
+		on("DELETE /"+level.Path, func(r *request, h holder) (any, error) { return nil, notFoundAs(h.store(r, p, nil), level.Missing) })
+	}
+}
+
+// policyBody returns the JSON of the value that is being set, or nil if the request removes it.
+func policyBody(r *request, spec *policy.Spec, level policy.Level) ([]byte, error) {
+	switch {
+	case level.Noun != "" && len(spec.Inputs) == 0:
+		return []byte("true"), nil
+	case level.Query != "" && r.query(level.Query) == "":
+		return nil, nil
+	case level.Query != "":
+		number, err := strconv.ParseInt(r.query(level.Query), 10, 64)
+		if err != nil {
+			return nil, api.Refuse(http.StatusBadRequest, "The parameter %s is not a whole number: %q", level.Query, r.query(level.Query))
+		}
+		return strconv.AppendInt(nil, number, 10), nil
+	}
+	body, err := r.body()
+	// Pulsar's clients remove a document by setting null, but a forgotten number must not remove a limit.
+	isScalar := len(spec.Inputs) == 1 && spec.Inputs[0].Field == ""
+	if err == nil && body == nil && (isScalar && !level.RemovedBySet || level.Permanent) {
+		err = errNoBody()
+	}
+	return body, err
+}
+
+// notFoundAs gives a 404 the reason, if there is one, that Pulsar gives on this route.
+func notFoundAs(err error, reason string) error {
+	if reason != "" && api.StatusOf(err) == http.StatusNotFound {
+		return api.NotFound("%s", reason)
+	}
+	return err
+}
+
+func mountBacklogQuotas(on policyMounter) {
+	on("GET /backlogQuotaMap", reading(func(r *request, own policy.Set, l policy.Layers) any {
+		if r.flag("applied") {
+			return policy.EffectiveQuotas(l)
+		}
+		return entriesIn(own, policy.BacklogQuotas)
+	}))
+	on("POST /backlogQuota", changeBacklogQuota)
+	on("DELETE /backlogQuota", changeBacklogQuota)
+}
+
+func changeBacklogQuota(r *request, h holder) (any, error) {
 	kind := api.QuotaBySize
 	if given := r.query("backlogQuotaType"); given != "" {
 		if err := kind.UnmarshalText([]byte(given)); err != nil {
@@ -80,12 +216,11 @@ func (s *Server) changeBacklogQuota(r *request, ns names.Namespace) (any, error)
 			return nil, err
 		}
 	}
-	return nil, s.Engine.ChangeNamespacePolicies(ns, func(l policy.Layers) (policy.Set, error) {
-		quotas := quotasIn(l.Namespace)
+	return nil, changeEntries(h, policy.BacklogQuotas, func(quotas api.BacklogQuotas, c policy.Change) error {
 		if delete(quotas, kind); r.Method == http.MethodDelete {
-			return policy.BacklogQuotas.Put(l.Namespace, quotas), nil
+			return nil
 		}
 		quotas[kind] = quota
-		return policy.BacklogQuotas.Put(l.Namespace, quotas), policy.BacklogQuotas.Check(api.BacklogQuotas{kind: quota}, policy.Change{Layers: l})
+		return policy.BacklogQuotas.Check(api.BacklogQuotas{kind: quota}, c)
 	})
 }

@@ -14,6 +14,12 @@ type text string
 // accepted is a value that is written as JSON, with status 202.
 type accepted struct{ value any }
 
+// An empty answer is 200 to a GET and 204 to a change, except on the routes where Pulsar has it the other way round.
+type (
+	noContent struct{}
+	emptyOK   struct{}
+)
+
 // writeResult fails only before it has written anything.
 func writeResult(w http.ResponseWriter, r *http.Request, result any) (err error) {
 	var body []byte
@@ -26,6 +32,11 @@ func writeResult(w http.ResponseWriter, r *http.Request, result any) (err error)
 		if r.Method != http.MethodGet && r.Method != http.MethodHead {
 			w.WriteHeader(http.StatusNoContent)
 		}
+		return nil
+	case emptyOK:
+		return nil
+	case noContent:
+		w.WriteHeader(http.StatusNoContent)
 		return nil
 	case text:
 		body = []byte(result)

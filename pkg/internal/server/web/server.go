@@ -4,6 +4,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -27,6 +28,8 @@ type Options struct {
 	// Token is that of the data directory's guests. With RequireToken, nobody else is let in.
 	Token        string
 	RequireToken bool
+	// Shutdown asks the process to stop, and does not wait for that. It is nil if the broker is a part of some other program.
+	Shutdown func()
 }
 
 // Server answers requests until it is closed.
@@ -47,6 +50,11 @@ func Serve(listener net.Listener, options Options) *Server {
 	s.mountTenants()
 	s.mountNamespaces()
 	s.mountPolicies()
+	s.mountBundles()
+	s.mountPermissions()
+	s.mountPlacement()
+	s.mountResources()
+	s.mountBrokerStats()
 	s.mountTopics()
 	s.mountSubscriptions()
 	s.mountMessages()
@@ -97,7 +105,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) (any, error) {
 	}
 	handle, params, err := s.routes.find(r.Method, r.URL.EscapedPath())
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(refuseMissingFeature(r), err)
 	}
 	return handle(&request{Request: r, response: w, params: params})
 }

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+)
+
+// This file has what belongs to the broker as a whole, and can change while it runs.
+
+// The tables' names and keys are part of the stored format.
+const (
+	dynamicTable         = storage.Table[string]("dynamic-settings")          // by Pulsar's name for the setting
+	brokerPlacementTable = storage.Table[BrokerPlacement]("broker-placement") // one record
+	brokerPlacementKey   = "broker"
+)
+
+// DynamicSettings returns the settings that requests have changed. They outlast a restart, and beat the conf file.
+func (e *Engine) DynamicSettings() (map[string]string, error) {
+	return view(e, func(tx *storage.Tx) (map[string]string, error) { return dynamicTable.All(tx, "") })
+}
+
+func (e *Engine) loadDynamicSettings() error {
+	values, err := e.DynamicSettings()
+	if err != nil {
+		return err
+	}
+	current := e.configured
+	for key, value := range values {
+		// A value that this version refuses must not stop the start: only a running broker can remove it.
+		if changed, _, err := current.With(map[string]string{key: value}); err != nil {
+			e.logger.Warn("a dynamic setting is ignored", "error", err)
+		} else {
+			current = changed
+		}
+	}
+	e.settings.Store(current)
+	return nil
+}
+
+// SetDynamicSetting stores a setting, and applies it to the loaded topics.
+func (e *Engine) SetDynamicSetting(key, value string) error {
+	if !slices.Contains(settings.DynamicKeys(), key) {
+		return api.Invalid("Can't update non-dynamic configuration")
+	}
+	if _, _, err := e.configured.With(map[string]string{key: value}); err != nil {
+		return api.Invalid("Invalid dynamic-config value: %v", err)
+	}
+	return e.changeSettings(func(tx *storage.Tx) error { return dynamicTable.Put(tx, key, value) })
+}
+
+// DeleteDynamicSetting goes back to the value that the broker was started with.
+func (e *Engine) DeleteDynamicSetting(key string) error {
+	return e.changeSettings(func(tx *storage.Tx) error {
+		if !slices.Contains(settings.DynamicKeys(), key) && !dynamicTable.Has(tx, key) {
+			return api.Invalid("Can't delete non-dynamic configuration")
+		}
+		return dynamicTable.Delete(tx, key)
+	})
+}
+
+func (e *Engine) changeSettings(change func(*storage.Tx) error) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err := e.store.Update(change); err != nil {
+		return err
+	}
+	if err := e.loadDynamicSettings(); err != nil {
+		return err
+	}
+	return e.reapplyPolicies(func(names.Topic) bool { return true })
+}
+
+// BrokerPlacement is what is recorded for a load manager and for bookies. Nothing acts on it.
+type BrokerPlacement struct {
+	DefaultQuota *api.ResourceQuota `json:"defaultResourceQuota,omitzero"`
+	// Racks is by group, and then by bookie.
+	Racks map[string]map[string]api.BookieRack `json:"racks,omitempty"`
+}
+
+// BrokerPlacement returns what is recorded for a load manager and for bookies.
+func (e *Engine) BrokerPlacement() (BrokerPlacement, error) {
+	return view(e, func(tx *storage.Tx) (BrokerPlacement, error) {
+		record, _, err := brokerPlacementTable.Get(tx, brokerPlacementKey)
+		return record, err
+	})
+}
+
+// ChangeBrokerPlacement stores what change leaves.
+func (e *Engine) ChangeBrokerPlacement(change func(*BrokerPlacement) error) error {
+	return e.update(func(tx *storage.Tx) error {
+		record, _, err := brokerPlacementTable.Get(tx, brokerPlacementKey)
+		if err == nil {
+			err = change(&record)
+		}
+		if err != nil {
+			return err
+		}
+		return brokerPlacementTable.Put(tx, brokerPlacementKey, record)
+	})
+}

@@ -1,0 +1,56 @@
+package web
+
+import (
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+)
+
+// mountTopicPolicies has the routes of a topic's policies that do not fit the table.
+func (s *Server) mountTopicPolicies() {
+	s.onTopic("DELETE /policies", func(_ *request, topic names.Topic) (any, error) {
+		return nil, s.Engine.ChangeTopicPolicies(topic, func(policy.Layers) (engine.TopicPolicies, error) { return engine.TopicPolicies{}, nil })
+	})
+
+	s.onTopicPolicy("GET /replication", reading(func(r *request, own policy.Set, l policy.Layers) any {
+		if r.flag("applied") {
+			return api.Set(policy.ReplicationClusters.Effective(l))
+		}
+		return stored(own, policy.ReplicationClusters)
+	}))
+	s.onTopic("POST /replication", func(r *request, topic names.Topic) (any, error) {
+		clusters, err := s.replicationClusters(r)
+		if err != nil {
+			return nil, err
+		}
+		return nil, s.Engine.SetTopicClusters(topic, r.flag("isGlobal"), clusters)
+	})
+	s.onTopicPolicy("DELETE /replication", removing(policy.ReplicationClusters))
+
+	s.onTopicPolicy("GET /{subscription}/dispatchRate", reading(func(r *request, own policy.Set, l policy.Layers) any {
+		if r.flag("applied") {
+			return policy.DispatchRateOf(r.formParam("subscription"), l)
+		}
+		if rate, ok := entriesIn(own, policy.OwnDispatchRates)[r.formParam("subscription")]; ok {
+			return rate
+		}
+		return nil
+	}))
+	s.onTopicPolicy("POST /{subscription}/dispatchRate", func(r *request, h holder) (any, error) {
+		var rate api.DispatchRate
+		if err := r.decode(&rate); err != nil {
+			return nil, err
+		}
+		return nil, changeEntries(h, policy.OwnDispatchRates, func(rates map[string]api.DispatchRate, _ policy.Change) error {
+			rates[r.formParam("subscription")] = rate
+			return nil
+		})
+	})
+	s.onTopicPolicy("DELETE /{subscription}/dispatchRate", func(r *request, h holder) (any, error) {
+		return nil, changeEntries(h, policy.OwnDispatchRates, func(rates map[string]api.DispatchRate, _ policy.Change) error {
+			delete(rates, r.formParam("subscription"))
+			return nil
+		})
+	})
+}
