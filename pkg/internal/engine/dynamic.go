@@ -29,7 +29,11 @@ func (e *Engine) loadDynamicSettings() error {
 		return err
 	}
 	current := e.configured
-	for key, value := range values {
+	for _, key := range settings.DynamicKeys() {
+		value, ok := values[key]
+		if !ok {
+			continue
+		}
 		// A value that this version refuses must not stop the start: only a running broker can remove it.
 		if changed, _, err := current.With(map[string]string{key: value}); err != nil {
 			e.logger.Warn("a dynamic setting is ignored", "error", err)
@@ -41,9 +45,13 @@ func (e *Engine) loadDynamicSettings() error {
 	return nil
 }
 
+func isDynamic(key string) bool {
+	return slices.Contains(settings.DynamicKeys(), key) || slices.Contains(settings.RecordedKeys(), key)
+}
+
 // SetDynamicSetting stores a setting, and applies it to the loaded topics.
 func (e *Engine) SetDynamicSetting(key, value string) error {
-	if !slices.Contains(settings.DynamicKeys(), key) {
+	if !isDynamic(key) {
 		return api.Invalid("Can't update non-dynamic configuration")
 	}
 	if _, _, err := e.configured.With(map[string]string{key: value}); err != nil {
@@ -55,7 +63,7 @@ func (e *Engine) SetDynamicSetting(key, value string) error {
 // DeleteDynamicSetting goes back to the value that the broker was started with.
 func (e *Engine) DeleteDynamicSetting(key string) error {
 	return e.changeSettings(func(tx *storage.Tx) error {
-		if !slices.Contains(settings.DynamicKeys(), key) && !dynamicTable.Has(tx, key) {
+		if !isDynamic(key) && !dynamicTable.Has(tx, key) {
 			return api.Invalid("Can't delete non-dynamic configuration")
 		}
 		return dynamicTable.Delete(tx, key)

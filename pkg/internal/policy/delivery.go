@@ -58,7 +58,7 @@ var SubscriptionTypes = &Policy[[]api.SubscriptionType]{
 		Namespace: Level{Noun: "subscription-types-enabled", Path: "subscriptionTypesEnabled", Unset: "[]"},
 		Topic: Level{
 			Noun: "subscription-types-enabled", Path: "subscriptionTypesEnabled", Unset: "[]",
-			OlderNouns: []string{"subscription-types-enabled"},
+			NoContent: true, OlderNouns: []string{"subscription-types-enabled"},
 		},
 		Inputs: []Input{{Flag: "--types,-t", Kind: WordList, Words: words(api.SubscriptionTypes()), Help: "The types"}},
 	},
@@ -98,7 +98,7 @@ var SchemaStrategy = &Policy[api.SchemaStrategy]{
 // AutoUpdateStrategy counts where SchemaStrategy is not set.
 var AutoUpdateStrategy = &Policy[api.AutoUpdateStrategy]{Spec: Spec{
 	Name: "autoUpdateStrategy", Field: "schema_auto_update_compatibility_strategy", About: "the older rule for how a schema may change",
-	Namespace: Level{Path: "schemaAutoUpdateCompatibilityStrategy", Method: http.MethodPut, Permanent: true},
+	Namespace: Level{Path: "schemaAutoUpdateCompatibilityStrategy", Method: http.MethodPut, NoContent: true, Permanent: true},
 }}
 
 // SchemaAutoUpdate lets clients register schemas.

@@ -40,7 +40,7 @@ var MaxConsumersPerSubscription = &Policy[int32]{
 		Namespace: Level{Noun: "max-consumers-per-subscription", Path: "maxConsumersPerSubscription", Flag: "--max-consumers-per-subscription,-c", Negative: "maxConsumersPerSubscription must be 0 or more"},
 		Topic: Level{
 			Noun: "max-consumers-per-subscription", Path: "maxConsumersPerSubscription", Flag: "--max-consumers-per-subscription,-c", Negative: "Invalid value for maxConsumersPerSubscription",
-			OlderNouns: []string{"max-consumers-per-subscription"},
+			NoContent: true, OlderNouns: []string{"max-consumers-per-subscription"},
 		},
 	},
 	Broker: func(b *settings.Broker) int32 { return b.MaxConsumersPerSubscription },
@@ -53,7 +53,7 @@ var MaxSubscriptions = &Policy[int32]{
 		Namespace: Level{Noun: "max-subscriptions-per-topic", Path: "maxSubscriptionsPerTopic", Flag: "--max-subscriptions-per-topic,-m", Negative: "maxSubscriptionsPerTopic must be 0 or more", Missing: NoPolicies},
 		Topic: Level{
 			Noun: "max-subscriptions-per-topic", Path: "maxSubscriptionsPerTopic", Flag: "--max-subscriptions-per-topic,-s", Negative: "maxSubscriptionsPerTopic must be 0 or more",
-			OlderNouns: []string{"max-subscriptions"}, OlderFlag: "--max-subscriptions-per-topic,-m",
+			NoContent: true, OlderNouns: []string{"max-subscriptions"}, OlderFlag: "--max-subscriptions-per-topic,-m",
 		},
 	},
 	Broker: func(b *settings.Broker) int32 { return b.MaxSubscriptions },
@@ -100,7 +100,7 @@ var MaxMessageSize = &Policy[int32]{
 		Name: "maxMessageSize", About: "the largest message, in bytes", Inputs: limitInput,
 		Topic: Level{
 			Noun: "max-message-size", Path: "maxMessageSize", Flag: "--max-message-size,-m",
-			OlderNouns: []string{"max-message-size"},
+			NoContent: true, OlderNouns: []string{"max-message-size"},
 		},
 	},
 	Check: func(size int32, c Change) error {

@@ -74,6 +74,8 @@ type Level struct {
 	Negative string
 	// Unset is the JSON that GET answers while there is no value.
 	Unset string
+	// NoContent makes that answer a 204. Pulsar's tool may still show Unset for it.
+	NoContent bool
 	// Permanent is true if the value can be changed but not removed.
 	Permanent bool
 	// Applied holds the spellings of the flag that asks for the inherited value, if that can be asked for.

@@ -12,7 +12,7 @@ var PublishRate = &Policy[api.PublishRate]{
 		Namespace: Level{Noun: "publish-rate", Path: "publishRate"},
 		Topic: Level{
 			Noun: "publish-rate", Path: "publishRate",
-			OlderNouns: []string{"publish-rate"},
+			NoContent: true, OlderNouns: []string{"publish-rate"},
 		},
 		Inputs: []Input{
 			{Flag: "--msg-publish-rate,-m", Kind: Int32, Field: "publishThrottlingRateInMsg", Default: "-1", Help: "Messages a second; -1 is no limit"},

@@ -16,7 +16,7 @@ var AntiAffinity = &Policy[string]{Spec: Spec{Name: "antiAffinity", RecordedOnly
 // BookieAffinity names the bookies that a namespace writes to.
 var BookieAffinity = &Policy[api.BookieAffinity]{Spec: Spec{
 	Name: "bookieAffinity", RecordedOnly: true,
-	Namespace: Level{Path: "persistence/bookieAffinity", Missing: "Namespace not found"},
+	Namespace: Level{Path: "persistence/bookieAffinity", NoContent: true, Missing: "Namespace not found"},
 }}
 
 // ResourceQuotas holds the loads that are expected of single bundles, by range.

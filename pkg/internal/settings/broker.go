@@ -89,7 +89,7 @@ type Broker struct {
 	KeySharedRing           bool                   `key:"subscriptionKeySharedUseConsistentHashing" default:"true"`
 	KeySharedRingPoints     int32                  `key:"subscriptionKeySharedConsistentHashingReplicaPoints" default:"100" min:"1" max:"65535"`
 	RoundRobinEntries       int32                  `key:"dispatcherMaxRoundRobinBatchSize" default:"20" min:"1"`
-	ReadEntries             int32                  `key:"dispatcherMaxReadBatchSize" default:"100" min:"1"`
+	ReadEntries             int32                  `key:"dispatcherMaxReadBatchSize" default:"100" min:"1" dynamic:"true"`
 	DelayedDelivery         bool                   `key:"delayedDeliveryEnabled" default:"true"`
 	DelayedDeliveryTick     int64                  `key:"delayedDeliveryTickTimeMillis" default:"1000" min:"0"`
 	DelayedDeliveryMaxDelay int64                  `key:"delayedDeliveryMaxDelayInMillis" min:"0"`

@@ -59,9 +59,12 @@ func (b *Broker) With(values map[string]string) (*Broker, Notes, error) {
 	return &changed, notes, nil
 }
 
-// Values returns every setting as text, by key.
+// Values returns every setting as text, by key. Those of the features that the broker lacks say that they are off.
 func (b *Broker) Values() map[string]string {
 	values := map[string]string{}
+	for _, feature := range missingFeatures() {
+		maps.Copy(values, feature.off)
+	}
 	for field, value := range reflect.ValueOf(b).Elem().Fields() {
 		text := ""
 		switch value = reflect.Indirect(value); value.Kind() {

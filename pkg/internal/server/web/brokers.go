@@ -1,7 +1,9 @@
 package web
 
 import (
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
@@ -24,10 +26,21 @@ func (s *Server) mountBrokers() {
 	s.onAdmin("POST /brokers/shutdown", s.shutDown)
 	s.mount("GET /status.html", s.status, "")
 
-	s.onAdmin("GET /brokers/configuration", func(*request) (any, error) { return settings.DynamicKeys(), nil })
-	s.onAdmin("GET /brokers/configuration/runtime", func(*request) (any, error) { return s.Engine.Settings().Values(), nil })
+	s.onAdmin("GET /brokers/configuration", func(*request) (any, error) {
+		return api.Set(slices.Concat(settings.DynamicKeys(), settings.RecordedKeys())), nil
+	})
+	s.onAdmin("GET /brokers/configuration/runtime", func(*request) (any, error) {
+		values, err := s.Engine.DynamicSettings()
+		if err == nil {
+			maps.Copy(values, s.Engine.Settings().Values()) // What is in force beats what is only recorded.
+		}
+		return values, err
+	})
 	s.onAdmin("GET /brokers/configuration/values", func(*request) (any, error) { return s.Engine.DynamicSettings() })
 	s.onAdmin("POST /brokers/configuration/{key}/{value}", func(r *request) (any, error) {
+		if slices.Contains(settings.RecordedKeys(), r.param("key")) {
+			r.warn(recordedOnly)
+		}
 		return emptyOK{}, s.Engine.SetDynamicSetting(r.param("key"), r.param("value"))
 	})
 	s.onAdmin("DELETE /brokers/configuration/{key}", func(r *request) (any, error) { return emptyOK{}, s.Engine.DeleteDynamicSetting(r.param("key")) })

@@ -36,7 +36,7 @@ func (s *Server) mountNamespaces() {
 		if err := r.decode(&clusters); err != nil {
 			return nil, err
 		}
-		return nil, s.Engine.SetAllowedClusters(ns, clusters)
+		return emptyOK{}, s.Engine.SetAllowedClusters(ns, clusters)
 	})
 	s.mountNamespaceProperties()
 }

@@ -141,6 +141,8 @@ func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level) {
 		switch value := stored(own, p); {
 		case level.Applied != "" && r.flag("applied"):
 			return p.Applied(l)
+		case value == nil && level.NoContent:
+			return noContent{}
 		case value == nil && level.Unset != "":
 			return json.RawMessage(level.Unset)
 		case value == nil && p == policy.SchemaAutoUpdate:

@@ -75,6 +75,9 @@ func (f offloadField) put(r *request, h holder) (any, error) {
 		return nil, err
 	}
 	r.warn(recordedOnly)
+	if f.older == policy.OffloadSeconds {
+		return emptyOK{}, f.store(h, &value)
+	}
 	return nil, f.store(h, &value)
 }
 
