@@ -3,6 +3,7 @@ package seglog
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"sync"
@@ -124,7 +125,7 @@ func (l *Log) Roll() error {
 	next, err := createSegment(l.fs, number)
 	if err != nil {
 		// The active segment may grow again only if it is sure to be the last.
-		if l.fs.Remove(segmentName(number)) != nil || l.fs.Sync() != nil {
+		if left := l.fs.Remove(segmentName(number)); left != nil && !errors.Is(left, fs.ErrNotExist) || l.fs.Sync() != nil {
 			return l.stop(err)
 		}
 		return err
