@@ -1,0 +1,107 @@
+package engine_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/faultfs"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
+)
+
+func TestAcksSurviveACleanStopAtOnceAndACrashAfterASecond(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		c := r.subscribe("t", "s", api.Shared)
+		r.produce("t", "a", "b", "c", "d")
+		c.take()
+		r.check(c.ack(0, 2))
+		r.restart(0)
+		c = r.subscribe("t", "s", api.Shared)
+		r.wantList("after a stop", c.take(), "b", "d")
+
+		r.check(c.ack(1))
+		r.wait(time.Second)
+		r.produce("t", "e")
+		r.crash()
+		r.wantList("after a crash", r.subscribe("t", "s", api.Shared).take(), "b", "e")
+	})
+}
+
+func TestAdminChangesSurviveACrashAtOnce(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.addSubscription("t", "skipped")
+		r.addSubscription("t", "deleted")
+		r.produce("t", "a", "b", "c")
+		r.check(r.Skip(topic("t"), "skipped", 2))
+		r.check(r.DeleteSubscription(topic("t"), "deleted", false))
+		r.check(r.CreateTopic(topic("non-persistent://public/default/created"), nil))
+		r.produce("non-persistent://public/default/used", "x")
+		must(r.Terminate(topic("t")))
+		r.crash()
+		r.wantList("subscriptions", must(r.Subscriptions(topic("t"))), "skipped")
+		equal(r, "backlog", r.backlog("t", "skipped"), 1)
+		r.wantList("topics", r.topics(), "t", "created")
+		_, err := r.tryProducer("t", engine.ProducerSpec{})
+		r.wantRefusal(err, pb.ServerError_TopicTerminatedError, "Topic was already terminated")
+	})
+}
+
+func TestDeduplicationSurvivesACrashBeforeItsMarksAreSaved(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		setOnNamespace(r, policy.Deduplication, true)
+		named := engine.ProducerSpec{Name: "p"}
+		p := must(r.tryProducer("t", named))
+		must(p.send(new(pb.MessageMetadata), "a"))
+		must(p.send(new(pb.MessageMetadata), "b"))
+		r.crash()
+
+		p = must(r.tryProducer("t", named))
+		equal(r, "last sequence id", p.grant.LastSequence, 1)
+		equal(r, "id of a duplicate", must(p.send(&pb.MessageMetadata{SequenceId: new(uint64(1))}, "b")), api.Earliest())
+		for chunk := range int32(2) { // Chunks share a sequence id.
+			must(p.send(&pb.MessageMetadata{SequenceId: new(uint64(2)), NumChunksFromMsg: new(int32(2)), ChunkId: &chunk}, "c"))
+		}
+		r.produce("t", "from an unnamed producer")
+		r.wantList("stored", r.subscribe("t", "s", api.Exclusive).take(), "a", "b", "c", "c", "from an unnamed producer")
+	})
+}
+
+func TestARetryAfterAFailedWriteIsStoredOnce(t *testing.T) {
+	// The first failure stores nothing, and the second leaves the entry in the log without a receipt.
+	for _, failing := range []string{"allocate", "sync"} {
+		inBubble(t, func(r *rig) {
+			setOnNamespace(r, policy.Deduplication, true)
+			r.produce("t", "earlier")
+			r.restart(0)
+			send := func() error {
+				p := must(r.tryProducer("t", engine.ProducerSpec{Name: "p"}))
+				defer p.Close(func() {})
+				_, err := p.send(&pb.MessageMetadata{SequenceId: new(uint64(0))}, "once")
+				return err
+			}
+			r.fs.Intercept(func(operation string) error { return map[bool]error{true: faultfs.ErrInjected}[operation == failing] })
+			r.wantRefusal(send(), pb.ServerError_PersistenceError, "injected")
+			if r.fs.Intercept(nil); failing == "sync" {
+				r.restart(0)
+			}
+			r.check(send())
+			r.check(send())
+			r.wantList("after a failed "+failing, r.subscribe("t", "s", api.Exclusive).take(), "earlier", "once")
+		})
+	}
+}
+
+func TestADelayedMessageKeepsItsTimeAcrossARestart(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.subscribe("t", "s", api.Shared)
+		must(r.producer("t").send(&pb.MessageMetadata{DeliverAtTime: new(time.Now().Add(time.Minute).UnixMilli())}, "invoice"))
+		r.restart(30 * time.Second)
+		c := r.subscribe("t", "s", api.Shared)
+		r.wait(30*time.Second - time.Millisecond)
+		r.wantList("before its time", c.take())
+		r.wait(time.Millisecond)
+		r.wantList("at its time", c.take(), "invoice")
+	})
+}
