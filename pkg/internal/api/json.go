@@ -3,12 +3,9 @@ package api
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,17 +74,5 @@ func DecodeEnum[T ~string](into *T, text []byte, values ...T) error {
 		return fmt.Errorf("%q is not one of %v", text, values)
 	}
 	*into = T(text)
-	return nil
-}
-
-// Unmarshal decodes a request's body, and refuses a malformed one with status 400. Unknown fields are ignored.
-func Unmarshal(body []byte, into any) error {
-	err := json.Unmarshal(body, into)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return Refuse(http.StatusBadRequest, "Malformed JSON: %s cannot be %s", cmp.Or(mismatch.Field, "the body"), mismatch.Value)
-	}
-	if err != nil {
-		return Refuse(http.StatusBadRequest, "Malformed JSON: %v", err)
-	}
 	return nil
 }

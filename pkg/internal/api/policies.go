@@ -64,7 +64,7 @@ func (q BacklogQuota) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads the size from either of its names.
 func (q *BacklogQuota) UnmarshalJSON(data []byte) error {
 	var doc backlogQuotaJSON
-	if err := json.Unmarshal(data, &doc); err != nil {
+	if err := Unmarshal(data, &doc); err != nil {
 		return err
 	}
 	*q = BacklogQuota{Seconds: doc.LimitTime, Action: doc.Policy}

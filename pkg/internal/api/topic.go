@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"math"
 	"strconv"
@@ -64,7 +63,7 @@ func PositionAt(id MessageID) Position {
 func (p *Position) UnmarshalJSON(data []byte) error {
 	type plain Position
 	*p = PositionAt(MessageID{})
-	return json.Unmarshal(data, (*plain)(p))
+	return Unmarshal(data, (*plain)(p))
 }
 
 // PartitionedMetadata gives a topic's partition count, which is 0 if it is not partitioned.

@@ -4,11 +4,12 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"hash/crc32"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
@@ -24,11 +25,7 @@ func (c *conn) topicsOfNamespace(request *pb.CommandGetTopicsOfNamespace) {
 	pattern := c.topicPattern(request.GetTopicsPattern())
 	list, err := c.listTopics(request.GetNamespace(), pattern, domains...)
 	if err != nil {
-		refusal := *engine.AsRefusal(err)
-		if refusal.Code == pb.ServerError_TopicNotFound {
-			refusal.Code = pb.ServerError_MetadataError
-		}
-		c.reply(request.GetRequestId(), &refusal)
+		c.reply(request.GetRequestId(), err)
 		return
 	}
 	hash := listHash(list)
@@ -56,7 +53,8 @@ func (c *conn) topicPattern(text string) *regexp.Regexp {
 	return pattern
 }
 
-// listTopics returns full names in order. The pattern sees a name without its scheme and its partition suffix.
+// listTopics returns full names in order, and none for a missing namespace.
+// The pattern sees a name without its scheme and its partition suffix.
 func (c *conn) listTopics(namespace string, pattern *regexp.Regexp, domains ...names.Domain) (list []string, err error) {
 	ns, err := names.ParseNamespace(namespace)
 	if err != nil {
@@ -64,7 +62,7 @@ func (c *conn) listTopics(namespace string, pattern *regexp.Regexp, domains ...n
 	}
 	for _, domain := range domains {
 		topics, err := c.Engine.Topics(ns, domain)
-		if err != nil {
+		if err != nil && api.StatusOf(err) != http.StatusNotFound {
 			return nil, err
 		}
 		for _, topic := range topics {

@@ -39,8 +39,8 @@ func (c *conn) watchTopics(request *pb.CommandWatchTopicList) {
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		for range changed {
-			// A namespace that is gone has no topics. After any other failure the next change tries again.
-			if current, err := c.listTopics(ns.String(), pattern, names.Persistent); err == nil || api.StatusOf(err) != 0 {
+			// After a failure the next change tries again.
+			if current, err := c.listTopics(ns.String(), pattern, names.Persistent); err == nil {
 				c.sendTopicUpdate(request.WatcherId, known, current)
 				known = current
 			}
