@@ -30,7 +30,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		// http METHOD PATH [BODY]: prints the status of one request to the broker, then its body.
 		"http": {2, request},
 		// pick PATH...: replaces the JSON on stdout by a line for each path, such as subscriptions.s.consumers.0.type.
-		// A last step of # counts. Arrays and objects are printed as Java prints them.
+		// A last step of # counts, and needs quotes. Arrays and objects are printed as Java prints them.
 		"pick": {1, func(ts *testscript.TestScript, paths []string) {
 			printLines(ts, pick(ts, ts.ReadFile("stdout"), paths)...)
 		}},
@@ -52,6 +52,19 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"use-daemon": {0, useDaemon},
 		// kill-holder [DIR]: ends with SIGKILL the process that holds a data directory, by default the daemon's.
 		"kill-holder": {0, killHolder},
+		// suspend-holder [DIR]: stops it as Ctrl-Z would.
+		"suspend-holder": {0, func(ts *testscript.TestScript, args []string) {
+			_, process := findHolder(ts, args)
+			ts.Check(suspend(process))
+		}},
+		// echo WORD...: prints a line.
+		"echo": {1, func(ts *testscript.TestScript, words []string) { printLines(ts, strings.Join(words, " ")) }},
+		// cat FILE...: prints files.
+		"cat": {1, func(ts *testscript.TestScript, files []string) {
+			for _, file := range files {
+				_, _ = io.WriteString(ts.Stdout(), ts.ReadFile(file))
+			}
+		}},
 	} {
 		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			if negated || len(args) < command.leastArgs {
@@ -151,20 +164,24 @@ func useDaemon(ts *testscript.TestScript, _ []string) {
 	ts.Check(pointAt(ts.Getenv("PULSAR_HOME"), endpoint.AdminURL, endpoint.ServiceURL, ts.Setenv))
 }
 
-func killHolder(ts *testscript.TestScript, args []string) {
-	dir := daemonDir(ts)
-	if len(args) > 0 {
+func findHolder(ts *testscript.TestScript, args []string) (dir string, process *os.Process) {
+	if dir = daemonDir(ts); len(args) > 0 {
 		dir = ts.MkAbs(args[0])
 	}
 	pid, isHeld, err := datadir.Holder(dir)
 	if ts.Check(err); !isHeld || pid <= 0 || pid == os.Getpid() {
 		ts.Fatalf("no other process holds %s", dir)
 	}
-	process, err := os.FindProcess(pid)
+	process, err = os.FindProcess(pid)
 	ts.Check(err)
+	return dir, process
+}
+
+func killHolder(ts *testscript.TestScript, args []string) {
+	dir, process := findHolder(ts, args)
 	ts.Check(process.Kill())
 	until(ts, "the holder to end", func() bool {
 		holder, isHeld, _ := datadir.Holder(dir)
-		return !isHeld || holder != pid
+		return !isHeld || holder != process.Pid
 	})
 }

@@ -1,0 +1,8 @@
+package cli_test
+
+import (
+	"errors"
+	"os"
+)
+
+func suspend(*os.Process) error { return errors.ErrUnsupported }
