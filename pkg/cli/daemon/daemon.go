@@ -76,7 +76,7 @@ func (d *daemon) root() *cmdline.Command {
 
 func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context.Context, files) error) *cmdline.Command {
 	return &cmdline.Command{
-		Name: name, Short: short, Flags: flags, Args: []string{"standalone..."},
+		Name: name, Short: short, Flags: flags, Args: []string{"standalone..."}, ArgWords: []string{service},
 		Run: func(ctx context.Context, args []string) error {
 			if err := checkService(name, args); err != nil {
 				return err

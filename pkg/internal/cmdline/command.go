@@ -26,6 +26,8 @@ type Command struct {
 
 	// Args names the positionals, which are all required. A last name that ends in ... takes any number, or none.
 	Args []string
+	// ArgWords are what the shell offers for them.
+	ArgWords []string
 	// Flags of the root are accepted in any position.
 	Flags []Flag
 	// Children is called only if the command line leads here, so that a run does not pay for hundreds of commands.
@@ -89,7 +91,7 @@ func (c *Command) suggest(word string) string {
 // Execute runs a command line. It prints nothing about an error.
 func (p Program) Execute(ctx context.Context, args []string) error {
 	if len(args) > 0 && slices.Contains([]string{"completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}, args[0]) {
-		return p.run(ctx, p.Root.toCobra(nil), args)
+		return p.run(ctx, p.Root.toCobra(nil), withLongNames(p.Root, args))
 	}
 	args, err := expandFiles(args)
 	if err != nil {
@@ -124,7 +126,7 @@ func (p Program) run(ctx context.Context, root *cobra.Command, args []string) er
 
 // toCobra builds only the commands on the path, or all of them if it is nil.
 func (c *Command) toCobra(path []*Command) *cobra.Command {
-	command := &cobra.Command{Use: c.Name, Aliases: c.Aliases, Short: c.Short, Hidden: c.Hidden}
+	command := &cobra.Command{Use: c.Name, Aliases: c.Aliases, Short: c.Short, Hidden: c.Hidden, ValidArgs: c.ArgWords}
 	if c.Run != nil {
 		command.RunE = func(command *cobra.Command, args []string) error { return c.Run(command.Context(), args) }
 	}
