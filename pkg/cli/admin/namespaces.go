@@ -123,25 +123,18 @@ func namespacePermissionVerbs() verbs {
 func namespacePropertyVerbs() verbs {
 	key, value := cmdline.String("--key,-k", "The property's name").Required(), cmdline.String("--value,-v", "Its value").Required()
 	properties := cmdline.Map("--properties,-p", "A property").Required()
-	show := func(method string) func(*call) error {
-		return func(c *call) error {
-			response, err := c.send(method+" ~/property/{--key}", nil)
-			if err != nil {
-				return err
-			}
-			// An empty value has a content type, and a missing one has none.
-			if len(response.Body) == 0 && response.Header.Get("Content-Type") == "" {
-				return asJSON(c.out, nil)
-			}
-			return asText(c.out, response.Body)
+	asProperty := func(out output.Printer, body []byte) error {
+		if len(body) == 0 {
+			return asJSON(out, body)
 		}
+		return asText(out, body)
 	}
 	return verbs{
 		{Name: "get-properties", Short: "Show a namespace's properties", Call: "GET ~/properties", Print: asJSON},
 		{Name: "set-properties", Short: "Add or change properties", Flags: flags{properties}, Call: "PUT ~/properties", Body: valueOf(properties)},
 		{Name: "clear-properties", Short: "Remove all of a namespace's properties", Call: "DELETE ~/properties"},
-		{Name: "get-property", Short: "Show one property", Flags: flags{key}, Run: show("GET")},
+		{Name: "get-property", Short: "Show one property", Flags: flags{key}, Call: "GET ~/property/{--key}", Print: asProperty},
 		{Name: "set-property", Short: "Add or change one property", Flags: flags{key, value}, Call: "PUT ~/property/{--key}/{--value}"},
-		{Name: "remove-property", Short: "Remove one property, and show what it was", Flags: flags{key}, Run: show("DELETE")},
+		{Name: "remove-property", Short: "Remove one property, and show what it was", Flags: flags{key}, Call: "DELETE ~/property/{--key}", Print: asProperty},
 	}
 }

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -20,11 +19,6 @@ func policyVerbs(spec *policy.Spec, level policy.Level) verbs {
 	get := command{Name: "get-" + level.Noun, Short: "Show " + spec.About, Call: "GET" + path, Print: asJSON}
 	set := command{Name: "set-" + level.Noun, Short: "Set " + spec.About, Flags: inputs, Call: level.SetMethod() + path, Body: body}
 	remove := command{Name: "remove-" + level.Noun, Short: "Inherit " + spec.About, Call: "DELETE" + path}
-	if level.Unset != "" { // Pulsar's tool fills in some that the broker does not.
-		get.Print = func(out output.Printer, body []byte) error {
-			return asJSON(out, []byte(cmp.Or(string(body), level.Unset)))
-		}
-	}
 	if level.Query != "" {
 		set.Call += "?" + level.Query + "={" + inputs[0].Describe().Name() + "}"
 		set.Body = func(c *call) (any, error) { _, err := body(c); return nil, err }

@@ -53,8 +53,8 @@ type partitionedRecord struct {
 
 // TopicPolicies is a topic's own policies. The global ones are meant for every cluster, and the local ones beat them.
 type TopicPolicies struct {
-	Local  policy.Set `json:"local,omitempty"`
-	Global policy.Set `json:"global,omitempty"`
+	Local  policy.Set `json:"local,omitzero"`
+	Global policy.Set `json:"global,omitzero"`
 }
 
 type subscriptionRecord struct {

@@ -74,7 +74,7 @@ type Level struct {
 	Negative string
 	// Unset is the JSON that GET answers while there is no value.
 	Unset string
-	// NoContent makes that answer a 204. Pulsar's tool may still show Unset for it.
+	// NoContent makes that answer a 204: always, or with Unset only on a topic that has never had a policy.
 	NoContent bool
 	// Permanent is true if the value can be changed but not removed.
 	Permanent bool

@@ -141,7 +141,7 @@ func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level) {
 		switch value := stored(own, p); {
 		case level.Applied != "" && r.flag("applied"):
 			return p.Applied(l)
-		case value == nil && level.NoContent:
+		case value == nil && level.NoContent && (level.Unset == "" || own == nil):
 			return noContent{}
 		case value == nil && level.Unset != "":
 			return json.RawMessage(level.Unset)

@@ -74,7 +74,9 @@ func (f offloadField) put(r *request, h holder) (any, error) {
 	if err := r.decode(&value); err != nil {
 		return nil, err
 	}
-	r.warn(recordedOnly)
+	if value >= 0 { // Below that is never, which is what happens.
+		r.warn(recordedOnly)
+	}
 	if f.older == policy.OffloadSeconds {
 		return emptyOK{}, f.store(h, &value)
 	}
