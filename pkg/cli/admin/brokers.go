@@ -36,7 +36,7 @@ func brokerCommands() []command {
 		{Name: "get-runtime-config", Short: "Show every setting that is in force", Call: "GET " + settings + "/runtime", Print: asMap},
 		{Name: "get-internal-config", Short: "Show where the metadata is kept", Call: "GET " + brokers + "/internal-configuration", Print: asJSON},
 		{Name: "list-dynamic-config", Short: "List the settings that can change without a restart", Call: "GET " + settings, Print: asSorted},
-		{Name: "get-all-dynamic-config", Short: "Show the settings that were changed that way", Call: "GET " + settings + "/values", Print: asMap},
+		{Name: "get-all-dynamic-config", Short: "Show the settings that were changed without a restart", Call: "GET " + settings + "/values", Print: asMap},
 		{
 			Name: "update-dynamic-config", Short: "Change a setting on every broker, without a restart", Flags: flags{key, value},
 			Example: "pulsar-admin brokers update-dynamic-config --config allowAutoTopicCreation --value false",

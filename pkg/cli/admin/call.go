@@ -118,12 +118,12 @@ func (c *call) change(template string, body any) error {
 }
 
 // show prints the answer to a request without a body.
-func (c *call) show(template string, print printer) error {
+func (c *call) show(template string, format printer) error {
 	response, err := c.send(template, nil)
 	if err != nil {
 		return err
 	}
-	return print(c.out, response.Body)
+	return format(c.out, response.Body)
 }
 
 // fetch decodes the answer to a request without a body. An empty answer is the zero value.

@@ -176,7 +176,7 @@ func clusterMigration() command {
 		ServiceURLTLS       *string `json:"serviceUrlTls,omitzero"`
 		BrokerServiceURL    *string `json:"brokerServiceUrl,omitzero"`
 		BrokerServiceURLTLS *string `json:"brokerServiceUrlTls,omitzero"`
-		Empty               bool    `json:"empty"`
+		Empty               bool    `json:"empty"` // Pulsar's tool sends it, and no broker reads it.
 	}
 	addresses := overrides{
 		ontoOptional(&to.ServiceURL, cmdline.String("--service-url", "The new cluster's web address")),
@@ -188,9 +188,7 @@ func clusterMigration() command {
 		Name: "update-cluster-migration", Short: "Move a cluster's clients to another cluster", On: onCluster(),
 		Flags: append(addresses.flags(), cmdline.Bool("--migrated", "Start to move them")), Call: "POST ~/migrate?migrated={--migrated}",
 		Body: func(c *call) (any, error) {
-			err := addresses.apply(c)
-			to.Empty = to.ServiceURL == nil && to.ServiceURLTLS == nil && to.BrokerServiceURL == nil && to.BrokerServiceURLTLS == nil
-			return to, err
+			return &to, addresses.apply(c)
 		},
 	}
 }

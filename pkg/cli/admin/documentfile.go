@@ -59,7 +59,7 @@ func parseFields(text []byte) (map[string]any, error) {
 	} else {
 		var root yaml.Node
 		if err = yaml.Unmarshal(text, &root); err == nil {
-			keepAsText(&root)
+			retag(&root, 0)
 			err = root.Decode(&document)
 		}
 	}
@@ -70,15 +70,23 @@ func parseFields(text []byte) (map[string]any, error) {
 	return fields, err
 }
 
-// keepAsText stops YAML from reading keys and dates as types that JSON lacks.
-func keepAsText(node *yaml.Node) {
+// retag gives scalars the types that Pulsar's reader gives them. Keys and dates are text. Words such as "yes" are booleans,
+// except directly in the document, where the type of their field decides.
+func retag(node *yaml.Node, depth int) {
 	for i, child := range node.Content {
 		isKey := node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode && child.ShortTag() != "!!merge"
 		if isKey || child.ShortTag() == "!!timestamp" {
 			child.Tag = "!!str"
+		} else if truth, ok := booleanWord(child.Value); ok && depth > 1 && child.Kind == yaml.ScalarNode && child.Style == 0 {
+			child.Tag, child.Value = "!!bool", strconv.FormatBool(truth)
 		}
-		keepAsText(child)
+		retag(child, depth+1)
 	}
+}
+
+func booleanWord(text string) (truth, ok bool) {
+	truth, ok = map[string]bool{"yes": true, "on": true, "no": false, "off": false}[strings.ToLower(text)]
+	return truth, ok
 }
 
 // keepMeaning corrects the decoder where its leniency would change a value.
@@ -91,8 +99,8 @@ func keepMeaning(from, to reflect.Kind, value any) (any, error) {
 	case from == reflect.Bool && to == reflect.String:
 		return text, nil
 	case from == reflect.String && to == reflect.Bool:
-		if known, ok := map[string]bool{"yes": true, "on": true, "no": false, "off": false}[strings.ToLower(text)]; ok {
-			return known, nil
+		if truth, ok := booleanWord(text); ok {
+			return truth, nil
 		}
 	case to == reflect.Int32 || to == reflect.Int64:
 		number, err := strconv.ParseInt(text, 10, 64)

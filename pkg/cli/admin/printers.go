@@ -6,13 +6,13 @@ import "github.com/pulsarkit/pulsarkit/pkg/internal/output"
 type printer func(out output.Printer, body []byte) error
 
 // parsed makes a printer of a function that takes JSON.
-func parsed(print func(output.Printer, output.Value) error) printer {
+func parsed(show func(output.Printer, output.Value) error) printer {
 	return func(out output.Printer, body []byte) error {
 		value, err := output.Parse(body)
 		if err != nil {
 			return err
 		}
-		return print(out, value)
+		return show(out, value)
 	}
 }
 

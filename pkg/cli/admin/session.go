@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
@@ -92,10 +91,8 @@ func (s *session) embed(ctx context.Context, client *rest.Client) (err error) {
 
 // address gives the client its broker's URL and its credentials, and returns the settings for TLS if that URL needs them.
 func (s *session) address(client *rest.Client) (*tls.Config, error) {
-	client.BaseURL = cmp.Or(s.flags.url.Value, s.config.Get("webServiceUrl", "serviceUrl"), "http://localhost:8080")
-	u, err := url.Parse(client.BaseURL)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
-		return nil, fmt.Errorf("the admin URL %q is not of the form http://host:port", client.BaseURL)
+	if err := client.SetAddress(cmp.Or(s.flags.url.Value, s.config.Get("webServiceUrl", "serviceUrl"), "http://localhost:8080")); err != nil {
+		return nil, err
 	}
 	credentials, err := s.config.Credentials(connect.SecurityFlags{
 		AuthPlugin: s.flags.authPlugin.Value, AuthParams: s.flags.authParams.Value, TrustCertsFile: s.flags.trustCerts.Value,
@@ -107,7 +104,7 @@ func (s *session) address(client *rest.Client) (*tls.Config, error) {
 	if client.Authorization = credentials.Authorization(); client.Authorization != "" {
 		client.AuthMethod = string(credentials.Method)
 	}
-	if u.Scheme != "https" {
+	if !client.UsesTLS() {
 		return nil, nil
 	}
 	if provider := cmp.Or(s.flags.tlsProvider.Value, s.config.Get("webserviceTlsProvider")); provider != "" {

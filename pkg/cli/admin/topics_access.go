@@ -2,7 +2,6 @@ package admin
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
@@ -61,7 +60,7 @@ func lookupPath(topic names.Topic) string {
 // brokerOf gives the TLS address to one who asks over TLS.
 func brokerOf(c *call, topic names.Topic) (string, error) {
 	found, err := fetch[struct{ BrokerURL, BrokerURLTLS string }](c, "GET "+lookupPath(topic))
-	if err == nil && found.BrokerURLTLS != "" && strings.HasPrefix(c.session.client.BaseURL, "https:") {
+	if err == nil && found.BrokerURLTLS != "" && c.session.client.UsesTLS() {
 		return found.BrokerURLTLS, nil
 	}
 	return found.BrokerURL, err

@@ -111,7 +111,7 @@ func topicTransactionCommands() []command {
 			Flags: flags{topic, lowWater, segments}, Call: "GET ~?lowWaterMarks={-l}&segmentStats={-s}", Print: asJSON,
 		},
 		{
-			Name: "buffer-snapshot-internal-stats", Short: "Show the ledgers of that buffer's snapshots", On: under("transactionBufferInternalStats"),
+			Name: "buffer-snapshot-internal-stats", Short: "Show the ledgers of a topic's transaction snapshots", On: under("transactionBufferInternalStats"),
 			Flags: flags{topic, metadata}, Call: "GET ~?metadata={--metadata}", Print: asJSON,
 		},
 		{
@@ -123,7 +123,7 @@ func topicTransactionCommands() []command {
 			Flags: flags{topic, subscription, lowWater}, Call: "GET ~/{-s}?lowWaterMarks={-l}", Print: asJSON,
 		},
 		{
-			Name: "pending-ack-internal-stats", Short: "Show the ledgers that hold them", On: under("pendingAckInternalStats"),
+			Name: "pending-ack-internal-stats", Short: "Show the ledgers of a subscription's pending acknowledgements", On: under("pendingAckInternalStats"),
 			Flags: flags{topic, subscription, metadata}, Call: "GET ~/{-s}?metadata={--metadata}", Print: asJSON,
 		},
 		{

@@ -90,8 +90,9 @@ func HexDump(data []byte) string {
 
 // MessageID prints an id with the fields that Pulsar's tool gives it, whichever of them the broker sent.
 func (p Printer) MessageID(id Value) error {
+	id = id.Pick("ledgerId", "entryId", "partitionIndex", "batchIndex", "batchSize")
 	if index := id.Field("batchIndex"); index.Kind == Null || index.Text == "-1" {
-		id = id.With("batchIndex", Number(-1)).With("batchSize", Number(0))
+		return p.JSON(id.With("batchIndex", Number(-1)).With("batchSize", Number(0)))
 	}
-	return p.JSON(id.Pick("ledgerId", "entryId", "partitionIndex", "batchIndex", "batchSize"))
+	return p.JSON(id.With("outstandingAcksInSameBatch", Number(0)).With("originalBatchSize", id.Field("batchSize")))
 }

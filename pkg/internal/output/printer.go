@@ -72,7 +72,7 @@ func (p Printer) Set(items []Value) error {
 
 // Map prints a line for each member, sorted: its key, and its value as format gives it.
 func (p Printer) Map(v Value, format func(Value) string) error {
-	members := slices.SortedStableFunc(slices.Values(v.Items), func(a, b Value) int { return cmp.Compare(a.Key, b.Key) })
+	members := v.Sorted().Items
 	for i, member := range members {
 		members[i] = Entry(member.Key, format(member))
 	}

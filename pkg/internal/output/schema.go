@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/binary"
-	"encoding/json"
 )
 
 const keyValue = "KEY_VALUE"
@@ -14,7 +13,7 @@ type Schema struct {
 	Name               string `json:"-"`
 	Version, Timestamp int64
 	Type, Data         string
-	Properties         map[string]string
+	Properties         Value
 }
 
 // Schema prints a schema with its definition opened out.
@@ -34,7 +33,8 @@ func (p Printer) SchemaInList(s Schema) error {
 			stored = append(binary.BigEndian.AppendUint32(stored, uint32(len(half.Data))), half.Data...)
 		}
 	}
-	return p.JSON(s.info().With("schema", Text(base64.StdEncoding.EncodeToString(stored))).With("schemaDefinition", Text(s.definition())))
+	return p.JSON(s.info().With("schema", Text(base64.StdEncoding.EncodeToString(stored))).
+		With("properties", s.properties()).With("schemaDefinition", Text(s.definition())))
 }
 
 func (s Schema) info() Value {
@@ -43,8 +43,10 @@ func (s Schema) info() Value {
 		definition = object
 	}
 	return Value{Kind: Object}.With("name", Text(s.Name)).With("schema", definition).With("type", Text(s.Type)).
-		With("timestamp", Number(s.Timestamp)).With("properties", ObjectOf(s.Properties))
+		With("timestamp", Number(s.Timestamp)).With("properties", s.properties().Sorted())
 }
+
+func (s Schema) properties() Value { return Value{Kind: Object, Items: s.Properties.Items} }
 
 func (s Schema) definition() string {
 	switch s.Type {
@@ -59,8 +61,9 @@ func (s Schema) definition() string {
 
 // half is the key's or the value's schema. Its definition is in the pair's, and all else is in the pair's properties.
 func (s Schema) half(side string) Schema {
-	half := Schema{Name: s.Properties[side+".schema.name"], Type: cmp.Or(s.Properties[side+".schema.type"], "BYTES")}
-	_ = json.Unmarshal([]byte(s.Properties[side+".schema.properties"]), &half.Properties) // It may have none.
+	property := func(name string) string { return s.Properties.Field(side + ".schema." + name).Text }
+	half := Schema{Name: property("name"), Type: cmp.Or(property("type"), "BYTES")}
+	half.Properties, _ = Parse([]byte(property("properties"))) // Malformed ones are shown as none.
 	if pair, err := Parse([]byte(s.Data)); err == nil && pair.Field(side).Kind != Null && pair.Field(side).Compact() != `""` {
 		half.Data = pair.Field(side).Compact()
 	}

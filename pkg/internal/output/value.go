@@ -2,6 +2,7 @@ package output
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,6 +46,12 @@ func Parse(body []byte) (Value, error) {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
 	return parseValue(decoder)
+}
+
+// UnmarshalJSON lets a struct keep one of its fields as it was written.
+func (v *Value) UnmarshalJSON(data []byte) (err error) {
+	*v, err = Parse(data)
+	return err
 }
 
 func parseValue(decoder *json.Decoder) (Value, error) {
@@ -143,6 +150,12 @@ func (v Value) Each(change func(Value) Value) Value {
 		v.Items[i] = change(item)
 		v.Items[i].Key = item.Key
 	}
+	return v
+}
+
+// Sorted returns a copy of an object with its members in the order of their keys.
+func (v Value) Sorted() Value {
+	v.Items = slices.SortedStableFunc(slices.Values(v.Items), func(a, b Value) int { return cmp.Compare(a.Key, b.Key) })
 	return v
 }
 

@@ -21,16 +21,37 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
 
-// Client sends requests to one broker. It follows redirects, and never repeats a request otherwise.
+// Client sends requests to one broker. It follows redirects, and never repeats a request that may have been carried out.
 type Client struct {
 	// BaseURL may have a path, as it does behind a proxy.
 	BaseURL string
+	// Fallbacks are other brokers of the cluster. The next becomes the BaseURL when no connection to that can be made.
+	Fallbacks []string
 	// Authorization is the header's value, if there is one.
 	Authorization string
 	// AuthMethod tells a broker that has several providers which one to ask.
 	AuthMethod string
 	HTTP       *http.Client
 }
+
+// SetAddress takes a URL that may name several brokers, as in http://a:8080,b:8080/path.
+func (c *Client) SetAddress(address string) error {
+	scheme, hosts, _ := strings.Cut(address, "://")
+	hosts, path, _ := strings.Cut(hosts, "/")
+	var all []string
+	for host := range strings.SplitSeq(hosts, ",") {
+		u, err := url.Parse(scheme + "://" + host + "/" + path)
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+			return fmt.Errorf("the admin URL %q is not of the form http://host:port", address)
+		}
+		all = append(all, strings.TrimRight(u.String(), "/"))
+	}
+	c.BaseURL, c.Fallbacks = all[0], all[1:]
+	return nil
+}
+
+// UsesTLS reports whether the broker's address is an https one.
+func (c *Client) UsesTLS() bool { return strings.HasPrefix(c.BaseURL, "https:") }
 
 // Request is one call.
 type Request struct {
@@ -61,6 +82,16 @@ func (e *UnreachableError) Unwrap() error { return e.Cause }
 
 // Do returns an *api.Error if the broker refuses.
 func (c *Client) Do(ctx context.Context, request Request) (Response, error) {
+	for {
+		response, err := c.do(ctx, request)
+		if _, isUnsent := errors.AsType[*UnreachableError](err); !isUnsent || len(c.Fallbacks) == 0 {
+			return response, err
+		}
+		c.BaseURL, c.Fallbacks = c.Fallbacks[0], c.Fallbacks[1:]
+	}
+}
+
+func (c *Client) do(ctx context.Context, request Request) (Response, error) {
 	var isConnected atomic.Bool
 	prepared, err := c.prepare(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { isConnected.Store(false) },
