@@ -1,0 +1,119 @@
+package connect
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func tempFile(t *testing.T, data []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "a file")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func credentialsOf(t *testing.T, conf string, flags SecurityFlags) (Credentials, error) {
+	t.Helper()
+	file, err := readClientConf(tempFile(t, []byte(conf)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return (&Config{file: file}).Credentials(flags)
+}
+
+func TestPluginsAndTheirParameters(t *testing.T) {
+	const class = "org.apache.pulsar.client.impl.auth.Authentication"
+	token, pair := Credentials{Method: AuthToken, Token: "a.b.c"}, Credentials{Method: AuthTLS, CertFile: "/c:1.pem", KeyFile: "/k.pem"}
+	for given, want := range map[[2]string]Credentials{
+		{"", "token:ignored"}:                  {},
+		{class + "Disabled", ""}:               {},
+		{class + "Token", "token:a.b.c"}:       token,
+		{class + "Token", "a.b.c"}:             token,
+		{class + "Token", `{"token":"a.b.c"}`}: token,
+		{"token", "file://" + strings.ReplaceAll(tempFile(t, []byte("a.b.c\n")), " ", "%20")}: token,
+		{class + "Basic", `{"userId":"ann","password":1234}`}:                                 {Method: AuthBasic, User: "ann", Password: "1234"},
+		{class + "Tls", "tlsCertFile:/c:1.pem,tlsKeyFile:/k.pem"}:                             pair,
+		{class + "Tls", `{"tlsCertFile":"/c:1.pem","tlsKeyFile":"/k.pem"}`}:                   pair,
+	} {
+		if got, err := credentialsOf(t, "", SecurityFlags{AuthPlugin: given[0], AuthParams: given[1]}); got != want || err != nil {
+			t.Errorf("%q gave %+v and %v, want %+v", given, got, err, want)
+		}
+	}
+	for _, given := range [][2]string{
+		{"token", ""}, {"token", "token:secret\nsecond"}, {"token", "file://" + t.TempDir() + "/absent"}, {"basic", `{"password":"secret"}`},
+		{"tls", "tlsCertFile:c.pem"}, {class + "KeyStoreTls", "keyStorePassword:secret"},
+	} {
+		if _, err := credentialsOf(t, "", SecurityFlags{AuthPlugin: given[0], AuthParams: given[1]}); err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q gave the error %v", given, err)
+		}
+	}
+}
+
+func TestTLSSettings(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if len(r.TLS.PeerCertificates) > 0 {
+			w.WriteHeader(http.StatusAccepted)
+		}
+	}))
+	server.TLS, server.Config.ErrorLog = &tls.Config{ClientAuth: tls.RequestClientCert}, log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	der, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cert := filepath.ToSlash(tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	key := filepath.ToSlash(tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
+	trust := "tlsTrustCertsFilePath=" + cert + "\n"
+
+	// The client takes the server for a host that its certificate does not name.
+	outcome := func(conf string, flags SecurityFlags) string {
+		credentials, err := credentialsOf(t, conf, flags)
+		if err != nil {
+			return err.Error()
+		}
+		config, err := credentials.TLSConfig()
+		if err != nil {
+			return err.Error()
+		}
+		config.ServerName = "other.invalid"
+		response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}).Get(server.URL)
+		if err != nil {
+			return err.Error()
+		}
+		_ = response.Body.Close()
+		return response.Status
+	}
+	for _, c := range []struct {
+		conf  string
+		flags SecurityFlags
+		want  string
+	}{
+		{"", SecurityFlags{}, "x509: "},
+		{trust, SecurityFlags{}, "200 OK"},
+		{trust + "tlsEnableHostnameVerification=true", SecurityFlags{}, "not other.invalid"},
+		{trust + "tlsEnableHostnameVerification=true", SecurityFlags{VerifyHostname: new(false)}, "200 OK"},
+		{"tlsAllowInsecureConnection=true", SecurityFlags{}, "200 OK"},
+		{"tlsAllowInsecureConnection=true", SecurityFlags{AllowInsecure: new(false)}, "x509: "},
+		{trust + "tlsCertificateFilePath=" + cert + "\ntlsKeyFilePath=" + key, SecurityFlags{}, "202 Accepted"},
+		{trust, SecurityFlags{AuthPlugin: "tls", AuthParams: "tlsCertFile:" + cert + ",tlsKeyFile:" + key}, "202 Accepted"},
+		{trust, SecurityFlags{TrustCertsFile: key}, "holds no PEM certificate"},
+		{"useKeyStoreTls=true", SecurityFlags{}, "Java key stores"},
+		{"sslFactoryPlugin=com.example.Factory", SecurityFlags{}, "cannot be loaded"},
+	} {
+		if got := outcome(c.conf, c.flags); !strings.Contains(got, c.want) {
+			t.Errorf("%q with %+v gave %q, want %q", c.conf, c.flags, got, c.want)
+		}
+	}
+}
