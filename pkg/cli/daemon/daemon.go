@@ -78,7 +78,7 @@ func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context
 	return &cmdline.Command{
 		Name: name, Short: short, Flags: flags, Args: []string{"standalone..."}, ArgWords: []string{service},
 		Run: func(ctx context.Context, args []string) error {
-			if err := checkService(name, args); err != nil {
+			if err := d.checkService(name, args); err != nil {
 				return err
 			}
 			f, err := findFiles(d.Env)
@@ -93,16 +93,19 @@ func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context
 	}
 }
 
-func checkService(verb string, args []string) error {
+// checkService has two messages that are on stdout, where scripts find them in Pulsar's.
+func (d *daemon) checkService(verb string, args []string) error {
 	clusterServices := strings.Fields("broker bookie zookeeper global-zookeeper configuration-store websocket functions-worker proxy autorecovery")
 	switch {
 	case len(args) == 0 && verb == "status":
 	case len(args) == 0:
-		return cmdline.Usagef("no enough arguments provided. Try: pulsar-daemon %s %s", verb, service)
+		d.say("Error: no enough arguments provided.\nUsage: pulsar-daemon %s %s", verb, service)
+		return exitCode(1)
 	case slices.Contains(clusterServices, args[0]):
 		return cmdline.Usagef("%s is a service of an Apache Pulsar cluster; the bundled broker runs as %s", args[0], service)
 	case args[0] != service:
-		return cmdline.Usagef("unknown service name %s", strings.Trim(cmdline.Quote(args[0]), "'"))
+		d.say("Error: unknown service name %s\nUsage: pulsar-daemon %s %s", strings.Trim(cmdline.Quote(args[0]), "'"), verb, service)
+		return exitCode(1)
 	case len(args) > 1:
 		return cmdline.Usagef("Unmatched argument: %s", cmdline.Quote(args[1]))
 	}

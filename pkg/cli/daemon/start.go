@@ -67,7 +67,7 @@ func (d *daemon) spawn(ctx context.Context, f files, flags *standaloneFlags) err
 	for pid := child.Process.Pid; ; {
 		// A broker that was killed may have left an endpoint with the same pid, but its lock would not be held.
 		if endpoint, ok := datadir.ReadEndpoint(f.home.DataDir()); ok && endpoint.PID == pid && holds(pid, f.home.DataDir()) {
-			return os.WriteFile(f.pid, []byte(strconv.Itoa(pid)+"\n"), 0o600)
+			return os.WriteFile(f.pid, []byte(strconv.Itoa(pid)+"\n"), 0o644)
 		}
 		select {
 		case err := <-exited:

@@ -65,7 +65,7 @@ func (d *daemon) stop(ctx context.Context, f files, force bool) error {
 		d.say("Shutdown is in progress... Please wait...")
 	}
 	if !force {
-		d.say("WARNNING :  %s is not stopped completely.", service) //nolint:misspell // Scripts match Pulsar's spelling.
+		d.say("WARNNING :  %s is not stopped completely.", service) // Scripts match Pulsar's spelling.
 		return exitCode(1)
 	}
 	return d.kill(ctx, f, process)

@@ -77,12 +77,13 @@ func (t *topic) compactIfDue(time.Time) error {
 }
 
 // keepForCompaction adds the subscription that keeps retention from taking what compaction has not seen.
-func (t *topic) keepForCompaction() (*sub, error) {
-	if s := t.sub(compactionSubscription); s != nil {
-		return s, nil
+func (t *topic) keepForCompaction() error {
+	if t.sub(compactionSubscription) != nil {
+		return nil
 	}
 	first, _ := t.bounds()
-	return t.createSub(compactionSubscription, max(first, t.record.Horizon), subOptions{isDurable: true})
+	_, err := t.createSub(compactionSubscription, max(first, t.record.Horizon), subOptions{isDurable: true})
+	return err
 }
 
 // startCompaction is called with Engine.mu held. The new view's stream is recorded first, so that a crash cannot leak it.
@@ -91,7 +92,7 @@ func (t *topic) startCompaction() (done chan struct{}, err error) {
 	if t.isCompacting() {
 		return nil, api.Conflict("Compaction already in progress")
 	}
-	if _, err := t.keepForCompaction(); err != nil {
+	if err := t.keepForCompaction(); err != nil {
 		return nil, err
 	}
 	err = t.changeRecordIn(func(tx *storage.Tx, r *topicRecord) (err error) {

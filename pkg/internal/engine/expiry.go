@@ -92,7 +92,7 @@ func (t *topic) trim(now time.Time) error {
 	}
 	t.forgetIdleProducers(now)
 	if policy.CompactionThreshold.Effective(t.rules.Layers) > 0 {
-		if _, err := t.keepForCompaction(); err != nil {
+		if err := t.keepForCompaction(); err != nil {
 			return err
 		}
 	}

@@ -37,7 +37,7 @@ type rig struct {
 // inBubble runs a test on a new engine. Settings are key=value. Inactive topics are kept unless they say otherwise.
 func inBubble(t *testing.T, test func(*rig), given ...string) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { //nolint:thelper // It is the test itself.
+	synctest.Test(t, func(t *testing.T) {
 		values := map[string]string{"brokerDeleteInactiveTopicsEnabled": "false"}
 		for _, setting := range given {
 			key, value, _ := strings.Cut(setting, "=")

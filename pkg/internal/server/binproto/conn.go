@@ -31,8 +31,8 @@ type conn struct {
 	socket net.Conn
 	out    *outbox
 	pulse  pulse
-	// ended is closed once the connection's producers and consumers are gone.
-	ended chan struct{}
+	// ending is closed once the reader has stopped, and ended once the connection's producers and consumers are gone.
+	ending, ended chan struct{}
 
 	// These are set by CONNECT, and never change.
 	isConnected, isGuest bool
@@ -48,7 +48,7 @@ type conn struct {
 
 func newConn(s *Server, socket net.Conn) *conn {
 	return &conn{
-		Server: s, socket: socket, out: newOutbox(), ended: make(chan struct{}),
+		Server: s, socket: socket, out: newOutbox(), ending: make(chan struct{}), ended: make(chan struct{}),
 		producers: map[uint64]*producer{}, watchers: map[uint64]func(){}, consumers: map[uint64]*engine.Consumer{},
 	}
 }
@@ -68,6 +68,7 @@ func (c *conn) serve() {
 	})
 	stopWatching := c.watchPulse()
 	err := c.readFrames()
+	close(c.ending)
 	stopWatching()
 	if errors.Is(err, wire.ErrMalformed) || errors.Is(err, errViolation) {
 		c.Logger.Warn("closed a connection", "client", c.Address(), "cause", err)

@@ -121,7 +121,10 @@ func admin(t *testing.T, b *pulsartest.Broker, method, path string) string {
 	t.Helper()
 	request := must(http.NewRequestWithContext(t.Context(), method, b.AdminURL()+"/admin/v2/persistent/public/default/"+path, nil))
 	request.Close = true
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	body, err := io.ReadAll(response.Body)
 	if err := errors.Join(err, response.Body.Close()); err != nil || response.StatusCode > 299 {
 		t.Fatalf("%s %s: %s, %v", method, path, body, err)

@@ -84,7 +84,8 @@ func (c *conn) Probe() bool {
 	}
 	// What woke its reader may have been the end of the connection.
 	select {
-	case <-c.ended:
+	case <-c.ending:
+		<-c.ended
 		return false
 	case <-time.After(10 * time.Millisecond):
 		return true
