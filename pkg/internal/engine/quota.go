@@ -95,6 +95,7 @@ func (t *topic) evictOverQuota(now time.Time) error {
 }
 
 func (t *topic) enforceQuotas(now time.Time) error {
+	t.isQuotaChecked = true
 	if err := t.evictOverQuota(now); err != nil {
 		return err
 	}

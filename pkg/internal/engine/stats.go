@@ -70,13 +70,19 @@ func (t *topic) addBacklog(totals *api.TopicTotals, options StatsOptions, now ti
 	if totals.BacklogSize, err = t.stream.BytesFrom(start); err != nil {
 		return err
 	}
-	oldest, err := t.stream.Read(start, 1, 0)
-	if err != nil || len(oldest) == 0 {
-		return err
+	if options.EarliestTime {
+		if totals.EarliestMsgPublishTimeInBacklogs, err = t.publishTime(start, 0); err != nil {
+			return err
+		}
 	}
-	totals.OldestBacklogMessageAgeSeconds = int64(now.Sub(time.UnixMilli(oldest[0].AppendedAt)).Seconds())
-	if totals.OldestBacklogMessageSubscription = slowest.name; options.EarliestTime {
-		totals.EarliestMsgPublishTimeInBacklogs, err = t.publishTime(start, 0)
+	// Pulsar learns the oldest message at its checks of the quotas, so a script that runs before the first sees none.
+	if !t.isQuotaChecked {
+		return nil
+	}
+	oldest, err := t.stream.Read(start, 1, 0)
+	if len(oldest) > 0 {
+		totals.OldestBacklogMessageAgeSeconds = int64(now.Sub(time.UnixMilli(oldest[0].AppendedAt)).Seconds())
+		totals.OldestBacklogMessageSubscription = slowest.name
 	}
 	return err
 }

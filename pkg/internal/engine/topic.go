@@ -22,6 +22,8 @@ type topic struct {
 	view      atomic.Pointer[compactedView]
 	loadedAt  time.Time
 
+	isQuotaChecked bool // Engine.mu guards it.
+
 	mu sync.Mutex
 	// These two change only while Engine.mu is held as well, so either lock allows reading them.
 	record topicRecord
