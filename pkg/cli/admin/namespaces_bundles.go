@@ -17,11 +17,11 @@ import (
 func bundleVerbs() verbs {
 	const bundleHelp = "One bundle, such as 0x00000000_0x40000000"
 	bundle := cmdline.String("--bundle,-b", bundleHelp)
-	within := func(_ *call, template string) (string, error) {
+	within := func(template string) string {
 		if bundle.Given {
-			template = strings.Replace(template, "~", "~/{--bundle}", 1)
+			return strings.Replace(template, "~", "~/{--bundle}", 1)
 		}
-		return template, nil
+		return template
 	}
 	destination := cmdline.String("--destinationBroker,-d", "The broker that is to take the bundle")
 	subscription := cmdline.String("--sub,-s", "The subscription").Required()
@@ -41,15 +41,15 @@ func bundleVerbs() verbs {
 		command{
 			Name: "unload", Short: "Close a namespace's topics, so that their clients look them up again", Flags: flags{bundle, destination},
 			Call: "PUT ~/unload?destinationBroker={--destinationBroker}",
-		}.withCall(func(c *call, template string) (string, error) {
+		}.withCall(func(_ *call, template string) (string, error) {
 			if !bundle.Given && strings.TrimSpace(destination.Value) != "" {
 				return "", cmdline.Usagef("--destinationBroker needs --bundle")
 			}
-			return within(c, template)
+			return within(template), nil
 		}),
 		command{
 			Name: "unsubscribe", Short: "Delete a subscription from all of a namespace's topics", Flags: flags{subscription, bundle}, Call: "POST ~/unsubscribe/{--sub}",
-		}.withCall(within),
+		}.withCall(func(_ *call, template string) (string, error) { return within(template), nil }),
 		{
 			Name: "clear-backlog", Short: "Acknowledge every message in a namespace", Flags: flags{only, bundle, force},
 			Run: func(c *call) error {
@@ -58,7 +58,7 @@ func bundleVerbs() verbs {
 						return err
 					}
 				}
-				template, _ := within(c, "POST ~/clearBacklog")
+				template := within("POST ~/clearBacklog")
 				if only.Given {
 					template += "/{--sub}"
 				}

@@ -43,7 +43,7 @@ var AutoTopicCreation = &Policy[api.AutoTopicCreation]{
 }
 
 func checkAutoTopicCreation(rule api.AutoTopicCreation, c Change) error {
-	detail := ""
+	var detail string
 	switch partitioned := strings.EqualFold(rule.Type, api.Partitioned); {
 	case !rule.Allowed:
 		return nil

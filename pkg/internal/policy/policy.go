@@ -84,8 +84,8 @@ type Level struct {
 	Query string
 	// RemovedBySet is true if Pulsar removes the value by setting none, and has no DELETE.
 	RemovedBySet bool
-	// Missing is the reason, if it is not the usual one, for which a change to a missing namespace is refused.
-	Missing string
+	// Missing and MissingOnGet are the reasons, where they are not the usual one, for a missing namespace.
+	Missing, MissingOnGet string
 	// OlderNouns and OlderFlag take the place of Noun and Flag in the verbs under "topics", which has only the older policies.
 	OlderNouns []string
 	OlderFlag  string
@@ -193,7 +193,7 @@ func (p *Policy[T]) Accept(body []byte, change Change) (json.RawMessage, error) 
 		value = p.Tidy(value)
 	}
 	stored, err := api.Marshal(value)
-	if string(stored) == p.Unset && !(change.OnTopic && level.Permanent) {
+	if string(stored) == p.Unset && (!change.OnTopic || !level.Permanent) {
 		return nil, err
 	}
 	return stored, err

@@ -16,7 +16,7 @@ var AntiAffinity = &Policy[string]{Spec: Spec{Name: "antiAffinity", RecordedOnly
 // BookieAffinity names the bookies that a namespace writes to.
 var BookieAffinity = &Policy[api.BookieAffinity]{Spec: Spec{
 	Name: "bookieAffinity", RecordedOnly: true,
-	Namespace: Level{Path: "persistence/bookieAffinity", NoContent: true, Missing: "Namespace not found"},
+	Namespace: Level{Path: "persistence/bookieAffinity", NoContent: true, Missing: "Namespace not found", MissingOnGet: "Namespace not found"},
 }}
 
 // ResourceQuotas holds the loads that are expected of single bundles, by range.
@@ -55,7 +55,7 @@ var DeduplicationSnapshotInterval = &Policy[int32]{Spec: Spec{
 var DispatcherPause = &Policy[bool]{Spec: Spec{
 	Name: "dispatcherPause", Field: "dispatcherPauseOnAckStatePersistentEnabled", RecordedOnly: true,
 	About:     "the pause in delivery while there are more acknowledgements than can be saved",
-	Namespace: Level{Noun: "dispatcher-pause-on-ack-state-persistent", Path: "dispatcherPauseOnAckStatePersistent", Unset: "false"},
+	Namespace: Level{Noun: "dispatcher-pause-on-ack-state-persistent", Path: "dispatcherPauseOnAckStatePersistent", Unset: "false", MissingOnGet: NoPolicies},
 	Topic:     Level{Noun: "dispatcher-pause-on-ack-state-persistent", Path: "dispatcherPauseOnAckStatePersistent", Unset: "false", Applied: shortAppliedFlag},
 }}
 

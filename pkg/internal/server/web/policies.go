@@ -137,7 +137,7 @@ func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level) {
 	if level.Path == "" {
 		return
 	}
-	on("GET /"+level.Path, reading(func(r *request, own policy.Set, l policy.Layers) any {
+	get := reading(func(r *request, own policy.Set, l policy.Layers) any {
 		switch value := stored(own, p); {
 		case level.Applied != "" && r.flag("applied"):
 			return p.Applied(l)
@@ -150,7 +150,11 @@ func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level) {
 		default:
 			return value
 		}
-	}))
+	})
+	on("GET /"+level.Path, func(r *request, h holder) (any, error) {
+		value, err := get(r, h)
+		return value, notFoundAs(err, level.MissingOnGet)
+	})
 	on(level.SetMethod()+" /"+level.Path, func(r *request, h holder) (any, error) {
 		body, err := policyBody(r, p.Describe(), level)
 		if err != nil {
