@@ -102,6 +102,8 @@ func (l *link) watchLease(dismiss, breakOff context.CancelCauseFunc) {
 	}
 }
 
+func (l *link) isOrphaned() bool { return l.lease != nil && l.lease.IsOrphaned() }
+
 // finish reports whether the library closed something in time. While it is reconnecting, it would take half a minute.
 func (l *link) finish(closeIt func()) bool {
 	ctx, cancel := context.WithTimeout(l.usable, finishPatience)
@@ -122,7 +124,7 @@ func open[T any](l *link, create func() (T, error)) (T, error) {
 		if err == nil {
 			return opened, nil
 		}
-		if l.lease != nil && l.lease.IsOrphaned() {
+		if l.isOrphaned() {
 			return opened, errMoved
 		}
 		if !isPassing(err) || time.Now().After(deadline) {

@@ -177,6 +177,9 @@ func (p *producing) send(l *link) error {
 		if err := p.pace.wait(l.welcome); err != nil {
 			return err
 		}
+		if l.tap.wasCut.Swap(false) && l.isOrphaned() {
+			return errMoved
+		}
 		message := p.template
 		if message.Payload = p.payloads[p.sent%int64(len(p.payloads))]; message.Payload == nil {
 			message.Payload = []byte{} // nil would be sent as null.

@@ -134,7 +134,7 @@ func (l *link) getFromHolder(path string, result any) error {
 	if err == nil {
 		return json.Unmarshal(response.Body, result)
 	}
-	if l.lease.IsOrphaned() {
+	if l.isOrphaned() {
 		return errMoved
 	}
 	return fmt.Errorf("find the end of the topic: %w", err)

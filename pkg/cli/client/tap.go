@@ -30,7 +30,9 @@ type tap struct {
 	warn     func(string)
 	// isOpening makes a connection that fails final. Later the library reconnects, as Pulsar's tool does.
 	isOpening atomic.Bool
-	entries   entryLog
+	// wasCut is set when a producer has lost its connection.
+	wasCut  atomic.Bool
+	entries entryLog
 
 	mu sync.Mutex
 	// broker is the address that last accepted a connection.
@@ -52,6 +54,8 @@ func (t *tap) hear(from logger, format string, args []any) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.broker, t.unreachable = from.address, nil
+	case "Connection was closed":
+		t.wasCut.Store(true)
 	case "Failed to connect to broker.", "Failed to configure TLS ":
 		t.cannotConnect(connectionError(from.address.String(), from.cause))
 	case "Failed to perform initial handshake":
