@@ -61,12 +61,12 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	return "--admin-url=" + server.URL
 }
 
-func refuse(w http.ResponseWriter, status int, reason string) {
-	http.Error(w, fmt.Sprintf(`{"reason":%q}`, reason), status)
+func notFound(w http.ResponseWriter, reason string) {
+	http.Error(w, fmt.Sprintf(`{"reason":%q}`, reason), http.StatusNotFound)
 }
 
 func TestRefusalEndsWithItsReason(t *testing.T) {
-	broker := serve(t, func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "Topic not found") })
+	broker := serve(t, func(w http.ResponseWriter, _ *http.Request) { notFound(w, "Topic not found") })
 	for _, args := range [][]string{{"stats", "t"}, {"delete", "t"}, {"peek-messages", "t", "-s", "s"}} {
 		got := run(t, append([]string{broker, "topics"}, args...)...)
 		if want := (result{"", "Topic not found\n\nReason: Topic not found\n", 1}); got != want {
@@ -132,7 +132,7 @@ func TestPeekOpensBatchesAndSkipsWhatIsNotForConsumers(t *testing.T) {
 			w.Header().Set(batchCount, "2")
 			_, _ = w.Write(batch)
 		default:
-			refuse(w, http.StatusNotFound, "Message not found")
+			notFound(w, "Message not found")
 		}
 	})
 	const times, rule = "Publish time: 1709296200250\nEvent time: 0\n", "-------------------------------------------------------------------------\n\n"
@@ -160,7 +160,7 @@ func TestStatusWaitsForTheEnd(t *testing.T) {
 func TestDownloadKeepsTheOldFileIfItFails(t *testing.T) {
 	broker := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "/missing") {
-			refuse(w, http.StatusNotFound, "No such package")
+			notFound(w, "No such package")
 			return
 		}
 		_, _ = io.WriteString(w, "code")

@@ -139,7 +139,7 @@ func TestDocumentsAreTheHelpAsMarkdown(t *testing.T) {
 
 func TestExamplesAreValidCommandLines(t *testing.T) {
 	t.Chdir(t.TempDir())
-	broker := serve(t, func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "reached") })
+	broker := serve(t, func(w http.ResponseWriter, _ *http.Request) { notFound(w, "reached") })
 	invocation := regexp.MustCompile(`pulsar-admin ((?:\\\n|[^\n|&>])*)`)
 	for _, g := range groups() {
 		for _, row := range g.Commands() {
