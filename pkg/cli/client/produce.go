@@ -170,7 +170,9 @@ func encodeAll(codec codec, pieces, files []string) (payloads [][]byte, err erro
 // send goes on from the first message that has no receipt.
 func (p *producing) send(l *link) error {
 	producer, err := open(l, func() (pulsar.Producer, error) { return l.CreateProducer(p.options) })
-	if err != nil {
+	if err != nil && p.options.Encryption != nil && strings.Contains(err.Error(), "Encryption is required") {
+		return fmt.Errorf("%w: pulsar-client-go does not tell a broker that it encrypts, so it cannot write where that is required", err)
+	} else if err != nil {
 		return err
 	}
 	for total := int64(len(p.payloads)) * int64(p.times.Value); p.sent < total; p.sent++ {
