@@ -111,8 +111,9 @@ def deduplication_of_sends_whose_receipts_were_lost(t):
     t.own_namespace(deduplication=True)
     relay = t.relay()
     producer = t.producer(client=t.connect(relay.url), send_timeout_millis=0)
+    send(producer, ["0"])
     relay.dropped.add("answers")
-    for n in numbers(0, 10):
+    for n in numbers(1, 10):
         producer.send_async(n.encode(), lambda result, message_id: None)
     eventually("the first sends", lambda: t.stats()["msgInCounter"] >= 10)
     relay.cut()
