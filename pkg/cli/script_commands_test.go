@@ -38,6 +38,8 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"sed": {2, func(ts *testscript.TestScript, args []string) {
 			_, _ = io.WriteString(ts.Stdout(), regexp.MustCompile("(?m)"+args[0]).ReplaceAllString(ts.ReadFile("stdout"), args[1]))
 		}},
+		// mask: replaces the ledger ids, times, ports and generated producer names on stdout.
+		"mask": {0, mask},
 		// capture VARIABLE PATTERN: sets the variable to the first group of the first match on stdout.
 		"capture": {2, capture},
 		// eventually PATTERN PROGRAM ARG...: runs a program until it succeeds with a stdout that matches.
@@ -124,6 +126,21 @@ func pick(ts *testscript.TestScript, document string, paths []string) (lines []s
 		lines = append(lines, value.Java())
 	}
 	return lines
+}
+
+func mask(ts *testscript.TestScript, _ []string) {
+	text := ts.ReadFile("stdout")
+	for _, m := range []struct{ pattern, replacement string }{
+		{`("ledgerId" ?: ?|Message ID: |[Pp]osition" ?: ?")\d+`, "${1}<ledger>"},
+		{`standalone-\d+-\d+`, "<producer>"},
+		{`\b\d{13}\b`, "<now>"},
+		{`\d{4}-\d\d-\d\dT[\d:.]+Z`, "<time>"},
+		{`pulsar://[\w.]+:\d+`, "pulsar://localhost:6650"},
+		{`http://[\w.]+:\d+`, "http://localhost:8080"},
+	} {
+		text = regexp.MustCompile(m.pattern).ReplaceAllString(text, m.replacement)
+	}
+	_, _ = io.WriteString(ts.Stdout(), text)
 }
 
 func capture(ts *testscript.TestScript, args []string) {

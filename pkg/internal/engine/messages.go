@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
 )
@@ -61,18 +62,29 @@ func (t *topic) entryAt(seq storage.Seq, missing error) (Entry, error) {
 	return entries[0], nil
 }
 
-// Peek returns an entry of a subscription's backlog, counting from 1.
+// Peek returns an entry of a subscription's backlog, counting from 1. As in Pulsar, it creates a missing subscription at the start.
 func (e *Engine) Peek(name names.Topic, subscription string, position int64) (Entry, error) {
 	return onPartition(e, name, "Peek messages on a partitioned topic is not allowed", func(t *topic) (Entry, error) {
-		s, err := t.needSub(subscription)
-		if err != nil {
-			return Entry{}, err
-		}
 		if position < 1 {
 			return Entry{}, api.Invalid("The position counts from 1")
 		}
+		s, err := t.subToPeekAt(subscription)
+		if err != nil {
+			return Entry{}, err
+		}
 		return t.entryAt(s.nthUnacked(position-1), api.NotFound("Message not found"))
 	})
+}
+
+func (t *topic) subToPeekAt(name string) (*sub, error) {
+	if s := t.sub(name); s != nil {
+		return s, nil
+	}
+	if !policy.AutoSubscriptionCreation.Effective(t.rules.Layers).Allowed {
+		return nil, api.Invalid("Subscription %s does not exist for topic %s and automatic subscription creation is disabled", name, t.name)
+	}
+	first, _ := t.bounds()
+	return t.createSub(name, first, subOptions{isDurable: true})
 }
 
 // Examine returns an entry counted from 1 from the start or the end, or the furthest that there is.
