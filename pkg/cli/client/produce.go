@@ -73,6 +73,9 @@ func (s *session) produceCommand() *cmdline.Command {
 				if err := p.prepare(args[0], pieces); err != nil {
 					return err
 				}
+				if p.options.Schema != nil && (p.chunking.Value || p.isLocalOnly.Value) {
+					s.warn("With --chunking or --disable-replication, pulsar-client-go does not record the schema's version in a message")
+				}
 				return s.attend(ctx, p.send)
 			})
 		},
