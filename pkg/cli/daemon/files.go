@@ -16,7 +16,9 @@ type files struct {
 	home home.Home
 	// pid is for scripts. What counts is lock, which the broker holds for as long as it lives, so a stale pid does no harm.
 	pid, lock string
-	log, out  string
+	// failure has the error that the broker last ended with.
+	failure  string
+	log, out string
 }
 
 func findFiles(env home.Env) (files, error) {
@@ -27,7 +29,7 @@ func findFiles(env home.Env) (files, error) {
 	hostname, _ := os.Hostname() // A log's name can do without it.
 	logs := filepath.Join(h.LogDir(), "pulsar-"+service+"-"+cmp.Or(hostname, "localhost"))
 	pid := filepath.Join(h.PIDDir(), "pulsar-"+service+".pid")
-	return files{home: h, pid: pid, lock: pid + ".lock", log: logs + ".log", out: logs + ".out"}, nil
+	return files{home: h, pid: pid, lock: pid + ".lock", failure: pid + ".failure", log: logs + ".log", out: logs + ".out"}, nil
 }
 
 func (f files) makeDirectories() error {
@@ -48,9 +50,28 @@ func (f files) rotateOut() error {
 	return nil
 }
 
-func (f files) removePID() error {
-	if err := os.Remove(f.pid); !errors.Is(err, fs.ErrNotExist) {
+func (f files) removePID() error { return removeIfPresent(f.pid) }
+
+func removeIfPresent(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
+}
+
+// noteOutcome leaves word for `stop`, which is not the broker's parent and cannot see its exit code.
+func (f files) noteOutcome(failure error) error {
+	if failure == nil {
+		return removeIfPresent(f.failure)
+	}
+	return os.WriteFile(f.failure, []byte(failure.Error()), 0o600)
+}
+
+// outcome is the error that the broker ended with.
+func (f files) outcome() error {
+	text, err := os.ReadFile(f.failure)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return cmp.Or(err, errors.New(cmp.Or(string(text), "see "+f.log)))
 }

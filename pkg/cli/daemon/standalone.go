@@ -46,8 +46,11 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 		if err != nil {
 			return err
 		}
+		if err := f.noteOutcome(nil); err != nil {
+			return errors.Join(err, lock.Unlock())
+		}
 		logFile := &lumberjack.Logger{Filename: f.log, MaxSize: 100, MaxBackups: 5}
-		defer func() { _, _ = logFile.Close(), lock.Unlock() }() // The process ends next.
+		defer func() { _, _, _ = f.noteOutcome(err), logFile.Close(), lock.Unlock() }() // The process ends next.
 		logs = detachedLog(d.Env, d.Stdout, logFile)
 	}
 	logger := slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: level}))

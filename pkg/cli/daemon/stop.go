@@ -59,6 +59,9 @@ func (d *daemon) stop(ctx context.Context, f files, force bool) error {
 		if hasEnded, err := awaitEnd(ctx, f, pid, time.Second); err != nil {
 			return err
 		} else if hasEnded {
+			if err := f.outcome(); err != nil {
+				return errors.Join(fmt.Errorf("%s did not stop cleanly: %w", service, err), f.removePID())
+			}
 			d.say("Shutdown completed.")
 			return f.removePID()
 		}

@@ -19,7 +19,8 @@ func (e *Engine) bootstrap() error {
 	builtIn := []names.Namespace{{Tenant: "public", Name: "default"}, {Tenant: "pulsar", Name: "system"}}
 	isComplete, err := view(e, func(tx *storage.Tx) (bool, error) {
 		isMissing := func(ns names.Namespace) bool { return !namespaceTable.Has(tx, ns.String()) }
-		return clusterTable.Has(tx, s.ClusterName) && !slices.ContainsFunc(builtIn, isMissing), nil
+		// A deleted one comes back when a broker starts, but not between two commands.
+		return clusterTable.Has(tx, s.ClusterName) && (e.isBrief || !slices.ContainsFunc(builtIn, isMissing)), nil
 	})
 	if isComplete || err != nil {
 		return err

@@ -23,8 +23,7 @@ type compaction struct {
 	done chan struct{}
 }
 
-// Compact starts to compact a topic, or each of its partitions. It waits for a moment, within which a small topic is done,
-// because an in-process broker may be closed right after.
+// Compact starts to compact a topic, or each of its partitions. It waits for a moment, within which a small topic is done.
 func (e *Engine) Compact(name names.Topic) error {
 	var running []chan struct{}
 	err := e.withPersistent(name, "Compaction", func(t *topic) error {
@@ -51,11 +50,29 @@ func (e *Engine) CompactionStatus(name names.Topic) (api.Progress, error) {
 	return withTopic(e, name, func(t *topic) (api.Progress, error) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if t.compaction.done == nil {
-			return api.Progress{Status: api.NotRun}, nil
+		switch {
+		case t.compaction.done != nil:
+			return t.compaction.status, nil
+		case e.isBrief && t.view.Load() != nil:
+			return api.Progress{Status: api.Success}, nil
 		}
-		return t.compaction.status, nil
+		return api.Progress{Status: api.NotRun}, nil
 	})
+}
+
+// AwaitCompactions returns when those that are running have ended. Close would abandon them.
+func (e *Engine) AwaitCompactions() {
+	var running []chan struct{}
+	e.mu.Lock()
+	for _, t := range e.topics {
+		if t.isCompacting() {
+			running = append(running, t.compaction.done) // It changes only under Engine.mu.
+		}
+	}
+	e.mu.Unlock()
+	for _, done := range running {
+		<-done
+	}
 }
 
 func (t *topic) isCompacting() bool {
@@ -109,7 +126,7 @@ func (t *topic) startCompaction() (done chan struct{}, err error) {
 		return nil, err
 	}
 	next, started, done := &compactedView{draft, t.stream.End()}, e.now(), make(chan struct{})
-	c := &compactor{keepsKeyless: e.Settings().CompactionKeepsNull, latest: map[keyDigest]messageRef{}}
+	c := &compactor{keepsKeyless: e.Settings().CompactionKeepsNull, latest: map[keyDigest]messageRef{}, unfinished: map[keyDigest]bool{}}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.compaction.status, t.compaction.done = api.Progress{Status: api.Running}, done

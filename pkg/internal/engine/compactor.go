@@ -13,8 +13,10 @@ import (
 type compactor struct {
 	keepsKeyless bool
 	// latest is keyed by a digest, so that its size does not depend on the keys' lengths.
-	latest  map[keyDigest]messageRef
-	removed int64
+	latest map[keyDigest]messageRef
+	// unfinished is the chunked messages whose last chunk is yet to come. A later compaction decides on them.
+	unfinished map[keyDigest]bool
+	removed    int64
 }
 
 type keyDigest [16]byte
@@ -63,8 +65,12 @@ func candidates(entry subscription.Entry) (all []candidate, batch []wire.Message
 func (c *compactor) note(entry subscription.Entry) error {
 	all, _, _ := candidates(entry)
 	for _, message := range all {
-		switch {
-		case message.key == nil || !entry.IsLastChunk():
+		if !entry.IsLastChunk() {
+			c.unfinished[message.ref.chunked] = true
+			continue
+		}
+		switch delete(c.unfinished, message.ref.chunked); {
+		case message.key == nil:
 		case message.isEmpty:
 			delete(c.latest, digest(*message.key))
 		default:
@@ -79,7 +85,7 @@ func (c *compactor) keeps(message candidate) bool {
 		return c.keepsKeyless
 	}
 	latest, ok := c.latest[digest(*message.key)]
-	return ok && latest == message.ref
+	return ok && latest == message.ref || c.unfinished[message.ref.chunked]
 }
 
 // filter returns what is left of an entry. In a batch, the losers keep their places but not their payloads.

@@ -103,8 +103,12 @@ func (c *Consumer) Ack(positions []Position, isCumulative bool) error {
 		if err != nil {
 			return err
 		}
-		if seqs[i] = -1; exact {
+		switch seqs[i] = -1; {
+		case exact:
 			seqs[i] = seq
+		case isCumulative && position.ID.Entry == -1 && t.stream.ID(seq).Ledger == position.ID.Ledger:
+			// Clients name "the entry before" so, when they acknowledge into the batch that starts a ledger.
+			seqs[i], positions = seq-1, []Position{{}}
 		}
 	}
 	isAttached := c.act(func(s *sub, now time.Time) {

@@ -105,3 +105,39 @@ func TestADelayedMessageKeepsItsTimeAcrossARestart(t *testing.T) {
 		r.wantList("at its time", c.take(), "invoice")
 	})
 }
+
+func TestAMessageOnATopicThatStoodEmptyIsNotTrimmedAtOnce(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.check(r.CreateTopic(topic("t"), nil))
+		r.restart(5 * time.Hour)
+		r.produce("t", "a")
+		r.restart(0)
+		r.wait(10 * time.Minute)
+		r.wantList("messages", r.subscribe("t", "s", api.Exclusive).take(), "a")
+	})
+}
+
+func TestACumulativeAckMayNameTheEntryBeforeALedger(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		c := r.subscribe("t", "s", api.Exclusive)
+		r.produce("t", "a", "b", "c")
+		c.take()
+		before := api.MessageID{Ledger: c.taken[2].ID.Ledger, Entry: -1}
+		r.check(c.Ack([]engine.Position{{ID: api.MessageID{Ledger: before.Ledger + 100, Entry: -1}}}, true))
+		equal(r, "backlog after an unknown ledger", r.backlog("t", "s"), 3)
+		r.check(c.Ack([]engine.Position{{ID: before}}, true))
+		equal(r, "backlog", r.backlog("t", "s"), 1)
+	}, "managedLedgerMaxEntriesPerLedger=2", "managedLedgerMinLedgerRolloverTimeMinutes=0")
+}
+
+func TestCompactionKeepsAChunkedMessageThatIsUnderWay(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.produce("t", "k=old")
+		p := r.producer("t")
+		for i, payload := range []string{"c0", "c1"} {
+			must(p.send(&pb.MessageMetadata{PartitionKey: new("k"), Uuid: new("u"), ChunkId: new(int32(i)), NumChunksFromMsg: new(int32(2))}, payload))
+			r.check(r.Compact(topic("t")))
+		}
+		r.wantList("the view", must(r.trySubscribe("t", "r", engine.ConsumerSpec{ReadCompacted: true})).take(), "c0", "c1")
+	})
+}

@@ -31,6 +31,8 @@ type Options struct {
 	Settings *settings.Broker
 	Logger   *slog.Logger
 	Now      func() time.Time
+	// Brief says that the engine lives for one command, and stands in for a broker that has been running all along.
+	Brief bool
 	// Storage may carry a test's faults. The engine fills in its clock, logger and rollover rules.
 	Storage storage.Options
 }
@@ -41,6 +43,7 @@ type Engine struct {
 	logger   *slog.Logger
 	now      func() time.Time
 	openedAt time.Time
+	isBrief  bool
 	// settings is those that the broker was started with, which are configured, under the dynamic ones.
 	settings   atomic.Pointer[settings.Broker]
 	configured *settings.Broker
@@ -77,7 +80,7 @@ func Open(dir string, options Options) (*Engine, error) {
 	e := &Engine{
 		store: store, logger: options.Logger, now: options.Now, openedAt: options.Now(), configured: s,
 		topics: map[names.Topic]*topic{}, lastUsed: map[names.Topic]time.Time{}, unsaved: map[*topic]struct{}{},
-		watches: map[*watch]struct{}{},
+		watches: map[*watch]struct{}{}, isBrief: options.Brief,
 	}
 	e.settings.Store(s)
 	if err := e.bootstrap(); err != nil {

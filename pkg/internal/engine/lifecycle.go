@@ -63,8 +63,8 @@ func (e *Engine) Truncate(name names.Topic) error {
 		if err := t.dropView(); err != nil {
 			return err
 		}
-		end := t.stream.End()
 		t.stream.Roll(true)
+		end := t.stream.End()
 		for _, s := range t.subs() {
 			s.skipTo(end)
 		}

@@ -163,6 +163,7 @@ func (*peer) Version() string { return "test" }
 func (*peer) Probe() bool     { return true }
 func (*peer) Writable() bool  { return true }
 func (*peer) SetActive(bool)  {}
+func (*peer) Attached()       {}
 
 func (p *peer) note(event string) {
 	p.mu.Lock()

@@ -45,6 +45,8 @@ type ConsumerSpec struct {
 // ConsumerEvents is how a client is sent messages and news. The methods do not block, and do not call back into the engine.
 type ConsumerEvents interface {
 	subscription.Sink
+	// Attached says that Subscribe succeeds, before any message is delivered and before Disconnected.
+	Attached()
 	// ReachedEnd says that the topic is terminated, and that the subscription has acknowledged all of it.
 	ReachedEnd()
 	// Disconnected says that the client should look the topic up and subscribe again.
@@ -53,6 +55,9 @@ type ConsumerEvents interface {
 
 // Subscribe attaches a consumer, and creates its topic and subscription if the policies allow.
 func (e *Engine) Subscribe(spec ConsumerSpec) (*Consumer, error) {
+	if spec.Subscription == "" {
+		return nil, refuse(pb.ServerError_ProducerBusy, "Empty subscription name") // Pulsar's code, odd as it is.
+	}
 	if err := checkSubscriptionName(spec.Subscription); err != nil {
 		return nil, err
 	}
@@ -177,6 +182,7 @@ func (s *sub) attach(spec ConsumerSpec) (*Consumer, error) {
 		}
 		return nil, err
 	}
+	spec.Events.Attached()
 	s.consumers, s.lastType, s.lastActive = append(s.consumers, c), spec.Type, now
 	if spec.Replicated && !s.replicated {
 		s.replicated = true

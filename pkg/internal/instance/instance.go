@@ -48,7 +48,7 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 	if options.Private {
 		s.BindAddress, s.AdvertisedAddress, s.ServicePort, s.WebPort = "127.0.0.1", "127.0.0.1", 0, 0
 	}
-	e, err := engine.Open(hold.Dir, engine.Options{Settings: &s, Logger: options.Logger, Now: time.Now})
+	e, err := engine.Open(hold.Dir, engine.Options{Settings: &s, Logger: options.Logger, Now: time.Now, Brief: options.Private})
 	if err != nil {
 		return nil, errors.Join(err, hold.Release())
 	}
@@ -77,6 +77,9 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 		Shutdown: options.Shutdown,
 	})
 	i.stop = sync.OnceValue(func() error {
+		if options.Private {
+			e.AwaitCompactions() // No later command would live longer.
+		}
 		return errors.Join(hold.DismissGuests(), webServer.Close(), binaryServer.Close(), e.Close(), hold.Release())
 	})
 	options.Logger.Info("messaging service is ready", "cluster", s.ClusterName, "brokerServiceUrl", brokerURL,

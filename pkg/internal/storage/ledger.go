@@ -29,6 +29,9 @@ func (l Ledger) next(id, millis int64) Ledger {
 }
 
 func (l *Ledger) add(size, millis int64) {
+	if l.Entries == 0 {
+		l.CreatedAt = millis // Else one that has long stood empty would be closed, and trimmed, right after its first entry.
+	}
 	l.Entries++
 	l.Bytes += size
 	l.LastAppendAt = millis

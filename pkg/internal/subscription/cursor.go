@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/bits"
 	"slices"
+	"sort"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 )
@@ -43,10 +44,17 @@ func (c *Cursor) IsAcked(seq Seq) bool { return seq < c.start || c.beyond.Contai
 
 // NextUnacked returns the first entry from the given one on that is not acknowledged.
 func (c *Cursor) NextUnacked(seq Seq) Seq {
-	for seq = max(seq, c.start); c.beyond.Contains(uint64(seq)); {
+	// A step is cheaper than a search, but a run may be millions long.
+	const steps = 64
+	seq = max(seq, c.start)
+	for range steps {
+		if !c.beyond.Contains(uint64(seq)) {
+			return seq
+		}
 		seq++
 	}
-	return seq
+	span := int(Seq(c.beyond.Maximum()) + 1 - seq)
+	return seq + Seq(sort.Search(span, func(i int) bool { return c.Backlog(seq, seq+Seq(i)+1) > 0 }))
 }
 
 // Backlog counts the entries from one up to another that are not acknowledged.
@@ -64,11 +72,10 @@ func (c *Cursor) Backlog(first, end Seq) int64 {
 // Ranges returns the first and last entry of each acknowledged run beyond the start.
 func (c *Cursor) Ranges() (ranges [][2]Seq) {
 	for it := c.beyond.Iterator(); it.HasNext(); {
-		if seq := Seq(it.Next()); len(ranges) > 0 && ranges[len(ranges)-1][1] == seq-1 {
-			ranges[len(ranges)-1][1] = seq
-		} else {
-			ranges = append(ranges, [2]Seq{seq, seq})
-		}
+		first := Seq(it.PeekNext())
+		end := c.NextUnacked(first)
+		ranges = append(ranges, [2]Seq{first, end - 1})
+		it.AdvanceIfNeeded(uint64(end))
 	}
 	return ranges
 }

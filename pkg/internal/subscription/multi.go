@@ -99,12 +99,16 @@ func (m *multi) wakeAt() int64 {
 	return m.delayed[0].due
 }
 
-func (m *multi) plan(most int, now int64) (Plan, bool) {
+func (m *multi) releaseDue(now int64) {
 	for len(m.delayed) > 0 && (m.delayed[0].due <= now || !m.limits.DelayedDelivery) {
 		if due, _ := heap.Pop(&m.delayed).(delayedEntry); !m.cursor.IsAcked(due.seq) {
 			m.enqueue(due.seq, due.lane)
 		}
 	}
+}
+
+func (m *multi) plan(most int, now int64) (Plan, bool) {
+	m.releaseDue(now)
 	var permits int64
 	for _, c := range m.consumers {
 		if c.wasReady = c.isReady(); c.wasReady {
@@ -209,6 +213,7 @@ func (m *multi) offer(entry Entry, isReplay bool, now int64) bool {
 			heap.Push(&m.delayed, delayedEntry{due, entry.Seq, id})
 			return true
 		}
+		m.releaseDue(now) // The lane's earlier entries may have come due during the read.
 		if l := m.lanes[id]; l != nil && l.waiting > 0 {
 			m.park(entry.Seq, id)
 			return true
@@ -224,6 +229,9 @@ func (m *multi) offer(entry Entry, isReplay bool, now int64) bool {
 		return false
 	default:
 		m.park(entry.Seq, id)
+		if owner, _ := m.destination(id); owner != nil && owner.permits > 0 && !owner.paused {
+			m.isStalled = false // Only its sink held it back, and a rate limit may pass without a Resume.
+		}
 	}
 	return true
 }

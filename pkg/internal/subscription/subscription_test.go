@@ -229,3 +229,50 @@ func TestAutoSplitHalvesTheWidestRange(t *testing.T) {
 		t.Errorf("after the top one left, the ranges are %s", ranges())
 	}
 }
+
+// A rate limit makes a sink unwritable for a moment, and nothing calls Resume if that has passed by the next plan.
+func TestKeySharedGoesOnAfterItsSinkWasBrieflyFull(t *testing.T) {
+	r := newRig(defaultConfig())
+	c := r.join("c", api.KeyShared)
+	r.publishKeys("a", "b", "c")
+	r.sub.Flow(&c.Consumer, 10)
+	c.onDeliver = func(c *client, _ subscription.Delivery) { c.isFull = true }
+	plan, _ := r.sub.Plan(3, 100, r.now)
+	r.sub.Dispatch(plan, r.read(plan), r.now)
+	c.isFull, c.onDeliver = false, nil
+	if r.pump(); !slices.Equal(c.take(), []int64{0, 1, 2}) {
+		t.Errorf("%d entries still wait", r.sub.Cursor().Backlog(0, 3))
+	}
+}
+
+func TestDelayedChunksThatComeDueDuringAReadStayInOrder(t *testing.T) {
+	r := newRig(defaultConfig())
+	r.sub.SetLimits(subscription.Limits{DelayedDelivery: true})
+	c := r.join("c", api.Shared)
+	chunk := func(i int32) {
+		r.publish(&pb.MessageMetadata{Uuid: new("u"), ChunkId: &i, NumChunksFromMsg: new(int32(2)), DeliverAtTime: new(int64(100))})
+	}
+	chunk(0)
+	r.flow(10, c)
+	chunk(1)
+	plan, _ := r.sub.Plan(2, 100, 99)
+	r.now = 100
+	r.sub.Dispatch(plan, r.read(plan), r.now)
+	r.pump()
+	if got := c.take(); !slices.Equal(got, []int64{0, 1}) {
+		t.Errorf("got the chunks %v", got)
+	}
+}
+
+func TestCursorFindsTheEndsOfShortAndLongRuns(t *testing.T) {
+	s := subscription.New(defaultConfig(), subscription.NewCursor(0))
+	runs := [][2]int64{{1, 1}, {3, 66}, {68, 132}, {134, 70_000}, {70_002, 70_100}}
+	for _, run := range runs {
+		for seq := run[0]; seq <= run[1]; seq++ {
+			s.Ack(seq, nil)
+		}
+	}
+	if got := s.Cursor().Ranges(); !slices.Equal(got, runs) {
+		t.Errorf("the runs are %v", got)
+	}
+}

@@ -19,8 +19,11 @@ import (
 type consumerEvents struct {
 	conn      *conn
 	id        uint64
+	requestID uint64
 	partition int32
 }
+
+func (e *consumerEvents) Attached() { e.conn.reply(e.requestID, nil) }
 
 func (e *consumerEvents) Writable() bool { return e.conn.out.isWritable() }
 
@@ -74,6 +77,7 @@ func (c *conn) subscribe(request *pb.CommandSubscribe) {
 			c.consumersMu.Lock()
 			c.consumers[id] = consumer
 			c.consumersMu.Unlock()
+			return
 		}
 	}
 	c.reply(request.GetRequestId(), err)
@@ -96,7 +100,7 @@ func (c *conn) consumerSpec(request *pb.CommandSubscribe) (engine.ConsumerSpec, 
 		Durable: request.GetDurable(), Replicated: request.GetReplicateSubscriptionState(),
 		FromEarliest: request.GetInitialPosition() == pb.CommandSubscribe_Earliest, Properties: properties(request.SubscriptionProperties),
 		Rollback: time.Duration(min(request.GetStartMessageRollbackDurationSec(), math.MaxUint32)) * time.Second,
-		Schema:   schema.FromWire(request.Schema), Client: c, Events: &consumerEvents{c, request.GetConsumerId(), int32(partition)},
+		Schema:   schema.FromWire(request.Schema), Client: c, Events: &consumerEvents{c, request.GetConsumerId(), request.GetRequestId(), int32(partition)},
 	}
 	if request.StartMessageId != nil {
 		spec.Start = new(messageID(request.StartMessageId))

@@ -27,12 +27,11 @@ func (e exposition) add(labels string, values figures) {
 	}
 }
 
-func (e exposition) text() text {
-	var all strings.Builder
+func (e exposition) text() (all pieces) {
 	for _, name := range slices.Sorted(maps.Keys(e)) {
-		fmt.Fprintf(&all, "# TYPE pulsar_%s gauge\n%s", name, e[name]) // As in Pulsar, totals start again when a topic loads.
+		all = append(all, "# TYPE pulsar_"+name+" gauge\n", e[name].String()) // As in Pulsar, totals start again when a topic loads.
 	}
-	return text(all.String())
+	return all
 }
 
 // label is what follows other labels.

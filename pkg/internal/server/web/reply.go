@@ -3,6 +3,7 @@ package web
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -10,6 +11,9 @@ import (
 
 // text is an answer that is written as it is. Pulsar labels even that as JSON.
 type text string
+
+// pieces is a text that is too large to be worth joining.
+type pieces []string
 
 // accepted is a value that is written as JSON, with status 202.
 type accepted struct{ value any }
@@ -37,6 +41,11 @@ func writeResult(w http.ResponseWriter, r *http.Request, result any) (err error)
 		return nil
 	case noContent:
 		w.WriteHeader(http.StatusNoContent)
+		return nil
+	case pieces:
+		for _, piece := range result {
+			_, _ = io.WriteString(w, piece) // A client that has gone needs no answer.
+		}
 		return nil
 	case text:
 		body = []byte(result)
