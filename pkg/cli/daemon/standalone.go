@@ -42,8 +42,8 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 	}
 	logs := d.Stdout
 	if flags.detached.Value {
-		lock, err := claim(f)
-		if err != nil {
+		var lock *pidlock.Lock
+		if lock, err = claim(f); err != nil {
 			return err
 		}
 		if err := f.noteOutcome(nil); err != nil {
