@@ -9,7 +9,7 @@ type InternalStats struct {
 	CurrentLedgerSize    int64                  `json:"currentLedgerSize"`
 	LastLedgerCreated    string                 `json:"lastLedgerCreatedTimestamp,omitzero"`
 	WaitingCursors       int                    `json:"waitingCursorsCount"`
-	PendingAddEntries    int                    `json:"pendingAddEntriesCount"`
+	PendingAddEntries    int64                  `json:"pendingAddEntriesCount"`
 	LastConfirmedEntry   string                 `json:"lastConfirmedEntry,omitzero"`
 	State                string                 `json:"state,omitzero"`
 	Ledgers              []LedgerStats          `json:"ledgers,omitzero"`

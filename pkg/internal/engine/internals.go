@@ -74,6 +74,7 @@ func (t *topic) internalStats() api.InternalStats {
 	open := ledgers[len(ledgers)-1]
 	stats.Entries, stats.TotalSize = open.End()-ledgers[0].First, open.BytesBefore+open.Bytes-ledgers[0].BytesBefore
 	stats.CurrentLedgerEntries, stats.CurrentLedgerSize = open.Entries, open.Bytes
+	stats.PendingAddEntries = t.stream.Pending()
 	stats.LastLedgerCreated, stats.LastConfirmedEntry = formatTime(time.UnixMilli(open.CreatedAt)), t.stream.ID(open.End()-1).String()
 	if stats.State = "LedgerOpened"; t.record.Terminated {
 		stats.State = "Terminated"

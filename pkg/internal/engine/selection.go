@@ -104,16 +104,23 @@ func (e *Engine) UnsubscribeSelection(selection Selection, subscription string) 
 type Sample struct {
 	Name names.Topic
 	TopicStats
+	// Pending counts the entries that are on their way to the disk.
+	Pending int64
 }
 
 // Survey measures the topics, in order. Those that are not loaded have backlogs too.
 func (e *Engine) Survey(selection Selection) (samples []Sample, err error) {
 	err = e.visitAll(selection, func(t *topic) error {
 		stats, err := t.stats(StatsOptions{})
-		if err == nil {
-			samples = append(samples, Sample{t.name, stats})
+		if err != nil {
+			return err
 		}
-		return err
+		sample := Sample{Name: t.name, TopicStats: stats}
+		if t.stream != nil {
+			sample.Pending = t.stream.Pending()
+		}
+		samples = append(samples, sample)
+		return nil
 	})
 	return samples, err
 }

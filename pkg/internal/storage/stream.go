@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 )
@@ -18,14 +19,18 @@ var errNoStream = errors.New("no such stream")
 
 // Stream is one topic's entries.
 type Stream struct {
-	store *Store
-	id    StreamID
+	store   *Store
+	id      StreamID
+	pending atomic.Int64
 
 	mu      sync.Mutex
 	ledgers []*liveLedger // Never empty.
 	trimmed []*liveLedger // Their blocks go at the next checkpoint.
 	deleted bool
 }
+
+// Pending counts the appends that have not been answered yet.
+func (s *Stream) Pending() int64 { return s.pending.Load() }
 
 // CreateStream makes an empty stream, which Store.Stream opens once the transaction has committed.
 func (tx *Tx) CreateStream() (StreamID, error) {

@@ -42,6 +42,7 @@ func (a *Appender) Append(data []byte, done func(Appended, error)) error {
 	if s.closing {
 		return ErrClosed
 	}
+	a.stream.pending.Add(1)
 	s.queue = append(s.queue, pendingAppend{appender: a, data: data, done: done})
 	signal(s.queued)
 	return nil
@@ -71,6 +72,7 @@ func (s *Store) runWriter() {
 		for rest := taken; len(rest) > 0; {
 			written := s.writeGroup(&group, rest)
 			for _, p := range rest[:written] {
+				p.appender.stream.pending.Add(-1)
 				p.done(Appended{p.head.seq, p.head.id}, p.err)
 			}
 			rest = rest[written:]

@@ -61,7 +61,7 @@ func dumpTopic(t engine.Sample) topicDump {
 		Publishers: t.Publishers, Subscriptions: map[string]subscriptionDump{}, ProducerCount: len(t.Publishers), AverageMsgSize: t.AverageMsgSize,
 		MsgRateIn: t.MsgRateIn, MsgRateOut: t.MsgRateOut, MsgInCount: t.MsgInCounter, BytesInCount: t.BytesInCounter,
 		MsgOutCount: t.MsgOutCounter, BytesOutCount: t.BytesOutCounter, MsgThroughputIn: t.MsgThroughputIn, MsgThroughputOut: t.MsgThroughputOut,
-		StorageSize: t.StorageSize, BacklogSize: t.BacklogSize,
+		StorageSize: t.StorageSize, BacklogSize: t.BacklogSize, PendingEntries: t.Pending,
 	}
 	for name, s := range t.Subscriptions {
 		dump.Subscriptions[name] = subscriptionDump{
