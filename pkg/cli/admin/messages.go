@@ -22,7 +22,7 @@ import (
 // messageCommands read a topic's messages, or find their ids, and move no subscription.
 func messageCommands() []command {
 	stored := onPersistentTopic()
-	end := cmdline.String("-i,--initialPosition", "The end to count from: earliest or latest").Default("latest")
+	end := cmdline.Enum("-i,--initialPosition", "The end to count from", "earliest", "latest").Default("latest")
 	nth := cmdline.Int64("-m,--messagePosition", "Which entry from that end").Default("1")
 	when := cmdline.New("-d,--datetime", "instant", "A time with its zone, such as 2024-03-01T12:30:00Z", parseInstant).Required()
 	index := cmdline.Int64("--index,-i", "The message's number in the topic, from 0").Required()

@@ -33,9 +33,12 @@ func policyInputs(spec *policy.Spec, level policy.Level) (all flags, body func(*
 		return all, inputs[0].value
 	}
 	return all, func(c *call) (any, error) {
-		object := map[string]json.RawMessage{}
+		object, refusal := map[string]json.RawMessage{}, error(nil)
 		for i, in := range inputs {
 			value, err := in.value(c)
+			if flag, ok := value.(negativeFraction); ok {
+				refusal = cmdline.Usagef("Invalid value for option '%s': the only negative value is -1, for no limit", string(flag))
+			}
 			if err == nil && value != nil {
 				object[spec.Inputs[i].Field], err = api.Marshal(value)
 			}
@@ -43,7 +46,12 @@ func policyInputs(spec *policy.Spec, level policy.Level) (all flags, body func(*
 				return nil, err
 			}
 		}
-		return object, nil
+		for _, sent := range object {
+			if string(sent) != "0" {
+				return object, nil
+			}
+		}
+		return object, refusal
 	}
 }
 
@@ -104,6 +112,12 @@ func setOf[T ~string](flag *cmdline.Value[[]T]) func(*call) (any, error) {
 	return func(*call) (any, error) { return api.Set(flag.Value), nil }
 }
 
+// negativeFraction is a flag whose value is below -1, yet 0 in whole units. Beside a limit it is sent as 0, so that the broker
+// refuses it in Pulsar's words. Beside another 0 the broker would turn the policy off, so we refuse it.
+type negativeFraction string
+
+func (negativeFraction) MarshalJSON() ([]byte, error) { return []byte("0"), nil }
+
 // scaledInput sends whole units. -1 passes through, and a value that would become 0, which means "none", becomes 1.
 func scaledInput(in policy.Input, flag *cmdline.Value[int64], unit int64, unitName string, most int64) input {
 	return input{plainInput(in, flag).flags, func(c *call) (any, error) {
@@ -118,8 +132,7 @@ func scaledInput(in policy.Input, flag *cmdline.Value[int64], unit int64, unitNa
 			c.warn("%s is counted in whole units, so it is rounded up to 1 %s", flag.Name(), unitName)
 			return 1, nil
 		case scaled == 0 && flag.Value < 0:
-			c.warn("%s is counted in whole units, so it becomes 0; only -1 means no limit", flag.Name())
-			return 0, nil
+			return negativeFraction(flag.Name()), nil
 		default:
 			return scaled, nil
 		}

@@ -104,7 +104,7 @@ func (c *consuming) prepare(name string) (err error) {
 		return errors.New("--regex finds only persistent topics")
 	}
 	if _, err := regexp.Compile(c.topics.name.Local); err != nil {
-		return fmt.Errorf("--regex: %w", err)
+		return fmt.Errorf("--regex takes RE2 syntax: %w", err)
 	}
 	// The library would be content with a part of the name.
 	whole := c.topics.name

@@ -89,7 +89,7 @@ func (p *producing) check() (pieces []string, err error) {
 	}
 	separator, err := regexp.Compile(p.separator.Value)
 	if err != nil {
-		return nil, fmt.Errorf("--separator is a regular expression: %w", err)
+		return nil, fmt.Errorf("--separator is a regular expression, in RE2 syntax: %w", err)
 	}
 	for _, text := range p.messages.Value {
 		pieces = append(pieces, split(text, separator)...)

@@ -87,6 +87,7 @@ func TestRefusedLines(t *testing.T) {
 		"topics set a -fx":                  "Unknown option: '-fx'",
 		"topics set a -n":                   "Missing required parameter for option '--count' (<n>)",
 		"topics set a -t --force":           "Expected parameter for option '--text' but found '--force'",
+		"topics set a -t -h":                "Expected parameter for option '--text' but found '-h'",
 		"topics set a -f --force":           "option '--force' should be specified only once",
 		"topics set a -n 0x10":              "Invalid value for option '--count': '0x10' is not an int",
 		"topics set a -n 2147483648":        "Invalid value for option '--count': '2147483648' is not an int",

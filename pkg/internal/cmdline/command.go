@@ -115,13 +115,19 @@ func (p Program) run(ctx context.Context, root *cobra.Command, args []string) er
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
 	root.SetArgs(args)
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		if usage, ok := errors.AsType[UsageError](err); ok {
-			return usage
-		}
-		return UsageError(err.Error())
-	})
-	return root.ExecuteContext(ctx)
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return asUsage(err) })
+	err := root.ExecuteContext(ctx)
+	if _, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return asUsage(err) // Cobra does not pass a group's flags through that function.
+	}
+	return err
+}
+
+func asUsage(err error) error {
+	if usage, ok := errors.AsType[UsageError](err); ok {
+		return usage
+	}
+	return UsageError(err.Error())
 }
 
 // toCobra builds only the commands on the path, or all of them if it is nil.

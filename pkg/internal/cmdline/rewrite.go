@@ -117,7 +117,7 @@ func (l *line) takeFlag(spec *Spec, value string, hasValue bool, rest []string) 
 	case len(rest) == 0:
 		return nil, Usagef("Missing required parameter for option '%s' (<%s>)", spec.Name(), spec.Kind)
 	case l.isOption(rest[0]):
-		return rest, Usagef("Expected parameter for option '%s' but found %s", spec.Name(), Quote(rest[0]))
+		return rest[1:], Usagef("Expected parameter for option '%s' but found %s", spec.Name(), Quote(rest[0]))
 	default:
 		value, rest = rest[0], rest[1:]
 	}

@@ -60,11 +60,14 @@ func (e *Engine) CompactionStatus(name names.Topic) (api.Progress, error) {
 	})
 }
 
-// AwaitCompactions returns when those that are running have ended. Close would abandon them.
-func (e *Engine) AwaitCompactions() {
+// FinishCompactions starts those that are due on loaded topics, and waits for all to end. Close would abandon them.
+func (e *Engine) FinishCompactions() {
 	var running []chan struct{}
 	e.mu.Lock()
 	for _, t := range e.topics {
+		if err := t.compactIfDue(e.now()); err != nil {
+			e.logger.Error("a compaction did not start", "topic", t.name.String(), "error", err)
+		}
 		if t.isCompacting() {
 			running = append(running, t.compaction.done) // It changes only under Engine.mu.
 		}

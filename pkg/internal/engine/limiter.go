@@ -15,7 +15,9 @@ type limiter struct {
 	period          time.Duration
 	// isRelative adds what is published to the allowance.
 	isRelative bool
-	filledAt   time.Time
+	// isStepped refills once a period, and not bit by bit.
+	isStepped bool
+	filledAt  time.Time
 }
 
 type bucket struct {
@@ -32,7 +34,7 @@ func (l *limiter) set(messages, bytes int64, period time.Duration) {
 
 func (l *limiter) setDispatch(rate api.DispatchRate) {
 	l.set(int64(rate.Messages), rate.Bytes, seconds(rate.PeriodSeconds))
-	l.isRelative = rate.RelativeToPublishRate
+	l.isRelative, l.isStepped = rate.RelativeToPublishRate, true
 }
 
 func (b *bucket) resize(size int64) {
@@ -45,9 +47,18 @@ func (l *limiter) isSet() bool { return l.messages.size > 0 || l.bytes.size > 0 
 
 func (l *limiter) fill(now time.Time) {
 	periods := max(float64(now.Sub(l.filledAt)), 0) / float64(l.period)
-	l.filledAt = now
+	if l.isStepped {
+		periods = math.Floor(periods)
+	}
+	isFull := true
 	for _, b := range []*bucket{&l.messages, &l.bytes} {
 		b.tokens = max(b.tokens, min(b.tokens+periods*b.size, b.size))
+		isFull = isFull && b.tokens >= b.size
+	}
+	if isFull || !l.isStepped {
+		l.filledAt = now // So a period starts with its first message.
+	} else {
+		l.filledAt = l.filledAt.Add(time.Duration(periods) * l.period)
 	}
 }
 
@@ -81,9 +92,14 @@ func (l *limiter) wait(now time.Time) (longest time.Duration) {
 	}
 	l.fill(now)
 	for _, b := range []bucket{l.messages, l.bytes} {
-		if b.size > 0 && b.tokens < 1 {
-			longest = max(longest, time.Duration(math.Ceil(min((1-b.tokens)/b.size*float64(l.period), float64(time.Hour)))))
+		if b.size == 0 || b.tokens >= 1 {
+			continue
 		}
+		periods := (1 - b.tokens) / b.size
+		if l.isStepped {
+			periods = math.Ceil(periods)
+		}
+		longest = max(longest, time.Duration(math.Ceil(min(periods*float64(l.period)-float64(now.Sub(l.filledAt)), float64(time.Hour)))))
 	}
 	return longest
 }

@@ -78,7 +78,7 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 	})
 	i.stop = sync.OnceValue(func() error {
 		if options.Private {
-			e.AwaitCompactions() // No later command would live longer.
+			e.FinishCompactions() // No later command would live longer.
 		}
 		return errors.Join(hold.DismissGuests(), webServer.Close(), binaryServer.Close(), e.Close(), hold.Release())
 	})
