@@ -126,3 +126,10 @@ func TestCompactionKeepsTheLastOfEachKeyBeyondRetention(t *testing.T) {
 		r.wantList("the next view", must(r.trySubscribe("t", "view", engine.ConsumerSpec{ReadCompacted: true})).take(), "b2", "3")
 	})
 }
+
+func TestAnEmptySubscriptionNameGetsPulsarsCode(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		_, err := r.trySubscribe("t", "", engine.ConsumerSpec{Durable: true})
+		r.wantRefusal(err, pb.ServerError_ProducerBusy, "Empty subscription name")
+	})
+}
