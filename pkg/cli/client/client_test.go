@@ -126,7 +126,6 @@ func TestAConnectionThatFailsEndsTheCommandAtOnce(t *testing.T) {
 	untrusted.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 	untrusted.StartTLS()
 	t.Cleanup(untrusted.Close)
-	web := strings.TrimPrefix(pulsartest.Start(t).AdminURL(), "http://")
 	private := embed(t, t.TempDir())
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	closed := listener.Addr().String()
@@ -137,7 +136,7 @@ func TestAConnectionThatFailsEndsTheCommandAtOnce(t *testing.T) {
 		"pulsar://" + closed:                                 "refused.*pulsar-daemon start standalone.*--embedded",
 		"pulsar://" + closed + "," + closed:                  "refused",
 		"http://" + closed:                                   "refused.*pulsar-daemon start standalone",
-		"pulsar://" + web:                                    "does not answer as a Pulsar broker",
+		"pulsar://" + untrusted.Listener.Addr().String():     "does not answer as a Pulsar broker",
 		"pulsar+ssl://" + untrusted.Listener.Addr().String(): "certificate",
 		untrusted.URL:                                        "certificate",
 		private.ServiceURL:                                   "refused the connection: Failed to authenticate",
