@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
@@ -41,8 +42,7 @@ func newStandaloneFlags() *standaloneFlags {
 }
 
 func (f *standaloneFlags) all() []cmdline.Flag {
-	all := []cmdline.Flag{f.config, f.advertised, f.wipe}
-	return append(append(append(all, f.granted...), f.ignored...), f.refused...)
+	return slices.Concat([]cmdline.Flag{f.config, f.advertised, f.wipe}, f.granted, f.ignored, f.refused)
 }
 
 // forward returns the flags that the process in the background needs.

@@ -206,9 +206,7 @@ func (t *topic) installView(next *compactedView) error {
 	t.view.Store(next)
 	t.engine.reclaimDue.Store(true)
 	if s := t.sub(compactionSubscription); s != nil {
-		t.mu.Lock()
-		s.skipBefore(next.horizon)
-		t.mu.Unlock()
+		s.skipTo(next.horizon)
 	}
 	return t.dropDraft()
 }

@@ -80,7 +80,7 @@ func (e *Engine) checkUnused(name names.Topic) error {
 	if t := e.topics[name]; t != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if count := len(t.producers) + len(t.waiting) + t.consumerCount(); count > 0 {
+		if count := t.clientCount(); count > 0 {
 			return api.Invalid("Topic has %d connected producers/consumers", count)
 		}
 	}

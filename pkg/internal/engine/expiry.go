@@ -160,7 +160,7 @@ func (t *topic) deleteIfInactive(now time.Time) error {
 func (t *topic) isInactive(rule api.InactiveTopics, now time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	isActive := len(t.producers)+len(t.waiting)+t.consumerCount() > 0
+	isActive := t.clientCount() > 0
 	for _, s := range t.subscriptions {
 		isActive = isActive || rule.Mode != api.WhenCaughtUp || s.backlog() > 0 || t.record.View != 0
 	}

@@ -15,11 +15,13 @@ type Entry = subscription.Entry
 
 // onPartition runs an admin operation on one persistent topic.
 func onPartition[T any](e *Engine, name names.Topic, ifPartitioned string, operate func(*topic) (T, error)) (result T, err error) {
-	if count, err := e.partitionCount(name); err != nil {
+	if err := e.refusePartitioned(name, ifPartitioned); err != nil {
 		return result, err
-	} else if count > 0 && ifPartitioned != "" {
-		return result, api.NotAllowed("%s", ifPartitioned)
 	}
+	return withStored(e, name, operate)
+}
+
+func withStored[T any](e *Engine, name names.Topic, operate func(*topic) (T, error)) (result T, err error) {
 	return withTopic(e, name, func(t *topic) (T, error) {
 		if t.stream == nil {
 			return result, api.NotAllowed("A non-persistent topic stores no messages, so this is not allowed")
@@ -40,15 +42,7 @@ func (s *sub) nthUnacked(n int64) storage.Seq {
 	s.topic.mu.Lock()
 	defer s.topic.mu.Unlock()
 	first, end := s.topic.bounds()
-	cursor, low := s.core.Cursor(), first
-	for high := end; low < high; {
-		if middle := low + (high-low)/2; cursor.Backlog(first, middle+1) > n {
-			high = middle
-		} else {
-			low = middle + 1
-		}
-	}
-	return low
+	return s.core.Cursor().NthUnacked(first, end, n)
 }
 
 func (t *topic) entryAt(seq storage.Seq, missing error) (Entry, error) {
@@ -127,7 +121,7 @@ func (e *Engine) IDAt(name names.Topic, millis int64) (api.FullMessageID, error)
 
 // LastID returns the id of a topic's last message.
 func (e *Engine) LastID(name names.Topic) (api.FullMessageID, error) {
-	return onPartition(e, name, "", func(t *topic) (api.FullMessageID, error) {
+	return withStored(e, name, func(t *topic) (api.FullMessageID, error) {
 		entries, err := t.lastEntry(false)
 		if len(entries) == 0 {
 			return t.fullID(t.stream.ID(t.stream.End() - 1)), err

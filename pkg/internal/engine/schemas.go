@@ -69,11 +69,9 @@ func (e *Engine) schemaStrategy(name names.Topic) (api.SchemaStrategy, error) {
 		if err != nil {
 			return "", err
 		}
-		return effectiveStrategy(layers), nil
+		return policy.SchemaStrategy.Effective(layers), nil
 	})
 }
-
-func effectiveStrategy(l policy.Layers) api.SchemaStrategy { return policy.SchemaStrategy.Effective(l) }
 
 // addSchema is called with Engine.mu held.
 func (e *Engine) addSchema(name names.Topic, s schema.Schema, strategy api.SchemaStrategy, mayAdd bool) (number int64, err error) {
@@ -133,7 +131,7 @@ func (e *Engine) RegisterSchema(name names.Topic, s *schema.Schema) (int64, erro
 func (t *topic) acceptProducerSchema(s *schema.Schema) (int64, error) {
 	layers := t.rules.Layers
 	if s != nil {
-		return t.engine.addSchema(t.name, *s, effectiveStrategy(layers), policy.SchemaAutoUpdate.Effective(layers))
+		return t.engine.addSchema(t.name, *s, policy.SchemaStrategy.Effective(layers), policy.SchemaAutoUpdate.Effective(layers))
 	}
 	if !policy.SchemaValidation.Effective(layers) {
 		return NoSchema, nil
@@ -152,7 +150,7 @@ func (t *topic) acceptConsumerSchema(s *schema.Schema) error {
 		return nil
 	}
 	history, err := t.engine.Schemas(t.name)
-	strategy := effectiveStrategy(t.rules.Layers)
+	strategy := policy.SchemaStrategy.Effective(t.rules.Layers)
 	switch {
 	case err != nil:
 		return err

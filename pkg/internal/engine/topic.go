@@ -143,6 +143,9 @@ func (t *topic) consumerCount() (count int) {
 	return count
 }
 
+// clientCount includes the producers that wait.
+func (t *topic) clientCount() int { return len(t.producers) + len(t.waiting) + t.consumerCount() }
+
 // changeRecord stores a change to the topic's record, and then shows it. The caller holds Engine.mu.
 func (t *topic) changeRecord(change func(*topicRecord)) error {
 	return t.changeRecordIn(func(_ *storage.Tx, record *topicRecord) error {

@@ -53,8 +53,12 @@ func (c *Cursor) NextUnacked(seq Seq) Seq {
 		}
 		seq++
 	}
-	span := int(Seq(c.beyond.Maximum()) + 1 - seq)
-	return seq + Seq(sort.Search(span, func(i int) bool { return c.Backlog(seq, seq+Seq(i)+1) > 0 }))
+	return c.NthUnacked(seq, Seq(c.beyond.Maximum())+1, 0)
+}
+
+// NthUnacked returns the entry that is so many places into the backlog from one entry up to another, counting from 0, or the end.
+func (c *Cursor) NthUnacked(first, end Seq, n int64) Seq {
+	return first + Seq(sort.Search(int(end-first), func(i int) bool { return c.Backlog(first, first+Seq(i)+1) > n }))
 }
 
 // Backlog counts the entries from one up to another that are not acknowledged.
