@@ -92,23 +92,27 @@ func runScripts(t *testing.T, dir string, conditions map[string]bool, setUp func
 			return conditions[name], nil
 		},
 		Setup: func(env *testscript.Env) error {
-			env.Setenv("PULSAR_HOME", env.WorkDir)
-			env.Setenv("PULSAR_PREFIX_brokerServicePort", "0")
-			env.Setenv("PULSAR_PREFIX_webServicePort", "0")
-			env.Setenv("TZ", "UTC")
-			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			env.Defer(func() {
-				// A script that fails leaves its daemon running.
-				daemon.Run(context.Background(), cli.Process{
-					Args: []string{"stop", "standalone", "-force"}, Env: []string{"PULSAR_HOME=" + env.WorkDir, "PULSAR_STOP_TIMEOUT=2"},
-					Stdout: io.Discard, Stderr: io.Discard,
-				})
-			})
+			env.Vars = append(env.Vars, isolation(env.WorkDir)...)
+			env.Defer(func() { stopDaemon(env.WorkDir) })
 			if err := os.MkdirAll(filepath.Join(env.WorkDir, "conf"), 0o700); err != nil {
 				return err
 			}
 			return setUp(env)
 		},
+	})
+}
+
+func isolation(home string) []string {
+	return []string{
+		"PULSAR_HOME=" + home, "PULSAR_PREFIX_brokerServicePort=0", "PULSAR_PREFIX_webServicePort=0", "TZ=UTC", "GORACE=atexit_sleep_ms=0",
+	}
+}
+
+// stopDaemon is for a test that fails, and so leaves its daemon running.
+func stopDaemon(home string) {
+	daemon.Run(context.Background(), cli.Process{
+		Args: []string{"stop", "standalone", "-force"}, Env: []string{"PULSAR_HOME=" + home, "PULSAR_STOP_TIMEOUT=2"},
+		Stdout: io.Discard, Stderr: io.Discard,
 	})
 }
 
