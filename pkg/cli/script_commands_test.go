@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,10 +18,11 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/pulsarscript"
 )
 
 func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
-	commands := map[string]func(*testscript.TestScript, bool, []string){}
+	commands := pulsarscript.Commands()
 	for name, command := range map[string]struct {
 		leastArgs int
 		run       func(*testscript.TestScript, []string)
@@ -58,6 +60,18 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"suspend-holder": {0, func(ts *testscript.TestScript, args []string) {
 			_, process := findHolder(ts, args)
 			ts.Check(suspend(process))
+		}},
+		// sh WORD...: runs a command line in the shell of shell_test.go, for pipes and redirections. Its stderr goes to stdout too.
+		"sh": {1, func(ts *testscript.TestScript, words []string) {
+			ctx, cancel := context.WithCancel(context.Background())
+			defer cancel()
+			env := isolation(ts.Getenv("PULSAR_HOME"))
+			for _, key := range []string{"PATH", "PULSAR_STABLE", "PULSAR_EMBEDDED"} {
+				env = append(env, key+"="+ts.Getenv(key))
+			}
+			printed, err := must(newShell(ts.MkAbs("."), env)).run(ctx, strings.Join(words, " "))
+			_, _ = io.WriteString(ts.Stdout(), printed)
+			ts.Check(err)
 		}},
 		// echo WORD...: prints a line.
 		"echo": {1, func(ts *testscript.TestScript, words []string) { printLines(ts, strings.Join(words, " ")) }},

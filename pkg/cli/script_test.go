@@ -7,7 +7,7 @@ package cli_test
 //	daemon/       starts whatever it needs, with pulsar-daemon or --embedded.
 //	any other     finds a running broker in client.conf; $ADMIN_URL and $SERVICE_URL are its addresses.
 //
-// Beside testscript's own commands, scripts have those in scriptCommands.
+// Beside testscript's own commands, scripts have those in scriptCommands, and "pulsartest" (see pulsarscript.Commands).
 
 import (
 	"context"
@@ -19,12 +19,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/pulsarkit/pulsarkit/pkg/broker"
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/admin"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/client"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/daemon"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
+	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/pulsarscript"
 )
 
 const repository = "../.."
@@ -35,13 +34,7 @@ func programs() map[string]runFunc {
 	return map[string]runFunc{"pulsar-admin": admin.Run, "pulsar-client": client.Run, "pulsar-daemon": daemon.Run}
 }
 
-func TestMain(m *testing.M) {
-	mains := map[string]func(){}
-	for name, run := range programs() {
-		mains[name] = func() { os.Exit(run(context.Background(), cli.ThisProcess())) }
-	}
-	testscript.Main(m, mains)
-}
+func TestMain(m *testing.M) { testscript.Main(m, pulsarscript.Programs()) }
 
 func TestWalkthroughs(t *testing.T) {
 	for _, place := range []string{"daemon", "embedded"} {
@@ -75,7 +68,7 @@ func TestScripts(t *testing.T) {
 				if dir.Name() == "daemon" {
 					return nil
 				}
-				return startBroker(env)
+				return pulsarscript.Setup(env)
 			})
 		})
 	}
@@ -116,34 +109,9 @@ func stopDaemon(home string) {
 	})
 }
 
-func startBroker(env *testscript.Env) error {
-	config := broker.Config{Dir: filepath.Join(env.WorkDir, "data", "pulsarkit")}
-	if path := filepath.Join(env.WorkDir, "conf", "standalone.conf"); exists(path) {
-		var err error
-		if config.Settings, err = conffile.Read(path); err != nil {
-			return err
-		}
-	}
-	b, err := broker.Start(context.Background(), config)
-	if err != nil {
-		return err
-	}
-	env.Defer(func() {
-		if err := b.Close(); err != nil {
-			env.T().Fatal(err)
-		}
-	})
-	return pointAt(env.WorkDir, b.AdminURL(), b.ServiceURL(), env.Setenv)
-}
-
 func pointAt(home, adminURL, serviceURL string, setenv func(key, value string)) error {
 	setenv("ADMIN_URL", adminURL)
 	setenv("SERVICE_URL", serviceURL)
 	conf := fmt.Sprintf("webServiceUrl=%s\nbrokerServiceUrl=%s\n", adminURL, serviceURL)
 	return os.WriteFile(filepath.Join(home, "conf", "client.conf"), []byte(conf), 0o600)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

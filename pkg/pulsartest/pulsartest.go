@@ -1,16 +1,21 @@
-// Package pulsartest gives a test a Pulsar broker of its own.
+// Package pulsartest gives a test a Pulsar broker of its own, with controls for its clock and for faults.
+//
+// Package pulsarscript, below this one, does the same for testscript files.
 package pulsartest
 
 import (
 	"log/slog"
 	"testing"
+	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/broker"
+	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/internal/controlled"
 )
 
-// Broker is a test's broker.
+// Broker is a test's broker. A control that cannot do its work fails the test. Any goroutine may call one.
 type Broker struct {
-	*broker.Broker
+	tb     testing.TB
+	broker *controlled.Broker
 }
 
 // Option changes how Start sets a broker up.
@@ -38,14 +43,58 @@ func Start(tb testing.TB, options ...Option) *Broker {
 	for _, option := range options {
 		option.apply(&config)
 	}
-	b, err := broker.Start(tb.Context(), config)
+	if config.Dir == "" {
+		config.Dir = tb.TempDir()
+	}
+	running, err := controlled.Start(config)
 	if err != nil {
 		tb.Fatalf("pulsartest: %v", err)
 	}
-	tb.Cleanup(func() {
-		if err := b.Close(); err != nil {
-			tb.Errorf("pulsartest: stop the broker: %v", err)
-		}
-	})
-	return &Broker{b}
+	b := &Broker{tb, running}
+	tb.Cleanup(func() { b.check("stop the broker", b.Close()) })
+	return b
 }
+
+func (b *Broker) check(action string, err error) {
+	if b.tb.Helper(); err != nil {
+		b.tb.Errorf("pulsartest: %s: %v", action, err)
+	}
+}
+
+// ServiceURL is the address for producers and consumers, such as pulsar://127.0.0.1:40123.
+func (b *Broker) ServiceURL() string { return b.broker.ServiceURL }
+
+// AdminURL is the address of the admin REST API, such as http://127.0.0.1:40124.
+func (b *Broker) AdminURL() string { return b.broker.AdminURL }
+
+// Advance moves the broker's clock forward. When it returns, TTL, retention, quotas and the expiry of subscriptions and of
+// inactive topics have been applied, and the delayed messages that are due are on their way.
+// Clients keep the real time, and a delay counts from when its message was sent.
+func (b *Broker) Advance(by time.Duration) {
+	b.tb.Helper()
+	b.check("Advance", b.broker.Advance(by))
+}
+
+// DropConnections cuts the connections of all producers and consumers, as a network would.
+// When it returns, the broker has forgotten them, and will deliver again what they had not acknowledged. Clients reconnect by themselves.
+func (b *Broker) DropConnections() {
+	b.tb.Helper()
+	b.check("DropConnections", b.broker.DropConnections())
+}
+
+// FailPublishes makes the next count publishes fail, on any topic; 0 ends that. Nothing of such a publish is stored, and its sender gets
+// the client's error for an exceeded backlog quota. What else that producer has on its way fails with it, and counts as the same publish.
+// The producer stays usable.
+func (b *Broker) FailPublishes(count int) {
+	b.tb.Helper()
+	b.check("FailPublishes", b.broker.FailPublishes(count))
+}
+
+// Restart stops the broker in good order, and returns when it is usable again, with the same data, ports and clock.
+func (b *Broker) Restart() {
+	b.tb.Helper()
+	b.check("Restart", b.broker.Restart())
+}
+
+// Close stops the broker before the test ends. It may be called again.
+func (b *Broker) Close() error { return b.broker.Close() }

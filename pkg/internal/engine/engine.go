@@ -35,6 +35,8 @@ type Options struct {
 	Brief bool
 	// Storage may carry a test's faults. The engine fills in its clock, logger and rollover rules.
 	Storage storage.Options
+	// Controls is nil outside a test. Otherwise Now is its clock.
+	Controls *Controls
 }
 
 // Engine is an open broker.
@@ -44,6 +46,7 @@ type Engine struct {
 	now      func() time.Time
 	openedAt time.Time
 	isBrief  bool
+	controls *Controls
 	// settings is those that the broker was started with, which are configured, under the dynamic ones.
 	settings   atomic.Pointer[settings.Broker]
 	configured *settings.Broker
@@ -80,7 +83,7 @@ func Open(dir string, options Options) (*Engine, error) {
 	e := &Engine{
 		store: store, logger: options.Logger, now: options.Now, openedAt: options.Now(), configured: s,
 		topics: map[names.Topic]*topic{}, lastUsed: map[names.Topic]time.Time{}, unsaved: map[*topic]struct{}{},
-		watches: map[*watch]struct{}{}, isBrief: options.Brief,
+		watches: map[*watch]struct{}{}, isBrief: options.Brief, controls: options.Controls,
 	}
 	e.settings.Store(s)
 	if err := e.bootstrap(); err != nil {

@@ -115,6 +115,9 @@ func (t *topic) prepareFor(spec ProducerSpec) error {
 	case !spec.Encrypted && t.rules.mustEncrypt:
 		return refuse(pb.ServerError_MetadataError, "Encryption is required in %s", t.name)
 	}
+	if err := t.engine.controls.refuseFailed(spec); err != nil {
+		return err
+	}
 	if err := t.checkQuotas(); err != nil {
 		return err
 	}

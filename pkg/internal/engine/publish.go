@@ -34,6 +34,9 @@ func (p *Producer) Publish(entry wire.Entry, receipt Receipt) error {
 	case producerWaiting, producerFenced:
 		return ErrFenced
 	}
+	if t.engine.controls.failsPublish(p) {
+		return ErrDisconnected
+	}
 	if err := t.checkEntry(entry); err != nil {
 		p.Reject(err, receipt)
 		return nil

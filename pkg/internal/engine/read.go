@@ -19,6 +19,7 @@ func (t *topic) read(from storage.Seq, most, maxBytes int) ([]subscription.Entry
 		if err != nil {
 			return entries, fmt.Errorf("entry %s: %w", s.ID, err)
 		}
+		t.engine.controls.shiftDelay(entry, s.AppendedAt)
 		entries = append(entries, subscription.Entry{Seq: s.Seq, ID: s.ID, Entry: entry})
 	}
 	return entries, err

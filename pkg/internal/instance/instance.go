@@ -12,7 +12,6 @@ import (
 	"os"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
@@ -48,7 +47,8 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 	if options.Private {
 		s.BindAddress, s.AdvertisedAddress, s.ServicePort, s.WebPort = "127.0.0.1", "127.0.0.1", 0, 0
 	}
-	e, err := engine.Open(hold.Dir, engine.Options{Settings: &s, Logger: options.Logger, Now: time.Now, Brief: options.Private})
+	controls := controlsOf(ctx).ofEngine()
+	e, err := engine.Open(hold.Dir, engine.Options{Settings: &s, Logger: options.Logger, Now: controls.Now, Brief: options.Private, Controls: controls})
 	if err != nil {
 		return nil, errors.Join(err, hold.Release())
 	}
@@ -72,6 +72,7 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 		Engine: e, Logger: options.Logger, URL: brokerURL, ProxyThrough: isLoopback(s.AdvertisedAddress),
 		Token: i.Token, RequireToken: options.Private,
 	})
+	controlsOf(ctx).attach(e, binaryServer)
 	webServer := web.Serve(admin, web.Options{
 		Engine: e, Logger: options.Logger, Addresses: i.Advertised, BrokerID: brokerID, Token: i.Token, RequireToken: options.Private,
 		Shutdown: options.Shutdown,
@@ -94,7 +95,7 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 func (i *Instance) Close() error { return i.stop() }
 
 func listen(ctx context.Context, key, host string, port int32) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(int(port))))
+	listener, err := controlsOf(ctx).listen(ctx, key, net.JoinHostPort(host, strconv.Itoa(int(port))))
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on port %d (settings bindAddress and %s): %w", port, key, err)
 	}

@@ -1,0 +1,116 @@
+// Package pulsarscript lets testscript files run pulsar-admin and pulsar-client, each script against a broker of its own.
+//
+//	func TestMain(m *testing.M) { testscript.Main(m, pulsarscript.Programs()) }
+//
+//	func TestScripts(t *testing.T) {
+//		testscript.Run(t, testscript.Params{Dir: "testdata", Setup: pulsarscript.Setup, Cmds: pulsarscript.Commands()})
+//	}
+package pulsarscript
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/pulsarkit/pulsarkit/pkg/broker"
+	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/admin"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/client"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/daemon"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
+	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/internal/controlled"
+)
+
+// Programs returns pulsar-admin, pulsar-client and pulsar-daemon for testscript.Main. Add your own to the map.
+func Programs() map[string]func() {
+	main := func(run func(context.Context, cli.Process) int) func() {
+		return func() { os.Exit(run(context.Background(), cli.ThisProcess())) } //nolint:forbidigo // It is a program's main function.
+	}
+	return map[string]func(){"pulsar-admin": main(admin.Run), "pulsar-client": main(client.Run), "pulsar-daemon": main(daemon.Run)}
+}
+
+type brokerKey struct{}
+
+// Setup starts the script's broker, which stops when the script ends. $ADMIN_URL and $SERVICE_URL are its addresses.
+// $PULSAR_HOME is the script's directory, so a script may carry a conf/standalone.conf for the broker, and a conf/client.conf,
+// in front of which Setup writes the addresses.
+func Setup(env *testscript.Env) error {
+	conf := filepath.Join(env.WorkDir, "conf")
+	if err := os.MkdirAll(conf, 0o700); err != nil {
+		return err
+	}
+	settings, err := conffile.Read(filepath.Join(conf, "standalone.conf"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	b, err := controlled.Start(broker.Config{Dir: filepath.Join(env.WorkDir, "data", "pulsarkit"), Settings: settings})
+	if err != nil {
+		return err
+	}
+	env.Defer(func() {
+		if err := b.Close(); err != nil {
+			env.T().Fatal(err)
+		}
+	})
+	env.Values[brokerKey{}] = b
+	env.Setenv("PULSAR_HOME", env.WorkDir)
+	env.Setenv("ADMIN_URL", b.AdminURL)
+	env.Setenv("SERVICE_URL", b.ServiceURL)
+
+	path := filepath.Join(conf, "client.conf")
+	own, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(path, fmt.Appendf(nil, "webServiceUrl=%s\nbrokerServiceUrl=%s\n%s", b.AdminURL, b.ServiceURL, own), 0o600)
+}
+
+// Commands returns the controls of package pulsartest for Params.Cmds. Add your own to the map.
+//
+//	pulsartest advance DURATION
+//	pulsartest drop-connections
+//	pulsartest fail-publishes COUNT
+//	pulsartest restart
+func Commands() map[string]func(ts *testscript.TestScript, neg bool, args []string) {
+	return map[string]func(*testscript.TestScript, bool, []string){
+		"pulsartest": func(ts *testscript.TestScript, negated bool, args []string) {
+			b, ok := ts.Value(brokerKey{}).(*controlled.Broker)
+			if !ok {
+				ts.Fatalf("the script has no broker: call pulsarscript.Setup in Params.Setup")
+			}
+			if negated {
+				ts.Fatalf("unsupported: ! pulsartest")
+			}
+			ts.Check(control(b, args))
+		},
+	}
+}
+
+func control(b *controlled.Broker, args []string) error {
+	switch {
+	case len(args) == 2 && args[0] == "advance":
+		by, err := cmdline.ParseLength(args[1])
+		if err != nil {
+			return err
+		}
+		return b.Advance(by)
+	case len(args) == 2 && args[0] == "fail-publishes":
+		count, err := strconv.Atoi(args[1])
+		if err != nil {
+			return fmt.Errorf("%s is not a count", cmdline.Quote(args[1]))
+		}
+		return b.FailPublishes(count)
+	case len(args) == 1 && args[0] == "drop-connections":
+		return b.DropConnections()
+	case len(args) == 1 && args[0] == "restart":
+		return b.Restart()
+	}
+	return errors.New("usage: pulsartest advance DURATION | drop-connections | fail-publishes COUNT | restart")
+}
