@@ -57,7 +57,7 @@ func brokerStatsCommands() []command {
 	const stats = "/admin/v2/broker-stats"
 	indent := cmdline.Bool("-i,--indent", "Indent the JSON")
 	format := func(document output.Value) string { return document.Gson(spacesIf(indent.Value, 4)) }
-	whole := parsed(func(out output.Printer, document output.Value) error { return out.Raw(format(document)) })
+	whole := parsed(func(out output.Printer, document output.Value) error { return out.Either(document, format(document)) })
 	return []command{
 		{
 			Name: "monitoring-metrics", Short: "Show the broker's metrics, as JSON objects in a row", Flags: flags{indent}, Call: "GET " + stats + "/metrics",
@@ -68,7 +68,7 @@ func brokerStatsCommands() []command {
 						text.WriteString("\n\n")
 					}
 				}
-				return out.Raw(text.String())
+				return out.Either(groups, text.String())
 			}),
 		},
 		{
@@ -78,7 +78,7 @@ func brokerStatsCommands() []command {
 		{Name: "mbeans", Short: "Show the management beans of the broker's JVM", Flags: flags{indent}, Call: "GET " + stats + "/mbeans", Print: whole},
 		{
 			Name: "allocator-stats", Short: "Show a buffer pool: default or ml-cache", On: named("allocator", stats+"/allocator-stats"), Call: "GET ~",
-			Print: parsed(func(out output.Printer, pool output.Value) error { return out.Raw(pool.Pretty()) }),
+			Print: parsed(func(out output.Printer, pool output.Value) error { return out.Either(pool, pool.Pretty()) }),
 		},
 		{Name: "load-report", Short: "Show what the broker tells the load balancer", Call: "GET " + stats + "/load-report", Print: asJSON},
 	}
@@ -94,7 +94,7 @@ func spacesIf(isWanted bool, count int) string {
 func proxyStatsCommands() []command {
 	indent := cmdline.Bool("-i,--indent", "Indent the JSON")
 	show := parsed(func(out output.Printer, stats output.Value) error {
-		return out.Line(stats.Gson(spacesIf(indent.Value, 2)))
+		return out.LineFor(stats, stats.Gson(spacesIf(indent.Value, 2)))
 	})
 	return []command{
 		{Name: "connections", Short: "Show the rates of each connection through a proxy", Flags: flags{indent}, Call: "GET /proxy-stats/connections", Print: show},
@@ -136,6 +136,12 @@ func documentCommands() []command {
 	return []command{{
 		Name: "generate", Short: "Print the help of some groups, or of all, as Markdown", On: target{args: []string{"group..."}},
 		Example: "pulsar-admin documents generate tenants namespaces > reference.md",
-		Run:     func(c *call) error { return cmdline.WriteMarkdown(c.out.Out, c.session.root(), c.args) },
+		Run: func(c *call) error {
+			var page strings.Builder
+			if err := cmdline.WriteMarkdown(&page, c.session.root(), c.args); err != nil {
+				return err
+			}
+			return c.out.Either(output.Text(page.String()), page.String())
+		},
 	}}
 }

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"os"
@@ -47,7 +46,7 @@ func (c *call) request(template string, body any) (rest.Request, error) {
 		case isFlag && value == "":
 			return rest.Request{}, cmdline.Usagef("The value of %s is empty", strings.Trim(segment, "{}"))
 		case isFlag && segments[i-1] == "subscription" && c.topic.Local != "":
-			segments[i] = url.QueryEscape(escapeDots(url.QueryEscape(value))) // The broker undoes both.
+			segments[i] = rest.SubscriptionSegment(value)
 		case isFlag:
 			segments[i] = url.PathEscape(value)
 		}
@@ -62,22 +61,13 @@ func (c *call) request(template string, body any) (rest.Request, error) {
 		}
 	}
 	path = strings.Join(segments, "/")
-	if slices.ContainsFunc(strings.Split(path, "/"), isDots) {
+	if slices.ContainsFunc(strings.Split(path, "/"), rest.IsDots) {
 		return rest.Request{}, cmdline.Usagef("A name cannot be '.' or '..', which a server reads as a step to another path")
 	}
 	if len(pairs) > 0 {
 		path += "?" + strings.Join(pairs, "&")
 	}
 	return rest.Request{Method: method, Path: path, Body: body}, nil
-}
-
-func isDots(segment string) bool { return segment == "." || segment == ".." }
-
-func escapeDots(segment string) string {
-	if isDots(segment) {
-		return strings.Repeat("%2E", len(segment))
-	}
-	return segment
 }
 
 func (c *call) flagText(placeholder string) (text string, isFlag, hasValue bool) {
@@ -129,13 +119,10 @@ func (c *call) show(template string, format printer) error {
 // fetch decodes the answer to a request without a body. An empty answer is the zero value.
 func fetch[T any](c *call, template string) (result T, err error) {
 	response, err := c.send(template, nil)
-	if err != nil || len(response.Body) == 0 {
+	if err != nil {
 		return result, err
 	}
-	if err := json.Unmarshal(response.Body, &result); err != nil {
-		return result, fmt.Errorf("the broker's answer is not what was asked for: %w", err)
-	}
-	return result, nil
+	return rest.Decode[T](response)
 }
 
 // pause waits between two polls.

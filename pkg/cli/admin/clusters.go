@@ -9,6 +9,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 func onCluster() target { return named("cluster", "/admin/v2/clusters") }
@@ -162,12 +163,12 @@ func deleteWithTopics(c *call, namespace string) error {
 			return err
 		}
 		for _, topic := range topics {
-			if err := c.change("DELETE "+topicPath(topic)+kind.suffix+"?force=true&deleteSchema=true", nil); err != nil {
+			if err := c.change("DELETE "+rest.TopicPath(topic)+kind.suffix+"?force=true&deleteSchema=true", nil); err != nil {
 				return err
 			}
 		}
 	}
-	return c.change("DELETE "+adminRoot(ns)+"/namespaces/"+ns.String()+"?force=true", nil)
+	return c.change("DELETE "+rest.Root(ns)+"/namespaces/"+ns.String()+"?force=true", nil)
 }
 
 func clusterMigration() command {

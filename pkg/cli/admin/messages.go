@@ -44,7 +44,7 @@ func messageCommands() []command {
 			Call: "GET ~/messageid/{--datetime}",
 			Print: parsed(func(out output.Printer, id output.Value) error {
 				if id.Kind == output.Null {
-					return out.Line(fmt.Sprint("Cannot find any messages based on timestamp ", when.Value))
+					return out.LineFor(id, fmt.Sprint("Cannot find any messages based on timestamp ", when.Value))
 				}
 				return out.MessageID(id)
 			}),
@@ -56,7 +56,7 @@ func messageCommands() []command {
 				if err != nil {
 					return err
 				}
-				return c.out.Line(id.String())
+				return id.print(c.out, id.String())
 			},
 		},
 		{Name: "last-message-id", Short: "Show the id of a topic's last message", On: stored, Call: "GET ~/lastMessageId", Print: parsed(output.Printer.MessageID)},
@@ -91,7 +91,7 @@ func showFirstMessage(c *call, template string, show func(output.Printer, output
 		return err
 	}
 	messages[0].Marker = nil
-	return show(c.out, messages[0])
+	return show(c.out, c.steady(messages[0]))
 }
 
 func peekMessages() command {
@@ -106,11 +106,13 @@ func peekMessages() command {
 	return command{
 		Name: "peek-messages", Short: "Show a subscription's next messages, and leave them unacknowledged", On: onPersistentTopic(),
 		Flags: flags{subscriptionFlag(), count, markers, isolation}, Example: "pulsar-admin topics peek-messages orders -s billing -n 5",
-		Run: func(c *call) error { return peek(c, int(count.Value), isShown) },
+		Run: func(c *call) error {
+			return c.out.Series(func(out output.Printer) error { return peek(c, out, int(count.Value), isShown) })
+		},
 	}
 }
 
-func peek(c *call, count int, isShown func(http.Header) bool) error {
+func peek(c *call, out output.Printer, count int, isShown func(http.Header) bool) error {
 	for position, shown := 1, 0; shown < count; position++ {
 		response, err := c.send(fmt.Sprintf("GET %s/position/%d", subscriptionPath, position), nil)
 		// A missing topic has the same status as the end of the backlog.
@@ -128,7 +130,7 @@ func peek(c *call, count int, isShown func(http.Header) bool) error {
 		}
 		for _, message := range messages[:min(len(messages), count-shown)] {
 			message.Follows, shown = shown > 0, shown+1
-			if err := c.out.Message(message); err != nil {
+			if err := out.Message(c.steady(message)); err != nil {
 				return err
 			}
 		}
@@ -187,9 +189,12 @@ func entryIn(response rest.Response) (output.Message, error) {
 	instant := func(name string) int64 { return *cmp.Or(number(name, parseInstant), new(int64)) }
 	entry := output.Message{
 		ID: response.Header.Get("X-Pulsar-Message-ID"), Payload: response.Body, Properties: map[string]string{},
-		PublishTime: instant("X-Pulsar-publish-time"), EventTime: instant("X-Pulsar-event-time"), DeliverAt: instant("X-Pulsar-deliver-at-time"),
+		PublishTime: instant("X-Pulsar-publish-time"), EventTime: instant("X-Pulsar-event-time"), DeliverAt: number("X-Pulsar-deliver-at-time", parseInstant),
 		BrokerTime: number("X-Pulsar-Broker-Entry-METADATA-timestamp", parseInstant), Index: number("X-Pulsar-Broker-Entry-METADATA-index", decimal),
 		Marker: number(markerType, decimal),
+	}
+	if entry.DeliverAt != nil && *entry.DeliverAt == 0 {
+		entry.DeliverAt = nil
 	}
 	if entry.ID == "" {
 		return entry, errors.New("it has no id")

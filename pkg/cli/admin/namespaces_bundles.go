@@ -100,8 +100,12 @@ func parsePosition(text string) (int64, error) {
 // confirm asks until it gets a yes or a no. The end of the input is neither, so it is a failure.
 func (c *call) confirm(question string) (bool, error) {
 	answers := bufio.NewScanner(cmp.Or[io.Reader](c.session.Stdin, strings.NewReader("")))
+	prompts := c.session.Stdout
+	if c.out.Format != "" {
+		prompts = c.session.Stderr
+	}
 	for {
-		if _, err := io.WriteString(c.session.Stdout, question+" (Y or N) "); err != nil {
+		if _, err := io.WriteString(prompts, question+" (Y or N) "); err != nil {
 			return false, err
 		}
 		if !answers.Scan() {

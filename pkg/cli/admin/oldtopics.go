@@ -7,6 +7,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 // borrow takes rows of `topics` by name, for one of the two groups that it replaced.
@@ -41,10 +42,13 @@ func persistentCommands() []command {
 			},
 			{
 				Name: "info-internal", Short: "Show the stored metadata of a topic's log, as one JSON string", On: stored, Call: "GET ~/internal-info",
-				Print: func(out output.Printer, body []byte) error { return out.Line(output.Text(string(body)).Gson("")) },
+				Print: func(out output.Printer, body []byte) error {
+					document, _ := output.Parse(body) // Pulsar's form takes any text.
+					return out.LineFor(document, output.Text(string(body)).Gson(""))
+				},
 			},
 			messageByID(func(out output.Printer, message output.Message) error {
-				return out.Line(output.HexDump(message.Payload))
+				return out.LineFor(message.Value(), output.HexDump(message.Payload))
 			}),
 		},
 	)
@@ -57,7 +61,7 @@ func nonPersistentCommands() []command {
 	ns := onNamespace()
 	ns.resolve = func(c *call) error {
 		err := onNamespace().resolve(c)
-		c.path = adminRoot(c.namespace) + "/non-persistent/" + c.namespace.String()
+		c.path = rest.DomainPath(c.namespace, names.NonPersistent)
 		return err
 	}
 	return slices.Concat(borrow(topics, onTopic(), "lookup"), borrow(topics, fleeting, "get-partitioned-topic-metadata"), []command{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 // offloadFlags is the flags of set-offload-policies that each group spells, and reads, in its own way.
@@ -133,7 +134,7 @@ func showOffloadLag(c *call) error {
 	case err != nil:
 		return err
 	case millis == nil:
-		return c.out.Line("Unset for namespace. Defaulting to broker setting.")
+		return c.out.LineFor(output.Value{}, "Unset for namespace. Defaulting to broker setting.")
 	}
-	return c.out.Line(fmt.Sprintf("%d minute(s)", *millis/60_000))
+	return c.out.LineFor(output.Number(*millis), fmt.Sprintf("%d minute(s)", *millis/60_000))
 }

@@ -34,13 +34,7 @@ func asMessage(line string) printer {
 	return func(out output.Printer, _ []byte) error { return out.Line(line) }
 }
 
-func printNames(out output.Printer, list []string) error {
-	items := make([]output.Value, len(list))
-	for i, name := range list {
-		items[i] = output.Text(name)
-	}
-	return out.Set(items)
-}
+func printNames(out output.Printer, list []string) error { return out.Set(output.Texts(list).Items) }
 
 // asLines is for a list whose order means something, an item a line.
 func asLines(out output.Printer, body []byte) error {
@@ -51,9 +45,7 @@ func asLines(out output.Printer, body []byte) error {
 func asText(out output.Printer, body []byte) error { return out.Result(output.Text(string(body))) }
 
 // asGson is for the few documents that Pulsar's tool indents in another style.
-func asGson(out output.Printer, body []byte) error {
-	return parsed(func(out output.Printer, document output.Value) error { return out.Line(document.Gson("  ")) })(out, body)
-}
+func asGson(out output.Printer, body []byte) error { return parsed(output.Printer.Gson)(out, body) }
 
 // asField prints one member of an object.
 func asField(key string) printer {

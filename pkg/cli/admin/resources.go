@@ -4,6 +4,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 func resourceGroupCommands() []command {
@@ -71,6 +72,6 @@ func resourceQuotaCall(namespace, bundle *cmdline.Value[string]) func(*call, str
 			return method + " /admin/v2/resource-quotas", nil
 		}
 		ns, err := names.ParseNamespace(names.Unquote(namespace.Value))
-		return method + " " + adminRoot(ns) + "/resource-quotas/" + ns.String() + "/{--bundle}", err
+		return method + " " + rest.Root(ns) + "/resource-quotas/" + ns.String() + "/{--bundle}", err
 	}
 }

@@ -7,12 +7,13 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 func schemaCommands() []command {
 	topic := target{[]string{"topic"}, func(c *call) error {
 		err := onTopic().resolve(c)
-		c.path = adminRoot(c.namespace) + "/schemas/" + barePath(c.topic)
+		c.path = rest.SchemaPath(c.topic)
 		return err
 	}}
 	version := cmdline.Int64("-v,--version", "This version instead of the latest; the first is 0")
@@ -95,8 +96,7 @@ func showSchema(c *call, version *cmdline.Value[int64], all bool) error {
 	if err != nil {
 		return err
 	}
-	schema.Name = c.topic.Local
-	return show(schema)
+	return show(c.named(schema))
 }
 
 func showAllSchemas(c *call) error {
@@ -104,11 +104,19 @@ func showAllSchemas(c *call) error {
 	if err != nil {
 		return err
 	}
-	for _, schema := range all.GetSchemaResponses {
-		schema.Name = c.topic.Local
-		if err := c.out.SchemaInList(schema); err != nil {
-			return err
+	return c.out.Series(func(out output.Printer) error {
+		for _, schema := range all.GetSchemaResponses {
+			if err := out.SchemaInList(c.named(schema)); err != nil {
+				return err
+			}
 		}
+		return nil
+	})
+}
+
+func (c *call) named(schema output.Schema) output.Schema {
+	if schema.Name = c.topic.Local; c.session.isStable {
+		schema.Timestamp = 0
 	}
-	return nil
+	return schema
 }

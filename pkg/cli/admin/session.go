@@ -33,6 +33,8 @@ type session struct {
 	cli.Process
 	flags rootFlags
 
+	isStable bool
+
 	config *connect.Config
 	client *rest.Client
 	lease  *connect.Lease

@@ -47,7 +47,7 @@ func subscriptionCommands() []command {
 		{
 			Name: "get-subscription-properties", Short: "Show a subscription's properties", On: topic, Flags: flags{subscription},
 			Call:  "GET " + subscriptionPath + "/properties",
-			Print: parsed(func(out output.Printer, pairs output.Value) error { return out.Line(pairs.Compact()) }),
+			Print: parsed(func(out output.Printer, pairs output.Value) error { return out.LineFor(pairs, pairs.Compact()) }),
 		},
 		{
 			Name: "update-subscription-properties", Short: "Replace all of a subscription's properties", On: topic,

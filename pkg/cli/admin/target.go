@@ -3,10 +3,10 @@ package admin
 import (
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 // target is a command's positionals, and the path that they stand for.
@@ -39,7 +39,7 @@ func named(kind, collection string) target {
 func onNamespace() target {
 	return target{[]string{"tenant/namespace"}, func(c *call) (err error) {
 		c.namespace, err = names.ParseNamespace(names.Unquote(c.args[0]))
-		c.path = adminRoot(c.namespace) + "/namespaces/" + c.namespace.String()
+		c.path = rest.NamespacePath(c.namespace)
 		return err
 	}}
 }
@@ -47,7 +47,7 @@ func onNamespace() target {
 func onTopic() target {
 	return target{[]string{"topic"}, func(c *call) (err error) {
 		c.topic, err = names.ParseTopic(names.Unquote(c.args[0]))
-		c.namespace, c.path = c.topic.Namespace, topicPath(c.topic)
+		c.namespace, c.path = c.topic.Namespace, rest.TopicPath(c.topic)
 		return err
 	}}
 }
@@ -77,18 +77,3 @@ func checkDomain(topic names.Topic, domain names.Domain) error {
 	}
 	return nil
 }
-
-// adminRoot is the first version of the API for a three-part namespace.
-func adminRoot(ns names.Namespace) string {
-	if ns.IsV1() {
-		return "/admin"
-	}
-	return "/admin/v2"
-}
-
-// barePath is a topic's path without its domain, as schemas and transactions have it.
-func barePath(topic names.Topic) string {
-	return strings.TrimPrefix(topic.Path(), string(topic.Domain)+"/")
-}
-
-func topicPath(topic names.Topic) string { return adminRoot(topic.Namespace) + "/" + topic.Path() }

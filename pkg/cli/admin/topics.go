@@ -69,7 +69,7 @@ func topicsIn(c *call, ns names.Namespace, only names.Domain, suffix string) (al
 		if cmp.Or(only, domain) != domain {
 			continue
 		}
-		topics, err := fetch[[]string](c, "GET "+adminRoot(ns)+"/"+string(domain)+"/"+ns.String()+suffix)
+		topics, err := fetch[[]string](c, "GET "+rest.DomainPath(ns, domain)+suffix)
 		if err != nil {
 			return nil, err
 		}
@@ -135,7 +135,7 @@ func deleteTopics(c *call, byPattern, inFile bool) error {
 	}
 	var refusals []string
 	for _, topic := range topics {
-		if err := c.change("DELETE "+topicPath(topic)+deletion, nil); api.StatusOf(err) != 0 {
+		if err := c.change("DELETE "+rest.TopicPath(topic)+deletion, nil); api.StatusOf(err) != 0 {
 			refusals = append(refusals, fmt.Sprintf("Failed to delete topic: %s. %v", topic, err))
 		} else if err != nil {
 			return err
@@ -247,7 +247,7 @@ func shadowCommands() []command {
 		{
 			Name: "create-shadow-topic", Short: "Create a read-only topic that shares another's messages", On: topic, Flags: flags{source, properties},
 			Run: func(c *call) error {
-				metadata, err := fetch[api.PartitionedMetadata](c, "GET "+topicPath(source.Value)+"/partitions")
+				metadata, err := fetch[api.PartitionedMetadata](c, "GET "+rest.TopicPath(source.Value)+"/partitions")
 				if err != nil {
 					return err
 				}

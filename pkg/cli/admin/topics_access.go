@@ -74,19 +74,18 @@ func lookUpPartitions(c *call, byBroker bool) error {
 	if metadata.Partitions <= 0 {
 		return fmt.Errorf("the topic %s is not a partitioned topic", c.topic)
 	}
-	var lines []output.Value
-	served := output.Value{Kind: output.Object}
+	brokers, served := output.Value{Kind: output.Object}, output.Value{Kind: output.Object}
 	for index := range int(metadata.Partitions) {
 		partition := c.topic.Partition(index)
 		address, err := brokerOf(c, partition)
 		if err != nil {
 			return err
 		}
-		lines = append(lines, output.Entry(partition.String(), address))
+		brokers.Items = append(brokers.Items, output.Value{Kind: output.String, Key: partition.String(), Text: address})
 		served = served.With(address, output.ArrayOf(append(served.Field(address).Items, output.Text(partition.String()))...))
 	}
 	if byBroker {
 		return c.out.Map(served, output.Value.Java)
 	}
-	return c.out.List(lines)
+	return c.out.Entries(brokers, output.Value.Java)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 // topicLogCommands shorten, close, compact or move a topic's log.
@@ -27,7 +28,7 @@ func topicLogCommands() []command {
 				if err != nil {
 					return err
 				}
-				return c.out.Line("Topic successfully terminated at " + last.String())
+				return last.print(c.out, "Topic successfully terminated at "+last.String())
 			},
 		},
 		{Name: "partitioned-terminate", Short: "Close every partition to new messages for ever", On: stored, Run: terminatePartitions},
@@ -61,17 +62,28 @@ type storedID struct {
 
 func (id storedID) String() string { return fmt.Sprintf("%s:%d", id.MessageID, id.PartitionIndex) }
 
+// print shows the id, for which Pulsar's form has the line.
+func (id storedID) print(out output.Printer, line string) error {
+	value, err := output.ValueOf(id)
+	if err != nil {
+		return err
+	}
+	return out.LineFor(value, line)
+}
+
 func terminatePartitions(c *call) error {
 	last, err := fetch[map[int]storedID](c, "POST ~/terminate/partitions")
 	if err != nil {
 		return err
 	}
-	for _, index := range slices.Sorted(maps.Keys(last)) {
-		if err := c.out.Line(fmt.Sprintf("Topic %s successfully terminated at %s", c.topic.Partition(index), last[index])); err != nil {
-			return err
+	return c.out.Series(func(out output.Printer) error {
+		for _, index := range slices.Sorted(maps.Keys(last)) {
+			if err := last[index].print(out, fmt.Sprintf("Topic %s successfully terminated at %s", c.topic.Partition(index), last[index])); err != nil {
+				return err
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // showProgress reports on a job whose name, in lower case, is its path under the topic.
@@ -79,17 +91,18 @@ func showProgress(c *call, job string, wait bool) error {
 	name := strings.ToLower(job)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		progress, err := fetch[struct{ Status, LastError string }](c, "GET ~/"+name)
+		state := output.ObjectOf(map[string]string{"status": progress.Status}).With("lastError", output.Text(progress.LastError))
 		switch {
 		case err != nil:
 			return err
 		case progress.Status == "NOT_RUN":
-			return c.out.Line(job + " has not been run for " + c.topic.String() + " since broker startup")
+			return c.out.LineFor(state, job+" has not been run for "+c.topic.String()+" since broker startup")
 		case progress.Status == "SUCCESS":
-			return c.out.Line(job + " was a success")
+			return c.out.LineFor(state, job+" was a success")
 		case progress.Status != "RUNNING":
-			return errors.Join(c.out.Line("Error in "+name), &api.Error{Reason: job + " failed: " + progress.LastError})
+			return errors.Join(c.out.LineFor(state, "Error in "+name), &api.Error{Reason: job + " failed: " + progress.LastError})
 		case !wait:
-			return c.out.Line(job + " is currently running")
+			return c.out.LineFor(state, job+" is currently running")
 		}
 		if err := c.pause(pause); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 const transactionsRoot = "/admin/v3/transactions"
@@ -72,7 +73,7 @@ func coordinatorCommands() []command {
 // printByNumber prints a map whose keys are numbers, so that 10 follows 9.
 func printByNumber(out output.Printer, entries output.Value, format func(output.Value) string) error {
 	slices.SortFunc(entries.Items, func(a, b output.Value) int { return cmp.Or(len(a.Key)-len(b.Key), cmp.Compare(a.Key, b.Key)) })
-	return out.List(entries.Each(func(entry output.Value) output.Value { return output.Entry(entry.Key, format(entry)) }).Items)
+	return out.Entries(entries, format)
 }
 
 func describeTransaction(txn output.Value) string {
@@ -92,7 +93,7 @@ func topicTransactionCommands() []command {
 	topic := cmdline.New("-t,--topic", "topic", "The topic", names.ParseTopic).Required()
 	under := func(route string) target {
 		return target{resolve: func(c *call) error {
-			c.path = transactionsRoot + "/" + route + "/" + barePath(topic.Value)
+			c.path = transactionsRoot + "/" + route + "/" + rest.BarePath(topic.Value)
 			return nil
 		}}
 	}

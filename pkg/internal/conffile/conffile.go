@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/magiconair/properties"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -23,6 +25,15 @@ func Read(path string) (map[string]string, error) {
 		return nil, fmt.Errorf("read settings from %s: %w", path, err)
 	}
 	return values, nil
+}
+
+// Text decodes a file as people save it: with or without a byte-order mark, and with either kind of line end.
+func Text(data []byte) (string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil || slices.Contains(text, 0) {
+		return "", errors.New("it is not UTF-8 text")
+	}
+	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
 }
 
 func parse(data []byte) (map[string]string, error) {

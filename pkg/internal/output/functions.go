@@ -12,7 +12,7 @@ func (p Printer) ComponentConfig(config Value) error {
 		return spec.With("isRegexPattern", spec.Field("regexPattern")).Pick("schemaType", "serdeClassName", "isRegexPattern",
 			"schemaProperties", "consumerProperties", "receiverQueueSize", "cryptoConfig", "poolMessages")
 	})
-	return p.Line(config.With("inputSpecs", inputs).Gson("  "))
+	return p.Gson(config.With("inputSpecs", inputs))
 }
 
 // FunctionState prints one value of a function's state. Bytes are a list of Java's signed numbers.
@@ -28,7 +28,7 @@ func (p Printer) FunctionState(state Value) error {
 		}
 		state = state.With("byteValue", numbers)
 	}
-	return p.Line(state.Gson("  "))
+	return p.Gson(state)
 }
 
 // Wrap breaks text at spaces into lines of at most the width. A longer word stays whole.

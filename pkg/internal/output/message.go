@@ -2,8 +2,10 @@ package output
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 // Message is a stored message, as pulsar-admin shows it. Times are milliseconds since 1970.
@@ -13,7 +15,8 @@ type Message struct {
 	// BatchIndex is nil unless the entry is a batch.
 	BatchIndex *int
 
-	PublishTime, EventTime, DeliverAt int64
+	PublishTime, EventTime int64
+	DeliverAt *int64
 	// Only some brokers add a time and an index to an entry, and only the broker's own entries are markers.
 	BrokerTime, Index, Marker *int64
 
@@ -40,8 +43,8 @@ func (p Printer) Message(m Message) error {
 	if m.ShowRedeliveries {
 		b.WriteString("Redelivery count: 0\n") // Only a subscription has a count, and this read belongs to none.
 	}
-	if m.DeliverAt != 0 {
-		fmt.Fprintf(&b, "Deliver at time: %d\n", m.DeliverAt)
+	if m.DeliverAt != nil {
+		fmt.Fprintf(&b, "Deliver at time: %d\n", *m.DeliverAt)
 	}
 	if m.Marker != nil {
 		fmt.Fprintf(&b, "Marker Type: %s\n", markerName(*m.Marker))
@@ -55,8 +58,30 @@ func (p Printer) Message(m Message) error {
 	if len(m.Properties) > 0 {
 		b.WriteString("Properties:\n")
 	}
-	_ = Printer{&b, p.Compat}.Map(ObjectOf(m.Properties), Value.Java) // A builder takes everything.
-	return p.Line(b.String() + HexDump(m.Payload))
+	_ = Printer{Out: &b, Compat: p.Compat}.Map(ObjectOf(m.Properties), Value.Java) // A builder takes everything.
+	return p.LineFor(m.Value(), b.String()+HexDump(m.Payload))
+}
+
+// Value has the payload as text if it is UTF-8, and else under another key in base 64.
+func (m Message) Value() Value {
+	v := Value{Kind: Object}.With("messageId", Text(m.ID))
+	if m.BatchIndex != nil {
+		v = v.With("messageId", Text(fmt.Sprintf("%s:%d", m.ID, *m.BatchIndex)))
+	}
+	v = v.With("publishTime", Number(m.PublishTime)).With("eventTime", Number(m.EventTime))
+	optional := func(key string, number *int64) {
+		if number != nil {
+			v = v.With(key, Number(*number))
+		}
+	}
+	optional("deliverAtTime", m.DeliverAt)
+	optional("markerType", m.Marker)
+	optional("brokerPublishTime", m.BrokerTime)
+	optional("index", m.Index)
+	if v = v.With("properties", ObjectOf(m.Properties)); utf8.Valid(m.Payload) {
+		return v.With("payload", Text(string(m.Payload)))
+	}
+	return v.With("payloadBase64", Text(base64.StdEncoding.EncodeToString(m.Payload)))
 }
 
 func markerName(marker int64) string {

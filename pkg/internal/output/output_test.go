@@ -25,7 +25,7 @@ func want(t *testing.T, got, want string) {
 func printed(t *testing.T, compat Compat, show func(Printer) error) string {
 	t.Helper()
 	var out strings.Builder
-	if err := show(Printer{&out, compat}); err != nil {
+	if err := show(Printer{Out: &out, Compat: compat}); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -91,7 +91,7 @@ func TestParseCompat(t *testing.T) {
 
 func TestMessage(t *testing.T) {
 	message := Message{
-		ID: "12:0", PublishTime: 1700000000000, DeliverAt: 1700000005000, Index: new(int64(0)), ShowRedeliveries: true,
+		ID: "12:0", PublishTime: 1700000000000, DeliverAt: new(int64(1700000005000)), Index: new(int64(0)), ShowRedeliveries: true,
 		Properties: map[string]string{"b": "2", "a": "1"}, Payload: []byte("the tenth message is longer: é"),
 	}
 	want(t, printed(t, Pulsar40, func(p Printer) error { return p.Message(message) }), `Message ID: 12:0

@@ -32,22 +32,26 @@ func ParseCompat(text string) (Compat, error) {
 type Printer struct {
 	Out    io.Writer
 	Compat Compat
+	// Format, if there is one, takes the place of Pulsar's form. Each result is then one document.
+	Format Format
+
+	series *Value
 }
 
 // Line prints a message, which is the same in every version.
-func (p Printer) Line(text string) error { return p.Raw(text + "\n") }
+func (p Printer) Line(text string) error { return p.LineFor(Text(text), text) }
 
-// Raw prints text without a newline after it.
-func (p Printer) Raw(text string) error {
-	_, err := io.WriteString(p.Out, text)
-	return err
-}
+// LineFor prints the line that stands for a value in Pulsar's form.
+func (p Printer) LineFor(v Value, text string) error { return p.Either(v, text+"\n") }
+
+// Gson prints a value as one of the few documents that Pulsar's tool indents in another style.
+func (p Printer) Gson(v Value) error { return p.LineFor(v, v.Gson("  ")) }
 
 // JSON prints a value as a document.
-func (p Printer) JSON(v Value) error { return p.Line(v.Pretty()) }
+func (p Printer) JSON(v Value) error { return p.LineFor(v, v.Pretty()) }
 
 // Result prints a string bare, and anything else as a document.
-func (p Printer) Result(v Value) error { return p.Line(p.result(v)) }
+func (p Printer) Result(v Value) error { return p.LineFor(v, p.result(v)) }
 
 func (p Printer) result(v Value) string {
 	if v.Kind == String && p.Compat != Pulsar29 {
@@ -57,12 +61,15 @@ func (p Printer) result(v Value) string {
 }
 
 // List prints each item as a result.
-func (p Printer) List(items []Value) error {
+func (p Printer) List(items []Value) error { return p.ListFor(ArrayOf(items...), items) }
+
+// ListFor prints the items that stand for a value in Pulsar's form.
+func (p Printer) ListFor(v Value, items []Value) error {
 	var lines strings.Builder
 	for _, item := range items {
 		lines.WriteString(p.result(item) + "\n")
 	}
-	return p.Raw(lines.String())
+	return p.Either(v, lines.String())
 }
 
 // Set prints a list that has no order of its own, sorted.
@@ -72,12 +79,14 @@ func (p Printer) Set(items []Value) error {
 
 // Map prints a line for each member, sorted: its key, and its value as format gives it.
 func (p Printer) Map(v Value, format func(Value) string) error {
-	members := v.Sorted().Items
-	for i, member := range members {
-		members[i] = Entry(member.Key, format(member))
-	}
-	return p.List(members)
+	return p.Entries(v.Sorted(), format)
 }
 
-// Entry is the line of one member of a map.
-func Entry(key, value string) Value { return Text(key + "    " + value) }
+// Entries is Map for members that are in order.
+func (p Printer) Entries(v Value, format func(Value) string) error {
+	v.Kind = Object
+	return p.ListFor(v, v.Each(func(member Value) Value { return entry(member.Key, format(member)) }).Items)
+}
+
+// entry is the line of one member of a map.
+func entry(key, value string) Value { return Text(key + "    " + value) }

@@ -17,11 +17,11 @@ type Schema struct {
 }
 
 // Schema prints a schema with its definition opened out.
-func (p Printer) Schema(s Schema) error { return p.Line(s.info().Gson("  ")) }
+func (p Printer) Schema(s Schema) error { return p.Gson(s.info()) }
 
 // SchemaWithVersion prints a schema inside an object that gives its version.
 func (p Printer) SchemaWithVersion(s Schema) error {
-	return p.Line(Value{Kind: Object}.With("version", Number(s.Version)).With("schemaInfo", s.info()).Gson("  "))
+	return p.Gson(Value{Kind: Object}.With("version", Number(s.Version)).With("schemaInfo", s.info()))
 }
 
 // SchemaInList prints one of all the versions, which Pulsar's tool shows with the stored bytes beside the definition.

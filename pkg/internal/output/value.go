@@ -54,6 +54,9 @@ func (v *Value) UnmarshalJSON(data []byte) (err error) {
 	return err
 }
 
+// MarshalJSON writes it back.
+func (v Value) MarshalJSON() ([]byte, error) { return []byte(v.Compact()), nil }
+
 func parseValue(decoder *json.Decoder) (Value, error) {
 	token, err := decoder.Token()
 	switch token := token.(type) {
@@ -100,6 +103,41 @@ func ArrayOf(items ...Value) Value { return Value{Kind: Array, Items: items} }
 
 // Number returns a whole number.
 func Number(number int64) Value { return Value{Kind: Literal, Text: strconv.FormatInt(number, 10)} }
+
+// Bool returns true or false.
+func Bool(truth bool) Value { return Value{Kind: Literal, Text: strconv.FormatBool(truth)} }
+
+// Texts returns an array of strings.
+func Texts[T ~string](list []T) Value {
+	array := ArrayOf()
+	for _, text := range list {
+		array.Items = append(array.Items, Text(string(text)))
+	}
+	return array
+}
+
+// ValueOf returns what a Go value is in JSON.
+func ValueOf(document any) (Value, error) {
+	data, err := json.Marshal(document)
+	if err != nil {
+		return Value{}, err
+	}
+	return Parse(data)
+}
+
+// Int returns a whole number, or 0 for any other value.
+func (v Value) Int() int64 {
+	number, _ := strconv.ParseInt(v.Text, 10, 64)
+	return number
+}
+
+// Texts returns the text of each item.
+func (v Value) Texts() (list []string) {
+	for _, item := range v.Items {
+		list = append(list, item.Text)
+	}
+	return list
+}
 
 // Field returns an object's member, or null.
 func (v Value) Field(key string) Value {

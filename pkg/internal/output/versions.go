@@ -2,7 +2,7 @@ package output
 
 // Policies prints a namespace's policies.
 func (p Printer) Policies(doc Value) error {
-	if p.Compat != Pulsar29 {
+	if p.Compat != Pulsar29 || p.Format != "" {
 		return p.JSON(doc)
 	}
 	const autoUpdate = "schema_auto_update_compatibility_strategy"

@@ -41,9 +41,9 @@ var DelayedDelivery = &Policy[api.DelayedDelivery]{
 			Applied: AppliedFlag, OlderNouns: []string{"delayed-delivery"},
 		},
 		Inputs: []Input{
-			{Flag: enableOrDisable, Kind: Toggle, Field: "active", Help: "delayed delivery"},
-			{Flag: "--time,-t", Kind: Millis, Field: "tickTime", Default: "1s", Help: "How far a delivery may be off its time"},
-			{Flag: "--maxDelay,-md", Kind: Millis, Field: "maxDeliveryDelayInMillis", Default: "0", Help: "The longest delay accepted; 0 is no limit"},
+			{Flag: enableOrDisable, Kind: Toggle, Field: "active", Key: "enabled", Help: "delayed delivery"},
+			{Flag: "--time,-t", Kind: Millis, Field: "tickTime", Key: "tickTime", Default: "1s", Help: "How far a delivery may be off its time"},
+			{Flag: "--maxDelay,-md", Kind: Millis, Field: "maxDeliveryDelayInMillis", Key: "maxDelay", Default: "0", Help: "The longest delay accepted; 0 is no limit"},
 		},
 	},
 	Broker: func(b *settings.Broker) api.DelayedDelivery {

@@ -42,7 +42,7 @@ type Change struct {
 
 // Spec is the part of a declaration that does not depend on the value's type.
 type Spec struct {
-	// Name is the key under which the value is stored, so it never changes.
+	// Name is the key under which the value is stored, and its key in a set-up file, so it never changes.
 	Name string
 	// About completes "Show ..." and "Set ..." in the help.
 	About string
@@ -115,6 +115,8 @@ type Input struct {
 	Kind Kind
 	// Field is the member of the JSON object that it fills. Without one, it is the whole value.
 	Field string
+	// Key is its name in a set-up file, where a policy has several inputs. It never changes.
+	Key string
 	// Default is as a user would type it. An input without one is required, unless it is Optional or a Switch.
 	Default  string
 	Optional bool

@@ -15,8 +15,8 @@ var PublishRate = &Policy[api.PublishRate]{
 			NoContent: true, OlderNouns: []string{"publish-rate"},
 		},
 		Inputs: []Input{
-			{Flag: "--msg-publish-rate,-m", Kind: Int32, Field: "publishThrottlingRateInMsg", Default: "-1", Help: "Messages a second; -1 is no limit"},
-			{Flag: "--byte-publish-rate,-b", Kind: Int64, Field: "publishThrottlingRateInByte", Default: "-1", Help: "Bytes a second; -1 is no limit"},
+			{Flag: "--msg-publish-rate,-m", Kind: Int32, Field: "publishThrottlingRateInMsg", Key: "messages", Default: "-1", Help: "Messages a second; -1 is no limit"},
+			{Flag: "--byte-publish-rate,-b", Kind: Int64, Field: "publishThrottlingRateInByte", Key: "bytes", Default: "-1", Help: "Bytes a second; -1 is no limit"},
 		},
 	},
 	Broker: func(b *settings.Broker) api.PublishRate {
@@ -25,10 +25,10 @@ var PublishRate = &Policy[api.PublishRate]{
 }
 
 var dispatchInputs = []Input{
-	{Flag: "--msg-dispatch-rate,-md", Kind: Int32, Field: "dispatchThrottlingRateInMsg", Default: "-1", Help: "Messages a period; -1 is no limit"},
-	{Flag: "--byte-dispatch-rate,-bd", Kind: Int64, Field: "dispatchThrottlingRateInByte", Default: "-1", Help: "Bytes a period; -1 is no limit"},
-	{Flag: "--dispatch-rate-period,-dt", Kind: Int32, Field: "ratePeriodInSecond", Default: "1", Help: "The period, in seconds"},
-	{Flag: "--relative-to-publish-rate,-rp", Kind: Switch, Field: "relativeToPublishRate", Help: "Add the topic's publish rate to the limits"},
+	{Flag: "--msg-dispatch-rate,-md", Kind: Int32, Field: "dispatchThrottlingRateInMsg", Key: "messages", Default: "-1", Help: "Messages a period; -1 is no limit"},
+	{Flag: "--byte-dispatch-rate,-bd", Kind: Int64, Field: "dispatchThrottlingRateInByte", Key: "bytes", Default: "-1", Help: "Bytes a period; -1 is no limit"},
+	{Flag: "--dispatch-rate-period,-dt", Kind: Int32, Field: "ratePeriodInSecond", Key: "period", Default: "1", Help: "The period, in seconds"},
+	{Flag: "--relative-to-publish-rate,-rp", Kind: Switch, Field: "relativeToPublishRate", Key: "relativeToPublishRate", Help: "Add the topic's publish rate to the limits"},
 }
 
 // DispatchRate limits what a topic delivers, over all its subscriptions.
@@ -107,8 +107,8 @@ var SubscribeRate = &Policy[api.SubscribeRate]{
 			Applied: AppliedFlag, OlderNouns: []string{"subscribe-rate"},
 		},
 		Inputs: []Input{
-			{Flag: "--subscribe-rate,-sr", Kind: Int32, Field: "subscribeThrottlingRatePerConsumer", Default: "-1", Help: "Attempts a period; -1 is no limit"},
-			{Flag: "--subscribe-rate-period,-st", Kind: Int32, Field: "ratePeriodInSecond", Default: "30", Help: "The period, in seconds"},
+			{Flag: "--subscribe-rate,-sr", Kind: Int32, Field: "subscribeThrottlingRatePerConsumer", Key: "attempts", Default: "-1", Help: "Attempts a period; -1 is no limit"},
+			{Flag: "--subscribe-rate-period,-st", Kind: Int32, Field: "ratePeriodInSecond", Key: "period", Default: "30", Help: "The period, in seconds"},
 		},
 	},
 	Broker: func(b *settings.Broker) api.SubscribeRate {

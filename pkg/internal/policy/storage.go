@@ -23,8 +23,8 @@ var Retention = &Policy[api.Retention]{
 			Applied: AppliedFlag, OlderNouns: []string{"retention"},
 		},
 		Inputs: []Input{
-			{Flag: "--time,-t", Kind: Minutes, Field: "retentionTimeInMinutes", Help: "How long to keep it, such as 90m or 3d; -1 is for ever"},
-			{Flag: "--size,-s", Kind: Megabytes, Field: "retentionSizeInMB", Help: "How much to keep, such as 10M or 2G; -1 is everything"},
+			{Flag: "--time,-t", Kind: Minutes, Field: "retentionTimeInMinutes", Key: "time", Help: "How long to keep it, such as 90m or 3d; -1 is for ever"},
+			{Flag: "--size,-s", Kind: Megabytes, Field: "retentionSizeInMB", Key: "size", Help: "How much to keep, such as 10M or 2G; -1 is everything"},
 		},
 	},
 	Broker: func(b *settings.Broker) api.Retention {
@@ -169,10 +169,10 @@ var InactiveTopics = &Policy[api.InactiveTopics]{
 		Namespace: Level{Noun: "inactive-topic-policies", Path: "inactiveTopicPolicies", Missing: NoPolicies},
 		Topic:     Level{Noun: "inactive-topic-policies", Path: "inactiveTopicPolicies", Applied: AppliedFlag, OlderNouns: []string{"inactive-topic-policies"}},
 		Inputs: []Input{
-			{Flag: "--enable-delete-while-inactive,-e|--disable-delete-while-inactive,-d", Kind: Toggle, Field: "deleteWhileInactive", Help: "deletion of unused topics"},
-			{Flag: "--max-inactive-duration,-t", Kind: Seconds, Field: "maxInactiveDurationSeconds", Help: "How long a topic may be unused, such as 10m"},
+			{Flag: "--enable-delete-while-inactive,-e|--disable-delete-while-inactive,-d", Kind: Toggle, Field: "deleteWhileInactive", Key: "delete", Help: "deletion of unused topics"},
+			{Flag: "--max-inactive-duration,-t", Kind: Seconds, Field: "maxInactiveDurationSeconds", Key: "after", Help: "How long a topic may be unused, such as 10m"},
 			{
-				Flag: "--delete-mode,-m", Kind: Word, Field: "inactiveTopicDeleteMode", Help: "Whether any subscription keeps a topic, or only a backlog",
+				Flag: "--delete-mode,-m", Kind: Word, Field: "inactiveTopicDeleteMode", Key: "mode", Help: "Whether any subscription keeps a topic, or only a backlog",
 				Words: []string{string(api.WhenNoSubscriptions), string(api.WhenCaughtUp)},
 			},
 		},
@@ -210,11 +210,11 @@ var Persistence = &Policy[api.Persistence]{
 			Applied: AppliedFlag, OlderNouns: []string{"persistence"},
 		},
 		Inputs: []Input{
-			{Flag: "--bookkeeper-ensemble,-e", Kind: Int32, Field: "bookkeeperEnsemble", Default: "2", Least: new(1), Help: "Bookies that share a ledger"},
-			{Flag: "--bookkeeper-write-quorum,-w", Kind: Int32, Field: "bookkeeperWriteQuorum", Default: "2", Least: new(1), Help: "Copies of each entry"},
-			{Flag: "--bookkeeper-ack-quorum,-a", Kind: Int32, Field: "bookkeeperAckQuorum", Default: "2", Least: new(1), Help: "Copies that a receipt waits for"},
-			{Flag: "--ml-mark-delete-max-rate,-r", Kind: Float, Field: "managedLedgerMaxMarkDeleteRate", Default: "0", Least: new(0), Help: "Cursor saves a second; 0 is no limit"},
-			{Flag: "--ml-storage-class,-c", Kind: Text, Field: "managedLedgerStorageClassName", Optional: true, Help: "The storage class"},
+			{Flag: "--bookkeeper-ensemble,-e", Kind: Int32, Field: "bookkeeperEnsemble", Key: "ensemble", Default: "2", Least: new(1), Help: "Bookies that share a ledger"},
+			{Flag: "--bookkeeper-write-quorum,-w", Kind: Int32, Field: "bookkeeperWriteQuorum", Key: "writeQuorum", Default: "2", Least: new(1), Help: "Copies of each entry"},
+			{Flag: "--bookkeeper-ack-quorum,-a", Kind: Int32, Field: "bookkeeperAckQuorum", Key: "ackQuorum", Default: "2", Least: new(1), Help: "Copies that a receipt waits for"},
+			{Flag: "--ml-mark-delete-max-rate,-r", Kind: Float, Field: "managedLedgerMaxMarkDeleteRate", Key: "maxMarkDeleteRate", Default: "0", Least: new(0), Help: "Cursor saves a second; 0 is no limit"},
+			{Flag: "--ml-storage-class,-c", Kind: Text, Field: "managedLedgerStorageClassName", Key: "storageClass", Optional: true, Help: "The storage class"},
 		},
 	},
 	Broker: func(*settings.Broker) api.Persistence {
