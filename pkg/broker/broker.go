@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/providers"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
@@ -30,6 +31,12 @@ type Config struct {
 	Settings map[string]string
 	// Logger gets the broker's log. If it is nil, nothing is logged.
 	Logger *slog.Logger
+	// Authenticate returns the role that a client's credentials prove, or an error to refuse it. Setting it turns authentication on.
+	// It is asked, from many goroutines, about what no provider of the setting authenticationProviders accepts.
+	//
+	// The method is the name that the client gives to its way of authenticating. The credentials are the token for "token", and
+	// user:password for "basic". For any other they are the data of the client's plugin or, over HTTP, the header Authorization.
+	Authenticate func(ctx context.Context, method, credentials string) (role string, err error)
 
 	_ struct{} // Fields may be added.
 }
@@ -48,6 +55,9 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	}
 	values := map[string]string{"brokerServicePort": "0", "webServicePort": "0"}
 	maps.Copy(values, config.Settings)
+	if config.Authenticate != nil {
+		values["authenticationEnabled"] = "true"
+	}
 	parsed, notes, err := settings.Default().With(values)
 	if err != nil {
 		return nil, fmt.Errorf("start the broker: %w", err)
@@ -69,7 +79,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	var running *instance.Instance
 	hold, err := datadir.AwaitHold(ctx, dir, lockPatience)
 	if err == nil {
-		running, err = instance.Start(ctx, hold, instance.Options{Settings: parsed, Logger: logger})
+		running, err = instance.Start(ctx, hold, instance.Options{Settings: parsed, Logger: logger, Providers: providers.With(config.Authenticate)})
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the broker: %w", err), cleanUp())
@@ -82,6 +92,12 @@ func (b *Broker) ServiceURL() string { return b.instance.ServiceURL }
 
 // AdminURL is the address of the admin REST API, such as http://127.0.0.1:40124.
 func (b *Broker) AdminURL() string { return b.instance.AdminURL }
+
+// ServiceURLTLS is the pulsar+ssl:// address. It is empty without the setting brokerServicePortTls.
+func (b *Broker) ServiceURLTLS() string { return b.instance.ServiceURLTLS }
+
+// AdminURLTLS is the https:// address. It is empty without the setting webServicePortTls.
+func (b *Broker) AdminURLTLS() string { return b.instance.AdminURLTLS }
 
 // Close answers the requests that have been read, saves the acknowledgements and stops the broker. It may be called again.
 func (b *Broker) Close() error { return b.close() }

@@ -15,6 +15,7 @@ import (
 
 	"gopkg.in/natefinch/lumberjack.v2"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/providers"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
@@ -70,7 +71,7 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 			return errors.Join(err, hold.Release())
 		}
 	}
-	broker, err := instance.Start(ctx, hold, instance.Options{Settings: settings, Logger: logger, Shutdown: stop})
+	broker, err := instance.Start(ctx, hold, instance.Options{Settings: settings, Logger: logger, Shutdown: stop, Providers: providers.Load})
 	if err != nil {
 		return err
 	}

@@ -10,19 +10,31 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/providers"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 )
 
 func (d *daemon) restart(ctx context.Context, f files, flags *standaloneFlags, force bool) error {
 	// A mistake in the settings must not cost the broker that runs.
-	if _, _, err := flags.settings(f.home); err != nil {
+	if _, err := checkSettings(f, flags); err != nil {
 		return err
 	}
 	if err := d.stop(ctx, f, force); err != nil {
 		return err
 	}
 	return d.start(ctx, f, flags)
+}
+
+// checkSettings reads the keys and certificates too.
+func checkSettings(f files, flags *standaloneFlags) (settings.Notes, error) {
+	s, notes, err := flags.settings(f.home)
+	if err != nil {
+		return notes, err
+	}
+	return notes, instance.Check(instance.Options{Settings: s, Providers: providers.Load})
 }
 
 func (d *daemon) start(ctx context.Context, f files, flags *standaloneFlags) error {
@@ -32,7 +44,7 @@ func (d *daemon) start(ctx context.Context, f files, flags *standaloneFlags) err
 		d.say("%s", alreadyRunning(pid))
 		return exitCode(1)
 	}
-	_, notes, err := flags.settings(f.home)
+	notes, err := checkSettings(f, flags)
 	if err != nil {
 		return err
 	}

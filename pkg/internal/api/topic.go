@@ -78,9 +78,11 @@ const PartitionedMetadataType = "application/vnd.partitioned-topic-metadata+json
 
 // Lookup says which broker serves a topic.
 type Lookup struct {
-	BrokerURL    string `json:"brokerUrl"`
-	HTTPURL      string `json:"httpUrl"`
-	NativeURL    string `json:"nativeUrl"`
+	BrokerURL    string `json:"brokerUrl,omitempty"`
+	BrokerURLTLS string `json:"brokerUrlTls,omitempty"`
+	HTTPURL      string `json:"httpUrl,omitempty"`
+	HTTPURLTLS   string `json:"httpUrlTls,omitempty"`
+	NativeURL    string `json:"nativeUrl,omitempty"`
 	BrokerURLSSL string `json:"brokerUrlSsl"`
 }
 

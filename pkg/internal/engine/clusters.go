@@ -24,7 +24,14 @@ func (e *Engine) Cluster(name string, own api.Lookup) (api.Cluster, error) {
 	return view(e, func(tx *storage.Tx) (api.Cluster, error) {
 		record, err := need(tx, clusterTable, name, clusterDoesNotExist())
 		if record.Automatic {
-			record.Cluster.ServiceURL, record.Cluster.BrokerServiceURL = &own.HTTPURL, &own.BrokerURL
+			for field, url := range map[**string]string{
+				&record.Cluster.ServiceURL: own.HTTPURL, &record.Cluster.BrokerServiceURL: own.BrokerURL,
+				&record.Cluster.ServiceURLTLS: own.HTTPURLTLS, &record.Cluster.BrokerServiceURLTLS: own.BrokerURLTLS,
+			} {
+				if url != "" {
+					*field = &url
+				}
+			}
 		}
 		return record.Cluster, err
 	})

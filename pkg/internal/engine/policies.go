@@ -115,6 +115,7 @@ func (e *Engine) reapplyPolicies(isAffected func(names.Topic) bool) (err error) 
 		if !isAffected(name) {
 			continue
 		}
+		t.dismissUnpermitted()
 		layers, failure := view(e, func(tx *storage.Tx) (policy.Layers, error) { return e.topicLayers(tx, name) })
 		if failure == nil {
 			failure = t.applyPolicies(layers)

@@ -28,6 +28,7 @@ type ProducerSpec struct {
 	Schema              *schema.Schema
 
 	Client Client
+	Permit Permit
 	Events ProducerEvents
 }
 
@@ -77,6 +78,9 @@ type Producer struct {
 func (e *Engine) OpenProducer(spec ProducerSpec) (*Producer, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if err := spec.Permit.check(); err != nil {
+		return nil, err
+	}
 	t, err := e.loadOrCreate(spec.Topic, &firstUse{isWanted: true, refusal: api.NotFound("Topic not found %s", spec.Topic)})
 	if err != nil {
 		return nil, err

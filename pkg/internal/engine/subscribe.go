@@ -39,6 +39,7 @@ type ConsumerSpec struct {
 	Rollback time.Duration
 
 	Client Client
+	Permit Permit
 	Events ConsumerEvents
 }
 
@@ -66,6 +67,9 @@ func (e *Engine) Subscribe(spec ConsumerSpec) (*Consumer, error) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if err := spec.Permit.check(); err != nil {
+		return nil, err
+	}
 	t, err := e.loadOrCreate(spec.Topic, &firstUse{isWanted: spec.MayCreateTopic, refusal: api.NotFound("Topic %s does not exist", spec.Topic)})
 	if err != nil {
 		return nil, err

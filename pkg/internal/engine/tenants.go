@@ -44,6 +44,7 @@ func (e *Engine) CreateTenant(name string, tenant api.Tenant) error {
 
 // UpdateTenant replaces a tenant's settings.
 func (e *Engine) UpdateTenant(name string, tenant api.Tenant) error {
+	defer e.dismissFromTenant(name)
 	return e.update(func(tx *storage.Tx) error {
 		if err := checkAllowedClusters(tx, tenant.AllowedClusters); err != nil {
 			return err

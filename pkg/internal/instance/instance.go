@@ -3,17 +3,18 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
+	"io"
 	"log/slog"
-	"net"
 	"os"
-	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/server/binproto"
@@ -29,14 +30,16 @@ type Options struct {
 	Private bool
 	// Shutdown is called when an admin request asks the broker to stop. Without it, that request is refused.
 	Shutdown func()
+	// Providers is needed unless the broker is private. It is passed in so that the commands do not link what it loads.
+	Providers LoadProviders
 }
 
 // Instance is a running broker.
 type Instance struct {
 	// Endpoint has the addresses by which this machine reaches it.
 	datadir.Endpoint
-	// Advertised has those that lookups answer.
-	Advertised api.Lookup
+	// ServiceURLTLS and AdminURLTLS are those with TLS, if there are any.
+	ServiceURLTLS, AdminURLTLS string
 
 	stop func() error
 }
@@ -47,44 +50,71 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 	if options.Private {
 		s.BindAddress, s.AdvertisedAddress, s.ServicePort, s.WebPort = "127.0.0.1", "127.0.0.1", 0, 0
 	}
+	access, err := prepareAccess(options)
+	if err != nil {
+		return nil, errors.Join(err, hold.Release())
+	}
 	controls := controlsOf(ctx).ofEngine()
 	e, err := engine.Open(hold.Dir, engine.Options{Settings: &s, Logger: options.Logger, Now: controls.Now, Brief: options.Private, Controls: controls})
 	if err != nil {
 		return nil, errors.Join(err, hold.Release())
 	}
-	service, err := listen(ctx, "brokerServicePort", s.BindAddress, s.ServicePort)
+	service, err := access.service.listen(ctx, s.BindAddress, s.AdvertisedAddress)
 	if err != nil {
 		return nil, errors.Join(err, e.Close(), hold.Release())
 	}
-	admin, err := listen(ctx, "webServicePort", s.BindAddress, s.WebPort)
+	admin, err := access.web.listen(ctx, s.BindAddress, s.AdvertisedAddress)
 	if err != nil {
-		return nil, errors.Join(err, service.Close(), e.Close(), hold.Release())
+		return nil, errors.Join(err, service.close(), e.Close(), hold.Release())
 	}
 
-	brokerURL, brokerID := "pulsar://"+address(s.AdvertisedAddress, service), address(s.AdvertisedAddress, admin)
 	i := &Instance{
-		Endpoint: datadir.Endpoint{
-			PID: os.Getpid(), ServiceURL: "pulsar://" + localAddress(service), AdminURL: "http://" + localAddress(admin), Token: rand.Text(),
-		},
-		Advertised: api.Lookup{BrokerURL: brokerURL, NativeURL: brokerURL, HTTPURL: "http://" + brokerID},
+		Endpoint:      datadir.Endpoint{PID: os.Getpid(), ServiceURL: service.local, AdminURL: admin.local, Token: rand.Text()},
+		ServiceURLTLS: service.localTLS, AdminURLTLS: admin.localTLS,
 	}
-	binaryServer := binproto.Serve(service, binproto.Options{
-		Engine: e, Logger: options.Logger, URL: brokerURL, ProxyThrough: isLoopback(s.AdvertisedAddress),
-		Token: i.Token, RequireToken: options.Private,
-	})
-	controlsOf(ctx).attach(e, binaryServer)
-	webServer := web.Serve(admin, web.Options{
-		Engine: e, Logger: options.Logger, Addresses: i.Advertised, BrokerID: brokerID, Token: i.Token, RequireToken: options.Private,
-		Shutdown: options.Shutdown,
-	})
+	advertised := api.Lookup{
+		BrokerURL: service.advertised, NativeURL: service.advertised, HTTPURL: admin.advertised,
+		BrokerURLTLS: service.advertisedTLS, HTTPURLTLS: admin.advertisedTLS,
+	}
+	if options.Private {
+		advertised = api.Lookup{BrokerURL: service.local, NativeURL: service.local, HTTPURL: admin.local}
+	}
+	webURL := cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS)
+	_, brokerID, _ := strings.Cut(webURL, "://")
+	guard := auth.Guard{Directory: e, Providers: access.providers, GuestToken: i.Token}
+	var servers []io.Closer
+	for listener, guard := range admin.guarded(guard) {
+		servers = append(servers, web.Serve(listener, web.Options{
+			Engine: e, Logger: options.Logger, Guard: guard, Addresses: advertised, BrokerID: brokerID, Shutdown: options.Shutdown,
+		}))
+	}
+	for listener, guard := range service.guarded(guard) {
+		binary := binproto.Options{
+			Engine: e, Logger: options.Logger, Guard: guard, URL: service.advertised, TLSURL: service.advertisedTLS,
+			ProxyThrough: isLoopback(s.AdvertisedAddress),
+		}
+		if guard.GuestsOnly {
+			binary.URL = service.local
+		}
+		server := binproto.Serve(listener, binary)
+		servers = append(servers, server)
+		controlsOf(ctx).attach(e, server)
+	}
 	i.stop = sync.OnceValue(func() error {
 		if options.Private {
 			e.FinishCompactions() // No later command would live longer.
 		}
-		return errors.Join(hold.DismissGuests(), webServer.Close(), binaryServer.Close(), e.Close(), hold.Release())
+		err := hold.DismissGuests()
+		for _, server := range servers {
+			err = errors.Join(err, server.Close())
+		}
+		return errors.Join(err, e.Close(), hold.Release())
 	})
-	options.Logger.Info("messaging service is ready", "cluster", s.ClusterName, "brokerServiceUrl", brokerURL,
-		"webServiceUrl", i.Advertised.HTTPURL, "data", hold.Dir)
+	if !options.Private {
+		warnOfExposure(&s, options.Logger)
+	}
+	options.Logger.Info("messaging service is ready", "cluster", s.ClusterName, "brokerServiceUrl", cmp.Or(advertised.BrokerURL, advertised.BrokerURLTLS),
+		"webServiceUrl", webURL, "data", hold.Dir)
 	if err := hold.Announce(i.Endpoint); err != nil {
 		return nil, errors.Join(err, i.Close())
 	}
@@ -93,25 +123,3 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 
 // Close waits for the guests, answers every request that has been read, saves the cursors, and only then unlocks.
 func (i *Instance) Close() error { return i.stop() }
-
-func listen(ctx context.Context, key, host string, port int32) (net.Listener, error) {
-	listener, err := controlsOf(ctx).listen(ctx, key, net.JoinHostPort(host, strconv.Itoa(int(port))))
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen on port %d (settings bindAddress and %s): %w", port, key, err)
-	}
-	return listener, nil
-}
-
-func address(host string, listener net.Listener) string {
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	return net.JoinHostPort(host, port)
-}
-
-func localAddress(listener net.Listener) string {
-	if tcp, ok := listener.Addr().(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
-		return address("127.0.0.1", listener)
-	}
-	return listener.Addr().String()
-}
-
-func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }

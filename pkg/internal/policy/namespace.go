@@ -15,6 +15,14 @@ var Grants = &Policy[api.AuthPolicies]{
 	Tidy: copyGrants,
 }
 
+// SubscriptionAuthMode counts only where consumers are authorized.
+var SubscriptionAuthMode = &Policy[api.AuthMode]{Spec: Spec{
+	Name: "subscriptionAuthMode", Field: "subscription_auth_mode", Unset: `"None"`,
+	About:     "whether a subscription's name must start with its consumer's role",
+	Namespace: Level{Noun: "subscription-auth-mode", Path: "subscriptionAuthMode", Unset: `"None"`, Permanent: true},
+	Inputs:    []Input{{Flag: "--subscription-auth-mode,-m", Kind: Word, Words: []string{"None", "Prefix"}, Help: "The mode"}},
+}}
+
 // ReplicationClusters is the clusters that hold a namespace's messages.
 var ReplicationClusters = &Policy[[]string]{Spec: Spec{Name: "replicationClusters", Field: "replication_clusters", Unset: "[]"}}
 

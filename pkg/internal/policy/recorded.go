@@ -8,7 +8,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 )
 
-// This file has the policies about what the bundled broker lacks: other brokers, BookKeeper, tiered storage, roles and plugins.
+// This file has the policies about what the bundled broker lacks: other brokers, BookKeeper, tiered storage and plugins.
 
 // AntiAffinity names a group of namespaces that are kept on different brokers.
 var AntiAffinity = &Policy[string]{Spec: Spec{Name: "antiAffinity", RecordedOnly: true}}
@@ -26,14 +26,6 @@ var ResourceQuotas = &Policy[map[string]api.ResourceQuota]{Spec: Spec{Name: "res
 var Migrated = &Policy[bool]{Spec: Spec{
 	Name: "migrated", Field: "migrated", Unset: "false", RecordedOnly: true,
 	Namespace: Level{Path: "migration", Unset: "false", Permanent: true},
-}}
-
-// SubscriptionAuthMode counts only where consumers are authorized.
-var SubscriptionAuthMode = &Policy[api.AuthMode]{Spec: Spec{
-	Name: "subscriptionAuthMode", Field: "subscription_auth_mode", Unset: `"None"`, RecordedOnly: true,
-	About:     "whether a subscription's name must start with its consumer's role",
-	Namespace: Level{Noun: "subscription-auth-mode", Path: "subscriptionAuthMode", Unset: `"None"`, Permanent: true},
-	Inputs:    []Input{{Flag: "--subscription-auth-mode,-m", Kind: Word, Words: []string{"None", "Prefix"}, Help: "The mode"}},
 }}
 
 // DeduplicationSnapshotInterval is in seconds. The bundled broker saves that state with its cursors.

@@ -23,7 +23,7 @@ type Broker struct {
 	ConsumerMetrics bool   `key:"exposeConsumerLevelMetricsInPrometheus"`
 	ProducerMetrics bool   `key:"exposeProducerLevelMetricsInPrometheus"`
 
-	SuperUserRoles       []string `key:"superUserRoles"`
+	SuperUserRoles       []string `key:"superUserRoles" dynamic:"true"`
 	NamespaceBundles     int32    `key:"defaultNumberOfNamespaceBundles" default:"4" min:"1" max:"65536" dynamic:"true"`
 	SplitAlgorithm       string   `key:"defaultNamespaceBundleSplitAlgorithm" default:"range_equally_divide" dynamic:"true" oneof:"range_equally_divide,topic_count_equally_divide,specified_positions_divide,flow_or_qps_equally_divide"`
 	MaxTenants           int32    `key:"maxTenants" dynamic:"true"`
@@ -107,4 +107,6 @@ type Broker struct {
 	CompactionThreshold int64 `key:"brokerServiceCompactionThresholdInBytes" min:"0"`
 	CompactionEvery     int32 `key:"brokerServiceCompactionMonitorIntervalInSeconds" default:"60" min:"0"`
 	CompactionKeepsNull bool  `key:"topicCompactionRetainNullKey"`
+
+	Security
 }

@@ -16,13 +16,13 @@ func TestTheManualListsEverySettingWithItsDefault(t *testing.T) {
 		t.Fatal(err)
 	}
 	defaults := settings.Default().Values()
-	for field := range reflect.TypeFor[settings.Broker]().Fields() {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[settings.Broker]()) {
 		key, live := field.Tag.Get("key"), map[string]string{"true": "yes "}[field.Tag.Get("dynamic")]
 		value := strings.Trim(defaults[key], "[]")
 		if value != "" {
 			value += " "
 		}
-		if row := fmt.Sprintf("| `%s` | %s| %s|", key, value, live); !strings.Contains(string(manual), row) {
+		if row := fmt.Sprintf("| `%s` | %s| %s|", key, value, live); key != "" && !strings.Contains(string(manual), row) {
 			t.Errorf("docs/settings.md lacks the row: %s", row)
 		}
 	}

@@ -3,6 +3,7 @@ package settings
 import (
 	"encoding"
 	"fmt"
+	"iter"
 	"maps"
 	"math"
 	"reflect"
@@ -16,7 +17,7 @@ import (
 // Default returns the settings of a broker without a conf file.
 func Default() *Broker {
 	b := new(Broker)
-	for field, value := range reflect.ValueOf(b).Elem().Fields() {
+	for field, value := range b.fields() {
 		if text := field.Tag.Get("default"); text != "" {
 			if err := assign(value, field.Tag, text); err != nil {
 				panic(fmt.Sprintf("the default of %s: %v", field.Name, err))
@@ -24,6 +25,17 @@ func Default() *Broker {
 		}
 	}
 	return b
+}
+
+// fields yields each setting, those of the embedded structs too.
+func (b *Broker) fields() iter.Seq2[reflect.StructField, reflect.Value] {
+	return func(yield func(reflect.StructField, reflect.Value) bool) {
+		for _, field := range reflect.VisibleFields(reflect.TypeFor[Broker]()) {
+			if field.Tag.Get("key") != "" && !yield(field, reflect.ValueOf(b).Elem().FieldByIndex(field.Index)) {
+				return
+			}
+		}
+	}
 }
 
 // Notes is what a user should know about settings that were accepted.
@@ -38,8 +50,9 @@ type Notes struct {
 func (b *Broker) With(values map[string]string) (*Broker, Notes, error) {
 	changed := *b
 	var notes Notes
+	values = withoutTokenPrefix(values)
 	left := maps.Clone(values)
-	for field, value := range reflect.ValueOf(&changed).Elem().Fields() {
+	for field, value := range changed.fields() {
 		key := field.Tag.Get("key")
 		delete(left, key)
 		if text := strings.TrimSpace(values[key]); text != "" {
@@ -56,6 +69,9 @@ func (b *Broker) With(values map[string]string) (*Broker, Notes, error) {
 			return nil, Notes{}, err
 		}
 	}
+	if err := changed.settle(values); err != nil {
+		return nil, Notes{}, err
+	}
 	return &changed, notes, nil
 }
 
@@ -65,7 +81,7 @@ func (b *Broker) Values() map[string]string {
 	for _, feature := range missingFeatures() {
 		maps.Copy(values, feature.off)
 	}
-	for field, value := range reflect.ValueOf(b).Elem().Fields() {
+	for field, value := range b.fields() {
 		text := ""
 		switch value = reflect.Indirect(value); value.Kind() {
 		case reflect.Invalid:
@@ -73,6 +89,9 @@ func (b *Broker) Values() map[string]string {
 			text = strings.ReplaceAll(fmt.Sprint(value), " ", ", ")
 		default:
 			text = fmt.Sprint(value)
+		}
+		if field.Tag.Get("secret") != "" && text != "" {
+			text = hidden
 		}
 		values[field.Tag.Get("key")] = text
 	}
@@ -82,7 +101,7 @@ func (b *Broker) Values() map[string]string {
 // DynamicKeys lists the settings that can change while the broker runs.
 func DynamicKeys() []string {
 	var keys []string
-	for field := range reflect.TypeFor[Broker]().Fields() {
+	for field := range new(Broker).fields() {
 		if field.Tag.Get("dynamic") != "" {
 			keys = append(keys, field.Tag.Get("key"))
 		}

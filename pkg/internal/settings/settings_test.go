@@ -32,8 +32,9 @@ func TestABadValueIsNamedByItsKey(t *testing.T) {
 		"webServicePort=65536", "defaultNumPartitions=0", "maxProducersPerTopic=2147483648", "maxMessageSize=5M", "allowAutoTopicCreation=yes",
 		"allowAutoTopicCreationType=both", "backlogQuotaDefaultLimitGB=NaN", "subscriptionTypesEnabled=Shared,Round", "clusterName=a/b",
 		// Running without these would leave open what they are meant to close.
-		"authenticationEnabled=true", "authorizationEnabled=TRUE", "tlsEnabled=true", "brokerServicePortTls=6651", "webServicePortTls=8443",
-		"tlsRequireTrustedClientCertOnConnect=true", "brokerInterceptors=audit",
+		"proxyRoles=proxy", "authorizationEnabled=TRUE", "tlsEnabled=true", "brokerServicePortTls=6651", "webServicePortTls=8443",
+		"tlsRequireTrustedClientCertOnConnect=true", "brokerInterceptors=audit", "authenticateMetricsEndpoint=true",
+		"tlsEnabledWithKeyStore=true", "authorizationProvider=com.example.Provider", "sslFactoryPlugin=com.example.Factory",
 	} {
 		key, value, _ := strings.Cut(setting, "=")
 		if _, _, err := settings.Default().With(map[string]string{key: value}); err == nil || !strings.Contains(err.Error(), key) {

@@ -17,12 +17,11 @@ type missingFeature struct {
 
 func missingFeatures() []missingFeature {
 	return []missingFeature{
-		{"authentication", true, map[string]string{"authenticationEnabled": "false", "authenticateMetricsEndpoint": "false"}},
-		{"authorization", true, map[string]string{"authorizationEnabled": "false"}},
-		{"TLS", true, map[string]string{
-			"tlsEnabled": "false", "brokerServicePortTls": "", "webServicePortTls": "", "tlsEnabledWithKeyStore": "false",
-			"tlsRequireTrustedClientCertOnConnect": "false", "brokerClientTlsEnabled": "false", "replicationTlsEnabled": "false",
-		}},
+		{"Java key stores: export the keys to PEM files", true, map[string]string{"tlsEnabledWithKeyStore": "false"}},
+		{"roles for proxies", true, map[string]string{"proxyRoles": ""}},
+		{"other ways to authorize", true, map[string]string{"authorizationProvider": "org.apache.pulsar.broker.authorization.PulsarAuthorizationProvider"}},
+		{"Java plugins for TLS", true, map[string]string{"sslFactoryPlugin": "org.apache.pulsar.common.util.DefaultPulsarSslFactory"}},
+		{"discovery through Kubernetes", true, map[string]string{"openIDFallbackDiscoveryMode": "DISABLED"}},
 		{"further listeners", true, map[string]string{"bindAddresses": ""}},
 		{"plugins, which may be what guards the broker", true, map[string]string{"brokerInterceptors": "", "entryFilterNames": ""}},
 		{"advertised listeners", false, map[string]string{"advertisedListeners": "", "internalListenerName": ""}},

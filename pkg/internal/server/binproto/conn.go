@@ -3,7 +3,6 @@ package binproto
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -31,13 +30,14 @@ type conn struct {
 	socket net.Conn
 	out    *outbox
 	pulse  pulse
+	login  login
 	// ending is closed once the reader has stopped, and ended once the connection's producers and consumers are gone.
 	ending, ended chan struct{}
 
 	// These are set by CONNECT, and never change.
-	isConnected, isGuest bool
-	clientVersion        string
-	protocol             int32
+	isConnected   bool
+	clientVersion string
+	protocol      int32
 
 	producers map[uint64]*producer
 	watchers  map[uint64]func() // Each ends its watcher.
@@ -79,7 +79,7 @@ func (c *conn) serve() {
 	_ = c.socket.SetDeadline(time.Now().Add(farewell))
 	c.out.close()
 	writer.Wait()
-	if tcp, ok := c.socket.(*net.TCPConn); ok && tcp.CloseWrite() == nil {
+	if half, ok := c.socket.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
 		// Closing with unread bytes would reset the connection, and the client could lose its last receipts.
 		_, _ = io.Copy(io.Discard, c.socket)
 	}
@@ -104,7 +104,11 @@ func (c *conn) readFrames() (err error) {
 	}()
 	r := bufio.NewReaderSize(&c.pulse, 16<<10)
 	c.pulse.source = c.socket
-	for limit := maxConnectFrame; ; limit = int(c.Engine.Settings().MaxMessageSize) + wire.FrameOverhead {
+	for {
+		limit := maxConnectFrame
+		if c.isConnected {
+			limit = int(c.Engine.Settings().MaxMessageSize) + wire.FrameOverhead
+		}
 		frame, err := wire.ReadFrame(r, limit)
 		if err != nil {
 			return err
@@ -135,12 +139,12 @@ func (c *conn) release() {
 func (c *conn) handle(frame wire.Frame) error {
 	command := frame.Command
 	kind := command.GetType()
-	if c.isConnected == (kind == pb.BaseCommand_CONNECT) {
-		return fmt.Errorf("%w: %s, where CONNECT must come first and once", errViolation, kind)
+	if !c.isConnected {
+		return c.logIn(command)
 	}
 	switch kind {
-	case pb.BaseCommand_CONNECT:
-		return c.connect(command.Connect)
+	case pb.BaseCommand_CONNECT, pb.BaseCommand_AUTH_RESPONSE:
+		return c.logIn(command)
 	case pb.BaseCommand_PING:
 		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_PONG.Enum(), Pong: new(pb.CommandPong)})
 	case pb.BaseCommand_PONG:

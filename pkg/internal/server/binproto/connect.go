@@ -1,7 +1,6 @@
 package binproto
 
 import (
-	"crypto/subtle"
 	"fmt"
 	"math"
 
@@ -13,12 +12,7 @@ import (
 // noRequest is -1, the request id of a command that answers none.
 const noRequest = math.MaxUint64
 
-func (c *conn) connect(request *pb.CommandConnect) error {
-	c.isGuest = c.Token != "" && subtle.ConstantTimeCompare(request.GetAuthData(), []byte(c.Token)) == 1
-	if c.RequireToken && !c.isGuest {
-		c.reply(noRequest, &engine.Refusal{Code: pb.ServerError_AuthenticationError, Message: "Failed to authenticate"})
-		return fmt.Errorf("%w: an in-process broker serves only the commands that share its directory", errViolation)
-	}
+func (c *conn) connect(request *pb.CommandConnect) {
 	c.isConnected, c.clientVersion = true, request.GetClientVersion()
 	c.protocol = min(request.GetProtocolVersion(), int32(pb.ProtocolVersion_v21))
 	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_CONNECTED.Enum(), Connected: &pb.CommandConnected{
@@ -29,7 +23,6 @@ func (c *conn) connect(request *pb.CommandConnect) error {
 			SupportsGetPartitionedMetadataWithoutAutoCreation: new(true), SupportsTopicWatchers: new(c.Engine.Settings().PatternEvaluation),
 		},
 	}})
-	return nil
 }
 
 func transactionsOff() error {

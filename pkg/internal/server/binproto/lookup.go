@@ -2,7 +2,7 @@ package binproto
 
 import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
@@ -10,7 +10,7 @@ import (
 
 func (c *conn) partitionedMetadata(request *pb.CommandPartitionedTopicMetadata) {
 	var metadata api.PartitionedMetadata
-	topic, err := names.ParseTopic(request.GetTopic())
+	topic, err := c.authorizedTopic(request.GetTopic(), auth.Lookup, "Get Partition Metadata")
 	if err == nil {
 		metadata, err = c.Engine.Metadata(topic, request.GetMetadataAutoCreationEnabled())
 	}
@@ -25,7 +25,7 @@ func (c *conn) partitionedMetadata(request *pb.CommandPartitionedTopicMetadata) 
 }
 
 func (c *conn) lookup(request *pb.CommandLookupTopic) {
-	topic, err := names.ParseTopic(request.GetTopic())
+	topic, err := c.authorizedTopic(request.GetTopic(), auth.Lookup, "Lookup")
 	if err == nil {
 		_, err = c.Engine.Bundle(topic)
 	}
@@ -34,11 +34,19 @@ func (c *conn) lookup(request *pb.CommandLookupTopic) {
 	}
 	response := &pb.CommandLookupTopicResponse{RequestId: request.RequestId}
 	if err == nil {
-		response.Response, response.BrokerServiceUrl = pb.CommandLookupTopicResponse_Connect.Enum(), &c.URL
-		response.Authoritative, response.ProxyThroughServiceUrl = new(true), new(c.ProxyThrough || c.isGuest)
+		response.Response = pb.CommandLookupTopicResponse_Connect.Enum()
+		response.BrokerServiceUrl, response.BrokerServiceUrlTls = unlessEmpty(c.URL), unlessEmpty(c.TLSURL)
+		response.Authoritative, response.ProxyThroughServiceUrl = new(true), new(c.ProxyThrough || c.login.client.IsGuest)
 	} else {
 		response.Response = pb.CommandLookupTopicResponse_Failed.Enum()
 		response.Error, response.Message = c.explain(err)
 	}
 	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_LOOKUP_RESPONSE.Enum(), LookupTopicResponse: response})
+}
+
+func unlessEmpty(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
 }

@@ -68,6 +68,7 @@ func (c *conn) openProducer(request *pb.CommandProducer) {
 		Topic: topic, Name: request.GetProducerName(), ID: int64(id), Mode: request.GetProducerAccessMode(),
 		Encrypted: request.GetEncrypted(), Metadata: properties(request.Metadata),
 		InitialSubscription: request.GetInitialSubscriptionName(), Schema: schema.FromWire(request.Schema), Client: c, Events: events,
+		Permit: c.producerPermit(topic, request.GetInitialSubscriptionName()),
 	}
 	if request.TopicEpoch != nil {
 		spec.TopicEpoch = new(int64(request.GetTopicEpoch()))

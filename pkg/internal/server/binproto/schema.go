@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
@@ -31,7 +32,7 @@ func (c *conn) getSchema(request *pb.CommandGetSchema) {
 
 // findSchema takes the latest if the request names no version. Clients read TopicNotFound as "raw bytes".
 func (c *conn) findSchema(request *pb.CommandGetSchema) (topic names.Topic, found schema.Version, err error) {
-	if topic, err = names.ParseTopic(request.GetTopic()); err != nil {
+	if topic, err = c.authorizedTopic(request.GetTopic(), auth.GetMetadata, "Get Schema"); err != nil {
 		return topic, found, err
 	}
 	if request.SchemaVersion != nil && len(request.SchemaVersion) == 0 {
@@ -55,7 +56,7 @@ func (c *conn) getOrCreateSchema(request *pb.CommandGetOrCreateSchema) {
 		given = nil
 	}
 	var number int64
-	topic, err := names.ParseTopic(request.GetTopic())
+	topic, err := c.authorizedTopic(request.GetTopic(), auth.Produce, "Get Or Create Schema")
 	if err == nil {
 		number, err = c.Engine.RegisterSchema(topic, given)
 	}

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 )
 
@@ -21,12 +22,10 @@ import (
 type Options struct {
 	Engine *engine.Engine
 	Logger *slog.Logger
-	// URL is what lookups answer. With ProxyThrough, clients stay on the address that they were given.
-	URL          string
+	Guard  *auth.Guard
+	// URL and TLSURL are what lookups answer. With ProxyThrough, clients stay on the address that they were given.
+	URL, TLSURL  string
 	ProxyThrough bool
-	// Token is that of the data directory's guests. With RequireToken, nobody else is let in.
-	Token        string
-	RequireToken bool
 }
 
 // Server accepts connections until it is closed.

@@ -101,6 +101,7 @@ func (c *conn) consumerSpec(request *pb.CommandSubscribe) (engine.ConsumerSpec, 
 		FromEarliest: request.GetInitialPosition() == pb.CommandSubscribe_Earliest, Properties: properties(request.SubscriptionProperties),
 		Rollback: time.Duration(min(request.GetStartMessageRollbackDurationSec(), math.MaxUint32)) * time.Second,
 		Schema:   schema.FromWire(request.Schema), Client: c, Events: &consumerEvents{c, request.GetConsumerId(), request.GetRequestId(), int32(partition)},
+		Permit: c.consumerPermit(topic, request.GetSubscription()),
 	}
 	if request.StartMessageId != nil {
 		spec.Start = new(messageID(request.StartMessageId))

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
@@ -57,6 +58,9 @@ func (c *conn) topicPattern(text string) *regexp.Regexp {
 // The pattern sees a name without its scheme and its partition suffix.
 func (c *conn) listTopics(namespace string, pattern *regexp.Regexp, domains ...names.Domain) (list []string, err error) {
 	ns, err := names.ParseNamespace(namespace)
+	if err == nil {
+		err = c.authorize(auth.GetTopics, auth.InNamespace(ns), "GetTopicsOfNamespace")
+	}
 	if err != nil {
 		return nil, err
 	}

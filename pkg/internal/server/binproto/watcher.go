@@ -39,7 +39,7 @@ func (c *conn) watchTopics(request *pb.CommandWatchTopicList) {
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		for range changed {
-			// After a failure the next change tries again.
+			// After a failure, or while the client has lost the right to the list, the next change tries again.
 			if current, err := c.listTopics(ns.String(), pattern, names.Persistent); err == nil {
 				c.sendTopicUpdate(request.WatcherId, known, current)
 				known = current

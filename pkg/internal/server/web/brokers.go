@@ -1,11 +1,13 @@
 package web
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
@@ -13,43 +15,50 @@ import (
 )
 
 func (s *Server) mountBrokers() {
-	s.onAdmin("GET /brokers/health", func(*request) (any, error) { return text("ok"), s.Engine.Health() })
-	s.onAdmin("GET /brokers/ready", func(*request) (any, error) { return text("ok"), nil })
-	s.onAdmin("GET /brokers/version", func(*request) (any, error) { return text(version.Full()), nil })
-	s.onAdmin("GET /brokers", func(*request) (any, error) { return []string{s.BrokerID}, nil })
-	s.onAdmin("GET /brokers/{cluster}", func(r *request) (any, error) { return []string{s.BrokerID}, s.checkOwnCluster(r.param("cluster")) })
-	s.onAdmin("GET /brokers/leaderBroker", func(*request) (any, error) { return leader{s.Addresses.HTTPURL, s.BrokerID}, nil })
-	s.onAdmin("GET /brokers/{cluster}/{broker}/ownedNamespaces", s.ownedBundles)
+	s.onAdmin("GET /brokers/health", auth.OnBroker("HEALTH_CHECK"), func(*request) (any, error) { return text("ok"), s.Engine.Health() })
+	s.onAdmin("GET /brokers/ready", auth.Authenticated, func(*request) (any, error) { return text("ok"), nil })
+	s.onAdmin("GET /brokers/version", auth.Authenticated, func(*request) (any, error) { return text(version.Full()), nil })
+	s.onAdmin("GET /brokers", auth.OnBroker("LIST_BROKERS"), func(*request) (any, error) { return []string{s.BrokerID}, nil })
+	s.onAdmin("GET /brokers/{cluster}", auth.OnBroker("LIST_BROKERS"), func(r *request) (any, error) { return []string{s.BrokerID}, s.checkOwnCluster(r.param("cluster")) })
+	s.onAdmin("GET /brokers/leaderBroker", auth.OnBroker("GET_LEADER_BROKER"), func(*request) (any, error) {
+		return leader{cmp.Or(s.Addresses.HTTPURL, s.Addresses.HTTPURLTLS), s.BrokerID}, nil
+	})
+	s.onAdmin("GET /brokers/{cluster}/{broker}/ownedNamespaces", auth.OnBroker("LIST_OWNED_NAMESPACES"), s.ownedBundles)
 	// It would name the metadata store and BookKeeper, and the bundled broker has neither.
-	s.onAdmin("GET /brokers/internal-configuration", func(*request) (any, error) { return struct{}{}, nil })
-	s.onAdmin("GET /brokers/backlog-quota-check", func(r *request) (any, error) { return noContent{}, s.Engine.CheckQuotas(r.Context()) })
-	s.onAdmin("POST /brokers/shutdown", s.shutDown)
-	s.mount("GET /status.html", s.status, "")
+	s.onAdmin("GET /brokers/internal-configuration", auth.OnBroker("GET_INTERNAL_CONFIGURATION_DATA"), func(*request) (any, error) { return struct{}{}, nil })
+	s.onAdmin("GET /brokers/backlog-quota-check", auth.OnBroker("CHECK_BACKLOG_QUOTA"), func(r *request) (any, error) { return noContent{}, s.Engine.CheckQuotas(r.Context()) })
+	s.onAdmin("POST /brokers/shutdown", auth.OnBroker("SHUTDOWN"), s.shutDown)
+	s.mount("GET /status.html", auth.Public, s.status, "")
 
-	s.onAdmin("GET /brokers/configuration", func(*request) (any, error) {
+	s.onAdmin("GET /brokers/configuration", auth.OnBroker("LIST_DYNAMIC_CONFIGURATIONS"), func(*request) (any, error) {
 		return api.Set(slices.Concat(settings.DynamicKeys(), settings.RecordedKeys())), nil
 	})
-	s.onAdmin("GET /brokers/configuration/runtime", func(*request) (any, error) {
+	s.onAdmin("GET /brokers/configuration/runtime", auth.OnBroker("LIST_RUNTIME_CONFIGURATIONS"), func(*request) (any, error) {
 		values, err := s.Engine.DynamicSettings()
 		if err == nil {
 			maps.Copy(values, s.Engine.Settings().Values()) // What is in force beats what is only recorded.
+			settings.HideSecrets(values)
 		}
 		return values, err
 	})
-	s.onAdmin("GET /brokers/configuration/values", func(*request) (any, error) { return s.Engine.DynamicSettings() })
-	s.onAdmin("POST /brokers/configuration/{key}/{value}", func(r *request) (any, error) {
+	s.onAdmin("GET /brokers/configuration/values", auth.OnBroker("LIST_DYNAMIC_CONFIGURATIONS"), func(*request) (any, error) {
+		values, err := s.Engine.DynamicSettings()
+		settings.HideSecrets(values)
+		return values, err
+	})
+	s.onAdmin("POST /brokers/configuration/{key}/{value}", auth.OnBroker("UPDATE_DYNAMIC_CONFIGURATION"), func(r *request) (any, error) {
 		if slices.Contains(settings.RecordedKeys(), r.param("key")) {
 			r.warn(recordedOnly)
 		}
 		return emptyOK{}, s.Engine.SetDynamicSetting(r.param("key"), r.param("value"))
 	})
-	s.onAdmin("DELETE /brokers/configuration/{key}", func(r *request) (any, error) { return emptyOK{}, s.Engine.DeleteDynamicSetting(r.param("key")) })
+	s.onAdmin("DELETE /brokers/configuration/{key}", auth.OnBroker("DELETE_DYNAMIC_CONFIGURATION"), func(r *request) (any, error) { return emptyOK{}, s.Engine.DeleteDynamicSetting(r.param("key")) })
 
-	s.onLookup("GET", func(_ *request, topic names.Topic) (any, error) {
+	s.onLookup("GET", auth.Lookup, func(_ *request, topic names.Topic) (any, error) {
 		_, err := s.Engine.Bundle(topic)
 		return s.Addresses, err
 	})
-	s.onLookup("GET /bundle", func(_ *request, topic names.Topic) (any, error) {
+	s.onLookup("GET /bundle", auth.GetBundle, func(_ *request, topic names.Topic) (any, error) {
 		bundle, err := s.Engine.Bundle(topic)
 		return text(bundle), err
 	})

@@ -5,20 +5,25 @@ import (
 	"runtime"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
 
 func (s *Server) mountBrokerStats() {
-	s.mount("GET /metrics", s.metrics, "")
-	s.onAdmin("GET /broker-stats/topics", s.dumpTopics)
-	s.onAdmin("GET /broker-stats/destinations", s.dumpTopics)
-	s.onAdmin("GET /broker-stats/metrics", s.namespaceMetrics)
-	s.onAdmin("GET /broker-stats/allocator-stats/{allocator}", allocatorStats)
+	readers := auth.Public
+	if s.Engine.Settings().AuthenticateMetrics {
+		readers = auth.Authenticated
+	}
+	s.mount("GET /metrics", readers, s.metrics, "")
+	s.onAdmin("GET /broker-stats/topics", auth.SuperUser, s.dumpTopics)
+	s.onAdmin("GET /broker-stats/destinations", auth.SuperUser, s.dumpTopics)
+	s.onAdmin("GET /broker-stats/metrics", auth.SuperUser, s.namespaceMetrics)
+	s.onAdmin("GET /broker-stats/allocator-stats/{allocator}", auth.SuperUser, allocatorStats)
 	// The bundled broker has no JVM, no bookies and no load manager.
-	s.onAdmin("GET /broker-stats/mbeans", func(*request) (any, error) { return []struct{}{}, nil })
-	s.onAdmin("GET /broker-stats/bookieops", func(*request) (any, error) { return struct{}{}, nil })
-	s.onAdmin("GET /broker-stats/load-report", func(*request) (any, error) { return noContent{}, nil })
+	s.onAdmin("GET /broker-stats/mbeans", auth.SuperUser, func(*request) (any, error) { return []struct{}{}, nil })
+	s.onAdmin("GET /broker-stats/bookieops", auth.SuperUser, func(*request) (any, error) { return struct{}{}, nil })
+	s.onAdmin("GET /broker-stats/load-report", auth.SuperUser, func(*request) (any, error) { return noContent{}, nil })
 }
 
 // topicDump's fields about replication and entry filters stay empty, and a write is pending for no measurable time.

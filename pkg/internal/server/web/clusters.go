@@ -7,22 +7,23 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 )
 
 func (s *Server) mountClusters() {
-	s.onAdmin("GET /clusters", func(*request) (any, error) { return s.Engine.Clusters() })
-	s.onAdmin("GET /clusters/{cluster}", func(r *request) (any, error) { return s.Engine.Cluster(r.param("cluster"), s.Addresses) })
-	s.onAdmin("PUT /clusters/{cluster}", storeCluster(s.Engine.CreateCluster))
-	s.onAdmin("POST /clusters/{cluster}", storeCluster(s.Engine.UpdateCluster))
-	s.onAdmin("DELETE /clusters/{cluster}", func(r *request) (any, error) { return nil, s.Engine.DeleteCluster(r.param("cluster")) })
-	s.onAdmin("GET /clusters/{cluster}/peers", func(r *request) (any, error) {
+	s.onAdmin("GET /clusters", auth.Authenticated, func(*request) (any, error) { return s.Engine.Clusters() })
+	s.onAdmin("GET /clusters/{cluster}", auth.OnCluster("GET_CLUSTER"), func(r *request) (any, error) { return s.Engine.Cluster(r.param("cluster"), s.Addresses) })
+	s.onAdmin("PUT /clusters/{cluster}", auth.OnCluster("CREATE_CLUSTER"), storeCluster(s.Engine.CreateCluster))
+	s.onAdmin("POST /clusters/{cluster}", auth.OnCluster("UPDATE_CLUSTER"), storeCluster(s.Engine.UpdateCluster))
+	s.onAdmin("DELETE /clusters/{cluster}", auth.OnCluster("DELETE_CLUSTER"), func(r *request) (any, error) { return nil, s.Engine.DeleteCluster(r.param("cluster")) })
+	s.onAdmin("GET /clusters/{cluster}/peers", auth.OnCluster("GET_PEER_CLUSTER"), func(r *request) (any, error) {
 		cluster, err := s.Engine.Cluster(r.param("cluster"), s.Addresses)
 		if cluster.PeerClusterNames == nil {
 			return nil, err
 		}
 		return cluster.PeerClusterNames, err
 	})
-	s.onAdmin("POST /clusters/{cluster}/peers", func(r *request) (any, error) {
+	s.onAdmin("POST /clusters/{cluster}/peers", auth.OnCluster("UPDATE_PEER_CLUSTER"), func(r *request) (any, error) {
 		var peers []string
 		if _, err := r.decodeOptional(&peers); err != nil {
 			return nil, err

@@ -13,27 +13,28 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
 func (s *Server) mountMessages() {
-	s.onTopic("GET /subscription/{subscription}/position/{position}", showing(func(r *request, topic names.Topic) (engine.Entry, error) {
+	s.onTopic("GET /subscription/{subscription}/position/{position}", auth.PeekMessages, showing(func(r *request, topic names.Topic) (engine.Entry, error) {
 		position, err := r.intParam("position")
 		if err != nil {
 			return engine.Entry{}, err
 		}
 		return s.Engine.Peek(topic, r.subscription(), position)
 	}))
-	s.onTopic("GET /examinemessage", showing(func(r *request, topic names.Topic) (engine.Entry, error) {
+	s.onTopic("GET /examinemessage", auth.PeekMessages, showing(func(r *request, topic names.Topic) (engine.Entry, error) {
 		position, err := strconv.ParseInt(cmp.Or(r.query("messagePosition"), "1"), 10, 64)
 		if err != nil {
 			return engine.Entry{}, api.Refuse(http.StatusBadRequest, "The messagePosition is not a whole number: %q", r.query("messagePosition"))
 		}
 		return s.Engine.Examine(topic, r.query("initialPosition") == "earliest", position)
 	}))
-	s.onTopic("GET /ledger/{ledger}/entry/{entry}", showing(func(r *request, topic names.Topic) (engine.Entry, error) {
+	s.onTopic("GET /ledger/{ledger}/entry/{entry}", auth.PeekMessages, showing(func(r *request, topic names.Topic) (engine.Entry, error) {
 		ledger, ledgerErr := r.intParam("ledger")
 		entry, entryErr := r.intParam("entry")
 		if err := cmp.Or(ledgerErr, entryErr); err != nil {
@@ -41,18 +42,18 @@ func (s *Server) mountMessages() {
 		}
 		return s.Engine.EntryByID(topic, api.MessageID{Ledger: ledger, Entry: entry})
 	}))
-	s.onTopic("GET /messageid/{time}", func(r *request, topic names.Topic) (any, error) {
+	s.onTopic("GET /messageid/{time}", auth.PeekMessages, func(r *request, topic names.Topic) (any, error) {
 		millis, err := r.intParam("time")
 		if err != nil {
 			return nil, err
 		}
 		return s.Engine.IDAt(topic, millis)
 	})
-	s.onTopic("GET /lastMessageId", about(s.Engine.LastID))
-	s.onTopic("PUT /backlogSize", fromID(func(_ *request, topic names.Topic, id api.MessageID) (any, error) {
+	s.onTopic("GET /lastMessageId", auth.PeekMessages, about(s.Engine.LastID))
+	s.onTopic("PUT /backlogSize", auth.GetBacklogSize, fromID(func(_ *request, topic names.Topic, id api.MessageID) (any, error) {
 		return s.Engine.BacklogSize(topic, id)
 	}))
-	s.onTopic("POST /subscription/{subscription}/analyzeBacklog", fromID(func(r *request, topic names.Topic, id api.MessageID) (any, error) {
+	s.onTopic("POST /subscription/{subscription}/analyzeBacklog", auth.Consume, fromID(func(r *request, topic names.Topic, id api.MessageID) (any, error) {
 		return s.Engine.AnalyzeBacklog(topic, r.subscription(), id)
 	}))
 }

@@ -6,32 +6,33 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 )
 
 func (s *Server) mountNamespaces() {
-	s.onAdmin("GET /namespaces/{tenant}", func(r *request) (any, error) { return fullNames(s.Engine.Namespaces(r.param("tenant"))) })
-	s.mount("GET /namespaces/{tenant}/{cluster}", s.namespacesInCluster, "/admin")
-	s.onNamespace("PUT", s.createNamespace)
-	s.onNamespace("PUT /policy", s.createNamespace)
-	s.onNamespacePolicy("GET", reading(func(_ *request, _ policy.Set, l policy.Layers) any { return policy.Document(l) }))
-	s.onNamespace("DELETE", func(r *request, ns names.Namespace) (any, error) {
+	s.onAdmin("GET /namespaces/{tenant}", auth.WithinTenant("LIST_NAMESPACES"), func(r *request) (any, error) { return fullNames(s.Engine.Namespaces(r.param("tenant"))) })
+	s.mount("GET /namespaces/{tenant}/{cluster}", auth.WithinTenant("LIST_NAMESPACES"), s.namespacesInCluster, "/admin")
+	s.onNamespace("PUT", auth.WithinTenant("CREATE_NAMESPACE"), s.createNamespace)
+	s.onNamespace("PUT /policy", auth.WithinTenant("CREATE_NAMESPACE"), s.createNamespace)
+	s.onNamespacePolicy("GET", auth.Policy("ALL"), reading(func(_ *request, _ policy.Set, l policy.Layers) any { return policy.Document(l) }))
+	s.onNamespace("DELETE", auth.WithinTenant("DELETE_NAMESPACE"), func(r *request, ns names.Namespace) (any, error) {
 		return nil, s.Engine.DeleteNamespace(ns, r.flag("force"))
 	})
-	s.onNamespace("GET /topics", s.namespaceTopics)
-	s.onNamespace("GET /destinations", s.namespaceTopics)
+	s.onNamespace("GET /topics", auth.GetTopics, s.namespaceTopics)
+	s.onNamespace("GET /destinations", auth.GetTopics, s.namespaceTopics)
 
-	s.onNamespace("GET /replication", s.namespaceClusters(policy.ReplicationClusters, "replication"))
-	s.onNamespace("POST /replication", func(r *request, ns names.Namespace) (any, error) {
+	s.onNamespace("GET /replication", auth.Policy("REPLICATION"), s.namespaceClusters(policy.ReplicationClusters, "replication"))
+	s.onNamespace("POST /replication", auth.Policy("REPLICATION"), func(r *request, ns names.Namespace) (any, error) {
 		clusters, err := s.replicationClusters(r)
 		if err != nil {
 			return nil, err
 		}
 		return nil, s.Engine.SetReplicationClusters(ns, clusters)
 	})
-	s.onNamespace("GET /allowedClusters", s.namespaceClusters(policy.AllowedClusters, "allowed"))
-	s.onNamespace("POST /allowedClusters", func(r *request, ns names.Namespace) (any, error) {
+	s.onNamespace("GET /allowedClusters", auth.Policy("ALLOW_CLUSTERS"), s.namespaceClusters(policy.AllowedClusters, "allowed"))
+	s.onNamespace("POST /allowedClusters", auth.Policy("ALLOW_CLUSTERS"), func(r *request, ns names.Namespace) (any, error) {
 		var clusters []string
 		if err := r.decode(&clusters); err != nil {
 			return nil, err
@@ -128,22 +129,22 @@ func (s *Server) mountNamespaceProperties() {
 		}
 		return emptyOK{}
 	}
-	s.onNamespacePolicy("GET /properties", reading(func(_ *request, own policy.Set, _ policy.Layers) any { return entriesIn(own, policy.Properties) }))
-	s.onNamespacePolicy("DELETE /properties", removing(policy.Properties))
-	s.onNamespacePolicy("PUT /properties", func(r *request, h holder) (any, error) {
+	s.onNamespacePolicy("GET /properties", auth.TenantAdmin, reading(func(_ *request, own policy.Set, _ policy.Layers) any { return entriesIn(own, policy.Properties) }))
+	s.onNamespacePolicy("DELETE /properties", auth.TenantAdmin, removing(policy.Properties))
+	s.onNamespacePolicy("PUT /properties", auth.TenantAdmin, func(r *request, h holder) (any, error) {
 		var added map[string]string
 		if err := r.decode(&added); err != nil {
 			return nil, err
 		}
 		return nil, add(h, added)
 	})
-	s.onNamespacePolicy("GET /property/{key}", reading(func(r *request, own policy.Set, _ policy.Layers) any {
+	s.onNamespacePolicy("GET /property/{key}", auth.TenantAdmin, reading(func(r *request, own policy.Set, _ policy.Layers) any {
 		return valueIn(entriesIn(own, policy.Properties), r.param("key"))
 	}))
-	s.onNamespacePolicy("PUT /property/{key}/{value}", func(r *request, h holder) (any, error) {
+	s.onNamespacePolicy("PUT /property/{key}/{value}", auth.TenantAdmin, func(r *request, h holder) (any, error) {
 		return nil, add(h, map[string]string{r.param("key"): r.param("value")})
 	})
-	s.onNamespacePolicy("DELETE /property/{key}", func(r *request, h holder) (old any, err error) {
+	s.onNamespacePolicy("DELETE /property/{key}", auth.TenantAdmin, func(r *request, h holder) (old any, err error) {
 		err = changeEntries(h, policy.Properties, func(properties map[string]string, _ policy.Change) error {
 			old = valueIn(properties, r.param("key"))
 			delete(properties, r.param("key"))

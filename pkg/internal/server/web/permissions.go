@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
@@ -12,8 +13,8 @@ import (
 
 func (s *Server) mountPermissions() {
 	grants := func(own policy.Set) api.AuthPolicies { all, _ := policy.Grants.In(own); return policy.Grants.Tidy(all) }
-	s.onNamespacePolicy("GET /permissions", reading(func(_ *request, own policy.Set, _ policy.Layers) any { return grants(own).Namespace }))
-	s.onNamespacePolicy("POST /permissions/{role}", func(r *request, h holder) (any, error) {
+	s.onNamespacePolicy("GET /permissions", auth.GetPermission, reading(func(_ *request, own policy.Set, _ policy.Layers) any { return grants(own).Namespace }))
+	s.onNamespacePolicy("POST /permissions/{role}", auth.GrantPermission, func(r *request, h holder) (any, error) {
 		var actions []api.Action
 		if err := r.decode(&actions); err != nil {
 			return nil, err
@@ -21,22 +22,22 @@ func (s *Server) mountPermissions() {
 		err := changeGrants(h, func(all *api.AuthPolicies) { all.Namespace[r.param("role")] = api.ActionSet(actions) })
 		return nil, notFoundAs(err, "Topic's namespace does not exist")
 	})
-	s.onNamespacePolicy("DELETE /permissions/{role}", func(r *request, h holder) (any, error) {
+	s.onNamespacePolicy("DELETE /permissions/{role}", auth.RevokePermission, func(r *request, h holder) (any, error) {
 		return nil, changeGrants(h, func(all *api.AuthPolicies) { delete(all.Namespace, r.param("role")) })
 	})
 
-	s.onNamespacePolicy("GET /permissions/subscription", reading(func(_ *request, own policy.Set, _ policy.Layers) any { return grants(own).Subscriptions }))
-	s.onNamespacePolicy("POST /permissions/subscription/{subscription}", func(r *request, h holder) (any, error) {
+	s.onNamespacePolicy("GET /permissions/subscription", auth.GetPermission, reading(func(_ *request, own policy.Set, _ policy.Layers) any { return grants(own).Subscriptions }))
+	s.onNamespacePolicy("POST /permissions/subscription/{subscription}", auth.GrantPermission, func(r *request, h holder) (any, error) {
 		var roles []string
 		if err := r.decode(&roles); err != nil {
 			return nil, err
 		}
 		return nil, changeGrants(h, func(all *api.AuthPolicies) { all.Subscriptions[r.param("subscription")] = api.Set(roles) })
 	})
-	s.onNamespacePolicy("DELETE /permissions/{subscription}/{role}", revokeOnSubscription)
+	s.onNamespacePolicy("DELETE /permissions/{subscription}/{role}", auth.RevokePermission, revokeOnSubscription)
 
-	s.onAdmin("POST /namespaces/grantPermissionsOnTopics", s.changeTopicGrants(true))
-	s.onAdmin("POST /namespaces/revokePermissionsOnTopics", s.changeTopicGrants(false))
+	s.onAdmin("POST /namespaces/grantPermissionsOnTopics", auth.Authenticated, s.changeTopicGrants(true))
+	s.onAdmin("POST /namespaces/revokePermissionsOnTopics", auth.Authenticated, s.changeTopicGrants(false))
 }
 
 func changeGrants(h holder, change func(*api.AuthPolicies)) error {
@@ -61,7 +62,7 @@ func revokeOnSubscription(r *request, h holder) (any, error) {
 	})
 }
 
-// changeTopicGrants grants or revokes on several topics of one namespace, all or none.
+// changeTopicGrants grants or revokes on several topics of one namespace, all or none. Only the body says whose they are.
 func (s *Server) changeTopicGrants(isGranting bool) handler {
 	return func(r *request) (any, error) {
 		var items []struct {
@@ -84,6 +85,9 @@ func (s *Server) changeTopicGrants(isGranting bool) handler {
 		}
 		if len(grants) == 0 || slices.ContainsFunc(grants, func(g engine.TopicGrant) bool { return g.Topic.Namespace != grants[0].Topic.Namespace }) {
 			return nil, api.Refuse(http.StatusBadRequest, "The namespace should be the same")
+		}
+		if err := s.Guard.Check(r.client, auth.TenantAdmin, auth.InNamespace(grants[0].Topic.Namespace)); err != nil {
+			return nil, err
 		}
 		return nil, s.Engine.GrantOnTopics(grants[0].Topic.Namespace, grants)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
@@ -18,14 +19,14 @@ import (
 // This file has the routes that say which of a cluster's brokers serve what. With one broker, they are all recorded only.
 
 func (s *Server) mountPlacement() {
-	s.onAdmin("GET /clusters/{cluster}/migrate", func(r *request) (any, error) {
+	s.onAdmin("GET /clusters/{cluster}/migrate", auth.ClusterPolicy(), func(r *request) (any, error) {
 		p, err := s.Engine.Placement(r.param("cluster"))
 		if err == nil && p.Migration == nil {
 			err = api.NotFound("Cluster does not exist")
 		}
 		return p.Migration, err
 	})
-	s.onAdmin("POST /clusters/{cluster}/migrate", func(r *request) (any, error) {
+	s.onAdmin("POST /clusters/{cluster}/migrate", auth.ClusterPolicy(), func(r *request) (any, error) {
 		migration := api.Migration{Migrated: r.flag("migrated")}
 		if err := r.decode(&migration.To); err != nil {
 			return nil, err
@@ -66,14 +67,14 @@ func editable[V any](m map[string]V) map[string]V {
 
 func (s *Server) mountFailureDomains() {
 	const path = " /clusters/{cluster}/failureDomains"
-	s.onAdmin("GET"+path, func(r *request) (any, error) {
+	s.onAdmin("GET"+path, auth.OnCluster("GET_FAILURE_DOMAIN"), func(r *request) (any, error) {
 		p, err := s.Engine.Placement(r.param("cluster"))
 		if api.StatusOf(err) == http.StatusNotFound {
 			err = nil
 		}
 		return editable(p.FailureDomains), err
 	})
-	s.onAdmin("GET"+path+"/{domain}", func(r *request) (any, error) {
+	s.onAdmin("GET"+path+"/{domain}", auth.OnCluster("GET_FAILURE_DOMAIN"), func(r *request) (any, error) {
 		p, err := s.placement(r, http.StatusPreconditionFailed)
 		domain, ok := p.FailureDomains[r.param("domain")]
 		if err == nil && !ok {
@@ -81,8 +82,8 @@ func (s *Server) mountFailureDomains() {
 		}
 		return domain, err
 	})
-	s.onAdmin("POST"+path+"/{domain}", s.setFailureDomain)
-	s.onAdmin("DELETE"+path+"/{domain}", func(r *request) (any, error) {
+	s.onAdmin("POST"+path+"/{domain}", auth.OnCluster("UPDATE_FAILURE_DOMAIN"), s.setFailureDomain)
+	s.onAdmin("DELETE"+path+"/{domain}", auth.OnCluster("DELETE_FAILURE_DOMAIN"), func(r *request) (any, error) {
 		return emptyOK{}, s.changePlacement(r, func(p *engine.ClusterPlacement) error {
 			if _, ok := p.FailureDomains[r.param("domain")]; !ok {
 				return api.NotFound("Domain-name %s or cluster %s does not exist", r.param("domain"), r.param("cluster"))
@@ -130,20 +131,20 @@ func (s *Server) mountIsolationPolicies() {
 			return pick(r, p.Isolation)
 		}
 	}
-	s.onAdmin("GET"+path, read(http.StatusNotFound, func(_ *request, all isolationPolicies) (any, error) { return all, nil }))
-	s.onAdmin("GET"+path+"/{policy}", read(http.StatusPreconditionFailed, func(r *request, all isolationPolicies) (any, error) {
+	s.onAdmin("GET"+path, auth.ClusterPolicy(), read(http.StatusNotFound, func(_ *request, all isolationPolicies) (any, error) { return all, nil }))
+	s.onAdmin("GET"+path+"/{policy}", auth.ClusterPolicy(), read(http.StatusPreconditionFailed, func(r *request, all isolationPolicies) (any, error) {
 		if isolation, ok := all[r.param("policy")]; ok {
 			return isolation, nil
 		}
 		return nil, api.NotFound("Cannot find NamespaceIsolationPolicy %s for cluster %s", r.param("policy"), r.param("cluster"))
 	}))
-	s.onAdmin("GET"+path+"/brokers", read(http.StatusPreconditionFailed, func(_ *request, all isolationPolicies) (any, error) {
+	s.onAdmin("GET"+path+"/brokers", auth.ClusterPolicy(), read(http.StatusPreconditionFailed, func(_ *request, all isolationPolicies) (any, error) {
 		return []brokerIsolation{isolationOf(s.BrokerID, all)}, nil
 	}))
-	s.onAdmin("GET"+path+"/brokers/{broker}", read(http.StatusPreconditionFailed, func(r *request, all isolationPolicies) (any, error) {
+	s.onAdmin("GET"+path+"/brokers/{broker}", auth.ClusterPolicy(), read(http.StatusPreconditionFailed, func(r *request, all isolationPolicies) (any, error) {
 		return isolationOf(r.param("broker"), all), nil
 	}))
-	s.onAdmin("POST"+path+"/{policy}", func(r *request) (any, error) {
+	s.onAdmin("POST"+path+"/{policy}", auth.ClusterPolicy(), func(r *request) (any, error) {
 		var isolation api.IsolationPolicy
 		if err := r.decode(&isolation); err != nil {
 			return nil, err
@@ -157,7 +158,7 @@ func (s *Server) mountIsolationPolicies() {
 			return nil
 		})
 	})
-	s.onAdmin("DELETE"+path+"/{policy}", func(r *request) (any, error) {
+	s.onAdmin("DELETE"+path+"/{policy}", auth.ClusterPolicy(), func(r *request) (any, error) {
 		return nil, s.changePlacement(r, func(p *engine.ClusterPlacement) error {
 			p.Isolation = editable(p.Isolation)
 			delete(p.Isolation, r.param("policy"))
@@ -214,13 +215,13 @@ func isolationOf(broker string, all isolationPolicies) brokerIsolation {
 }
 
 func (s *Server) mountAntiAffinity() {
-	s.onNamespacePolicy("GET /antiAffinity", reading(func(_ *request, own policy.Set, _ policy.Layers) any {
+	s.onNamespacePolicy("GET /antiAffinity", auth.Policy("ANTI_AFFINITY"), reading(func(_ *request, own policy.Set, _ policy.Layers) any {
 		if group, ok := policy.AntiAffinity.In(own); ok {
 			return text(group)
 		}
 		return noContent{}
 	}))
-	s.onNamespacePolicy("POST /antiAffinity", func(r *request, h holder) (any, error) {
+	s.onNamespacePolicy("POST /antiAffinity", auth.Policy("ANTI_AFFINITY"), func(r *request, h holder) (any, error) {
 		group, err := r.body() // It is labelled as JSON, but is the bare name.
 		if err == nil && group == nil {
 			err = api.Invalid("antiAffinityGroup can't be empty")
@@ -233,14 +234,17 @@ func (s *Server) mountAntiAffinity() {
 			return policy.AntiAffinity.Put(own, string(group)), nil
 		})
 	})
-	s.onNamespacePolicy("DELETE /antiAffinity", removing(policy.AntiAffinity))
-	s.onAdmin("GET /namespaces/{cluster}/antiAffinity/{group}", s.antiAffinityNamespaces)
+	s.onNamespacePolicy("DELETE /antiAffinity", auth.Policy("ANTI_AFFINITY"), removing(policy.AntiAffinity))
+	s.onAdmin("GET /namespaces/{cluster}/antiAffinity/{group}", auth.Authenticated, s.antiAffinityNamespaces)
 }
 
 func (s *Server) antiAffinityNamespaces(r *request) (any, error) {
 	tenant := cmp.Or(r.query("tenant"), r.query("property"))
 	if tenant == "" {
 		return nil, api.Refuse(http.StatusBadRequest, "Tenant should not be null")
+	}
+	if err := s.Guard.Check(r.client, auth.TenantAdmin, auth.Resource{Tenant: tenant}); err != nil {
+		return nil, err
 	}
 	if _, err := s.placement(r, http.StatusPreconditionFailed); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
@@ -23,10 +24,10 @@ type holder struct {
 }
 
 // policyMounter mounts a route on namespaces, or on topics.
-type policyMounter func(route string, handle func(*request, holder) (any, error))
+type policyMounter func(route string, rule auth.Rule, handle func(*request, holder) (any, error))
 
-func (s *Server) onNamespacePolicy(route string, handle func(*request, holder) (any, error)) {
-	s.onNamespace(route, func(r *request, ns names.Namespace) (any, error) {
+func (s *Server) onNamespacePolicy(route string, rule auth.Rule, handle func(*request, holder) (any, error)) {
+	s.onNamespace(route, rule, func(r *request, ns names.Namespace) (any, error) {
 		return handle(r, holder{
 			read: func() (policy.Set, policy.Layers, error) {
 				l, err := s.Engine.NamespacePolicies(ns)
@@ -39,8 +40,8 @@ func (s *Server) onNamespacePolicy(route string, handle func(*request, holder) (
 	})
 }
 
-func (s *Server) onTopicPolicy(route string, handle func(*request, holder) (any, error)) {
-	s.onTopic(route, func(r *request, topic names.Topic) (any, error) {
+func (s *Server) onTopicPolicy(route string, rule auth.Rule, handle func(*request, holder) (any, error)) {
+	s.onTopic(route, rule, func(r *request, topic names.Topic) (any, error) {
 		isGlobal := r.flag("isGlobal")
 		return handle(r, holder{
 			read: func() (policy.Set, policy.Layers, error) {
@@ -123,9 +124,14 @@ func stored(set policy.Set, p policy.Descriptor) any {
 
 // mountPolicies gives each row of the policy table its routes, and adds those that do not fit the table.
 func (s *Server) mountPolicies() {
+	rules := policyRules()
 	for _, p := range policy.All() {
-		mountPolicy(s.onNamespacePolicy, p, p.Describe().Namespace)
-		mountPolicy(s.onTopicPolicy, p, p.Describe().Topic)
+		onNamespace := rules[p]
+		if p == policy.DelayedDelivery {
+			onNamespace = auth.SuperUser
+		}
+		mountPolicy(s.onNamespacePolicy, p, p.Describe().Namespace, rules[p], onNamespace)
+		mountPolicy(s.onTopicPolicy, p, p.Describe().Topic, rules[p], rules[p])
 	}
 	mountBacklogQuotas(s.onNamespacePolicy)
 	mountBacklogQuotas(s.onTopicPolicy)
@@ -133,7 +139,7 @@ func (s *Server) mountPolicies() {
 	s.mountTopicPolicies()
 }
 
-func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level) {
+func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level, read, write auth.Rule) {
 	if level.Path == "" {
 		return
 	}
@@ -151,11 +157,11 @@ func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level) {
 			return value
 		}
 	})
-	on("GET /"+level.Path, func(r *request, h holder) (any, error) {
+	on("GET /"+level.Path, read, func(r *request, h holder) (any, error) {
 		value, err := get(r, h)
 		return value, notFoundAs(err, level.MissingOnGet)
 	})
-	on(level.SetMethod()+" /"+level.Path, func(r *request, h holder) (any, error) {
+	on(level.SetMethod()+" /"+level.Path, write, func(r *request, h holder) (any, error) {
 		body, err := policyBody(r, p.Describe(), level)
 		if err != nil {
 			return nil, err
@@ -163,7 +169,7 @@ func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level) {
 		return nil, notFoundAs(h.store(r, p, body), level.Missing)
 	})
 	if !level.Permanent {
-		on("DELETE /"+level.Path, func(r *request, h holder) (any, error) { return nil, notFoundAs(h.store(r, p, nil), level.Missing) })
+		on("DELETE /"+level.Path, write, func(r *request, h holder) (any, error) { return nil, notFoundAs(h.store(r, p, nil), level.Missing) })
 	}
 }
 
@@ -199,14 +205,14 @@ func notFoundAs(err error, reason string) error {
 }
 
 func mountBacklogQuotas(on policyMounter) {
-	on("GET /backlogQuotaMap", reading(func(r *request, own policy.Set, l policy.Layers) any {
+	on("GET /backlogQuotaMap", auth.Policy("BACKLOG"), reading(func(r *request, own policy.Set, l policy.Layers) any {
 		if r.flag("applied") {
 			return policy.EffectiveQuotas(l)
 		}
 		return entriesIn(own, policy.BacklogQuotas)
 	}))
-	on("POST /backlogQuota", changeBacklogQuota)
-	on("DELETE /backlogQuota", changeBacklogQuota)
+	on("POST /backlogQuota", auth.Policy("BACKLOG"), changeBacklogQuota)
+	on("DELETE /backlogQuota", auth.Policy("BACKLOG"), changeBacklogQuota)
 }
 
 func changeBacklogQuota(r *request, h holder) (any, error) {

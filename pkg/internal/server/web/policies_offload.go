@@ -4,21 +4,22 @@ import (
 	"cmp"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 )
 
 func (s *Server) mountOffloadPolicies() {
 	for _, on := range []policyMounter{s.onNamespacePolicy, s.onTopicPolicy} {
-		on("GET /offloadPolicies", reading(func(r *request, own policy.Set, l policy.Layers) any {
+		on("GET /offloadPolicies", auth.Policy("OFFLOAD"), reading(func(r *request, own policy.Set, l policy.Layers) any {
 			if merged := policy.EffectiveOffload(l); merged != nil && r.flag("applied") {
 				return merged
 			}
 			return stored(own, policy.Offload)
 		}))
-		on("POST /offloadPolicies", setOffloadPolicies)
+		on("POST /offloadPolicies", auth.Policy("OFFLOAD"), setOffloadPolicies)
 	}
-	s.onTopicPolicy("DELETE /offloadPolicies", removing(policy.Offload))
-	s.onNamespacePolicy("DELETE /removeOffloadPolicies", removing(policy.Offload, policy.OffloadBytes, policy.OffloadSeconds, policy.OffloadLag))
+	s.onTopicPolicy("DELETE /offloadPolicies", auth.Policy("OFFLOAD"), removing(policy.Offload))
+	s.onNamespacePolicy("DELETE /removeOffloadPolicies", auth.Policy("OFFLOAD"), removing(policy.Offload, policy.OffloadBytes, policy.OffloadSeconds, policy.OffloadLag))
 
 	never := new(int64(-1))
 	lag := offloadField{"offloadDeletionLagMs", policy.OffloadLag, nil, func(o *api.Offload) **int64 { return &o.LagMillis }}
@@ -27,10 +28,10 @@ func (s *Server) mountOffloadPolicies() {
 		{"offloadThresholdInSeconds", policy.OffloadSeconds, never, func(o *api.Offload) **int64 { return &o.ThresholdSeconds }},
 		lag,
 	} {
-		s.onNamespacePolicy("GET /"+field.path, reading(field.get))
-		s.onNamespacePolicy("PUT /"+field.path, field.put)
+		s.onNamespacePolicy("GET /"+field.path, auth.Policy("OFFLOAD"), reading(field.get))
+		s.onNamespacePolicy("PUT /"+field.path, auth.Policy("OFFLOAD"), field.put)
 	}
-	s.onNamespacePolicy("DELETE /"+lag.path, func(_ *request, h holder) (any, error) { return nil, lag.store(h, nil) })
+	s.onNamespacePolicy("DELETE /"+lag.path, auth.Policy("OFFLOAD"), func(_ *request, h holder) (any, error) { return nil, lag.store(h, nil) })
 }
 
 func setOffloadPolicies(r *request, h holder) (any, error) {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
@@ -9,26 +10,26 @@ import (
 
 // mountTopicPolicies has the routes of a topic's policies that do not fit the table.
 func (s *Server) mountTopicPolicies() {
-	s.onTopic("DELETE /policies", func(_ *request, topic names.Topic) (any, error) {
+	s.onTopic("DELETE /policies", auth.Policy("MAX_PRODUCERS"), func(_ *request, topic names.Topic) (any, error) {
 		return nil, s.Engine.ChangeTopicPolicies(topic, func(policy.Layers) (engine.TopicPolicies, error) { return engine.TopicPolicies{}, nil })
 	})
 
-	s.onTopicPolicy("GET /replication", reading(func(r *request, own policy.Set, l policy.Layers) any {
+	s.onTopicPolicy("GET /replication", auth.Policy("REPLICATION"), reading(func(r *request, own policy.Set, l policy.Layers) any {
 		if r.flag("applied") {
 			return api.Set(policy.ReplicationClusters.Effective(l))
 		}
 		return stored(own, policy.ReplicationClusters)
 	}))
-	s.onTopic("POST /replication", func(r *request, topic names.Topic) (any, error) {
+	s.onTopic("POST /replication", auth.Policy("REPLICATION"), func(r *request, topic names.Topic) (any, error) {
 		clusters, err := s.replicationClusters(r)
 		if err != nil {
 			return nil, err
 		}
 		return nil, s.Engine.SetTopicClusters(topic, r.flag("isGlobal"), clusters)
 	})
-	s.onTopicPolicy("DELETE /replication", removing(policy.ReplicationClusters))
+	s.onTopicPolicy("DELETE /replication", auth.Policy("REPLICATION"), removing(policy.ReplicationClusters))
 
-	s.onTopicPolicy("GET /{subscription}/dispatchRate", reading(func(r *request, own policy.Set, l policy.Layers) any {
+	s.onTopicPolicy("GET /{subscription}/dispatchRate", auth.Policy("RATE"), reading(func(r *request, own policy.Set, l policy.Layers) any {
 		if r.flag("applied") {
 			return policy.DispatchRateOf(r.formParam("subscription"), l)
 		}
@@ -37,7 +38,7 @@ func (s *Server) mountTopicPolicies() {
 		}
 		return nil
 	}))
-	s.onTopicPolicy("POST /{subscription}/dispatchRate", func(r *request, h holder) (any, error) {
+	s.onTopicPolicy("POST /{subscription}/dispatchRate", auth.Policy("RATE"), func(r *request, h holder) (any, error) {
 		var rate api.DispatchRate
 		if err := r.decode(&rate); err != nil {
 			return nil, err
@@ -47,7 +48,7 @@ func (s *Server) mountTopicPolicies() {
 			return nil
 		})
 	})
-	s.onTopicPolicy("DELETE /{subscription}/dispatchRate", func(r *request, h holder) (any, error) {
+	s.onTopicPolicy("DELETE /{subscription}/dispatchRate", auth.Policy("RATE"), func(r *request, h holder) (any, error) {
 		return nil, changeEntries(h, policy.OwnDispatchRates, func(rates map[string]api.DispatchRate, _ policy.Change) error {
 			delete(rates, r.formParam("subscription"))
 			return nil

@@ -70,7 +70,7 @@ func write(w http.ResponseWriter, status int, body []byte) {
 func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	refusal, ok := errors.AsType[*api.Error](err)
 	if !ok {
-		s.Logger.Error("a request failed", "method", r.Method, "path", r.URL.EscapedPath(), "error", err)
+		s.Logger.Error("a request failed", "method", r.Method, "path", loggedPath(r), "error", err)
 		refusal = &api.Error{Status: http.StatusInternalServerError, Reason: err.Error()}
 	}
 	w.Header().Del(api.WarningHeader)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
 
@@ -21,6 +22,7 @@ type request struct {
 	*http.Request
 	response http.ResponseWriter
 	params   map[string]string
+	client   auth.Identity
 }
 
 // param decodes a part of the path. net/http has refused a path with a bad escape.

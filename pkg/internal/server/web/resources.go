@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
@@ -17,9 +18,9 @@ func (s *Server) mountResources() {
 }
 
 func (s *Server) mountResourceGroups() {
-	s.onAdmin("GET /resourcegroups", func(*request) (any, error) { return s.Engine.ResourceGroups() })
-	s.onAdmin("GET /resourcegroups/{group}", func(r *request) (any, error) { return s.Engine.ResourceGroup(r.param("group")) })
-	s.onAdmin("PUT /resourcegroups/{group}", func(r *request) (any, error) {
+	s.onAdmin("GET /resourcegroups", auth.SuperUser, func(*request) (any, error) { return s.Engine.ResourceGroups() })
+	s.onAdmin("GET /resourcegroups/{group}", auth.SuperUser, func(r *request) (any, error) { return s.Engine.ResourceGroup(r.param("group")) })
+	s.onAdmin("PUT /resourcegroups/{group}", auth.SuperUser, func(r *request) (any, error) {
 		var group api.ResourceGroup
 		if err := r.decode(&group); err != nil {
 			return nil, err
@@ -29,22 +30,22 @@ func (s *Server) mountResourceGroups() {
 		}
 		return nil, s.Engine.PutResourceGroup(r.param("group"), group)
 	})
-	s.onAdmin("DELETE /resourcegroups/{group}", func(r *request) (any, error) { return nil, s.Engine.DeleteResourceGroup(r.param("group")) })
+	s.onAdmin("DELETE /resourcegroups/{group}", auth.SuperUser, func(r *request) (any, error) { return nil, s.Engine.DeleteResourceGroup(r.param("group")) })
 
-	s.onNamespacePolicy("GET /resourcegroup", reading(func(_ *request, _ policy.Set, l policy.Layers) any {
+	s.onNamespacePolicy("GET /resourcegroup", auth.Policy("RESOURCEGROUP"), reading(func(_ *request, _ policy.Set, l policy.Layers) any {
 		return text(policy.ResourceGroup.Effective(l))
 	}))
-	s.onNamespace("POST /resourcegroup/{group}", func(r *request, ns names.Namespace) (any, error) {
+	s.onNamespace("POST /resourcegroup/{group}", auth.Policy("RESOURCEGROUP"), func(r *request, ns names.Namespace) (any, error) {
 		return nil, notFoundAs(s.Engine.JoinResourceGroup(ns, r.param("group")), policy.NoPolicies)
 	})
-	s.onNamespacePolicy("DELETE /resourcegroup", func(r *request, h holder) (any, error) {
+	s.onNamespacePolicy("DELETE /resourcegroup", auth.Policy("RESOURCEGROUP"), func(r *request, h holder) (any, error) {
 		return nil, notFoundAs(h.store(r, policy.ResourceGroup, nil), policy.NoPolicies)
 	})
 }
 
 func (s *Server) mountResourceQuotas() {
-	s.onAdmin("GET /resource-quotas", func(*request) (any, error) { return s.defaultResourceQuota() })
-	s.onAdmin("POST /resource-quotas", func(r *request) (any, error) {
+	s.onAdmin("GET /resource-quotas", auth.SuperUser, func(*request) (any, error) { return s.defaultResourceQuota() })
+	s.onAdmin("POST /resource-quotas", auth.SuperUser, func(r *request) (any, error) {
 		quota, err := resourceQuota(r)
 		if err != nil {
 			return nil, err
@@ -52,7 +53,7 @@ func (s *Server) mountResourceQuotas() {
 		return nil, s.Engine.ChangeBrokerPlacement(func(p *engine.BrokerPlacement) error { p.DefaultQuota = &quota; return nil })
 	})
 	for _, method := range []string{"GET", "POST", "DELETE"} {
-		s.mount(method+" /{bundle}", s.bundleResourceQuota, "/admin/v2/resource-quotas/{tenant}/{namespace}", "/admin/resource-quotas/{tenant}/{cluster}/{namespace}")
+		s.mount(method+" /{bundle}", auth.SuperUser, s.bundleResourceQuota, "/admin/v2/resource-quotas/{tenant}/{namespace}", "/admin/resource-quotas/{tenant}/{cluster}/{namespace}")
 	}
 }
 
@@ -107,20 +108,20 @@ func (s *Server) bundleResourceQuota(r *request) (any, error) {
 }
 
 func (s *Server) mountBookies() {
-	s.onAdmin("GET /bookies/all", func(*request) (any, error) { return map[string][]string{"bookies": {}}, nil })
-	s.onAdmin("GET /bookies/racks-info", func(*request) (any, error) {
+	s.onAdmin("GET /bookies/all", auth.SuperUser, func(*request) (any, error) { return map[string][]string{"bookies": {}}, nil })
+	s.onAdmin("GET /bookies/racks-info", auth.SuperUser, func(*request) (any, error) {
 		p, err := s.Engine.BrokerPlacement()
 		return editable(p.Racks), err
 	})
-	s.onAdmin("GET /bookies/racks-info/{bookie}", func(r *request) (any, error) {
+	s.onAdmin("GET /bookies/racks-info/{bookie}", auth.SuperUser, func(r *request) (any, error) {
 		p, err := s.Engine.BrokerPlacement()
 		if err != nil {
 			return nil, err
 		}
 		return takeRack(&p, r.param("bookie"))
 	})
-	s.onAdmin("POST /bookies/racks-info/{bookie}", s.setRack)
-	s.onAdmin("DELETE /bookies/racks-info/{bookie}", func(r *request) (any, error) {
+	s.onAdmin("POST /bookies/racks-info/{bookie}", auth.SuperUser, s.setRack)
+	s.onAdmin("DELETE /bookies/racks-info/{bookie}", auth.SuperUser, func(r *request) (any, error) {
 		return nil, s.Engine.ChangeBrokerPlacement(func(p *engine.BrokerPlacement) error {
 			_, err := takeRack(p, r.param("bookie"))
 			return err

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
 
@@ -21,12 +22,14 @@ type node struct {
 }
 
 type route struct {
-	params []string
-	handle handler
+	// pattern is as in "GET /admin/v2/tenants/{tenant}".
+	pattern string
+	params  []string
+	rule    auth.Rule
+	handle  handler
 }
 
-// add takes a pattern such as "GET /admin/v2/tenants/{tenant}".
-func (n *node) add(pattern string, handle handler) {
+func (n *node) add(pattern string, rule auth.Rule, handle handler) {
 	method, path, _ := strings.Cut(pattern, " ")
 	var params []string
 	for segment := range strings.SplitSeq(path[1:], "/") {
@@ -51,11 +54,11 @@ func (n *node) add(pattern string, handle handler) {
 	if _, isTaken := n.methods[method]; isTaken {
 		panic(fmt.Sprintf("the route %s is mounted twice", pattern))
 	}
-	n.methods[method] = route{params, handle}
+	n.methods[method] = route{pattern, params, rule, handle}
 }
 
 // find returns the parameters still encoded.
-func (n *node) find(method, path string) (handler, map[string]string, error) {
+func (n *node) find(method, path string) (route, map[string]string, error) {
 	if method == http.MethodHead {
 		method = http.MethodGet
 	}
@@ -63,15 +66,15 @@ func (n *node) find(method, path string) (handler, map[string]string, error) {
 	found, ok := m.match(n, strings.Split(strings.Trim(path, "/"), "/"))
 	switch {
 	case !ok && m.isKnownPath:
-		return nil, nil, api.NotAllowed("Method Not Allowed")
+		return route{}, nil, api.NotAllowed("Method Not Allowed")
 	case !ok:
-		return nil, nil, api.NotFound("Not Found: the bundled broker has no route %s", path)
+		return route{}, nil, api.NotFound("Not Found: the bundled broker has no route %s", path)
 	}
 	params := make(map[string]string, len(found.params))
 	for i, name := range found.params {
 		params[name] = m.values[i]
 	}
-	return found.handle, params, nil
+	return found, params, nil
 }
 
 type matcher struct {
@@ -101,18 +104,21 @@ func (m *matcher) match(n *node, segments []string) (route, bool) {
 }
 
 // The functions below take "METHOD" or "METHOD /rest", and mount it under both versions of the API.
+// The rule is checked, before the handler runs, against the tenant, namespace, topic and subscription in the path.
 
-func (s *Server) mount(route string, handle handler, prefixes ...string) {
+func (s *Server) mount(route string, rule auth.Rule, handle handler, prefixes ...string) {
 	method, rest, _ := strings.Cut(route, " ")
 	for _, prefix := range prefixes {
-		s.routes.add(method+" "+prefix+rest, handle)
+		s.routes.add(method+" "+prefix+rest, rule, handle)
 	}
 }
 
-func (s *Server) onAdmin(route string, handle handler) { s.mount(route, handle, "/admin/v2", "/admin") }
+func (s *Server) onAdmin(route string, rule auth.Rule, handle handler) {
+	s.mount(route, rule, handle, "/admin/v2", "/admin")
+}
 
-func (s *Server) onNamespace(route string, handle func(*request, names.Namespace) (any, error)) {
-	s.mount(route, func(r *request) (any, error) {
+func (s *Server) onNamespace(route string, rule auth.Rule, handle func(*request, names.Namespace) (any, error)) {
+	s.mount(route, rule, func(r *request) (any, error) {
 		ns, err := r.namespace()
 		if err != nil {
 			return nil, err
@@ -122,16 +128,16 @@ func (s *Server) onNamespace(route string, handle func(*request, names.Namespace
 }
 
 // onDomain mounts a route about the topics that a namespace has in one domain.
-func (s *Server) onDomain(route string, handle func(*request, names.Namespace, names.Domain) (any, error)) {
-	s.mountInDomains(route, "/admin/v2/", "/admin/", "", handle)
+func (s *Server) onDomain(route string, rule auth.Rule, handle func(*request, names.Namespace, names.Domain) (any, error)) {
+	s.mountInDomains(route, rule, "/admin/v2/", "/admin/", "", handle)
 }
 
-func (s *Server) onTopic(route string, handle func(*request, names.Topic) (any, error)) {
-	s.mountInDomains(route, "/admin/v2/", "/admin/", "/{topic}", withTopic(handle))
+func (s *Server) onTopic(route string, rule auth.Rule, handle func(*request, names.Topic) (any, error)) {
+	s.mountInDomains(route, rule, "/admin/v2/", "/admin/", "/{topic}", withTopic(handle))
 }
 
-func (s *Server) onLookup(route string, handle func(*request, names.Topic) (any, error)) {
-	s.mountInDomains(route, "/lookup/v2/topic/", "/lookup/v2/destination/", "/{topic}", withTopic(handle))
+func (s *Server) onLookup(route string, rule auth.Rule, handle func(*request, names.Topic) (any, error)) {
+	s.mountInDomains(route, rule, "/lookup/v2/topic/", "/lookup/v2/destination/", "/{topic}", withTopic(handle))
 }
 
 func withTopic(handle func(*request, names.Topic) (any, error)) func(*request, names.Namespace, names.Domain) (any, error) {
@@ -144,9 +150,9 @@ func withTopic(handle func(*request, names.Topic) (any, error)) func(*request, n
 	}
 }
 
-func (s *Server) mountInDomains(route, v2, v1, suffix string, handle func(*request, names.Namespace, names.Domain) (any, error)) {
+func (s *Server) mountInDomains(route string, rule auth.Rule, v2, v1, suffix string, handle func(*request, names.Namespace, names.Domain) (any, error)) {
 	for _, domain := range []names.Domain{names.Persistent, names.NonPersistent} {
-		s.mount(route, func(r *request) (any, error) {
+		s.mount(route, rule, func(r *request) (any, error) {
 			ns, err := r.namespace()
 			if err != nil {
 				return nil, err

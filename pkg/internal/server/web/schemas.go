@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
@@ -30,8 +31,8 @@ type schemaEntry struct {
 }
 
 func (s *Server) mountSchemas() {
-	on := func(route string, handle func(*request, names.Topic) (any, error)) {
-		s.mount(route, func(r *request) (any, error) {
+	on := func(route string, rule auth.Rule, handle func(*request, names.Topic) (any, error)) {
+		s.mount(route, rule, func(r *request) (any, error) {
 			ns, err := r.namespace()
 			if err != nil {
 				return nil, err
@@ -40,28 +41,28 @@ func (s *Server) mountSchemas() {
 			return result, schemaRefusal(err)
 		}, "/admin/v2/schemas/{tenant}/{namespace}/{topic}", "/admin/schemas/{tenant}/{cluster}/{namespace}/{topic}")
 	}
-	on("GET /schema", s.getSchema)
-	on("GET /schema/{version}", s.getSchema)
-	on("GET /schemas", s.allSchemas)
-	on("GET /metadata", s.schemaMetadata)
-	on("DELETE /schema", func(r *request, topic names.Topic) (any, error) {
+	on("GET /schema", auth.GetMetadata, s.getSchema)
+	on("GET /schema/{version}", auth.GetMetadata, s.getSchema)
+	on("GET /schemas", auth.GetMetadata, s.allSchemas)
+	on("GET /metadata", auth.GetMetadata, s.schemaMetadata)
+	on("DELETE /schema", auth.TenantAdmin, func(r *request, topic names.Topic) (any, error) {
 		number, err := s.Engine.DeleteSchemas(topic, r.flag("force"))
 		return schemaVersion{number}, err
 	})
-	on("POST /schema", withSchema(func(topic names.Topic, given schema.Schema) (any, error) {
+	on("POST /schema", auth.Produce, withSchema(func(topic names.Topic, given schema.Schema) (any, error) {
 		number, err := s.Engine.UploadSchema(topic, given)
 		return struct {
 			Version schemaVersion `json:"version"`
 		}{schemaVersion{number}}, err
 	}))
-	on("POST /version", withSchema(func(topic names.Topic, given schema.Schema) (any, error) {
+	on("POST /version", auth.GetMetadata, withSchema(func(topic names.Topic, given schema.Schema) (any, error) {
 		history, err := s.Engine.Schemas(topic)
 		if known, ok := history.Find(given); ok {
 			return schemaVersion{known.Number}, err
 		}
 		return schemaVersion{engine.NoSchema}, err
 	}))
-	on("POST /compatibility", withSchema(func(topic names.Topic, given schema.Schema) (any, error) {
+	on("POST /compatibility", auth.TenantAdmin, withSchema(func(topic names.Topic, given schema.Schema) (any, error) {
 		strategy, err := s.Engine.CheckSchema(topic, given)
 		return accepted{struct {
 			Strategy     api.SchemaStrategy `json:"schemaCompatibilityStrategy"`

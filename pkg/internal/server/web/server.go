@@ -4,9 +4,7 @@
 package web
 
 import (
-	"cmp"
 	"context"
-	"crypto/subtle"
 	"errors"
 	"log/slog"
 	"net"
@@ -15,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 )
 
@@ -25,9 +24,7 @@ type Options struct {
 	// Addresses is what lookups answer, and BrokerID the host and port by which Pulsar names a broker.
 	Addresses api.Lookup
 	BrokerID  string
-	// Token is that of the data directory's guests. With RequireToken, nobody else is let in.
-	Token        string
-	RequireToken bool
+	Guard     *auth.Guard
 	// Shutdown asks the process to stop, and does not wait for that. It is nil if the broker is a part of some other program.
 	Shutdown func()
 }
@@ -45,6 +42,20 @@ type Server struct {
 // Serve starts serving, and takes over the listener.
 func Serve(listener net.Listener, options Options) *Server {
 	s := &Server{Options: options}
+	s.mountAll()
+	s.http = &http.Server{
+		Handler: s, ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 30 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
+	}
+	s.serving.Go(func() {
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.Logger.Error("the web service has stopped", "error", err)
+		}
+	})
+	return s
+}
+
+func (s *Server) mountAll() {
 	s.mountBrokers()
 	s.mountClusters()
 	s.mountTenants()
@@ -60,16 +71,6 @@ func Serve(listener net.Listener, options Options) *Server {
 	s.mountMessages()
 	s.mountStats()
 	s.mountSchemas()
-	s.http = &http.Server{
-		Handler: s, ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 30 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
-	}
-	s.serving.Go(func() {
-		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			s.Logger.Error("the web service has stopped", "error", err)
-		}
-	})
-	return s
 }
 
 // Close stops reading, and answers every request that has been read.
@@ -94,18 +95,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		err = writeResult(w, r, result)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, auth.ErrAnswered) {
 		s.writeError(w, r, err)
 	}
-}
-
-func (s *Server) route(w http.ResponseWriter, r *http.Request) (any, error) {
-	if s.RequireToken && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.Token)) != 1 {
-		return nil, api.Refuse(http.StatusUnauthorized, "An in-process broker serves only the commands that share its directory")
-	}
-	handle, params, err := s.routes.find(r.Method, r.URL.EscapedPath())
-	if err != nil {
-		return nil, cmp.Or(refuseMissingFeature(r), err)
-	}
-	return handle(&request{Request: r, response: w, params: params})
 }

@@ -1,14 +1,19 @@
 package web
 
-import "github.com/pulsarkit/pulsarkit/pkg/internal/api"
+import (
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+)
 
 func (s *Server) mountTenants() {
-	on := func(route string, handle handler) { s.mount(route, handle, "/admin/v2/tenants", "/admin/properties") }
-	on("GET", func(*request) (any, error) { return s.Engine.Tenants() })
-	on("GET /{tenant}", func(r *request) (any, error) { return s.Engine.Tenant(r.param("tenant")) })
-	on("PUT /{tenant}", storeTenant(s.Engine.CreateTenant))
-	on("POST /{tenant}", storeTenant(s.Engine.UpdateTenant))
-	on("DELETE /{tenant}", func(r *request) (any, error) { return nil, s.Engine.DeleteTenant(r.param("tenant"), r.flag("force")) })
+	on := func(route string, rule auth.OnTenant, handle handler) {
+		s.mount(route, rule, handle, "/admin/v2/tenants", "/admin/properties")
+	}
+	on("GET", "LIST_TENANTS", func(*request) (any, error) { return s.Engine.Tenants() })
+	on("GET /{tenant}", "GET_TENANT", func(r *request) (any, error) { return s.Engine.Tenant(r.param("tenant")) })
+	on("PUT /{tenant}", "CREATE_TENANT", storeTenant(s.Engine.CreateTenant))
+	on("POST /{tenant}", "UPDATE_TENANT", storeTenant(s.Engine.UpdateTenant))
+	on("DELETE /{tenant}", "DELETE_TENANT", func(r *request) (any, error) { return nil, s.Engine.DeleteTenant(r.param("tenant"), r.flag("force")) })
 }
 
 func storeTenant(store func(string, api.Tenant) error) handler {

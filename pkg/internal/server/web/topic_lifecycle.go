@@ -5,29 +5,32 @@ import (
 	"maps"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
 
 func (s *Server) mountTopicLifecycle() {
-	for route, operate := range map[string]func(names.Topic) error{
-		"PUT /unload": s.Engine.Unload, "DELETE /truncate": s.Engine.Truncate, "POST /trim": s.Engine.Trim,
-		"PUT /compaction": s.Engine.Compact, "POST /createMissedPartitions": s.Engine.CreateMissedPartitions,
-	} {
-		s.onTopic(route, func(_ *request, topic names.Topic) (any, error) { return nil, operate(topic) })
+	on := func(route string, rule auth.Rule, operate func(names.Topic) error) {
+		s.onTopic(route, rule, func(_ *request, topic names.Topic) (any, error) { return nil, operate(topic) })
 	}
-	s.onTopic("GET /compaction", about(s.Engine.CompactionStatus))
-	s.onTopic("POST /terminate", about(s.Engine.Terminate))
-	s.onTopic("POST /terminate/partitions", about(s.Engine.TerminatePartitions))
+	on("PUT /unload", auth.Unload, s.Engine.Unload)
+	on("DELETE /truncate", auth.TenantAdmin, s.Engine.Truncate)
+	on("POST /trim", auth.Trim, s.Engine.Trim)
+	on("PUT /compaction", auth.Compact, s.Engine.Compact)
+	on("POST /createMissedPartitions", auth.All{auth.Lookup, auth.CreateTopic}, s.Engine.CreateMissedPartitions)
+	s.onTopic("GET /compaction", auth.Compact, about(s.Engine.CompactionStatus))
+	s.onTopic("POST /terminate", auth.Terminate, about(s.Engine.Terminate))
+	s.onTopic("POST /terminate/partitions", auth.Terminate, about(s.Engine.TerminatePartitions))
 
-	s.onTopic("GET /properties", about(s.Engine.Properties))
-	s.onTopic("PUT /properties", func(r *request, topic names.Topic) (any, error) {
+	s.onTopic("GET /properties", auth.GetMetadata, about(s.Engine.Properties))
+	s.onTopic("PUT /properties", auth.UpdateMetadata, func(r *request, topic names.Topic) (any, error) {
 		var given map[string]string
 		if _, err := r.decodeOptional(&given); err != nil {
 			return nil, err
 		}
 		return nil, s.Engine.ChangeProperties(topic, func(properties map[string]string) { maps.Copy(properties, given) })
 	})
-	s.onTopic("DELETE /properties", func(r *request, topic names.Topic) (any, error) {
+	s.onTopic("DELETE /properties", auth.DeleteMetadata, func(r *request, topic names.Topic) (any, error) {
 		return nil, s.Engine.ChangeProperties(topic, func(properties map[string]string) { delete(properties, r.query("key")) })
 	})
 	s.mountMissingFeatures()
@@ -51,13 +54,13 @@ func (s *Server) mountMissingFeatures() {
 			return result, cmp.Or(err, refusal)
 		}
 	}
-	s.onTopic("GET /offload", answering(struct {
+	s.onTopic("GET /offload", auth.Offload, answering(struct {
 		api.Progress
 		First api.FullMessageID `json:"firstUnoffloadedMessage"`
 	}{api.Progress{Status: api.NotRun}, api.FullMessageID{MessageID: api.Earliest(), PartitionIndex: -1, BatchIndex: -1}}, nil))
-	s.onTopic("PUT /offload", answering(nil, api.NotAllowed("The bundled broker does not have offloading")))
-	s.onTopic("GET /shadowTopics", answering(nil, nil))
-	s.onTopic("PUT /shadowTopics", answering(nil, noShadowTopics()))
-	s.onTopic("DELETE /shadowTopics", answering(nil, nil))
-	s.onTopic("GET /getMessageIdByIndex", answering(nil, api.Invalid("The bundled broker does not index messages")))
+	s.onTopic("PUT /offload", auth.Offload, answering(nil, api.NotAllowed("The bundled broker does not have offloading")))
+	s.onTopic("GET /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, nil))
+	s.onTopic("PUT /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, noShadowTopics()))
+	s.onTopic("DELETE /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, nil))
+	s.onTopic("GET /getMessageIdByIndex", auth.PeekMessages, answering(nil, api.Invalid("The bundled broker does not index messages")))
 }

@@ -2,16 +2,17 @@ package web
 
 import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
 
 func (s *Server) mountStats() {
-	s.onTopic("GET /stats", s.topicStats)
-	s.onTopic("GET /partitioned-stats", s.partitionedStats)
-	s.onTopic("GET /internalStats", about(s.Engine.InternalStats))
-	s.onTopic("GET /partitioned-internalStats", about(s.Engine.PartitionedInternalStats))
-	s.onTopic("GET /internal-info", func(_ *request, topic names.Topic) (any, error) {
+	s.onTopic("GET /stats", auth.GetStats, s.topicStats)
+	s.onTopic("GET /partitioned-stats", auth.GetStats, s.partitionedStats)
+	s.onTopic("GET /internalStats", auth.GetStats, about(s.Engine.InternalStats))
+	s.onTopic("GET /partitioned-internalStats", auth.GetStats, about(s.Engine.PartitionedInternalStats))
+	s.onTopic("GET /internal-info", auth.GetStats, func(_ *request, topic names.Topic) (any, error) {
 		byTopic, err := s.Engine.InternalInfo(topic)
 		if info, ok := byTopic[topic.String()]; ok {
 			return info, err

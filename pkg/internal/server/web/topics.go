@@ -4,53 +4,54 @@ import (
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 )
 
 func (s *Server) mountTopics() {
-	s.onDomain("GET", func(r *request, ns names.Namespace, domain names.Domain) (any, error) {
+	s.onDomain("GET", auth.GetTopics, func(r *request, ns names.Namespace, domain names.Domain) (any, error) {
 		return s.topicsInBundle(ns, domain, r.query("bundle"))
 	})
-	s.mount("GET", func(r *request) (any, error) {
+	s.mount("GET", auth.GetBundle, func(r *request) (any, error) {
 		ns, err := r.namespace()
 		if err != nil {
 			return nil, err
 		}
 		return s.topicsInBundle(ns, names.NonPersistent, r.param("bundle"))
 	}, "/admin/v2/non-persistent/{tenant}/{namespace}/{bundle}", "/admin/non-persistent/{tenant}/{cluster}/{namespace}/{bundle}")
-	s.onDomain("GET /partitioned", func(_ *request, ns names.Namespace, domain names.Domain) (any, error) {
+	s.onDomain("GET /partitioned", auth.GetTopics, func(_ *request, ns names.Namespace, domain names.Domain) (any, error) {
 		return fullNames(s.Engine.PartitionedTopics(ns, domain))
 	})
-	s.onTopic("PUT", s.createTopic)
-	s.onTopic("DELETE", func(r *request, topic names.Topic) (any, error) {
+	s.onTopic("PUT", auth.CreateTopic, s.createTopic)
+	s.onTopic("DELETE", auth.DeleteTopic, func(r *request, topic names.Topic) (any, error) {
 		return nil, s.Engine.DeleteTopic(topic, r.flag("force"))
 	})
-	s.onTopic("GET /partitions", func(r *request, topic names.Topic) (any, error) {
+	s.onTopic("GET /partitions", auth.Lookup, func(r *request, topic names.Topic) (any, error) {
 		return s.Engine.Metadata(topic, r.flag("checkAllowAutoCreation"))
 	})
-	s.onTopic("PUT /partitions", s.createPartitionedTopic)
-	s.onTopic("POST /partitions", func(r *request, topic names.Topic) (any, error) {
+	s.onTopic("PUT /partitions", auth.Policy("PARTITION"), s.createPartitionedTopic)
+	s.onTopic("POST /partitions", auth.Policy("PARTITION"), func(r *request, topic names.Topic) (any, error) {
 		var count int32
 		if err := r.decode(&count); err != nil {
 			return nil, err
 		}
 		return nil, s.Engine.GrowPartitionedTopic(topic, count)
 	})
-	s.onTopic("DELETE /partitions", func(r *request, topic names.Topic) (any, error) {
+	s.onTopic("DELETE /partitions", auth.DeleteTopic, func(r *request, topic names.Topic) (any, error) {
 		return nil, s.Engine.DeletePartitionedTopic(topic, r.flag("force"))
 	})
 	s.mountTopicLifecycle()
 
-	s.onTopic("GET /permissions", func(_ *request, topic names.Topic) (any, error) { return s.Engine.TopicGrants(topic) })
-	s.onTopic("POST /permissions/{role}", func(r *request, topic names.Topic) (any, error) {
+	s.onTopic("GET /permissions", auth.TenantAdmin, func(_ *request, topic names.Topic) (any, error) { return s.Engine.TopicGrants(topic) })
+	s.onTopic("POST /permissions/{role}", auth.TenantAdmin, func(r *request, topic names.Topic) (any, error) {
 		var actions []api.Action
 		if err := r.decode(&actions); err != nil {
 			return nil, err
 		}
 		return nil, s.Engine.GrantOnTopic(topic, r.param("role"), actions)
 	})
-	s.onTopic("DELETE /permissions/{role}", func(r *request, topic names.Topic) (any, error) {
+	s.onTopic("DELETE /permissions/{role}", auth.TenantAdmin, func(r *request, topic names.Topic) (any, error) {
 		return nil, s.Engine.GrantOnTopic(topic, r.param("role"), nil)
 	})
 }
