@@ -36,6 +36,9 @@ func Run(ctx context.Context, process cli.Process) int {
 	if err != nil {
 		_, _ = fmt.Fprintln(process.Stderr, "Error:", err) // There is nowhere else to say it.
 	}
+	if args[0] == tokensCommand && cmdline.IsUsage(err) {
+		return 2
+	}
 	// Pulsar's script exits 1 whenever it prints its usage.
 	if err != nil || args[0] == "-h" || args[0] == "--help" {
 		return 1
@@ -65,6 +68,7 @@ func (d *daemon) root() *cmdline.Command {
 					func(ctx context.Context, f files) error { return d.restart(ctx, f, flags, force.Value) }),
 				d.verb("status", "Say whether the broker runs; the exit code is 3 if it does not", nil,
 					func(_ context.Context, f files) error { return d.status(f) }),
+				d.tokens(),
 				{
 					Name: service, Short: "Run the broker in the foreground, until it is interrupted", Flags: append(flags.all(), flags.detached),
 					Run: func(ctx context.Context, _ []string) error { return d.standalone(ctx, flags) },
