@@ -5,12 +5,14 @@ package cli_test
 //
 //	walkthrough/  runs four times: on the daemon and in-process, in the 4.0 and the 2.9 form. $Q is the quote around 2.9's lines.
 //	daemon/       starts whatever it needs, with pulsar-daemon or --embedded.
+//	pipes/        is like any other, but compat/pipes/run also runs them all on one Apache Pulsar, so no two name the same topic.
 //	any other     finds a running broker in client.conf; $ADMIN_URL and $SERVICE_URL are its addresses.
 //
 // Beside testscript's own commands, scripts have those in scriptCommands, and "pulsartest" (see pulsarscript.Commands).
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -27,6 +29,11 @@ import (
 )
 
 const repository = "../.."
+
+var (
+	adminURL   = flag.String("admin-url", "", "a broker for all scripts to share, instead of one each")
+	serviceURL = flag.String("service-url", "", "that broker's other address")
+)
 
 type runFunc func(context.Context, cli.Process) int
 
@@ -67,6 +74,9 @@ func TestScripts(t *testing.T) {
 			runScripts(t, dir.Name(), nil, func(env *testscript.Env) error {
 				if dir.Name() == "daemon" {
 					return nil
+				}
+				if *adminURL != "" {
+					return pointAt(env.WorkDir, *adminURL, *serviceURL, env.Setenv)
 				}
 				return pulsarscript.Setup(env)
 			})

@@ -100,13 +100,13 @@ func (r *avroReader) blocks(kind output.Kind, items avro.Schema, depth int) outp
 func (r *avroReader) primitive(kind avro.Type) output.Value {
 	switch kind {
 	case avro.Boolean:
-		return output.Text(strconv.FormatBool(r.littleEndian(1) != 0))
+		return literal(r.littleEndian(1) != 0)
 	case avro.Int, avro.Long:
-		return output.Text(strconv.FormatInt(r.long(), 10))
+		return output.Number(r.long())
 	case avro.Float:
-		return output.Text(javaFloat(math.Float32frombits(uint32(r.littleEndian(4)))))
+		return literal(javaFloat(math.Float32frombits(uint32(r.littleEndian(4)))))
 	case avro.Double:
-		return output.Text(api.Double(math.Float64frombits(r.littleEndian(8))).String())
+		return literal(api.Double(math.Float64frombits(r.littleEndian(8))))
 	case avro.String:
 		return output.Text(validText(r.take(r.long())))
 	case avro.Bytes:

@@ -2,6 +2,9 @@
 //
 // A command works on a link, which is one client of one broker. With --embedded that broker may leave while the command
 // runs; the command then finishes the send or acknowledgement that is on its way, and goes on with a new link.
+//
+// A run's state belongs to the goroutine that called Run. Others only fetch for it: one the lines of stdin, and one for each feed
+// of messages. A message is acknowledged only after it was written out.
 package client
 
 import (
@@ -70,6 +73,16 @@ func (s *session) root() *cmdline.Command {
 	}
 }
 
+// exclusive refuses a flag together with any of the others.
+func exclusive(flag cmdline.Flag, others ...cmdline.Flag) error {
+	for _, other := range others {
+		if flag.Describe().Given && other.Describe().Given {
+			return cmdline.Usagef("%s does not go with %s", flag.Describe().Name(), other.Describe().Name())
+		}
+	}
+	return nil
+}
+
 // counting runs a command's work, and then prints how many messages it handled, even if it failed.
 func (s *session) counting(ctx context.Context, verb string, count func() int64, work func(context.Context) error) error {
 	if err := s.configure(); err != nil {
@@ -81,7 +94,9 @@ func (s *session) counting(ctx context.Context, verb string, count func() int64,
 	if _, ok := errors.AsType[signaled](err); ok {
 		return err
 	}
-	if failed := s.print(fmt.Appendf(nil, "%d messages successfully %s\n", count(), verb)); err == nil {
+	if summary := fmt.Sprintf("%d messages successfully %s", count(), verb); s.isStdoutData {
+		s.warn(summary)
+	} else if failed := s.print([]byte(summary + "\n")); err == nil {
 		err = failed
 	}
 	if err != nil {

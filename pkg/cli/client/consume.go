@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -18,6 +20,9 @@ import (
 
 // discoveryPeriod is how often a pattern looks for new topics. Pulsar's tool is told of them at once.
 const discoveryPeriod = time.Second
+
+// sharedPatience ends --to-end on a subscription whose last messages may be delayed, or with another consumer.
+const sharedPatience = time.Second
 
 // consuming is one run of consume.
 type consuming struct {
@@ -47,7 +52,7 @@ func (s *session) consumeCommand() *cmdline.Command {
 	}
 	return &cmdline.Command{
 		Name: "consume", Short: "Print and acknowledge the messages of a subscription", Args: []string{"topic"},
-		Example: "pulsar-client consume my-topic -s my-subscription -p Earliest -n 0",
+		Example: "pulsar-client consume my-topic -s my-subscription -p Earliest -n 0\npulsar-client consume logs -s archive --to-end --output raw >> app.log",
 		Flags:   append([]cmdline.Flag{c.name, c.kind, c.mode, c.position, c.isPattern, c.isReplicated, c.from, c.until}, c.sharedFlags()...),
 		Run: func(ctx context.Context, args []string) error {
 			if err := c.check(); err != nil {
@@ -68,12 +73,13 @@ func (c *consuming) check() error {
 		return cmdline.Usagef("A timestamp cannot be negative")
 	case c.until.Value < c.from.Value:
 		return cmdline.Usagef("--end-timestamp is before --start-timestamp")
-	case c.from.Value > math.MaxInt64/int64(time.Millisecond):
+	case c.from.Value > lastMillis:
 		return cmdline.Usagef("--start-timestamp is too large: it is in milliseconds since 1970")
 	case c.from.Value > 0 && c.isPattern.Value:
 		return errors.New("--start-timestamp is not supported with --regex: pulsar-client-go cannot seek a pattern's subscriptions")
 	}
-	return nil
+	c.stopsAtEnd = c.toEnd.Value
+	return c.checkShared(false)
 }
 
 func (c *consuming) prepare(name string) (err error) {
@@ -86,6 +92,8 @@ func (c *consuming) prepare(name string) (err error) {
 		ReceiverQueueSize: c.queueLength(), MaxPendingChunkedMessage: int(max(c.maxChunked.Value, 0)), AutoAckIncompleteChunk: c.ackOldestChunks.Value,
 		// Acknowledgements leave at once, so that even a kill repeats little.
 		AckGroupingOptions: &pulsar.AckGroupingOptions{MaxSize: 1},
+		// That costs a command for each message, and matters only to a run that may stop inside a batch.
+		EnableBatchIndexAcknowledgment: c.output.isWanted() && c.limit.Value > 0,
 	}
 	if c.position.Value == "Earliest" {
 		c.options.SubscriptionInitialPosition = pulsar.SubscriptionPositionEarliest
@@ -123,25 +131,89 @@ func (c *consuming) consume(l *link) error {
 			return err
 		}
 	}
-	consumer, err := open(l, func() (pulsar.Consumer, error) { return l.Subscribe(options) })
+	topics, err := c.feedTopics(l)
 	if err != nil {
 		return err
 	}
-	if c.from.Value > 0 && !c.hasBegun {
-		_, err := await(l.usable, func() (struct{}, error) { return struct{}{}, consumer.SeekByTime(time.UnixMilli(c.from.Value)) })
-		if err != nil {
-			return l.explain(err)
+	hasEnds := topics != nil
+	if !hasEnds {
+		topics = []string{options.Topic}
+	}
+	var (
+		consumers []pulsar.Consumer
+		feeds     []*feed
+	)
+	for _, topic := range topics {
+		if options.Topic = topic; hasEnds {
+			options.TopicsPattern = ""
 		}
+		consumer, err := open(l, func() (pulsar.Consumer, error) { return l.Subscribe(options) })
+		if err == nil && c.from.Value > 0 && !c.hasBegun {
+			err = seekByTime(l, consumer, time.UnixMilli(c.from.Value))
+		}
+		if err != nil {
+			return err
+		}
+		f := consumerFeed(topic, consumer)
+		if options.Type == pulsar.Shared || options.Type == pulsar.KeyShared {
+			f.patience = sharedPatience
+		}
+		consumers, feeds = append(consumers, consumer), append(feeds, f)
 	}
 	c.hasBegun = true
-	err = c.drain(l, consumer.Receive, func(message pulsar.Message) error {
-		// While the library reconnects, it takes no more than a few acknowledgements.
-		_, err := await(l.usable, func() (struct{}, error) { return struct{}{}, consumer.Ack(message) })
-		return err
-	})
+	err = c.drain(l, feeds, hasEnds)
 	// The broker answers the close after the acknowledgements that came before it.
-	if !l.finish(consumer.Close) && err == nil && c.progress.isDurable {
+	isClosed := l.finish(func() {
+		var closing sync.WaitGroup
+		for _, consumer := range consumers {
+			closing.Go(consumer.Close)
+		}
+		closing.Wait()
+	})
+	switch {
+	case err != nil || !c.progress.isDurable:
+	case !isClosed:
 		return errors.New("the broker did not confirm the last acknowledgements, so their messages may be delivered again")
+	case c.output.isWanted() && c.last != nil && c.last.BatchIdx()+1 < c.last.BatchSize() && c.last.BatchIdx() >= 0:
+		c.warn("The last message is inside a batch, all of which is delivered again unless the broker has acknowledgmentAtBatchIndexLevelEnabled")
 	}
 	return err
+}
+
+// feedTopics returns nil if one consumer of them all will do.
+func (c *consuming) feedTopics(l *link) ([]string, error) {
+	if !c.isPattern.Value {
+		return c.partitions(l, c.topics.name, c.stopsAtEnd)
+	}
+	if !c.stopsAtEnd {
+		return nil, nil
+	}
+	topics := []string{}
+	options := pulsar.ConsumerOptions{TopicsPattern: c.options.TopicsPattern, Decryption: undecrypted()}
+	err := probe(l, options, func(consumer pulsar.Consumer) error {
+		ids, err := await(l.welcome, consumer.GetLastMessageIDs)
+		for _, id := range ids {
+			topics = append(topics, id.Topic())
+		}
+		return err
+	})
+	slices.Sort(topics)
+	return topics, err
+}
+
+func seekByTime(l *link, consumer pulsar.Consumer, at time.Time) error {
+	if _, err := await(l.usable, func() (struct{}, error) { return struct{}{}, consumer.SeekByTime(at) }); err != nil {
+		return l.explain(err)
+	}
+	return nil
+}
+
+func consumerFeed(topic string, consumer pulsar.Consumer) *feed {
+	return &feed{topic: topic, next: consumer.Receive, ack: consumer.Ack, lastID: func() (pulsar.MessageID, error) {
+		ids, err := consumer.GetLastMessageIDs()
+		if err != nil {
+			return nil, err
+		}
+		return ids[0], nil
+	}}
 }

@@ -76,6 +76,11 @@ func decryption(location, onFailure string) (*pulsar.MessageDecryptionInfo, erro
 	return info, nil
 }
 
+// undecrypted hands encrypted messages over as they are.
+func undecrypted() *pulsar.MessageDecryptionInfo {
+	return &pulsar.MessageDecryptionInfo{ConsumerCryptoFailureAction: crypto.ConsumerCryptoFailureActionConsume}
+}
+
 // readKey never quotes the location in an error unless it is a path, because a data: URL is the key itself.
 func readKey(location string) (der []byte, err error) {
 	var text []byte

@@ -53,7 +53,7 @@ func (f formatter) decode(l *link, message pulsar.Message) (string, error) {
 	}
 	content, err := decode(message.Key(), message.Payload())
 	if err != nil && key.version == "" {
-		return plain(f.bytes(message.Payload()), "String"), nil
+		return f.undescribed(message.Payload()), nil
 	} else if err != nil {
 		return "", fmt.Errorf("the message %d:%d does not fit its schema: %w", message.ID().LedgerID(), message.ID().EntryID(), err)
 	}
@@ -64,51 +64,75 @@ func (f formatter) decode(l *link, message pulsar.Message) (string, error) {
 func (f formatter) decoder(kind string, definition []byte, properties map[string]string) (decoder, error) {
 	switch strings.ReplaceAll(strings.ToUpper(kind), "_", "") {
 	case "STRING":
-		return func(_ string, data []byte) (string, error) { return plain(validText(data), "String"), nil }, nil
+		return func(_ string, data []byte) (string, error) {
+			return f.plain(output.Text(validText(data)), "String"), nil
+		}, nil
 	case "BOOL", "BOOLEAN":
-		return number(1, "Boolean", func(bits uint64) any { return bits != 0 }), nil
+		return f.number(1, "Boolean", func(bits uint64) any { return bits != 0 }), nil
 	case "INT8":
-		return number(1, "Byte", func(bits uint64) any { return int8(bits) }), nil
+		return f.number(1, "Byte", func(bits uint64) any { return int8(bits) }), nil
 	case "INT16":
-		return number(2, "Short", func(bits uint64) any { return int16(bits) }), nil
+		return f.number(2, "Short", func(bits uint64) any { return int16(bits) }), nil
 	case "INT32":
-		return number(4, "Integer", func(bits uint64) any { return int32(bits) }), nil
+		return f.number(4, "Integer", func(bits uint64) any { return int32(bits) }), nil
 	case "INT64", "DATE", "TIME", "TIMESTAMP":
-		return number(8, "Long", func(bits uint64) any { return int64(bits) }), nil
+		return f.number(8, "Long", func(bits uint64) any { return int64(bits) }), nil
 	case "FLOAT":
-		return number(4, "Float", func(bits uint64) any { return javaFloat(math.Float32frombits(uint32(bits))) }), nil
+		return f.number(4, "Float", func(bits uint64) any { return javaFloat(math.Float32frombits(uint32(bits))) }), nil
 	case "DOUBLE":
-		return number(8, "Double", func(bits uint64) any { return api.Double(math.Float64frombits(bits)) }), nil
+		return f.number(8, "Double", func(bits uint64) any { return api.Double(math.Float64frombits(bits)) }), nil
 	case "AVRO":
 		schema, err := parseAvro(string(definition))
-		return records(func(data []byte) (output.Value, error) { return f.avro(schema, data) }), err
+		return f.records(func(data []byte) (output.Value, error) { return f.avro(schema, data) }), err
 	case "JSON":
-		return jsonDecoder(string(definition)), nil
+		return f.jsonDecoder(string(definition)), nil
 	case "PROTOBUFNATIVE":
-		return protobufDecoder(definition)
+		return f.protobufDecoder(definition)
 	case "KEYVALUE":
 		return f.pairDecoder(definition, properties)
 	default:
-		return func(_ string, data []byte) (string, error) { return plain(f.bytes(data), "String"), nil }, nil
+		return func(_ string, data []byte) (string, error) { return f.undescribed(data), nil }, nil
 	}
 }
 
-func plain(text, class string) string {
-	return "{value=" + text + ", type=class java.lang." + class + "}"
+func (f formatter) plain(value output.Value, class string) string {
+	if f.asJSON {
+		return value.Compact()
+	}
+	return "{value=" + value.Text + ", type=class java.lang." + class + "}"
 }
 
-func number(size int, class string, convert func(bits uint64) any) decoder {
+func (f formatter) undescribed(data []byte) string {
+	if f.asJSON {
+		return ""
+	}
+	return f.plain(output.Text(f.bytes(data)), "String")
+}
+
+// literal is a boolean or a number. JSON has no NaN or infinity, so those are strings.
+func literal(value any) output.Value {
+	text := fmt.Sprint(value)
+	if !json.Valid([]byte(text)) {
+		return output.Text(text)
+	}
+	return output.Value{Kind: output.Literal, Text: text}
+}
+
+func (f formatter) number(size int, class string, convert func(bits uint64) any) decoder {
 	return func(_ string, data []byte) (string, error) {
 		if len(data) != size {
 			return "", fmt.Errorf("it has %d bytes instead of %d", len(data), size)
 		}
-		return plain(fmt.Sprint(convert(binary.BigEndian.Uint64(append(make([]byte, 8-size, 8), data...)))), class), nil
+		return f.plain(literal(convert(binary.BigEndian.Uint64(append(make([]byte, 8-size, 8), data...)))), class), nil
 	}
 }
 
-func records(parse func([]byte) (output.Value, error)) decoder {
+func (f formatter) records(parse func([]byte) (output.Value, error)) decoder {
 	return func(_ string, data []byte) (string, error) {
 		value, err := parse(data)
+		if f.asJSON {
+			return value.Compact(), err
+		}
 		return tidy(value).Java(), err
 	}
 }
@@ -132,7 +156,7 @@ func tidy(value output.Value) output.Value {
 }
 
 // jsonDecoder shows the fields that the schema has. Early clients wrote definitions that are not Avro's; then it shows them all.
-func jsonDecoder(definition string) decoder {
+func (f formatter) jsonDecoder(definition string) decoder {
 	var fields []string
 	schema, _ := parseAvro(definition)
 	if record, ok := schema.(*avro.RecordSchema); ok {
@@ -140,7 +164,7 @@ func jsonDecoder(definition string) decoder {
 			fields = append(fields, field.Name())
 		}
 	}
-	return records(func(data []byte) (output.Value, error) {
+	return f.records(func(data []byte) (output.Value, error) {
 		value, err := output.Parse(data)
 		if err != nil {
 			return value, errors.New("it is not JSON")
@@ -152,7 +176,7 @@ func jsonDecoder(definition string) decoder {
 	})
 }
 
-func protobufDecoder(definition []byte) (decoder, error) {
+func (f formatter) protobufDecoder(definition []byte) (decoder, error) {
 	var native struct {
 		FileDescriptorSet   []byte
 		RootMessageTypeName protoreflect.FullName
@@ -173,7 +197,7 @@ func protobufDecoder(definition []byte) (decoder, error) {
 	if !ok {
 		return nil, fmt.Errorf("it has no message %q", native.RootMessageTypeName)
 	}
-	return records(func(data []byte) (output.Value, error) {
+	return f.records(func(data []byte) (output.Value, error) {
 		message := dynamicpb.NewMessage(root)
 		if err := proto.Unmarshal(data, message); err != nil {
 			return output.Value{}, err
@@ -199,6 +223,9 @@ func (f formatter) pairDecoder(definition []byte, properties map[string]string) 
 	}
 	return func(key string, payload []byte) (_ string, err error) {
 		fields, texts := [2][]byte{nil, payload}, [2]string{"{value=NULL}", "{value=NULL}"}
+		if f.asJSON {
+			texts = [2]string{"null", "null"}
+		}
 		if properties["kv.encoding.type"] != "SEPARATED" {
 			fields, err = cutPair(payload)
 		} else if key != "" {
@@ -207,7 +234,11 @@ func (f formatter) pairDecoder(definition []byte, properties map[string]string) 
 		for i, field := range fields {
 			if err == nil && field != nil {
 				texts[i], err = parts[i]("", field)
+				texts[i] = cmp.Or(texts[i], `"`+f.bytes(field)+`"`) // Only JSON has no text for bytes.
 			}
+		}
+		if f.asJSON {
+			return `{"key":` + texts[0] + `,"value":` + texts[1] + "}", err
 		}
 		return "{key=" + texts[0] + ", value=" + texts[1] + "}", err
 	}, nil

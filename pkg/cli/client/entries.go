@@ -54,15 +54,57 @@ func (f entryFacts) sequenceID(index int32) int64 {
 	return f.sequenceIDs[known] + int64(max(int(index), 0)-known)
 }
 
-// entryLog keeps the facts of the entries that wait in the library's queue, if they are going to be printed.
+// entryLog keeps the facts of the entries that wait in the library's queue, if they are going to be printed, and how far the broker has got.
 type entryLog struct {
 	isWanted atomic.Bool
 
 	mu      sync.Mutex
 	waiting map[entryKey][]entryFacts
+	// delivered has the highest entry of each ledger. No two topics share a ledger.
+	delivered map[int64]int64
+	// acknowledged is from the last answer about a topic's end.
+	acknowledged position
+}
+
+func (e *entryLog) noteDelivered(id *pb.MessageIdData) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.delivered == nil {
+		e.delivered = map[int64]int64{}
+	}
+	ledger := int64(id.GetLedgerId())
+	e.delivered[ledger] = max(e.delivered[ledger], int64(id.GetEntryId()))
+}
+
+func (e *entryLog) wasDelivered(at position) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	highest, ok := e.delivered[at.ledger]
+	return ok && highest >= at.entry
+}
+
+func (e *entryLog) forgetDelivered() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	clear(e.delivered)
+}
+
+func (e *entryLog) noteMarkDelete(id *pb.MessageIdData) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.acknowledged = earliest(); id != nil {
+		e.acknowledged = afterEntry(int64(id.GetLedgerId()), int64(id.GetEntryId()))
+	}
+}
+
+func (e *entryLog) markDelete() position {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.acknowledged
 }
 
 func (e *entryLog) inspect(id *pb.MessageIdData, buffer entryBuffer) {
+	e.noteDelivered(id)
 	prefix, data := cutBrokerMetadata(buffer.ReadableSlice())
 	if !e.isWanted.Load() && !endsWithMetadata(data) {
 		return

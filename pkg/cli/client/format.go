@@ -7,18 +7,20 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
 // formatter writes a message as Pulsar's tool does.
 type formatter struct {
-	hasTimes, asHex bool
+	hasTimes, asHex, isStable bool
+	// asJSON makes the decoders write JSON, and nothing for a payload that no schema describes.
+	asJSON bool
 	// schemas is nil unless messages are decoded by their schemas.
 	schemas schemaCache
 }
@@ -30,9 +32,28 @@ func (f formatter) message(l *link, message pulsar.Message) ([]byte, error) {
 	}
 	text := []byte("----- got message -----\n")
 	if f.hasTimes {
-		text = fmt.Appendf(text, "publishTime:[%d], eventTime:[%d], ", message.PublishTime().UnixMilli(), message.EventTime().UnixMilli())
+		text = fmt.Appendf(text, "publishTime:[%d], eventTime:[%d], ", f.publishTime(message).UnixMilli(), message.EventTime().UnixMilli())
 	}
 	return fmt.Appendf(text, "key:[%s], properties:%s, content:%s", cmp.Or(message.Key(), "null"), pairs(message.Properties()), content), nil
+}
+
+func (f formatter) publishTime(message pulsar.Message) time.Time {
+	if f.isStable {
+		return time.UnixMilli(0).UTC()
+	}
+	return message.PublishTime()
+}
+
+// producer knows a name that a broker made up by its form: CLUSTER-NUMBER-NUMBER.
+func (f formatter) producer(message pulsar.Message) string {
+	isNumber := func(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+	if !f.isStable {
+		return message.ProducerName()
+	}
+	if parts := strings.Split(message.ProducerName(), "-"); len(parts) > 2 && isNumber(parts[len(parts)-1]) && isNumber(parts[len(parts)-2]) {
+		return "generated"
+	}
+	return message.ProducerName()
 }
 
 func (f formatter) content(l *link, message pulsar.Message) (string, error) {
@@ -47,6 +68,9 @@ func (f formatter) content(l *link, message pulsar.Message) (string, error) {
 }
 
 func (f formatter) bytes(data []byte) string {
+	if f.asJSON {
+		return base64.StdEncoding.EncodeToString(data)
+	}
 	if f.asHex {
 		return hexDump(data)
 	}
@@ -89,16 +113,20 @@ func pairs(properties map[string]string) string {
 }
 
 // appendMetadata takes from the entry what the library's message lacks.
-func appendMetadata(text []byte, message pulsar.Message, entry entryFacts) []byte {
+func (f formatter) appendMetadata(text []byte, message pulsar.Message, entry entryFacts) []byte {
 	const timeLayout = "2006-01-02T15:04:05.999Z07:00"
+	eventTime := message.EventTime()
+	if f.isStable {
+		eventTime = eventTime.UTC()
+	}
 	if sealed := message.GetEncryptionContext(); sealed != nil && len(sealed.Keys) > 0 {
 		text = appendEncryption(text, sealed)
 	}
 	if message.BrokerPublishTime() != nil {
-		text = fmt.Appendf(text, ", publish-time:%s", message.PublishTime().Format(timeLayout))
+		text = fmt.Appendf(text, ", publish-time:%s", f.publishTime(message).Format(timeLayout))
 	}
 	text = fmt.Appendf(text, ", event-time:%s, message-id:%s, producer-name:%s, sequence-id:%d, replicated-from:%s, redelivery-count:%d",
-		message.EventTime().Format(timeLayout), messageID(message, entry), message.ProducerName(),
+		eventTime.Format(timeLayout), messageID(message, entry), f.producer(message),
 		entry.sequenceID(message.ID().BatchIdx()), cmp.Or(message.GetReplicatedFrom(), "null"), message.RedeliveryCount())
 	text = fmt.Appendf(text, ", ordering-key:%s, schema-version:%s", validText([]byte(message.OrderingKey())), validText(message.SchemaVersion()))
 	if index := message.Index(); index != nil {
@@ -121,10 +149,7 @@ func appendEncryption(text []byte, sealed *pulsar.EncryptionContext) []byte {
 // messageID is ledger:entry:partition, with :index in a batch. A chunked message has its first chunk's id in front.
 // The library's own text has 0 for no partition and for no batch.
 func messageID(message pulsar.Message, entry entryFacts) string {
-	id, partition := message.ID(), -1
-	if topic, err := names.ParseTopic(message.Topic()); err == nil {
-		_, partition = topic.CutPartition()
-	}
+	id, partition := message.ID(), partitionOf(message.Topic())
 	text := fmt.Sprintf("%d:%d:%d", id.LedgerID(), id.EntryID(), partition)
 	if first, _, isChunked := strings.Cut(id.String(), ";"); isChunked {
 		return fmt.Sprintf("%s:%d;%s", first[:strings.LastIndex(first, ":")], partition, text)

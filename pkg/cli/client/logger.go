@@ -28,8 +28,8 @@ func (l logger) WithError(err error) log.Entry {
 func (l logger) WithFields(log.Fields) log.Entry { return l }
 func (l logger) WithField(string, any) log.Entry { return l }
 
-func (logger) Debug(...any)         {}
 func (logger) Infof(string, ...any) {}
+func (l logger) Debug(args ...any)  { l.line(args) }
 func (l logger) Info(args ...any)   { l.line(args) }
 func (l logger) Warn(args ...any)   { l.line(args) }
 func (l logger) Error(args ...any)  { l.line(args) }
@@ -39,8 +39,8 @@ func (l logger) Warnf(format string, args ...any)  { l.tap.hear(l, format, args)
 func (l logger) Errorf(format string, args ...any) { l.tap.hear(l, format, args) }
 
 func (l logger) line(args []any) {
-	if len(args) == 1 {
+	if len(args) > 0 {
 		text, _ := args[0].(string)
-		l.tap.hear(l, text, nil)
+		l.tap.hear(l, text, args[1:])
 	}
 }

@@ -1,9 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,6 +20,7 @@ type reading struct {
 	*receiving
 	start       *cmdline.Value[string]
 	isInclusive *cmdline.Value[bool]
+	selection   selectionFlags
 
 	topic    names.Topic
 	hasBegun bool
@@ -26,23 +29,43 @@ type reading struct {
 func (s *session) readCommand() *cmdline.Command {
 	r := &reading{
 		receiving:   s.newReceiving(),
-		start:       cmdline.String("-m,--start-message-id", "Start after this: earliest, latest or ledgerId:entryId").Default("latest"),
+		start:       cmdline.String("-m,--start-message-id", "Start after this: earliest, latest or ledgerId:entryId; earliest with --to-end, --last, --since or --until").Default("latest"),
 		isInclusive: cmdline.Bool("-i,--start-message-id-inclusive", "Start at that message instead of after it"),
+		selection:   newSelectionFlags(),
 	}
 	return &cmdline.Command{
 		Name: "read", Short: "Print a topic's messages, and leave no subscription behind", Args: []string{"topic"},
-		Example: "pulsar-client read my-topic -m earliest -n 10",
-		Flags:   append([]cmdline.Flag{r.start, r.isInclusive}, r.sharedFlags()...),
+		Example: "pulsar-client read my-topic -m earliest -n 10\npulsar-client read orders --last 5 --key customer-42 --output json",
+		Flags:   slices.Concat([]cmdline.Flag{r.start, r.isInclusive}, r.sharedFlags(), r.selection.all()),
 		Run: func(ctx context.Context, args []string) error {
-			if r.limit.Value < 0 {
-				return errors.New("the number of messages should be zero or positive")
+			if err := r.check(); err != nil {
+				return err
 			}
 			return r.run(ctx, "read", func() error { return r.prepare(names.Unquote(args[0])) }, r.read)
 		},
 	}
 }
 
+func (r *reading) check() error {
+	looksBack := r.selection.looksBack()
+	switch {
+	case r.limit.Value < 0:
+		return errors.New("the number of messages should be zero or positive")
+	case looksBack && r.start.Given && r.start.Value == "latest":
+		return cmdline.Usagef("--last, --since and --until find nothing after --start-message-id latest")
+	case !r.start.Given && (looksBack || r.toEnd.Value):
+		r.start.Value = "earliest"
+	}
+	r.stopsAtEnd = r.toEnd.Value || looksBack && !r.selection.follow.Value
+	return cmp.Or(r.checkShared(looksBack || r.selection.follow.Value), r.selection.check(), exclusive(r.selection.follow, r.toEnd))
+}
+
 func (r *reading) prepare(name string) (err error) {
+	// Messages that were sent in a row may or may not share a millisecond.
+	r.accepts, r.isMerged = r.selection.accepts, !r.isStable
+	if r.selection.until.Given {
+		r.lastTime = r.selection.until.Value.UnixMilli() - 1
+	}
 	if r.topic, err = names.ParseTopic(name); err != nil {
 		return err
 	}
@@ -63,26 +86,59 @@ func (r *reading) prepare(name string) (err error) {
 }
 
 func (r *reading) read(l *link) error {
-	// The library starts at an entry, and progress leaves out what comes before the message that is due.
-	due := r.progress.due(r.topic.String())
-	options := pulsar.ReaderOptions{
-		Topic: r.topic.String(), StartMessageID: pulsar.NewMessageID(due.ledger, due.entry, -1, -1), StartMessageIDInclusive: true,
-		ReceiverQueueSize: r.queueLength(), MaxPendingChunkedMessage: int(max(r.maxChunked.Value, 0)), AutoAckIncompleteChunk: r.ackOldestChunks.Value,
-		Decryption: r.decryption,
+	topics, err := r.partitions(l, r.topic, r.stopsAtEnd || r.selection.looksBack())
+	if err == nil && !r.hasBegun {
+		err = r.findStart(l, topics)
 	}
-	if r.start.Value == "latest" && !r.hasBegun {
-		options.StartMessageID, options.StartMessageIDInclusive = pulsar.LatestMessageID(), r.isInclusive.Value
-		if err := r.progress.markEnds(l, topicSet{name: r.topic}, r.isInclusive.Value); err != nil {
-			return err
-		}
-	}
-	reader, err := open(l, func() (pulsar.Reader, error) { return l.CreateReader(options) })
 	if err != nil {
 		return err
 	}
+	hasEnds := topics != nil
+	if !hasEnds {
+		topics = []string{r.topic.String()}
+	}
+	feeds := make([]*feed, len(topics))
+	for i, topic := range topics {
+		options := startAt(r.progress.due(topic))
+		if r.start.Value == "latest" && !r.hasBegun {
+			options = pulsar.ReaderOptions{StartMessageID: pulsar.LatestMessageID(), StartMessageIDInclusive: r.isInclusive.Value}
+		}
+		if feeds[i], _, err = r.open(l, topic, options); err != nil {
+			return err
+		}
+	}
 	r.hasBegun = true
-	return r.drain(l, func(ctx context.Context) (pulsar.Message, error) {
-		// Next also acknowledges, which waits while the library reconnects.
-		return await(ctx, func() (pulsar.Message, error) { return reader.Next(ctx) })
-	}, func(pulsar.Message) error { return nil })
+	return r.drain(l, feeds, hasEnds)
+}
+
+func (r *reading) findStart(l *link, topics []string) error {
+	if r.start.Value == "latest" {
+		return r.progress.markEnds(l, topicSet{name: r.topic}, r.isInclusive.Value)
+	}
+	for _, topic := range topics {
+		if r.selection.since.Given {
+			if err := r.skipToSince(l, topic); err != nil {
+				return err
+			}
+		}
+	}
+	if r.selection.last.Given {
+		return r.skipToLast(l, topics)
+	}
+	return nil
+}
+
+// startAt starts at an entry, and progress leaves out what comes before the message that is due.
+func startAt(due position) pulsar.ReaderOptions {
+	return pulsar.ReaderOptions{StartMessageID: pulsar.NewMessageID(due.ledger, due.entry, -1, -1), StartMessageIDInclusive: true}
+}
+
+func (r *reading) open(l *link, topic string, options pulsar.ReaderOptions) (_ *feed, closeIt func(), err error) {
+	options.Topic, options.Decryption, options.ReceiverQueueSize = topic, r.decryption, r.queueLength()
+	options.MaxPendingChunkedMessage, options.AutoAckIncompleteChunk = int(max(r.maxChunked.Value, 0)), r.ackOldestChunks.Value
+	reader, err := open(l, func() (pulsar.Reader, error) { return l.CreateReader(options) })
+	if err != nil {
+		return nil, nil, err
+	}
+	return &feed{topic: topic, next: reader.Next, lastID: reader.GetLastMessageID}, reader.Close, nil
 }

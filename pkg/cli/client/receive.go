@@ -1,16 +1,21 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
+	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
+
+// fetchAhead is how many messages wait between the library and stdout, so that they are written together.
+const fetchAhead = 128
 
 // receiving is what a run of consume and a run of read have in common.
 type receiving struct {
@@ -20,6 +25,9 @@ type receiving struct {
 	hex, hideContent, showMetadata        *cmdline.Value[bool]
 	ackOldestChunks, pool                 *cmdline.Value[bool]
 	schemaType, privateKey, onUndecrypted *cmdline.Value[string]
+	output                                outputFlags
+	toEnd                                 *cmdline.Value[bool]
+	idleTimeout                           *cmdline.Value[time.Duration]
 
 	decryption *pulsar.MessageDecryptionInfo
 	format     formatter
@@ -27,13 +35,25 @@ type receiving struct {
 	pace       pacer
 	// lastTime is the latest publish time that is wanted, in milliseconds.
 	lastTime int64
+	accepts  func(pulsar.Message) bool
+	// isMerged orders the partitions' messages by publish time.
+	stopsAtEnd, isMerged bool
+	ends                 map[string]position
+
+	out outlet
+	// idle is how long the command has waited since the last message.
+	idle     time.Duration
 	received int64
+	last     pulsar.MessageID
 }
 
 func (s *session) newReceiving() *receiving {
 	return &receiving{
-		session: s, lastTime: math.MaxInt64,
-		limit:           cmdline.Int32("-n,--num-messages", "How many messages to wait for; 0 never ends").Default("1"),
+		session: s, lastTime: math.MaxInt64, accepts: func(pulsar.Message) bool { return true }, ends: map[string]position{},
+		output:          newOutputFlags(),
+		toEnd:           cmdline.Bool("--to-end", "Stop at the message that is the last one now"),
+		idleTimeout:     cmdline.Length("--idle-timeout", "Stop when no message has come for this long, such as 500ms or 5s"),
+		limit:           cmdline.Int32("-n,--num-messages", "How many messages to wait for; 0, the default with another way to stop, is no limit").Default("1"),
 		rate:            cmdline.Float("-r,--rate", "Messages a second; 0 is no limit").Default("0"),
 		hex:             cmdline.Bool("--hex", "Print payloads as a hex dump"),
 		hideContent:     cmdline.Bool("--hide-content", "Print only a line for each thousand messages"),
@@ -50,17 +70,32 @@ func (s *session) newReceiving() *receiving {
 }
 
 func (r *receiving) sharedFlags() []cmdline.Flag {
-	return []cmdline.Flag{
+	return append([]cmdline.Flag{
 		r.limit, r.rate, r.hex, r.hideContent, r.showMetadata, r.queueSize, r.maxChunked, r.ackOldestChunks,
-		r.schemaType, r.privateKey, r.onUndecrypted, r.pool,
+		r.schemaType, r.privateKey, r.onUndecrypted, r.pool, r.toEnd, r.idleTimeout,
+	}, r.output.all()...)
+}
+
+// checkShared is told whether a flag of the command's own says when to stop.
+func (r *receiving) checkShared(hasStop bool) error {
+	if !r.limit.Given && (hasStop || r.toEnd.Value || r.idleTimeout.Given) {
+		r.limit.Value = 0
 	}
+	if r.isStdoutData = r.output.isWanted(); r.output.delimiter.Given && !r.isStdoutData {
+		return cmdline.Usagef("--delimiter is for --output and --template")
+	}
+	return cmp.Or(
+		exclusive(r.output.format, r.output.template, r.hex, r.hideContent, r.showMetadata),
+		exclusive(r.output.template, r.hex, r.hideContent, r.showMetadata))
 }
 
 // run calls prepare once, and receive on each link.
 func (r *receiving) run(ctx context.Context, verb string, prepare func() error, receive func(*link) error) error {
 	return r.counting(ctx, verb, func() int64 { return r.received }, func(ctx context.Context) (err error) {
 		r.pace.rate = r.rate.Value
-		r.format = formatter{hasTimes: output.Printer{Compat: r.config.Compat}.HasMessageTimes(), asHex: r.hex.Value}
+		r.format = formatter{
+			hasTimes: output.Printer{Compat: r.config.Compat}.HasMessageTimes(), asHex: r.hex.Value, isStable: r.isStable, asJSON: r.output.isWanted(),
+		}
 		switch r.schemaType.Value {
 		case "auto_consume":
 			r.format.schemas = schemaCache{}
@@ -77,64 +112,53 @@ func (r *receiving) run(ctx context.Context, verb string, prepare func() error, 
 		return r.attend(ctx, func(l *link) error {
 			l.tap.entries.isWanted.Store(r.showMetadata.Value)
 			r.progress.resume()
-			return receive(l)
+			if err := receive(l); !errors.Is(err, errEnough) {
+				return err
+			}
+			return nil
 		})
 	})
 }
 
-// drain prints messages until there are enough. A message is acknowledged only after it was written out.
-func (r *receiving) drain(l *link, next func(context.Context) (pulsar.Message, error), ack func(pulsar.Message) error) error {
-	for r.limit.Value == 0 || r.received < int64(r.limit.Value) {
-		if err := r.pace.wait(l.welcome); err != nil {
-			return err
-		}
-		message, err := next(l.welcome)
-		if err != nil {
-			if l.welcome.Err() != nil {
-				return context.Cause(l.welcome)
-			}
-			return l.explain(err)
-		}
-		if message.PublishTime().UnixMilli() > r.lastTime {
-			return nil
-		}
-		if err := r.show(l, message); err != nil {
-			return err
-		}
-		if err := ack(message); err != nil {
-			return l.explain(err)
-		}
+// drain prints messages until there are enough.
+func (r *receiving) drain(l *link, feeds []*feed, hasEnds bool) (err error) {
+	ahead := 0
+	if r.output.isWanted() {
+		ahead = min(fetchAhead, cmp.Or(max(r.queueLength(), 0), fetchAhead))
 	}
-	return nil
+	for _, f := range feeds {
+		if hasEnds {
+			if err := r.findEnd(l, f); err != nil {
+				return err
+			}
+		}
+		f.start(l.welcome, ahead)
+	}
+	if hasEnds {
+		err = r.catchUp(l, feeds)
+	}
+	if err == nil && !r.stopsAtEnd {
+		err = r.follow(l, feeds)
+	}
+	if failed := r.flush(l); failed != nil || errors.Is(err, errEnough) {
+		return failed
+	}
+	return err
 }
 
-func (r *receiving) show(l *link, message pulsar.Message) (err error) {
-	facts := l.tap.entries.take(message)
-	if !r.progress.isNew(message) {
-		return nil
+// partitions returns nil if one feed of the whole topic will do.
+func (r *receiving) partitions(l *link, topic names.Topic, needsEnds bool) ([]string, error) {
+	switch {
+	case needsEnds && !topic.IsPersistent():
+		return nil, errors.New("a non-persistent topic stores nothing, so it has no past and no end: see --idle-timeout")
+	case !needsEnds && !r.isStable || !topic.IsPersistent():
+		return nil, nil
 	}
-	var text []byte
-	if !r.hideContent.Value {
-		if text, err = r.format.message(l, message); err != nil {
-			return err
-		}
-		if r.showMetadata.Value {
-			text = appendMetadata(text, message, facts)
-		}
-		text = append(text, '\n')
-	} else if (r.received+1)%1000 == 0 {
-		text = fmt.Appendf(nil, "Received %d messages\n", r.received+1)
+	all, err := open(l, func() ([]string, error) { return l.TopicPartitions(topic.String()) })
+	if len(all) == 1 && !needsEnds {
+		return nil, err
 	}
-	if len(text) > 0 {
-		// A pipe that nobody reads must not keep a signal from ending the command.
-		if _, err := await(l.running, func() (struct{}, error) { return struct{}{}, r.print(text) }); err != nil {
-			return err
-		}
-	}
-	r.received++
-	r.pace.count()
-	r.progress.advance(message)
-	return nil
+	return all, err
 }
 
 // queueLength has a ceiling because the library allocates the whole queue at once.

@@ -14,6 +14,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 )
 
 type rootFlags struct {
@@ -21,10 +22,11 @@ type rootFlags struct {
 	proxyURL, proxyProtocol            *cmdline.Value[string]
 	authPlugin, authParams, trustCerts *cmdline.Value[string]
 	memoryLimit                        *cmdline.Value[int64]
+	stable                             *cmdline.Value[bool]
 }
 
 func (f rootFlags) all() []cmdline.Flag {
-	return []cmdline.Flag{f.url, f.embedded, f.authPlugin, f.authParams, f.trustCerts, f.listener, f.memoryLimit, f.proxyURL, f.proxyProtocol}
+	return []cmdline.Flag{f.url, f.embedded, f.authPlugin, f.authParams, f.trustCerts, f.listener, f.memoryLimit, f.proxyURL, f.proxyProtocol, f.stable}
 }
 
 // session is one run's streams and connection settings.
@@ -32,8 +34,11 @@ type session struct {
 	cli.Process
 	flags rootFlags
 
-	config  *connect.Config
-	options pulsar.ClientOptions
+	config   *connect.Config
+	options  pulsar.ClientOptions
+	isStable bool
+	// isStdoutData sends the summary line to stderr.
+	isStdoutData bool
 }
 
 func newSession(process cli.Process) *session {
@@ -48,6 +53,7 @@ func newSession(process cli.Process) *session {
 		memoryLimit:   cmdline.Size("-ml,--memory-limit", "The most memory for messages that await a receipt; 0 is no limit"),
 		proxyURL:      cmdline.String("--proxy-url", "Refused: pulsar-client-go cannot route by SNI. Give a Pulsar proxy's address as --url"),
 		proxyProtocol: cmdline.EnumAnyCase("--proxy-protocol", "How --proxy-url routes", "SNI"),
+		stable:        cmdline.Bool("--stable", "Print the same bytes on every run: fix times, generated names and the order of partitions (also PULSAR_STABLE=1)"),
 	}}
 }
 
@@ -56,6 +62,7 @@ func (s *session) configure() (err error) {
 	if s.config, err = connect.Load(s.Env, s.Stderr, f.embedded, f.url); err != nil {
 		return err
 	}
+	s.isStable = f.stable.Value || home.Env(s.Env).Get("PULSAR_STABLE") == "1"
 	if err := s.refuseProxy(); err != nil {
 		return err
 	}

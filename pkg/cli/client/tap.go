@@ -22,6 +22,8 @@ import (
 // maxResends is how often a message that the broker could not store is sent again.
 const maxResends = 3
 
+var errTooLarge = errors.New("the message is larger than the broker's maxMessageSize: send it with --chunking")
+
 // tap learns from pulsar-client-go's log what its API leaves out: why a connection failed, the text of a refusal, and
 // some of a message's metadata. It relies on the wording of that log, so the tests cover each line that it looks for.
 type tap struct {
@@ -31,8 +33,10 @@ type tap struct {
 	// isOpening makes a connection that fails final. Later the library reconnects, as Pulsar's tool does.
 	isOpening atomic.Bool
 	// wasCut is set when a producer has lost its connection.
-	wasCut  atomic.Bool
-	entries entryLog
+	wasCut atomic.Bool
+	// maxMessageSize is that of the broker that last accepted a connection, if it named one.
+	maxMessageSize atomic.Int32
+	entries        entryLog
 
 	mu sync.Mutex
 	// broker is the address that last accepted a connection.
@@ -50,10 +54,15 @@ func (t *tap) hear(from logger, format string, args []any) {
 	switch format {
 	case "Received command: %s -- payload: %v":
 		t.received(args[0], args[1])
+	case "Got MaxMessageSize from handshake response:":
+		size, _ := args[0].(int32)
+		t.maxMessageSize.Store(size)
 	case "Connection is ready":
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.broker, t.unreachable = from.address, nil
+	case "connection closed and send to connectClosedCh":
+		t.entries.forgetDelivered() // The library empties its queue, and they will come again.
 	case "Connection was closed":
 		t.wasCut.Store(true)
 	case "Failed to connect to broker.", "Failed to configure TLS ":
@@ -131,6 +140,8 @@ func (t *tap) received(theirs, payload any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch lookup, metadata := command.GetLookupTopicResponse(), command.GetPartitionMetadataResponse(); {
+	case command.GetLastMessageIdResponse != nil:
+		t.entries.noteMarkDelete(command.GetLastMessageIdResponse.GetConsumerMarkDeletePosition())
 	case command.Error != nil:
 		t.refusal = refused(command.Error)
 	case lookup.GetResponse() == pb.CommandLookupTopicResponse_Failed:
@@ -168,6 +179,13 @@ func (r refusal) Error() string {
 	return strings.TrimSuffix(r.code.String()+": "+r.text, ": ")
 }
 
+// outage returns why the broker cannot be reached, if the library is trying to.
+func (t *tap) outage() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.unreachable
+}
+
 func (t *tap) explain(err error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -178,7 +196,7 @@ func (t *tap) explain(err error) error {
 	gaveUp := ok && (failed.Result() == pulsar.ProducerClosed || failed.Result() == pulsar.ConsumerClosed)
 	switch cause := cmp.Or(t.unreachable, t.refusal); {
 	case errors.Is(err, pulsar.ErrMessageTooLarge):
-		return errors.New("the message is larger than the broker's maxMessageSize: send it with --chunking")
+		return errTooLarge
 	case errors.Is(err, pulsar.ErrSendTimeout):
 		return errors.Join(fmt.Errorf("no receipt came within %s, so it is unknown whether the message was stored", operationTimeout), cause)
 	case cause != nil && (gaveUp || errors.Is(err, context.DeadlineExceeded)):

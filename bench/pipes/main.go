@@ -1,0 +1,134 @@
+// Command pipes sends lines through produce and back out of consume, and measures each command's time and memory.
+// It fails if a byte differs, or if a command needs more than 100 MB. Run it from the repository's root, on Linux: go run ./bench/pipes
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+const maxResidentMB = 100
+
+func main() {
+	lines := flag.Int("lines", 1_000_000, "how many lines to send")
+	url := flag.String("url", "", "a broker to use instead of a daemon of its own")
+	flag.Parse()
+	if err := run(*lines, *url); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+type bench struct {
+	dir   string
+	lines int
+	table *tabwriter.Writer
+}
+
+func run(lines int, url string) (err error) {
+	dir, err := os.MkdirTemp("", "pulsarkit-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	b := bench{dir, lines, tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
+	if out, err := exec.Command("go", "build", "-o", dir+"/", "./cmd/pulsar-client", "./cmd/pulsar-daemon").CombinedOutput(); err != nil {
+		return fmt.Errorf("build the commands: %w\n%s", err, out)
+	}
+	if url == "" {
+		if out, err := b.command("pulsar-daemon start standalone").CombinedOutput(); err != nil {
+			return fmt.Errorf("start the daemon: %w\n%s", err, out)
+		}
+		defer func() { err = errors.Join(err, b.command("pulsar-daemon stop standalone").Run()) }()
+		status, err := b.command("pulsar-daemon status").Output()
+		if err != nil {
+			return err
+		}
+		url = string(regexp.MustCompile(`pulsar://\S+`).Find(status))
+	}
+	sum, err := b.writeInput()
+	if err != nil {
+		return err
+	}
+	topic := fmt.Sprintf("pipes-%d", time.Now().UnixMilli())
+	_, _ = fmt.Fprintln(b.table, "case\tcommand\tseconds\tlines a second\tpeak RSS") // Flush reports a failure.
+	return errors.Join(
+		b.roundTrip("lines", sum, "--url "+url+" produce "+topic+" --stdin", "--url "+url+" consume "+topic+" --output raw"),
+		b.roundTrip("keyed lines", sum, "--url "+url+" produce "+topic+"-k --stdin --key-separator :", "--url "+url+" consume "+topic+"-k --template {{.Key}}:{{.Value}}"),
+		b.roundTrip("lines, --embedded", sum, "--embedded=data produce t --stdin", "--embedded=data consume t --output raw"),
+		b.table.Flush())
+}
+
+func (b bench) command(line string) *exec.Cmd {
+	words := strings.Fields(line)
+	command := exec.Command(filepath.Join(b.dir, words[0]), words[1:]...)
+	command.Dir, command.Env = b.dir, []string{"PULSAR_HOME=" + b.dir, "PULSAR_PREFIX_brokerServicePort=0", "PULSAR_PREFIX_webServicePort=0"}
+	return command
+}
+
+// writeInput makes lines of 100 bytes on average, and returns their checksum.
+func (b bench) writeInput() ([]byte, error) {
+	file, err := os.Create(filepath.Join(b.dir, "input"))
+	if err != nil {
+		return nil, err
+	}
+	sum, random := sha256.New(), rand.New(rand.NewPCG(1, 1))
+	out := bufio.NewWriter(io.MultiWriter(file, sum))
+	for i := range b.lines {
+		_, _ = fmt.Fprintf(out, "%d:%s\n", i, strings.Repeat(fmt.Sprintf("%016x,é", random.Uint64()), random.IntN(11))) // Flush reports a failure.
+	}
+	if err := errors.Join(out.Flush(), file.Close()); err != nil {
+		return nil, err
+	}
+	return sum.Sum(nil), nil
+}
+
+func (b bench) roundTrip(name string, want []byte, produce, consume string) error {
+	input, err := os.Open(filepath.Join(b.dir, "input"))
+	if err != nil {
+		return err
+	}
+	producer, consumer, got := b.command("pulsar-client "+produce), b.command("pulsar-client "+consume+" -s s -p Earliest --to-end"), sha256.New()
+	producer.Stdin, consumer.Stdout = input, got
+	if err := errors.Join(b.measure(name+"\tproduce", producer), input.Close(), b.measure(name+"\tconsume", consumer)); err != nil {
+		return err
+	}
+	if !bytes.Equal(got.Sum(nil), want) {
+		return fmt.Errorf("%s: the output differs from the input", name)
+	}
+	return nil
+}
+
+func (b bench) measure(name string, command *exec.Cmd) error {
+	var stderr bytes.Buffer
+	command.Stderr = &stderr
+	start := time.Now()
+	if err := command.Run(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", name, err, &stderr)
+	}
+	seconds, resident := time.Since(start).Seconds(), float64(peakKiB(command.ProcessState))*1024/1e6
+	_, err := fmt.Fprintf(b.table, "%s\t%.1f\t%.0f\t%.0f MB\n", name, seconds, float64(b.lines)/seconds, resident)
+	if resident > maxResidentMB {
+		return fmt.Errorf("%s: more than %d MB", name, maxResidentMB)
+	}
+	return err
+}
+
+// peakKiB finds the field by its name, because Windows has none and the program must still compile there.
+func peakKiB(state *os.ProcessState) int64 {
+	return reflect.ValueOf(state.SysUsage()).Elem().FieldByName("Maxrss").Int()
+}

@@ -1,0 +1,42 @@
+package client
+
+import (
+	"math"
+	"math/rand/v2"
+	"unicode/utf16"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+)
+
+// router picks a key's partition as Pulsar's Java client does. Messages without a key take the partitions in turn, or all take one.
+type router struct {
+	turn     uint64
+	isSingle bool
+}
+
+// newRouter starts anywhere, so that many short runs fill the partitions evenly.
+func newRouter(isSingle, isStable bool) *router {
+	if isStable {
+		return &router{0, isSingle}
+	}
+	return &router{uint64(rand.Uint32()), isSingle}
+}
+
+func (r *router) route(message *pulsar.ProducerMessage, topic pulsar.TopicMetadata) int {
+	if message.Key != "" {
+		return int(javaHash(message.Key) % topic.NumPartitions())
+	}
+	partition := r.turn % uint64(topic.NumPartitions())
+	if !r.isSingle {
+		r.turn++
+	}
+	return int(partition)
+}
+
+func javaHash(key string) uint32 {
+	var hash uint32
+	for _, unit := range utf16.Encode([]rune(key)) {
+		hash = 31*hash + uint32(unit)
+	}
+	return hash & math.MaxInt32
+}

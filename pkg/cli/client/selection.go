@@ -1,0 +1,196 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+)
+
+// selectionFlags pick messages for read. consume has none of them, since it acknowledges only what it has printed.
+type selectionFlags struct {
+	last         *cmdline.Value[int32]
+	since, until *cmdline.Value[time.Time]
+	follow       *cmdline.Value[bool]
+	key          *cmdline.Value[string]
+	properties   *cmdline.Value[[]string]
+}
+
+func newSelectionFlags() selectionFlags {
+	return selectionFlags{
+		last:       cmdline.Int32("--last", "Print the last so many messages of all partitions together, and stop"),
+		since:      cmdline.New("--since", "time", "Print what was published at this time or later, and stop: RFC 3339, milliseconds since 1970, or 10m for that long ago", parsePast),
+		until:      cmdline.New("--until", "time", "Print what was published before this time, and stop", parsePast),
+		follow:     cmdline.Bool("--follow", "Do not stop at the end, but wait for new messages"),
+		key:        cmdline.String("--key", "Print only messages with this key"),
+		properties: texts("--property", "key[=value]", "Print only messages with this property; may be repeated"),
+	}
+}
+
+func (f selectionFlags) all() []cmdline.Flag {
+	return []cmdline.Flag{f.last, f.since, f.until, f.follow, f.key, f.properties}
+}
+
+func (f selectionFlags) looksBack() bool { return f.last.Given || f.since.Given || f.until.Given }
+
+func (f selectionFlags) check() error {
+	switch {
+	case f.last.Value < 0:
+		return cmdline.Usagef("--last cannot be negative")
+	case f.since.Given && f.until.Given && f.until.Value.Before(f.since.Value):
+		return cmdline.Usagef("--until is before --since")
+	}
+	return exclusive(f.follow, f.until)
+}
+
+func (f selectionFlags) accepts(message pulsar.Message) bool {
+	for _, property := range f.properties.Value {
+		key, want, hasValue := strings.Cut(property, "=")
+		if value, ok := message.Properties()[key]; !ok || hasValue && value != want {
+			return false
+		}
+	}
+	return (!f.key.Given || message.Key() == f.key.Value) && (!f.since.Given || !message.PublishTime().Before(f.since.Value))
+}
+
+// probe opens a subscription that leaves nothing behind, for the time of one question.
+func probe(l *link, options pulsar.ConsumerOptions, ask func(pulsar.Consumer) error) error {
+	options.SubscriptionName, options.SubscriptionMode, options.ReceiverQueueSize = "reader-"+strings.ToLower(rand.Text()[:10]), pulsar.NonDurable, 1
+	consumer, err := open(l, func() (pulsar.Consumer, error) { return l.Subscribe(options) })
+	if err != nil {
+		return err
+	}
+	defer l.tap.entries.forgetDelivered()
+	defer l.finish(consumer.Close)
+	return ask(consumer)
+}
+
+// skipToSince has the broker search by time. A reader's own seek may drop messages when it reconnects, so a probe seeks instead.
+func (r *reading) skipToSince(l *link, topic string) error {
+	// Acknowledging what cannot be decrypted would move the cursor.
+	options := pulsar.ConsumerOptions{Topic: topic, Decryption: undecrypted()}
+	return probe(l, options, func(consumer pulsar.Consumer) error {
+		if err := seekByTime(l, consumer, r.selection.since.Value); err != nil {
+			return err
+		}
+		_, before, err := consumerFeed(topic, consumer).bounds(l)
+		if at := (position{ledger: before.ledger, entry: before.entry + 1}); err == nil && before.ledger >= 0 && r.progress.due(topic).isBefore(at) {
+			r.progress.next[topic] = at
+		}
+		return err
+	})
+}
+
+// mark is where a message starts.
+type mark struct {
+	at        position
+	published int64
+}
+
+// skipToLast makes the last messages of all the partitions together due.
+func (r *reading) skipToLast(l *link, topics []string) (err error) {
+	tails, starts := make([][]mark, len(topics)), make([]position, len(topics))
+	for i, topic := range topics {
+		if tails[i], err = r.tail(l, topic); err != nil {
+			return err
+		}
+		starts[i] = r.ends[topic]
+	}
+	// This is catchUp backwards.
+	for range r.selection.last.Value {
+		var latest *mark
+		from := 0
+		for i, tail := range tails {
+			if len(tail) > 0 && (latest == nil || !r.isMerged || tail[len(tail)-1].published >= latest.published) {
+				latest, from = &tail[len(tail)-1], i
+			}
+		}
+		if latest == nil {
+			break
+		}
+		starts[from], tails[from] = latest.at, tails[from][:len(tails[from])-1]
+	}
+	for i, topic := range topics {
+		r.progress.next[topic] = starts[i]
+	}
+	return nil
+}
+
+// tail finds a partition's last messages. A broker cannot count backwards, so it reads to the end from ever earlier places:
+// first in the last ledger, then by ledger ids, for which a broker takes the next that the topic has.
+func (r *reading) tail(l *link, topic string) (marks []mark, err error) {
+	const growth = 8
+	want, floor := int(r.selection.last.Value), r.progress.due(topic)
+	first, _, err := r.scan(l, topic, floor, func(position) bool { return false })
+	if err != nil || want == 0 || first == nil {
+		return nil, err
+	}
+	end, scanned := r.ends[topic], position{ledger: -2}
+	for entries, ledgers := int64(min(want, 16)), int64(0); ; entries *= growth {
+		from := position{ledger: end.ledger, entry: end.entry - entries + 1}
+		if from.entry <= 0 {
+			from, entries, ledgers = position{ledger: end.ledger - ledgers}, end.entry+1, max(ledgers*growth, 1)
+		}
+		isAll := !first.isBefore(from)
+		if isAll {
+			from = floor
+		}
+		// A try that starts where the one before did has nothing new.
+		began, found, err := r.scan(l, topic, from, func(start position) bool { return start != scanned })
+		if err != nil {
+			return nil, err
+		}
+		if began != nil && *began != scanned {
+			marks, scanned = found, *began
+		}
+		if isAll || len(marks) >= want {
+			return marks, nil
+		}
+	}
+}
+
+// scan returns where the first message from a place is and, if that is worth going on from, the last that are accepted.
+func (r *reading) scan(l *link, topic string, from position, isWorth func(position) bool) (first *position, marks []mark, err error) {
+	f, closeIt, err := r.open(l, topic, startAt(from))
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithCancel(l.welcome)
+	defer l.tap.entries.forgetDelivered()
+	defer l.finish(closeIt)
+	defer cancel()
+	if err := r.findEnd(l, f); err != nil {
+		return nil, nil, err
+	}
+	for f.start(ctx, fetchAhead); ; {
+		if head, err := r.peek(l, f); head == nil {
+			return first, marks, err
+		}
+		d := f.pop()
+		l.tap.entries.take(d)
+		at := startOf(d.ID())
+		if first == nil {
+			if first = &at; !isWorth(at) {
+				return first, nil, nil
+			}
+		}
+		if r.progress.isNew(d) && r.accepts(d) {
+			marks = append(marks, mark{at, d.PublishTime().UnixMilli()})
+			marks = marks[max(len(marks)-int(r.selection.last.Value), 0):]
+		}
+	}
+}
+
+// startOf is a chunked message's first chunk, which the library tells only in the id's text.
+func startOf(id pulsar.MessageID) position {
+	at := positionOf(id)
+	if id.BatchIdx() < 0 {
+		_, _ = fmt.Sscanf(id.String(), "%d:%d:", &at.ledger, &at.entry) // Any other id starts with its own.
+	}
+	return at
+}
