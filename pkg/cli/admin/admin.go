@@ -5,13 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/setup"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/suggest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
 
@@ -20,24 +23,38 @@ func Run(ctx context.Context, process cli.Process) int {
 	s := newSession(process)
 	program := cmdline.Program{
 		Root: s.root(), Version: "Current version of pulsar admin client is: " + version.Full(),
-		Stdout: process.Stdout, Stderr: process.Stderr,
+		Stdout: process.Stdout, Stderr: process.Stderr, Complete: suggest.Names(process.Env, s.connectToComplete),
 	}
-	if err := errors.Join(program.Execute(ctx, process.Args), s.close()); err != nil {
-		report(process.Stderr, err)
+	switch err := errors.Join(program.Execute(ctx, process.Args), s.close()); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errDifferent):
+		return 2
+	default:
+		s.report(err)
 		return 1
 	}
-	return 0
 }
 
 // report prints a broker's refusal as Pulsar's tool does, because scripts match its last line.
-func report(stderr io.Writer, err error) {
-	text := err.Error()
+func (s *session) report(err error) {
+	text := s.describe(err)
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
-		text = refusal.Reason + "\n\nReason: " + refusal.Reason
+		if _, hasPlace := errors.AsType[*setup.Error](err); !hasPlace {
+			text = refusal.Reason
+		}
+		text += "\n\nReason: " + refusal.Reason
 	} else if _, ok := errors.AsType[*rest.UnreachableError](err); ok {
 		text += ": " + connect.HowToGetABroker
 	}
-	_, _ = fmt.Fprintln(stderr, text) // There is nowhere else to say it.
+	_, _ = fmt.Fprintln(s.Stderr, text) // There is nowhere else to say it.
+}
+
+func (s *session) describe(err error) string {
+	if unreachable, ok := errors.AsType[*rest.UnreachableError](err); ok && s.isStable {
+		return strings.Replace(err.Error(), unreachable.URL, output.StableAddresses(unreachable.URL), 1)
+	}
+	return err.Error()
 }
 
 func (s *session) root() *cmdline.Command {
@@ -50,10 +67,16 @@ func (s *session) root() *cmdline.Command {
 			for _, g := range groups() {
 				commands = append(commands, s.bindGroup(g))
 			}
+			for _, row := range rootCommands() {
+				commands = append(commands, s.bind("", row))
+			}
 			return commands
 		},
 	}
 }
+
+// rootCommands belong to no group.
+func rootCommands() []command { return append(setupCommands(), waitCommand()) }
 
 func groups() []group {
 	return []group{
@@ -79,6 +102,7 @@ func groups() []group {
 		{Name: "sources", Aliases: []string{"source"}, Short: "Manage the connectors that write into topics", Commands: sourceCommands},
 		{Name: "sinks", Aliases: []string{"sink"}, Short: "Manage the connectors that read from topics", Commands: sinkCommands},
 		{Name: "packages", Short: "Manage the stored code of functions and connectors", Commands: packageCommands},
+		{Name: "contexts", Short: "Keep the addresses and credentials of brokers under names", Commands: contextCommands},
 		{Name: "documents", Short: "Write this help as Markdown", Commands: documentCommands},
 	}
 }

@@ -24,6 +24,9 @@ type call struct {
 	flags   flags
 	args    []string
 	out     output.Printer
+	// mask is set by --stable, and mayBeMissing by --if-exists.
+	mask         mask
+	mayBeMissing bool
 
 	// The command's target sets these.
 	path      string
@@ -97,6 +100,9 @@ func (c *call) send(template string, body any) (rest.Response, error) {
 	response, err := client.Do(c.ctx, request)
 	if warning := response.Header.Get(api.WarningHeader); warning != "" {
 		c.warn("%s", warning)
+	}
+	if c.mask != nil {
+		response.Body = c.masked(response.Body)
 	}
 	return response, err
 }

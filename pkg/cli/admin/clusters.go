@@ -210,7 +210,7 @@ func failureDomainCommands() []command {
 			Print: asMapOf(func(domain output.Value) string { return domain.Pick("brokers").JavaObject("FailureDomainImpl") }),
 		},
 		{Name: "get-failure-domain", Short: "Show the brokers of a failure domain", On: cluster, Flags: flags{name}, Call: "GET " + domain, Print: asJSON},
-		{Name: "create-failure-domain", Short: "Group brokers that fail together", On: cluster, Flags: flags{name, brokers}, Call: "POST " + domain, Body: members},
+		{Name: "create-failure-domain", Short: "Group brokers that fail together", On: cluster, Flags: flags{name, brokers}, Call: "POST " + domain, Body: members, Probe: "GET " + domain},
 		{Name: "update-failure-domain", Short: "Set the brokers of a failure domain", On: cluster, Flags: flags{name, brokers}, Call: "POST " + domain, Body: members},
 		{Name: "delete-failure-domain", Short: "Delete a failure domain", On: cluster, Flags: flags{name}, Call: "DELETE " + domain},
 	}

@@ -35,6 +35,10 @@ type command struct {
 	Print printer
 	// Run takes the place of Call, Body and Print.
 	Run func(*call) error
+	// Probe is the request by which --if-not-exists finds a thing that Call would replace instead of refusing.
+	Probe string
+	// IsLocal marks a command that needs no broker, and so works while the choice of one is at fault.
+	IsLocal bool
 }
 
 func (s *session) bindGroup(g group) *cmdline.Command {
@@ -42,22 +46,29 @@ func (s *session) bindGroup(g group) *cmdline.Command {
 		Name: g.Name, Aliases: g.Aliases, Short: g.Short, Hidden: g.Hidden,
 		Children: func() (commands []*cmdline.Command) {
 			for _, row := range g.Commands() {
-				commands = append(commands, s.bind(row))
+				commands = append(commands, s.bind(g.Name, row))
 			}
 			return commands
 		},
 	}
 }
 
-func (s *session) bind(row command) *cmdline.Command {
+func (s *session) bind(group string, row command) *cmdline.Command {
+	row = row.withExistenceFlag()
 	return &cmdline.Command{
 		Name: row.Name, Aliases: row.Aliases, Short: row.Short, Long: cmp.Or(row.Long, row.Short) + row.On.help(), Example: row.Example, Hidden: row.Hidden,
 		Args: row.On.args, Flags: row.Flags,
 		Run: func(ctx context.Context, args []string) error {
-			if err := s.configure(); err != nil {
-				return err
+			c := &call{ctx: ctx, session: s, flags: row.Flags, args: args, out: output.Printer{Out: s.Stdout, Format: s.flags.format.Value}}
+			if !row.IsLocal {
+				if err := s.configure(); err != nil {
+					return err
+				}
+				c.out.Compat = s.config.Compat
 			}
-			c := &call{ctx: ctx, session: s, flags: row.Flags, args: args, out: output.Printer{Out: s.Stdout, Compat: s.config.Compat}}
+			if s.isStable {
+				c.mask = masks()[group+" "+row.Name]
+			}
 			if row.On.resolve != nil {
 				if err := row.On.resolve(c); err != nil {
 					return err

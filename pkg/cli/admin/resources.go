@@ -24,7 +24,7 @@ func resourceGroupCommands() []command {
 		{Name: "list", Short: "List the resource groups", Call: "GET /admin/v2/resourcegroups", Print: asSorted},
 		{Name: "get", Short: "Show a resource group's limits", On: group, Call: "GET ~", Print: asJSON},
 		{
-			Name: "create", Short: "Create a resource group, whose namespaces share its limits", On: group, Flags: rates, Call: "PUT ~", Body: body,
+			Name: "create", Short: "Create a resource group, whose namespaces share its limits", On: group, Flags: rates, Call: "PUT ~", Body: body, Probe: "GET ~",
 			Example: "pulsar-admin resourcegroups create batch --msg-publish-rate 2000",
 		},
 		{Name: "update", Short: "Change the limits that are given", On: group, Flags: rates, Call: "PUT ~", Body: body},

@@ -135,7 +135,7 @@ func deleteTopics(c *call, byPattern, inFile bool) error {
 	}
 	var refusals []string
 	for _, topic := range topics {
-		if err := c.change("DELETE "+rest.TopicPath(topic)+deletion, nil); api.StatusOf(err) != 0 {
+		if err := c.unlessMissing(c.change("DELETE "+rest.TopicPath(topic)+deletion, nil)); api.StatusOf(err) != 0 {
 			refusals = append(refusals, fmt.Sprintf("Failed to delete topic: %s. %v", topic, err))
 		} else if err != nil {
 			return err

@@ -12,6 +12,7 @@ func topicStatsCommands() []command {
 	topic := onTopic()
 	metadata := cmdline.Bool("-m,--metadata", "Add each ledger's metadata")
 	return slices.Concat(rateCommands(topic, "true"), []command{
+		topCommand(),
 		{
 			Name: "stats-internal", Short: "Show a topic's ledgers and cursors", On: topic, Flags: flags{metadata},
 			Call: "GET ~/internalStats?metadata={--metadata}", Print: asJSON,

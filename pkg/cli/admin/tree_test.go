@@ -141,14 +141,17 @@ func TestExamplesAreValidCommandLines(t *testing.T) {
 	t.Chdir(t.TempDir())
 	broker := serve(t, func(w http.ResponseWriter, _ *http.Request) { notFound(w, "reached") })
 	invocation := regexp.MustCompile(`pulsar-admin ((?:\\\n|[^\n|&>])*)`)
-	for _, g := range groups() {
+	for _, g := range append(groups(), group{Commands: rootCommands}) {
 		for _, row := range g.Commands() {
 			for _, match := range invocation.FindAllStringSubmatch(row.Example, -1) {
 				args, err := shlex.Split(strings.ReplaceAll(match[1], "\\\n", ""))
 				if err != nil {
 					t.Fatal(err)
 				}
-				got := run(t, append(args, broker)...)
+				if !row.IsLocal {
+					args = append(args, broker)
+				}
+				got := run(t, args...)
 				if got.code != 0 && !strings.Contains(got.stderr, "reached") && !strings.HasPrefix(got.stderr, "open ") {
 					t.Errorf("%s: %s", match[0], got.stderr)
 				}

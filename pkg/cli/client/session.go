@@ -59,7 +59,7 @@ func newSession(process cli.Process) *session {
 
 func (s *session) configure() (err error) {
 	f := s.flags
-	if s.config, err = connect.Load(s.Env, s.Stderr, f.embedded, f.url); err != nil {
+	if s.config, err = connect.Load(s.Env, s.Stderr, f.embedded, f.url, connect.ContextFlag()); err != nil {
 		return err
 	}
 	s.isStable = f.stable.Value || home.Env(s.Env).Get("PULSAR_STABLE") == "1"

@@ -2,6 +2,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 // Run runs one command line, and returns its exit code.
 // To start a broker in the background it runs the current executable again, which must pass those arguments to Run.
 func Run(ctx context.Context, process cli.Process) int {
-	d := &daemon{Process: process}
+	d := &daemon{Process: process, stable: cmdline.StableFlag()}
 	program := cmdline.Program{Root: d.root(), Version: "Current version of pulsar is: " + version.Full(), Stdout: process.Stdout, Stderr: process.Stderr}
 	args := process.Args
 	if len(args) == 0 {
@@ -48,6 +49,8 @@ func Run(ctx context.Context, process cli.Process) int {
 
 type daemon struct {
 	cli.Process
+	stable   *cmdline.Value[bool]
+	isStable bool
 }
 
 // say prints progress, which Pulsar's script puts on stdout. A closed stdout must not leave a broker half started.
@@ -58,6 +61,7 @@ func (d *daemon) root() *cmdline.Command {
 	force := cmdline.Bool("--force,-force", "Kill the broker if it has not stopped after PULSAR_STOP_TIMEOUT seconds (30)")
 	return &cmdline.Command{
 		Name: "pulsar-daemon", Short: "Run the bundled Pulsar broker", Example: "pulsar-daemon start standalone\npulsar-daemon stop standalone",
+		Flags: []cmdline.Flag{d.stable},
 		Children: func() []*cmdline.Command {
 			return []*cmdline.Command{
 				d.verb("start", "Start the broker in the background, and return when it is usable", flags.all(),
@@ -82,7 +86,7 @@ func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context
 	return &cmdline.Command{
 		Name: name, Short: short, Flags: flags, Args: []string{"standalone..."}, ArgWords: []string{service},
 		Run: func(ctx context.Context, args []string) error {
-			if err := d.checkService(name, args); err != nil {
+			if err := cmp.Or(d.checkService(name, args), d.readStable()); err != nil {
 				return err
 			}
 			f, err := findFiles(d.Env)

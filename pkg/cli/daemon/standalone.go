@@ -41,7 +41,11 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 	if err != nil {
 		return err
 	}
-	logs := d.Stdout
+	wanted, err := flags.readSetup(d.Env)
+	if err := cmp.Or(err, d.readStable()); err != nil {
+		return err
+	}
+	logs, format := d.Stdout, &slog.HandlerOptions{Level: level}
 	if flags.detached.Value {
 		var lock *pidlock.Lock
 		if lock, err = claim(f); err != nil {
@@ -53,8 +57,10 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 		logFile := &lumberjack.Logger{Filename: f.log, MaxSize: 100, MaxBackups: 5}
 		defer func() { _, _, _ = f.noteOutcome(err), logFile.Close(), lock.Unlock() }() // The process ends next.
 		logs = detachedLog(d.Env, d.Stdout, logFile)
+	} else if d.isStable {
+		format.ReplaceAttr = stableLog(f.home)
 	}
-	logger := slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: level}))
+	logger := slog.New(slog.NewTextHandler(logs, format))
 	for _, warning := range notes.Warnings {
 		logger.Warn(warning)
 	}
@@ -71,7 +77,9 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 			return errors.Join(err, hold.Release())
 		}
 	}
-	broker, err := instance.Start(ctx, hold, instance.Options{Settings: settings, Logger: logger, Shutdown: stop, Providers: providers.Load})
+	broker, err := instance.Start(ctx, hold, instance.Options{
+		Settings: settings, Logger: logger, Shutdown: stop, Providers: providers.Load, Prepare: applying(wanted, logger),
+	})
 	if err != nil {
 		return err
 	}

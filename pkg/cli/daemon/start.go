@@ -18,8 +18,11 @@ import (
 )
 
 func (d *daemon) restart(ctx context.Context, f files, flags *standaloneFlags, force bool) error {
-	// A mistake in the settings must not cost the broker that runs.
+	// A mistake in the set-up file or the settings must not cost the broker that runs.
 	if _, err := checkSettings(f, flags); err != nil {
+		return err
+	}
+	if _, err := flags.readSetup(d.Env); err != nil {
 		return err
 	}
 	if err := d.stop(ctx, f, force); err != nil {
@@ -41,7 +44,7 @@ func (d *daemon) start(ctx context.Context, f files, flags *standaloneFlags) err
 	if pid, isRunning, err := pidlock.Holder(f.lock); err != nil {
 		return err
 	} else if isRunning {
-		d.say("%s", alreadyRunning(pid))
+		d.say("%s", alreadyRunning(d.shownPID(pid)))
 		return exitCode(1)
 	}
 	notes, err := checkSettings(f, flags)
@@ -54,7 +57,7 @@ func (d *daemon) start(ctx context.Context, f files, flags *standaloneFlags) err
 	if err := errors.Join(f.makeDirectories(), f.rotateOut()); err != nil {
 		return err
 	}
-	d.say("starting %s, logging to %s", service, f.log)
+	d.say("starting %s, logging to %s", service, d.shownLog(f))
 	return d.spawn(ctx, f, flags)
 }
 

@@ -26,9 +26,9 @@ func (d *daemon) status(f files) error {
 		d.say("%s is not running", service)
 		return notRunning
 	}
-	d.say("%s is running as process %d", service, pid)
+	d.say("%s is running as process %d", service, d.shownPID(pid))
 	if endpoint, ok := datadir.ReadEndpoint(f.home.DataDir()); ok && endpoint.PID == pid {
-		d.say("brokerServiceUrl=%s\nwebServiceUrl=%s", endpoint.ServiceURL, endpoint.AdminURL)
+		d.say("brokerServiceUrl=%s\nwebServiceUrl=%s", d.shownAddress(endpoint.ServiceURL), d.shownAddress(endpoint.AdminURL))
 	}
 	return nil
 }
@@ -65,7 +65,9 @@ func (d *daemon) stop(ctx context.Context, f files, force bool) error {
 			d.say("Shutdown completed.")
 			return f.removePID()
 		}
-		d.say("Shutdown is in progress... Please wait...")
+		if !d.isStable {
+			d.say("Shutdown is in progress... Please wait...")
+		}
 	}
 	if !force {
 		d.say("WARNNING :  %s is not stopped completely.", service) // Scripts match Pulsar's spelling.

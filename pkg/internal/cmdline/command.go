@@ -43,6 +43,8 @@ type Program struct {
 	Version string
 	Stdout  io.Writer
 	Stderr  io.Writer
+	// Complete, if there is one, offers the shell what the tree cannot know.
+	Complete Completer
 }
 
 // UsageError is a command line that cannot be run.
@@ -91,7 +93,12 @@ func (c *Command) suggest(word string) string {
 // Execute runs a command line. It prints nothing about an error.
 func (p Program) Execute(ctx context.Context, args []string) error {
 	if len(args) > 0 && slices.Contains([]string{"completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}, args[0]) {
-		return p.run(ctx, p.Root.toCobra(nil), withLongNames(p.Root, args))
+		root := p.Root.toCobra(nil)
+		words, path := withLongNames(p.Root, args)
+		if p.Complete != nil {
+			p.Complete.offer(root, path)
+		}
+		return p.run(ctx, root, words)
 	}
 	args, err := expandFiles(args)
 	if err != nil {

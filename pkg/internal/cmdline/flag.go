@@ -43,6 +43,8 @@ type Spec struct {
 	arity       arity
 	// bare is the value of a flag that needs none and was given none.
 	bare string
+	// text is what the command line last gave it.
+	text string
 }
 
 // Name is the first spelling with two dashes, or else the first.
@@ -154,7 +156,7 @@ func (v *Value[T]) Set(text string) error {
 	if err != nil {
 		return Usagef("Invalid value for option '%s': %v", v.Name(), err)
 	}
-	v.Value, v.Given = value, true
+	v.Value, v.Given, v.text = value, true, text
 	return nil
 }
 

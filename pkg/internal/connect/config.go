@@ -1,17 +1,22 @@
-// Package connect finds the broker that a command is meant for: by its flags, by client.conf, or in-process.
+// Package connect finds the broker that a command is meant for: by its flags, by a named context, by client.conf, or in-process.
 //
 // A command never falls back to the in-process broker by itself: a script that waits for a real one must not succeed against another.
 package connect
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"runtime"
 
 	"github.com/spf13/viper"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/contexts"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
@@ -38,11 +43,21 @@ type Config struct {
 	// Stderr gets the warnings of an in-process broker.
 	Stderr io.Writer
 
+	// Context is nil unless a named context has taken the place of client.conf's addresses and credentials.
+	Context *contexts.Context
+
 	file *viper.Viper
 }
 
-// Load reads client.conf, if there is one. url is the command's flag for a broker's address.
-func Load(env home.Env, stderr io.Writer, embedded, url *cmdline.Value[string]) (*Config, error) {
+// ContextFlag declares --context.
+func ContextFlag() *cmdline.Value[string] {
+	flag := cmdline.String("--context", "Take the addresses and credentials from this context (also PULSAR_CONTEXT=NAME); see 'pulsar-admin contexts'")
+	flag.Kind = "name"
+	return flag
+}
+
+// Load reads client.conf, if there is one, and chooses the broker. url is the command's flag for a broker's address.
+func Load(env home.Env, stderr io.Writer, embedded, url, context *cmdline.Value[string]) (*Config, error) {
 	h, err := home.Find(env)
 	if err != nil {
 		return nil, err
@@ -57,14 +72,53 @@ func Load(env home.Env, stderr io.Writer, embedded, url *cmdline.Value[string]) 
 	switch {
 	case embedded.Given && url.Given:
 		return nil, cmdline.Usagef("--embedded and %s name two brokers: give one of them", url.Name())
+	case embedded.Given && context.Given:
+		return nil, cmdline.Usagef("--embedded and --context name two brokers: give one of them")
 	case embedded.Given && embedded.Value == "":
 		return nil, cmdline.Usagef("--embedded= names no directory")
 	case embedded.Value == defaultDir:
 		c.EmbeddedDir = cmp.Or(env.Get("PULSAR_EMBEDDED"), h.DataDir())
-	case !url.Given:
+	case !url.Given && !context.Given:
 		c.EmbeddedDir = cmp.Or(embedded.Value, env.Get("PULSAR_EMBEDDED"))
 	}
-	return c, nil
+	// A context's credentials go to another address only if the command line names both.
+	switch name := env.Get("PULSAR_CONTEXT"); {
+	case context.Given:
+		err = c.useContext(env, context.Value)
+	case embedded.Given || url.Given:
+	case name != "" && c.EmbeddedDir != "":
+		err = errors.New("PULSAR_EMBEDDED and PULSAR_CONTEXT name two brokers: unset one of them")
+	case name != "":
+		err = c.useContext(env, name)
+	case c.EmbeddedDir == "" && env.Get("PULSAR_CLIENT_CONF") == "":
+		err = c.useCurrentContext(env)
+	}
+	return c, err
+}
+
+func (c *Config) useContext(env home.Env, name string) error {
+	file, err := contexts.Read(env)
+	if err != nil {
+		return err
+	}
+	if c.Context, err = file.Find(name); err != nil {
+		return err
+	}
+	if info, err := os.Stat(contexts.Path(env)); err == nil && info.Mode()&0o044 != 0 && c.Context.AuthParams != "" && runtime.GOOS != "windows" {
+		_, _ = fmt.Fprintf(c.Stderr, "Warning: other users can read the credentials in %s: run chmod 600 on it\n", contexts.Path(env)) // There is nowhere else to say it.
+	}
+	return nil
+}
+
+func (c *Config) useCurrentContext(env home.Env) error {
+	switch file, err := contexts.Read(env); {
+	case errors.Is(err, fs.ErrPermission): // It is another user's, in a shared PULSAR_HOME.
+		return nil
+	case err != nil || file.Current == "":
+		return err
+	default:
+		return c.useContext(env, file.Current)
+	}
 }
 
 func readClientConf(path string) (*viper.Viper, error) {
@@ -85,10 +139,14 @@ func readClientConf(path string) (*viper.Viper, error) {
 	return file, nil
 }
 
-// Get returns the value of the first of the keys that client.conf has.
+// Get returns the value of the first of the keys that client.conf has. A context hides all that is about a broker there.
 func (c *Config) Get(keys ...string) string {
 	for _, key := range keys {
-		if value := c.file.GetString(key); value != "" {
+		value := c.file.GetString(key)
+		if c.Context != nil && key != "compat" && key != "memoryLimit" {
+			value = c.Context.Settings()[key]
+		}
+		if value != "" {
 			return value
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/server/binproto"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/server/web"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
@@ -32,6 +33,8 @@ type Options struct {
 	Shutdown func()
 	// Providers is needed unless the broker is private. It is passed in so that the commands do not link what it loads.
 	Providers LoadProviders
+	// Prepare, if there is one, uses the admin API as a super user before any port opens. The start fails if it does.
+	Prepare func(context.Context, *rest.Client) error
 }
 
 // Instance is a running broker.
@@ -58,6 +61,9 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 	e, err := engine.Open(hold.Dir, engine.Options{Settings: &s, Logger: options.Logger, Now: controls.Now, Brief: options.Private, Controls: controls})
 	if err != nil {
 		return nil, errors.Join(err, hold.Release())
+	}
+	if err := prepare(ctx, e, options); err != nil {
+		return nil, errors.Join(err, e.Close(), hold.Release())
 	}
 	service, err := access.service.listen(ctx, s.BindAddress, s.AdvertisedAddress)
 	if err != nil {

@@ -110,7 +110,7 @@ func (p *Plan) Apply(ctx context.Context, done func(change Change, warning strin
 			postponed = append(postponed, change)
 			return nil
 		}
-		return &ApplyError{fmt.Sprintf("%s%s could not be changed, after %d of %d changes", place(p.source, change.line), change.subject(), made, len(p.Changes)), err}
+		return &Error{fmt.Sprintf("%s%s could not be changed, after %d of %d changes", place(p.source, change.line), change.subject(), made, len(p.Changes)), err}
 	}
 	for i, change := range p.Changes {
 		if err := attempt(change, true); err != nil {
@@ -134,16 +134,16 @@ func (p *Plan) Apply(ctx context.Context, done func(change Change, warning strin
 	return nil
 }
 
-// ApplyError is a change that was not made.
-type ApplyError struct {
+// Error is a change that was not made.
+type Error struct {
 	// Where names the line and the change.
 	Where string
 	Cause error
 }
 
-func (e *ApplyError) Error() string { return e.Where + ": " + e.Cause.Error() }
+func (e *Error) Error() string { return e.Where + ": " + e.Cause.Error() }
 
-func (e *ApplyError) Unwrap() error { return e.Cause }
+func (e *Error) Unwrap() error { return e.Cause }
 
 func (p *Plan) make(ctx context.Context, change Change) (warning string, err error) {
 	send := func(ctx context.Context, requests []rest.Request) error {

@@ -1,0 +1,126 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+)
+
+// notYet is a condition that may still come true.
+type notYet struct{ error }
+
+func waitCommand() command {
+	drained := cmdline.New("--drained", "topic", "Wait instead until this topic's subscriptions have acknowledged all of its messages", parsePersistentTopic)
+	subscription := cmdline.String("-s,--subscription", "With --drained: only this subscription")
+	limit := cmdline.Seconds("--timeout", "How long to wait before failing").Default("60s").Check(positive[int64]("The timeout"))
+	return command{
+		Name: "wait", Short: "Wait until the broker is ready, or a backlog is drained", Flags: flags{drained, subscription, limit},
+		Example: "pulsar-admin wait --drained orders -s billing --timeout 2m",
+		Run: func(c *call) error {
+			patience := time.Duration(min(limit.Value, math.MaxInt32)) * time.Second
+			switch {
+			case drained.Given:
+				return c.await(patience, func(ctx context.Context, client *rest.Client) error {
+					return checkDrained(ctx, client, drained.Value, subscription)
+				})
+			case subscription.Given:
+				return cmdline.Usagef("--subscription needs --drained, which names its topic")
+			}
+			return c.await(patience, checkReady)
+		},
+	}
+}
+
+// await goes on through all that a broker which is starting, or restarting, may do.
+func (c *call) await(patience time.Duration, check func(context.Context, *rest.Client) error) error {
+	ctx, cancel := context.WithTimeout(c.ctx, patience)
+	defer cancel()
+	last := errors.New("the broker did not answer")
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		client, err := c.session.connect(c.ctx)
+		if err != nil {
+			return err
+		}
+		own := *client // Each try starts at the first of several addresses.
+		if err = check(ctx, &own); err == nil {
+			return nil
+		}
+		if _, isEarly := errors.AsType[notYet](err); !isEarly && api.StatusOf(err) != 0 && api.StatusOf(err) < http.StatusInternalServerError {
+			return err
+		} else if ctx.Err() == nil {
+			last = err
+		}
+		if err := c.session.letHolderLeave(); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			if c.ctx.Err() != nil {
+				return context.Cause(c.ctx)
+			}
+			return fmt.Errorf("gave up after %v: %s", patience, c.session.describe(last))
+		case <-time.After(pause):
+		}
+	}
+}
+
+func checkReady(ctx context.Context, client *rest.Client) error {
+	_, err := client.Do(ctx, rest.Request{Method: http.MethodGet, Path: "/admin/v2/brokers/ready"})
+	if api.StatusOf(err) == http.StatusNotFound { // Apache's broker opens its port before it has its routes.
+		return notYet{errors.New("the server there has no admin API")}
+	} else if err != nil {
+		return err
+	}
+	// Apache's standalone says that it is ready before it creates its cluster, public/default and, last of all, pulsar/system.
+	clusters, err := rest.Get[[]string](ctx, client, "/admin/v2/clusters")
+	if err == nil && (len(clusters) == 0 || slices.Equal(clusters, []string{"standalone"})) {
+		_, err = rest.Get[output.Value](ctx, client, "/admin/v2/namespaces/pulsar/system/bundles")
+	}
+	switch api.StatusOf(err) {
+	case http.StatusNotFound:
+		return notYet{errors.New("the standalone has not created its namespaces")}
+	case http.StatusUnauthorized, http.StatusForbidden: // Only a super user can look further.
+		return nil
+	}
+	return err
+}
+
+func checkDrained(ctx context.Context, client *rest.Client, topic names.Topic, only *cmdline.Value[string]) error {
+	metadata, err := rest.Get[api.PartitionedMetadata](ctx, client, rest.TopicPath(topic)+"/partitions")
+	if err != nil {
+		return err
+	}
+	listed := rest.ListedTopic{Topic: topic, IsPartitioned: metadata.Partitions > 0}
+	stats, err := rest.Get[output.Value](ctx, client, listed.StatsPath()+"?getPreciseBacklog=true&perPartition=false&subscriptionBacklogSize=false")
+	if err != nil {
+		return err
+	}
+	subscriptions := slices.DeleteFunc(stats.Field("subscriptions").Sorted().Items, func(s output.Value) bool {
+		if only.Given {
+			return s.Key != only.Value
+		}
+		return rest.IsSystemSubscription(s.Key) || s.Field("isDurable").Text == "false"
+	})
+	// Its consumer may be starting, and a topic that nobody reads is not drained.
+	if len(subscriptions) == 0 && only.Given {
+		return notYet{fmt.Errorf("the topic has no subscription %s", cmdline.Quote(only.Value))}
+	} else if len(subscriptions) == 0 {
+		return notYet{errors.New("the topic has no subscription")}
+	}
+	for _, s := range subscriptions {
+		if backlog := s.Field("msgBacklog").Int(); backlog > 0 {
+			return notYet{fmt.Errorf("the subscription %s has a backlog of %d", cmdline.Quote(s.Key), backlog)}
+		}
+	}
+	return nil
+}

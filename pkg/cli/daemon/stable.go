@@ -1,0 +1,58 @@
+package daemon
+
+import (
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+)
+
+// This file has what --stable changes in the daemon's messages. Its files, the log among them, keep the real values.
+
+func (d *daemon) readStable() (err error) {
+	d.isStable, err = cmdline.IsStable(d.stable, home.Env(d.Env).Get("PULSAR_STABLE"))
+	return err
+}
+
+func (d *daemon) shownPID(pid int) int {
+	if d.isStable {
+		return 0
+	}
+	return pid
+}
+
+func (d *daemon) shownAddress(address string) string {
+	if d.isStable {
+		return output.StableAddresses(address)
+	}
+	return address
+}
+
+// shownLog leaves out the home directory, which is a new one for each run of a test, and the host's name.
+func (d *daemon) shownLog(f files) string {
+	if d.isStable {
+		return "logs/pulsar-" + service + "-" + output.StableName + ".log"
+	}
+	return f.log
+}
+
+// stableLog is for the log of a broker in the foreground, which is what that prints.
+func stableLog(h home.Home) func([]string, slog.Attr) slog.Attr {
+	return func(_ []string, attr slog.Attr) slog.Attr {
+		switch key := strings.ToLower(attr.Key); {
+		case attr.Value.Kind() == slog.KindTime:
+			return slog.Time(attr.Key, time.Unix(0, 0).UTC())
+		case attr.Value.Kind() == slog.KindDuration:
+			return slog.Duration(attr.Key, 0)
+		case strings.Contains(key, "url") || key == "address" || key == "client" || key == "remote":
+			return slog.String(attr.Key, output.StableAddresses(attr.Value.String()))
+		case key == "data":
+			return slog.String(attr.Key, filepath.ToSlash(strings.TrimPrefix(attr.Value.String(), h.Dir+string(filepath.Separator))))
+		}
+		return attr
+	}
+}
