@@ -53,7 +53,7 @@ func newSession(process cli.Process) *session {
 		stable:   cmdline.StableFlag(),
 		timeout:  cmdline.Int32("--request-timeout", "Seconds to wait for an answer").Default("300").Check(positive[int32]("The timeout")),
 
-		authPlugin: cmdline.String("--auth-plugin", "token, basic or tls, or Pulsar's class name for one of them; else authPlugin in client.conf"),
+		authPlugin: cmdline.String("--auth-plugin", "token, basic, tls, oauth2 or athenz, or Pulsar's class name for one of them; else authPlugin in client.conf"),
 		authParams: cmdline.String("--auth-params", "Its parameters, such as token:TEXT, file:///PATH or tlsCertFile:PATH,tlsKeyFile:PATH; else authParams"),
 
 		trustCerts:     cmdline.String("--tls-trust-cert-path", "A PEM file of the authorities to trust; else tlsTrustCertsFilePath, else the system's"),
@@ -129,9 +129,7 @@ func (s *session) address(client *rest.Client) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if client.Authorization = credentials.Authorization(); client.Authorization != "" {
-		client.AuthMethod = string(credentials.Method)
-	}
+	client.Authenticate = credentials.Authenticate
 	if !client.UsesTLS() {
 		return nil, nil
 	}

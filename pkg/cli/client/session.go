@@ -46,7 +46,7 @@ func newSession(process cli.Process) *session {
 	return &session{Process: process, flags: rootFlags{
 		url:           cmdline.String("--url", "The broker's address; else brokerServiceUrl in client.conf, else pulsar://localhost:6650"),
 		embedded:      connect.EmbeddedFlag(),
-		authPlugin:    cmdline.String("--auth-plugin", "token, basic or tls, or Pulsar's class name for one of them; else authPlugin in client.conf"),
+		authPlugin:    cmdline.String("--auth-plugin", "token, basic, tls, oauth2 or athenz, or Pulsar's class name for one of them; else authPlugin in client.conf"),
 		authParams:    cmdline.String("--auth-params", "Its parameters, such as token:TEXT, file:///PATH or tlsCertFile:PATH,tlsKeyFile:PATH; else authParams"),
 		trustCerts:    cmdline.String("--tlsTrustCertsFilePath", "A PEM file of the authorities to trust; else that key in client.conf, else the system's"),
 		listener:      cmdline.String("--listener-name", "Which of the broker's advertised listeners lookups answer with"),
@@ -106,15 +106,10 @@ func (s *session) secure() error {
 	default:
 		return fmt.Errorf("the URL %q is not of the form pulsar://host:port; the schemes are pulsar, pulsar+ssl, http and https", options.URL)
 	}
-	switch credentials.Method {
-	case connect.AuthToken:
-		options.Authentication = pulsar.NewAuthenticationToken(credentials.Token)
-	case connect.AuthBasic:
-		options.Authentication, err = pulsar.NewAuthenticationBasic(credentials.User, credentials.Password)
-	case connect.AuthTLS:
-		options.Authentication = pulsar.NewAuthenticationTLS(credentials.CertFile, credentials.KeyFile)
+	if credentials.Method != "" {
+		options.Authentication = &authentication{credentials: credentials}
 	}
-	return err
+	return nil
 }
 
 func (s *session) refuseProxy() error {

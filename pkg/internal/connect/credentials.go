@@ -2,15 +2,21 @@ package connect
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
+	"net/http"
 	"strings"
+	"time"
+	"unicode"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/certs"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 )
 
 // AuthMethod is a way to prove who a client is, by the name that it has in Pulsar's protocols.
@@ -18,9 +24,10 @@ type AuthMethod string
 
 // The methods. The empty one is none.
 const (
-	AuthToken AuthMethod = "token"
-	AuthBasic AuthMethod = "basic"
-	AuthTLS   AuthMethod = "tls"
+	AuthToken  AuthMethod = auth.MethodToken
+	AuthBasic  AuthMethod = auth.MethodBasic
+	AuthTLS    AuthMethod = auth.MethodTLS
+	AuthAthenz AuthMethod = auth.MethodAthenz
 )
 
 // SecurityFlags are what a command line says about credentials. Whatever is empty or nil comes from client.conf.
@@ -32,8 +39,11 @@ type SecurityFlags struct {
 // Credentials say who a client is, and which brokers it trusts.
 type Credentials struct {
 	Method AuthMethod
-	// Token goes with AuthToken, and User and Password with AuthBasic.
-	Token, User, Password string
+	// data is a token that never changes, or user:password. A token that may change is renewable.
+	data      string
+	renewable *renewable
+	// roleHeader carries an Athenz token.
+	roleHeader string
 	// CertFile and KeyFile go with AuthTLS. They may be set without it, for a broker that wants a certificate from every client.
 	CertFile, KeyFile string
 
@@ -70,10 +80,10 @@ func (c *Credentials) authenticate(plugin, params string) (err error) {
 	case "", builtIn + "AuthenticationDisabled":
 	case builtIn + "AuthenticationToken", string(AuthToken):
 		c.Method = AuthToken
-		c.Token, err = readToken(params)
+		err = c.useToken(params)
 	case builtIn + "AuthenticationBasic", string(AuthBasic):
 		pairs := parseParams(params)
-		if c.Method, c.User, c.Password = AuthBasic, pairs["userId"], pairs["password"]; c.User == "" {
+		if c.Method, c.data = AuthBasic, pairs["userId"]+":"+pairs["password"]; pairs["userId"] == "" {
 			err = errors.New(`basic authentication needs the parameters {"userId":"...","password":"..."}`)
 		}
 	case builtIn + "AuthenticationTls", string(AuthTLS):
@@ -81,9 +91,18 @@ func (c *Credentials) authenticate(plugin, params string) (err error) {
 		if c.Method, c.CertFile, c.KeyFile = AuthTLS, pairs["tlsCertFile"], pairs["tlsKeyFile"]; c.CertFile == "" || c.KeyFile == "" {
 			err = errors.New("TLS authentication needs the parameters tlsCertFile:PATH,tlsKeyFile:PATH")
 		}
+	case builtIn + "oauth2.AuthenticationOAuth2", "oauth2":
+		c.Method = AuthToken
+		c.renewable, err = oauth2Token(parseParams(params))
+	case builtIn + "AuthenticationAthenz", string(AuthAthenz):
+		pairs := parseParams(params)
+		c.Method, c.roleHeader = AuthAthenz, cmp.Or(pairs["roleHeader"], auth.AthenzHeader)
+		c.renewable, err = athenzToken(pairs)
+	case builtIn + "AuthenticationSasl", auth.MethodSASL:
+		err = errors.New("the commands cannot use Kerberos, because pulsar-client-go cannot negotiate: use a token, or Pulsar's Java tools")
 	default:
 		err = fmt.Errorf("the authentication plugin %q is Java code, which cannot be loaded here: "+
-			"use %sAuthenticationToken, AuthenticationBasic or AuthenticationTls", plugin, builtIn)
+			"use token, basic, tls, oauth2 or athenz, or Pulsar's class name for one of them", plugin)
 	}
 	return err
 }
@@ -107,39 +126,55 @@ func parseParams(params string) map[string]string {
 	return pairs
 }
 
-// readToken takes token:TEXT, file:///PATH, {"token":"TEXT"} or the token itself.
-func readToken(params string) (string, error) {
-	token := strings.TrimPrefix(params, "token:")
-	switch {
+// useToken takes token:TEXT, file:///PATH, {"token":"TEXT"} or the token itself. A file is read again for each use.
+func (c *Credentials) useToken(params string) (err error) {
+	switch c.data = strings.TrimPrefix(params, "token:"); {
 	case strings.HasPrefix(params, "file:"):
-		address, err := url.Parse(params)
-		if err != nil {
-			return "", fmt.Errorf("read the token: %w", err)
-		}
-		text, err := os.ReadFile(cmp.Or(address.Opaque, address.Host+address.Path))
-		if err != nil {
-			return "", fmt.Errorf("read the token: %w", err)
-		}
-		token = string(text)
+		c.data, c.renewable = "", &renewable{fetch: func(context.Context) (string, time.Duration, error) {
+			text, err := source.Read(params)
+			if err != nil {
+				err = fmt.Errorf("read the token: %w", err)
+			}
+			return strings.TrimPrefix(string(text), "\uFEFF"), 0, err
+		}}
 	case strings.HasPrefix(params, "{"):
-		token = parseParams(params)["token"]
+		c.data = parseParams(params)["token"]
 	}
-	if token = strings.TrimSpace(token); token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' }) {
-		return "", errors.New("token authentication needs one token: give the parameters token:TEXT or file:///PATH")
-	}
-	return token, nil
+	_, err = c.Data(context.Background())
+	return err
 }
 
-// Authorization is the value of HTTP's header of that name, if the method has one.
-func (c Credentials) Authorization() string {
-	switch c.Method {
-	case AuthToken:
-		return "Bearer " + c.Token
-	case AuthBasic:
-		return "Basic " + base64.StdEncoding.EncodeToString([]byte(c.User+":"+c.Password))
-	default:
-		return ""
+// Data is what the binary protocol carries. It may ask an issuer for a new token.
+func (c Credentials) Data(ctx context.Context) (data string, err error) {
+	if data = c.data; c.Method != AuthToken && c.Method != AuthAthenz {
+		return data, nil
 	}
+	if c.renewable != nil {
+		if data, err = c.renewable.get(ctx); err != nil {
+			return "", err
+		}
+	}
+	if data = strings.TrimSpace(data); data == "" || strings.ContainsFunc(data, unicode.IsControl) {
+		return "", errors.New("the credentials hold no token, or more than one: a token's parameters are token:TEXT or file:///PATH")
+	}
+	return data, nil
+}
+
+// Authenticate adds the method's headers to a request.
+func (c Credentials) Authenticate(request *http.Request) error {
+	data, err := c.Data(request.Context())
+	if err != nil || c.Method == "" {
+		return err
+	}
+	switch request.Header.Set(auth.MethodHeader, string(c.Method)); c.Method {
+	case AuthToken:
+		request.Header.Set("Authorization", "Bearer "+data)
+	case AuthBasic:
+		request.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(data)))
+	case AuthAthenz:
+		request.Header.Set(c.roleHeader, data)
+	}
+	return nil
 }
 
 // TLSConfig reads the PEM files. As in Pulsar's tools, a broker's certificate must come from a trusted authority
@@ -148,39 +183,25 @@ func (c Credentials) TLSConfig() (*tls.Config, error) {
 	if c.unsupportedTLS != nil {
 		return nil, c.unsupportedTLS
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.TrustCertsFile != "" {
-		pem, err := os.ReadFile(c.TrustCertsFile)
-		if err != nil {
-			return nil, fmt.Errorf("read the trusted certificates: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("read the trusted certificates: %s holds no PEM certificate", c.TrustCertsFile)
-		}
+	roots, err := certs.Pool(c.TrustCertsFile)
+	if err != nil {
+		return nil, err
 	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}
 	if c.CertFile != "" || c.KeyFile != "" {
 		pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("read the client's certificate and key: %w", err)
 		}
-		config.Certificates = []tls.Certificate{pair}
+		// Go would hold back one from an authority that the broker does not ask for, and the client would pass for anonymous.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
 	// Go checks the chain and the name together, or neither.
 	config.InsecureSkipVerify = c.AllowInsecure || !c.VerifyHostname
 	if !c.AllowInsecure && !c.VerifyHostname {
-		config.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, config.RootCAs) }
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			return certs.Verify(state.PeerCertificates, roots, x509.ExtKeyUsageServerAuth)
+		}
 	}
 	return config, nil
-}
-
-func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
-	if len(chain) == 0 {
-		return errors.New("the broker showed no certificate")
-	}
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
-	for _, intermediate := range chain[1:] {
-		options.Intermediates.AddCert(intermediate)
-	}
-	_, err := chain[0].Verify(options)
-	return err
 }

@@ -34,27 +34,30 @@ func credentialsOf(t *testing.T, conf string, flags SecurityFlags) (Credentials,
 
 func TestPluginsAndTheirParameters(t *testing.T) {
 	const class = "org.apache.pulsar.client.impl.auth.Authentication"
-	token, pair := Credentials{Method: AuthToken, Token: "a.b.c"}, Credentials{Method: AuthTLS, CertFile: "/c:1.pem", KeyFile: "/k.pem"}
-	for given, want := range map[[2]string]Credentials{
-		{"", "token:ignored"}:                  {},
-		{class + "Disabled", ""}:               {},
+	const token, pair = "token a.b.c  ", "tls  /c:1.pem /k.pem"
+	for given, want := range map[[2]string]string{
+		{"", "token:ignored"}:                  "   ",
+		{class + "Disabled", ""}:               "   ",
 		{class + "Token", "token:a.b.c"}:       token,
 		{class + "Token", "a.b.c"}:             token,
 		{class + "Token", `{"token":"a.b.c"}`}: token,
 		{"token", "file://" + strings.ReplaceAll(tempFile(t, []byte("a.b.c\n")), " ", "%20")}: token,
-		{class + "Basic", `{"userId":"ann","password":1234}`}:                                 {Method: AuthBasic, User: "ann", Password: "1234"},
+		{class + "Basic", `{"userId":"ann","password":1234}`}:                                 "basic ann:1234  ",
 		{class + "Tls", "tlsCertFile:/c:1.pem,tlsKeyFile:/k.pem"}:                             pair,
 		{class + "Tls", `{"tlsCertFile":"/c:1.pem","tlsKeyFile":"/k.pem"}`}:                   pair,
 	} {
-		if got, err := credentialsOf(t, "", SecurityFlags{AuthPlugin: given[0], AuthParams: given[1]}); got != want || err != nil {
-			t.Errorf("%q gave %+v and %v, want %+v", given, got, err, want)
+		c, err := credentialsOf(t, "", SecurityFlags{AuthPlugin: given[0], AuthParams: given[1]})
+		data, _ := c.Data(t.Context())
+		if got := strings.Join([]string{string(c.Method), data, c.CertFile, c.KeyFile}, " "); got != want || err != nil {
+			t.Errorf("%q gave %q and %v, want %q", given, got, err, want)
 		}
 	}
 	for _, given := range [][2]string{
-		{"token", ""}, {"token", "token:secret\nsecond"}, {"token", "file://" + t.TempDir() + "/absent"}, {"basic", `{"password":"secret"}`},
-		{"tls", "tlsCertFile:c.pem"}, {class + "KeyStoreTls", "keyStorePassword:secret"},
+		{"token", ""}, {"token", "token:hunter2\nsecond"}, {"token", "file://" + t.TempDir() + "/absent"}, {"basic", `{"password":"hunter2"}`},
+		{"tls", "tlsCertFile:c.pem"}, {class + "KeyStoreTls", "keyStorePassword:hunter2"}, {class + "Sasl", ""},
+		{"oauth2", `{"privateKey":"data:application/json,{hunter2"}`}, {"oauth2", `{"type":"device_code"}`}, {"athenz", `{"privateKey":"data:,hunter2"}`},
 	} {
-		if _, err := credentialsOf(t, "", SecurityFlags{AuthPlugin: given[0], AuthParams: given[1]}); err == nil || strings.Contains(err.Error(), "secret") {
+		if _, err := credentialsOf(t, "", SecurityFlags{AuthPlugin: given[0], AuthParams: given[1]}); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gave the error %v", given, err)
 		}
 	}

@@ -29,9 +29,9 @@ type Client struct {
 	Fallbacks []string
 	// Authorization is the header's value, if there is one.
 	Authorization string
-	// AuthMethod tells a broker that has several providers which one to ask.
-	AuthMethod string
-	HTTP       *http.Client
+	// Authenticate adds the headers of any other credentials, unless it is nil.
+	Authenticate func(*http.Request) error
+	HTTP         *http.Client
 }
 
 // SetAddress takes a URL that may name several brokers, as in http://a:8080,b:8080/path.
@@ -133,10 +133,10 @@ func (c *Client) prepare(ctx context.Context, request Request) (*http.Request, e
 	if c.Authorization != "" {
 		prepared.Header.Set("Authorization", c.Authorization)
 	}
-	if c.AuthMethod != "" {
-		prepared.Header.Set("X-Pulsar-Auth-Method-Name", c.AuthMethod)
+	if c.Authenticate != nil {
+		err = c.Authenticate(prepared)
 	}
-	return prepared, nil
+	return prepared, err
 }
 
 // redirectError is a redirect that was not followed, so the request was not carried out.
@@ -153,7 +153,7 @@ func followRedirect(next *http.Request, earlier []*http.Request) error {
 		return redirectError(fmt.Sprintf("the request was redirected %d times, last to %s", most, next.URL.Host))
 	case next.Method != first.Method:
 		return redirectError(fmt.Sprintf("the redirect to %s would turn the %s into a %s: use that address", next.URL.Redacted(), first.Method, next.Method))
-	case last.URL.Scheme == "https" && next.URL.Scheme != "https" && first.Header.Get("Authorization") != "":
+	case last.URL.Scheme == "https" && next.URL.Scheme != "https" && cmp.Or(first.Header.Get("Authorization"), first.Header.Get("X-Pulsar-Auth-Method-Name")) != "":
 		return redirectError(fmt.Sprintf("the redirect to %s would send the credentials without TLS", next.URL.Host))
 	}
 	maps.Copy(next.Header, first.Header)
