@@ -56,6 +56,8 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"use-daemon": {0, useDaemon},
 		// kill-holder [DIR]: ends with SIGKILL the process that holds a data directory, by default the daemon's.
 		"kill-holder": {0, killHolder},
+		// flip FILE TEXT, cut-short FILE and use-stored DIR are in script_data_test.go.
+		"flip": {2, flip}, "cut-short": {1, cutShort}, "use-stored": {1, useStored},
 		// suspend-holder [DIR]: stops it as Ctrl-Z would.
 		"suspend-holder": {0, func(ts *testscript.TestScript, args []string) {
 			_, process := findHolder(ts, args)

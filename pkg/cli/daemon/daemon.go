@@ -63,7 +63,7 @@ func (d *daemon) root() *cmdline.Command {
 		Name: "pulsar-daemon", Short: "Run the bundled Pulsar broker", Example: "pulsar-daemon start standalone\npulsar-daemon stop standalone",
 		Flags: []cmdline.Flag{d.stable},
 		Children: func() []*cmdline.Command {
-			return []*cmdline.Command{
+			return append([]*cmdline.Command{
 				d.verb("start", "Start the broker in the background, and return when it is usable", flags.all(),
 					func(ctx context.Context, f files) error { return d.start(ctx, f, flags) }),
 				d.verb("stop", "Stop the broker, and return when its data is saved", []cmdline.Flag{force},
@@ -77,7 +77,7 @@ func (d *daemon) root() *cmdline.Command {
 					Name: service, Short: "Run the broker in the foreground, until it is interrupted", Flags: append(flags.all(), flags.detached),
 					Run: func(ctx context.Context, _ []string) error { return d.standalone(ctx, flags) },
 				},
-			}
+			}, d.dataCommands()...)
 		},
 	}
 }

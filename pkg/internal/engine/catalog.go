@@ -137,20 +137,18 @@ func (e *Engine) createTopics(tx *storage.Tx, list []names.Topic, properties map
 		return err
 	}
 	e.topicsChanged(list[0].Namespace)
+	records := make(map[string]topicRecord, len(list))
 	for _, name := range list {
 		record := topicRecord{Properties: properties}
 		if name.IsPersistent() {
 			var err error
-			if record.Stream, err = tx.CreateStream(); err != nil {
+			if record.Stream, err = tx.CreateStream(name.String()); err != nil {
 				return err
 			}
 		}
-		if err := topicTable.Put(tx, topicKey(name), record); err != nil {
-			return err
-		}
-		e.lastUsed[name] = e.now()
+		records[topicKey(name)], e.lastUsed[name] = record, e.now()
 	}
-	return nil
+	return topicTable.PutAll(tx, records)
 }
 
 func (e *Engine) checkRoomFor(tx *storage.Tx, ns names.Namespace, more int) error {

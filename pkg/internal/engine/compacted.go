@@ -18,7 +18,11 @@ type compactedView struct {
 	horizon storage.Seq
 }
 
-const viewHeadSize = 24
+const (
+	viewHeadSize = 24
+	// viewOwner, followed by the topic, is the owner of a view's stream.
+	viewOwner = "the compacted view of "
+)
 
 func encodeForView(entry subscription.Entry) []byte {
 	data := make([]byte, 0, viewHeadSize+len(entry.Bytes))
@@ -123,11 +127,27 @@ func (t *topic) find(id api.MessageID, isCompacted bool) (seq storage.Seq, exact
 // lastEntry returns the last entry that a consumer could be sent, if there is one.
 func (t *topic) lastEntry(isCompacted bool) ([]subscription.Entry, error) {
 	return inView(t, func(v *compactedView) ([]subscription.Entry, error) {
-		if end := t.stream.End(); v == nil || !isCompacted || end > v.horizon {
-			return t.read(end-1, 1, 0)
+		first, end := t.stream.Bounds()
+		isViewed := v != nil && isCompacted
+		if isViewed {
+			first = max(first, v.horizon)
 		}
-		return v.readAt(v.stream.End()-1, 1)
+		entries, err := lastForConsumers(first, end, func(at storage.Seq) ([]subscription.Entry, error) { return t.read(at, 1, 0) })
+		if len(entries) > 0 || err != nil || !isViewed {
+			return entries, err
+		}
+		return lastForConsumers(0, v.stream.End(), func(at storage.Seq) ([]subscription.Entry, error) { return v.readAt(at, 1) })
 	})
+}
+
+// lastForConsumers passes over markers, for which a reader would wait in vain.
+func lastForConsumers(first, end storage.Seq, read func(storage.Seq) ([]subscription.Entry, error)) ([]subscription.Entry, error) {
+	for at := end - 1; at >= first; at-- {
+		if entries, err := read(at); len(entries) == 0 || entries[0].Metadata.MarkerType == nil {
+			return entries, err
+		}
+	}
+	return nil, nil
 }
 
 // lastIndex is the batch index of an entry's last message that compaction has left, or -1 if it is no batch.

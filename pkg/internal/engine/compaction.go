@@ -117,7 +117,7 @@ func (t *topic) startCompaction() (done chan struct{}, err error) {
 	}
 	err = t.changeRecordIn(func(tx *storage.Tx, r *topicRecord) (err error) {
 		if err = deleteStreams(tx, r.Draft); err == nil {
-			r.Draft, err = tx.CreateStream()
+			r.Draft, err = tx.CreateStream(viewOwner + t.name.String())
 		}
 		return err
 	})

@@ -107,11 +107,11 @@ func (e *Engine) deleteTopics(list []names.Topic, also func(*storage.Tx) error) 
 		}
 		return also(tx)
 	})
+	defer retire(closed...)
 	if err != nil {
 		// The topics load again on their next use, and should find their latest cursors.
 		return errors.Join(err, e.save(closed))
 	}
-	e.forgetUnsaved(closed)
 	e.reclaimDue.Store(true)
 	return nil
 }

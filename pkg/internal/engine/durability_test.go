@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
+
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
@@ -139,5 +141,40 @@ func TestCompactionKeepsAChunkedMessageThatIsUnderWay(t *testing.T) {
 			r.check(r.Compact(topic("t")))
 		}
 		r.wantList("the view", must(r.trySubscribe("t", "r", engine.ConsumerSpec{ReadCompacted: true})).take(), "c0", "c1")
+	})
+}
+
+func TestAcksAreSavedWhileAnAdminOperationWaits(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		c := r.subscribe("t", "s", api.Shared)
+		r.produce("t", "a", "b")
+		c.take()
+		var cut disk
+		r.check(r.WhileLocked(func() error {
+			err := c.ack(0)
+			time.Sleep(999 * time.Millisecond)
+			cut = r.kill()
+			return err
+		}))
+		r.moveTo(cut)
+		equal(r, "backlog", r.backlog("t", "s"), 1)
+	})
+}
+
+// faultyPeer panics at its first delivery.
+type faultyPeer struct{ *peer }
+
+func (faultyPeer) Deliver(subscription.Delivery) { panic("a fault in one connection") }
+
+func TestAPanicInOneDispatchSparesTheOthers(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		other, faulty := r.subscribe("t", "other", api.Shared), faultyPeer{new(peer)}
+		must(r.Subscribe(engine.ConsumerSpec{Topic: topic("t"), Subscription: "s", Type: api.Shared, Durable: true, Client: faulty, Events: faulty})).Flow(1)
+		r.produce("t", "a")
+		r.wantList("the other subscription", other.take(), "a")
+		r.wantList("its own consumer", faulty.news(), "disconnected")
+		again := r.subscribe("t", "s", api.Shared)
+		r.wait(5 * time.Second)
+		r.wantList("its next consumer", again.take(), "a")
 	})
 }

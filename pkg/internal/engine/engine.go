@@ -5,7 +5,7 @@
 //   - A topic is loaded on first use. A loaded topic is the only writer of its cursors and its stream.
 //   - Methods for the admin API refuse with an *api.Error, and those for the binary protocol with a *Refusal.
 //
-// Lock order: Engine.mu, topic.mu, then the leaves (Engine.unsavedMu, a limiter, and whatever a client's methods take).
+// Lock order: Engine.mu, Engine.saveMu, the store's transaction, topic.mu, then the leaves (Engine.unsavedMu, a limiter, and whatever a client's methods take).
 // Engine.mu serialises the changes to metadata and the loading of topics, and is held across their commits.
 // topic.mu guards a topic with its producers, subscriptions and consumers. The log's writer takes it, so it is never held across I/O.
 //
@@ -60,6 +60,7 @@ type Engine struct {
 	producersNamed int64
 	closed         bool
 
+	saveMu    sync.Mutex // Held from taking a topic's changes until they are known to be saved or not.
 	unsavedMu sync.Mutex
 	unsaved   map[*topic]struct{}
 
@@ -86,6 +87,7 @@ func Open(dir string, options Options) (*Engine, error) {
 		watches: map[*watch]struct{}{}, isBrief: options.Brief, controls: options.Controls,
 	}
 	e.settings.Store(s)
+	e.reportDamage()
 	if err := e.bootstrap(); err != nil {
 		return nil, errors.Join(fmt.Errorf("set up public/default: %w", err), store.Close())
 	}
@@ -108,7 +110,7 @@ func (e *Engine) Close() error {
 	err := e.saveChanged()
 	if err == nil && e.reclaimDue.Load() {
 		// An in-process broker may never live until the next round of maintenance.
-		if _, err := e.store.Reclaim(); err != nil {
+		if err := e.reclaim(context.Background()); err != nil {
 			e.logger.Error("space was not reclaimed", "error", err)
 		}
 	}
@@ -120,6 +122,14 @@ func (e *Engine) Settings() *settings.Broker { return e.settings.Load() }
 
 // Health fails if the store can no longer be written to.
 func (e *Engine) Health() error { return e.store.Health() }
+
+// Snapshot has every confirmed message, every admin change and every acknowledgement so far. The caller closes it.
+func (e *Engine) Snapshot() (*storage.Snapshot, error) {
+	if err := e.saveChanged(); err != nil {
+		e.logger.Warn("a backup lacks the latest acknowledgements", "error", err) // A failing disk is when it is needed most.
+	}
+	return e.store.Snapshot()
+}
 
 // update is a change to metadata that touches no loaded topic.
 func (e *Engine) update(change func(*storage.Tx) error) error {

@@ -96,7 +96,7 @@ func (t *topic) trim(now time.Time) error {
 			return err
 		}
 	}
-	t.stream.Roll(false)
+	t.stream.Roll(t.engine.store.IsFull()) // A full disk cannot wait hours for a ledger to close.
 	ledgers := t.stream.Ledgers()
 	needed, retention := t.firstNeeded(), policy.Retention.Effective(t.rules.Layers)
 	last, end := ledgers[len(ledgers)-1], ledgers[0].First

@@ -39,7 +39,7 @@ func (e *Engine) maintain(ctx context.Context) {
 
 	all := duties()
 	lastDone := slices.Repeat([]time.Time{e.openedAt}, len(all))
-	isFirst := true // A crash may have left dead segments.
+	isFirst := true
 	e.every(ctx, time.Second, "maintenance failed", func() error {
 		var due []duty
 		for i, d := range all {
@@ -48,13 +48,36 @@ func (e *Engine) maintain(ctx context.Context) {
 				due, lastDone[i] = append(due, d), e.now()
 			}
 		}
-		err := e.sweep(ctx, due)
-		if e.reclaimDue.Swap(false) || isFirst {
-			more, failure := e.store.Reclaim()
-			isFirst, err = more, errors.Join(err, failure)
+		if isFirst {
+			isFirst = false
+			e.reclaimDue.Store(true) // A crash may have left dead segments.
 		}
-		return err
+		return errors.Join(e.sweep(ctx, due), e.reclaim(ctx))
 	})
+}
+
+// reclaim goes on while there is more to do, because producers may fill many segments between two of its rounds.
+func (e *Engine) reclaim(ctx context.Context) (err error) {
+	more := e.reclaimDue.Swap(false) || e.store.IsFull()
+	for more && ctx.Err() == nil {
+		more, err = e.store.Reclaim()
+	}
+	if errors.Is(err, storage.ErrBusy) {
+		e.reclaimDue.Store(true)
+		return nil
+	}
+	if e.store.CheckRoom() != nil {
+		return nil // The store has logged that, and would fill the log with it.
+	}
+	return err
+}
+
+// checkRoom refuses while the disk is full. Space that a deletion has just freed counts.
+func (e *Engine) checkRoom() error {
+	if e.store.IsFull() && e.reclaimDue.Load() {
+		_ = e.reclaim(context.Background()) // What it has failed at, CheckRoom reports.
+	}
+	return e.store.CheckRoom()
 }
 
 func (e *Engine) every(ctx context.Context, interval time.Duration, complaint string, work func() error) {

@@ -125,6 +125,11 @@ func (t *topic) prepareFor(spec ProducerSpec) error {
 	if err := t.checkQuotas(); err != nil {
 		return err
 	}
+	if t.stream != nil {
+		if err := t.engine.checkRoom(); err != nil {
+			return err
+		}
+	}
 	if spec.InitialSubscription != "" && t.stream != nil && t.sub(spec.InitialSubscription) == nil {
 		if !policy.AutoSubscriptionCreation.Effective(t.rules.Layers).Allowed {
 			return refuse(pb.ServerError_NotAllowedError,

@@ -77,12 +77,19 @@ func (t *topic) checkEntry(entry wire.Entry) error {
 		return topicTerminated()
 	case r.maxMessageSize > 0 && entry.Size() > r.maxMessageSize && !entry.IsChunk():
 		return refuse(pb.ServerError_NotAllowedError, "Exceed maximum message size")
+	case m.GetCompression() != pb.CompressionType_NONE && !entry.IsChunk() && int64(m.GetUncompressedSize()) > r.maxUncompressedSize():
+		// Every consumer would allocate what it claims.
+		return refuse(pb.ServerError_NotAllowedError, "The entry claims %d bytes uncompressed, and the limit is %d", m.GetUncompressedSize(), r.maxUncompressedSize())
 	case r.maxDelay > 0 && m.DeliverAtTime != nil && m.GetDeliverAtTime()-int64(m.GetPublishTime()) > r.maxDelay.Milliseconds():
 		return refuse(pb.ServerError_NotAllowedError, "Exceeds max allowed delivery delay of %d milliseconds", r.maxDelay.Milliseconds())
 	case r.mustEncrypt && len(m.GetEncryptionKeys()) == 0:
 		return refuse(pb.ServerError_MetadataError, "Messages must be encrypted")
 	}
 	return nil
+}
+
+func (r *rules) maxUncompressedSize() int64 {
+	return max(wire.MaxUncompressedSize, int64(r.Broker.MaxMessageSize))
 }
 
 // stored runs on the log's writer.

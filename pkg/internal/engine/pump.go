@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -91,11 +92,16 @@ func (s *sub) run(plan subscription.Plan) {
 	t := s.topic
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	defer func() {
+		if cause := recover(); cause != nil { // Its consumers connect again, and are sent afresh whatever they held.
+			t.engine.logger.Error("a subscription's dispatch panicked", "topic", t.name.String(), "subscription", s.name, "cause", cause, "stack", string(debug.Stack()))
+			s.pump.retryAt = t.engine.now().Add(readRetry)
+			s.disconnectAll()
+		}
+		s.pump.isRunning = false
+	}()
 	for ok := true; ok; plan, ok = s.plan() {
-		isCompacted := s.readsCompacted()
-		t.mu.Unlock()
-		entries, err := t.readPlan(plan, isCompacted)
-		t.mu.Lock()
+		entries, err := s.readUnlocked(plan)
 		now := t.engine.now()
 		start := s.core.Cursor().Start()
 		if s.core.Dispatch(plan, entries, now.UnixMilli()); s.core.Cursor().Start() != start {
@@ -107,5 +113,11 @@ func (s *sub) run(plan subscription.Plan) {
 			s.pump.retryAt = now.Add(readRetry)
 		}
 	}
-	s.pump.isRunning = false
+}
+
+func (s *sub) readUnlocked(plan subscription.Plan) ([]subscription.Entry, error) {
+	isCompacted := s.readsCompacted()
+	s.topic.mu.Unlock()
+	defer s.topic.mu.Lock()
+	return s.topic.readPlan(plan, isCompacted)
 }

@@ -89,7 +89,9 @@ func parseTopicKey(key string) (names.Topic, error) {
 	return names.Topic{Domain: names.Domain(parts[1]), Namespace: ns, Local: parts[2]}, nil
 }
 
-func streamKey(id storage.StreamID) string { return fmt.Sprintf("%016x", uint64(id)) }
+const streamKeySize = 16
+
+func streamKey(id storage.StreamID) string { return fmt.Sprintf("%0*x", streamKeySize, uint64(id)) }
 
 // need returns a record, or the refusal if it is missing.
 func need[T any](tx *storage.Tx, table storage.Table[T], key string, missing error) (T, error) {

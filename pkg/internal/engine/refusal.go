@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"errors"
 	"fmt"
 	"net/http"
@@ -47,6 +48,9 @@ func AsRefusal(err error) *Refusal {
 		code = pb.ServerError_ServiceNotReady
 	case status != 0:
 		code = pb.ServerError_NotAllowedError
+	case errors.Is(err, storage.ErrFull):
+		// On this code alone every official client fails its pending sends with the text, and goes on reconnecting.
+		code = pb.ServerError_ProducerBlockedQuotaExceededException
 	case is[names.InvalidError](err):
 		code = pb.ServerError_InvalidTopicName
 	case is[schema.IncompatibleError](err) || is[schema.InvalidError](err):

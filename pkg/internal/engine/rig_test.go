@@ -29,9 +29,9 @@ import (
 type rig struct {
 	*testing.T
 	*engine.Engine
-	dir      string
-	fs       *faultfs.FS
+	disk
 	settings *settings.Broker
+	segmentSize uint32
 }
 
 // inBubble runs a test on a new engine. Settings are key=value. Inactive topics are kept unless they say otherwise.
@@ -47,7 +47,7 @@ func inBubble(t *testing.T, test func(*rig), given ...string) {
 		if err != nil || len(notes.Ignored) > 0 {
 			t.Fatal(err, notes)
 		}
-		r := &rig{T: t, dir: t.TempDir(), fs: faultfs.New(), settings: parsed}
+		r := &rig{T: t, disk: disk{t.TempDir(), faultfs.New()}, settings: parsed, segmentSize: 64 << 10}
 		r.open()
 		defer func() { r.check(r.Close()) }()
 		test(r)
@@ -68,11 +68,14 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func (r *rig) open() {
-	r.Engine = must(engine.Open(r.dir, engine.Options{
-		Settings: r.settings, Logger: slog.New(slog.DiscardHandler), Now: time.Now, Storage: storage.Options{FS: r.fs, SegmentSize: 64 << 10},
-	}))
+func (r *rig) options() engine.Options {
+	return engine.Options{Settings: r.settings, Logger: slog.New(slog.DiscardHandler), Now: time.Now, Storage: storage.Options{
+		FS: r.fs, SegmentSize: r.segmentSize, CheckpointBytes: int(r.segmentSize), SkipSync: true,
+		BeforeCommit: func() error { return r.fs.Try("commit") },
+	}}
 }
+
+func (r *rig) open() { r.Engine = must(engine.Open(r.dir, r.options())) }
 
 // restart stops the engine cleanly, and opens it again after a while.
 func (r *rig) restart(after time.Duration) {
@@ -81,16 +84,41 @@ func (r *rig) restart(after time.Duration) {
 	r.open()
 }
 
+// disk is where an engine has its files.
+type disk struct {
+	dir string
+	fs  *faultfs.FS
+}
+
+// copyMetadata counts on bbolt's file being whole between commits, and before one writes.
+func (r *rig) copyMetadata(from string) string {
+	dir := r.TempDir()
+	for _, name := range []string{"FORMAT", "meta.db"} {
+		r.check(os.WriteFile(filepath.Join(dir, name), must(os.ReadFile(filepath.Join(from, name))), 0o600))
+	}
+	return dir
+}
+
+func (r *rig) copyOf(d disk) disk { return disk{r.copyMetadata(d.dir), d.fs.Clone()} }
+
+// kill and powerCut return what they would leave.
+func (r *rig) kill() disk {
+	synctest.Wait()
+	return r.copyOf(r.disk)
+}
+
+func (r *rig) powerCut(random *rand.Rand) disk { return disk{r.copyMetadata(r.dir), r.fs.PowerCut(random)} }
+
+func (r *rig) moveTo(d disk) {
+	_ = r.Close() // The test may have broken its disk.
+	r.disk = d
+	r.open()
+}
+
 // crash goes on with what a power cut would leave.
 func (r *rig) crash() {
 	synctest.Wait()
-	dir, fs := r.TempDir(), r.fs.PowerCut(rand.New(rand.NewPCG(1, 1)))
-	for _, name := range []string{"FORMAT", "meta.db"} {
-		r.check(os.WriteFile(filepath.Join(dir, name), must(os.ReadFile(filepath.Join(r.dir, name))), 0o600))
-	}
-	_ = r.Close() // The test may have broken its disk.
-	r.dir, r.fs = dir, fs
-	r.open()
+	r.moveTo(r.powerCut(rand.New(rand.NewPCG(1, 1))))
 }
 
 func (r *rig) wait(length time.Duration) {

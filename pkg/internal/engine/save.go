@@ -20,92 +20,101 @@ func (t *topic) markUnsaved() {
 	t.engine.unsaved[t] = struct{}{}
 }
 
-func (e *Engine) forgetUnsaved(topics []*topic) {
-	e.unsavedMu.Lock()
-	defer e.unsavedMu.Unlock()
+// retire keeps topics that are no longer loaded from writing over what their successors save.
+func retire(topics ...*topic) {
 	for _, t := range topics {
-		delete(e.unsaved, t)
+		t.mu.Lock()
+		t.isRetired = true
+		t.mu.Unlock()
 	}
 }
 
+// saveChanged does without Engine.mu, so that a long admin operation does not hold acknowledgements back.
 func (e *Engine) saveChanged() error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
 	e.unsavedMu.Lock()
 	topics := slices.Collect(maps.Keys(e.unsaved))
 	e.unsavedMu.Unlock()
-	// A topic that failed to load, or to be saved as it was deleted, may have been loaded again since.
-	return e.save(slices.DeleteFunc(topics, func(t *topic) bool {
-		isStale := e.topics[t.name] != t
-		if isStale {
-			e.forgetUnsaved([]*topic{t})
-		}
-		return isStale
-	}))
+	return e.save(topics)
 }
 
 // changes is what a topic has to save.
 type changes struct {
 	topic         *topic
 	subscriptions map[*sub]subscriptionRecord
-	dedup         *dedupRecord
+	dedup         *deduplication
+	marks         dedupRecord
 }
 
-// save writes what has changed in the topics, in one commit. The caller holds Engine.mu.
-func (e *Engine) save(topics []*topic) (err error) {
-	e.forgetUnsaved(topics)
+// save writes what has changed in the topics, in one commit.
+func (e *Engine) save(topics []*topic) error {
+	e.saveMu.Lock()
+	defer e.saveMu.Unlock()
+	if !slices.ContainsFunc(topics, (*topic).hasUnsaved) {
+		return nil
+	}
 	var all []changes
-	for _, t := range topics {
-		c, failure := t.takeChanges()
-		if err = errors.Join(err, failure); len(c.subscriptions) > 0 || c.dedup != nil {
-			all = append(all, c)
+	err := e.store.Update(func(tx *storage.Tx) error {
+		// They are taken within the transaction, so that no subscription is deleted and made again in between.
+		for _, t := range topics {
+			c, err := t.takeChanges()
+			if all = append(all, c); err == nil {
+				err = c.write(tx)
+			}
+			if err != nil {
+				return err
+			}
 		}
-	}
-	if len(all) == 0 {
-		return err
-	}
-	failure := e.store.Update(func(tx *storage.Tx) (err error) {
-		for _, c := range all {
-			err = errors.Join(err, c.write(tx))
-		}
-		return err
+		return nil
 	})
 	for _, c := range all {
-		c.settle(failure == nil)
+		c.settle(err == nil)
 	}
-	if err = errors.Join(err, failure); err != nil {
+	if err != nil {
 		return fmt.Errorf("save cursors: %w", err)
 	}
 	return nil
 }
 
+func (t *topic) hasUnsaved() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.isUnsaved
+}
+
 func (t *topic) takeChanges() (c changes, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	c = changes{topic: t, subscriptions: map[*sub]subscriptionRecord{}}
-	t.isUnsaved = false
+	t.engine.unsavedMu.Lock()
+	delete(t.engine.unsaved, t)
+	t.engine.unsavedMu.Unlock()
+	if c, t.isUnsaved = (changes{topic: t, subscriptions: map[*sub]subscriptionRecord{}}), false; t.isRetired {
+		return c, nil
+	}
 	for _, s := range t.subscriptions {
-		if !s.isUnsaved {
-			continue
-		}
-		cursor, failure := s.core.Cursor().Save()
-		if err = errors.Join(err, failure); failure == nil {
-			c.subscriptions[s], s.isUnsaved = subscriptionRecord{cursor, s.properties, s.replicated}, false
+		if s.isUnsaved {
+			cursor, failure := s.core.Cursor().Save()
+			c.subscriptions[s], s.isUnsaved, err = subscriptionRecord{cursor, s.properties, s.replicated}, false, errors.Join(err, failure)
 		}
 	}
 	if d := t.dedup; d != nil && d.isUnsaved {
-		c.dedup, d.isUnsaved = &dedupRecord{Upto: d.Upto, Marks: maps.Clone(d.Marks)}, false
+		c.dedup, c.marks, d.isUnsaved = d, dedupRecord{Upto: d.Upto, Marks: maps.Clone(d.Marks)}, false
 	}
 	return c, err
 }
 
+// write passes over a record that has just been deleted, and that the topic does not yet know to be gone.
 func (c changes) write(tx *storage.Tx) (err error) {
-	key := streamKey(c.topic.record.Stream)
-	for s, record := range c.subscriptions {
-		err = errors.Join(err, subscriptionTable.Put(tx, key+s.name, record))
+	if c.topic.stream == nil {
+		return nil
 	}
-	if c.dedup != nil {
-		err = errors.Join(err, dedupTable.Put(tx, key, *c.dedup))
+	key := streamKey(c.topic.stream.StreamID())
+	for s, record := range c.subscriptions {
+		if subscriptionTable.Has(tx, key+s.name) {
+			err = errors.Join(err, subscriptionTable.Put(tx, key+s.name, record))
+		}
+	}
+	if c.dedup != nil && dedupTable.Has(tx, key) {
+		err = errors.Join(err, dedupTable.Put(tx, key, c.marks))
 	}
 	return err
 }
@@ -117,7 +126,7 @@ func (c changes) settle(isSaved bool) {
 	defer t.mu.Unlock()
 	if isSaved {
 		if c.dedup != nil {
-			t.dedup.savedUpto = c.dedup.Upto
+			c.dedup.savedUpto = c.marks.Upto
 		}
 		return
 	}
@@ -125,7 +134,7 @@ func (c changes) settle(isSaved bool) {
 		s.markUnsaved()
 	}
 	if c.dedup != nil {
-		t.dedup.isUnsaved = true
+		c.dedup.isUnsaved = true
 		t.markUnsaved()
 	}
 }

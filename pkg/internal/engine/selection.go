@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
@@ -122,5 +124,9 @@ func (e *Engine) Survey(selection Selection) (samples []Sample, err error) {
 		samples = append(samples, sample)
 		return nil
 	})
+	if errors.Is(err, storage.ErrCorrupt) {
+		e.logger.Error("the statistics leave out damaged topics", "error", err)
+		return samples, nil
+	}
 	return samples, err
 }

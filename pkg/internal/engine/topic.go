@@ -37,6 +37,7 @@ type topic struct {
 	lastActive    time.Time
 	isUnsaved     bool
 	closed        bool
+	isRetired     bool // It is closed, and saves nothing more.
 
 	publishLimit, dispatchLimit limiter
 	subscribeLimits             map[subscriber]*limiter
@@ -72,6 +73,7 @@ func (e *Engine) openTopic(name names.Topic) (*topic, error) {
 		err = t.applyPolicies(layers)
 	}
 	if err != nil {
+		retire(t)
 		return nil, fmt.Errorf("load %s: %w", name, err)
 	}
 	t.catchUp()
@@ -125,7 +127,7 @@ func (e *Engine) unload(topics []*topic) error {
 		}
 	}
 	err := e.save(topics)
-	e.forgetUnsaved(topics) // Once they load again, nothing of these copies may be written.
+	retire(topics...)
 	return err
 }
 

@@ -102,16 +102,16 @@ func ParseTopic(s string) (Topic, error) {
 		case 2:
 		default:
 			return Topic{}, invalid("Invalid short topic name '%s', it should be in the format of "+
-				"<tenant>/<namespace>/<topic> or <topic>", printable(s))
+				"<tenant>/<namespace>/<topic> or <topic>", Printable(s))
 		}
 	}
 	if Domain(domain) != Persistent && Domain(domain) != NonPersistent {
-		return Topic{}, invalid("Invalid topic domain: '%s' is neither persistent nor non-persistent", printable(domain))
+		return Topic{}, invalid("Invalid topic domain: '%s' is neither persistent nor non-persistent", Printable(domain))
 	}
 	parts := strings.SplitN(rest, "/", 4)
 	if len(parts) < 3 {
 		return Topic{}, invalid("Invalid topic name: %s: the namespace is missing; expected %s://<tenant>/<namespace>/<topic>",
-			printable(s), domain)
+			Printable(s), domain)
 	}
 	ns, err := ParseNamespace(strings.Join(parts[:len(parts)-1], "/"))
 	if err != nil {
@@ -127,18 +127,18 @@ func (n Namespace) Topic(domain Domain, local string) (Topic, error) {
 	case size > MaxLength:
 		return Topic{}, invalid("Invalid topic name: it has %d bytes, and the limit is %d", size, MaxLength)
 	case strings.TrimSpace(local) == "":
-		return Topic{}, invalid("Invalid topic name: %s. Topic local name must not be blank.", printable(topic.String()))
+		return Topic{}, invalid("Invalid topic name: %s. Topic local name must not be blank.", Printable(topic.String()))
 	case !utf8.ValidString(local):
-		return Topic{}, invalid("Invalid topic name: %s is not UTF-8", printable(topic.String()))
+		return Topic{}, invalid("Invalid topic name: %s is not UTF-8", Printable(topic.String()))
 	case !n.IsV1() && strings.Contains(local, "/"):
 		// Its full name would read as a topic of another, three-part namespace.
-		return Topic{}, invalid("Invalid topic name: %s has a slash in its local name", printable(topic.String()))
+		return Topic{}, invalid("Invalid topic name: %s has a slash in its local name", Printable(topic.String()))
 	}
 	return topic, nil
 }
 
-// printable keeps an error on one line, whatever the name holds.
-func printable(s string) string {
+// Printable keeps an error on one line, whatever the name holds.
+func Printable(s string) string {
 	quoted := strconv.Quote(s)
 	return quoted[1 : len(quoted)-1]
 }

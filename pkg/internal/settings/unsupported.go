@@ -39,9 +39,9 @@ func missingFeatures() []missingFeature {
 		}},
 		{"that limit", false, map[string]string{
 			"maxSameAddressProducersPerTopic": "0",
-			"maxSameAddressConsumersPerTopic": "0", "maxUnackedMessagesPerBroker": "0", "brokerMaxConnections": "0",
-			"brokerMaxConnectionsPerIp": "0", "brokerPublisherThrottlingMaxMessageRate": "0",
-			"brokerPublisherThrottlingMaxByteRate": "0", "dispatchThrottlingRateInMsg": "0", "dispatchThrottlingRateInByte": "0",
+			"maxSameAddressConsumersPerTopic": "0", "maxUnackedMessagesPerBroker": "0",
+			"brokerPublisherThrottlingMaxMessageRate": "0",
+			"brokerPublisherThrottlingMaxByteRate":    "0", "dispatchThrottlingRateInMsg": "0", "dispatchThrottlingRateInByte": "0",
 			"httpRequestsLimitEnabled": "false", "httpMaxRequestSize": "-1",
 		}},
 	}

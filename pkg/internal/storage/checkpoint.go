@@ -105,7 +105,7 @@ func (snapshot streamSnapshot) save(tx *Tx) error {
 		defer stream.mu.Unlock()
 		stream.trimmed = slices.Delete(stream.trimmed, 0, len(snapshot.trimmed))
 	})
-	return tx.putFixed(streamsBucket, numberKey(stream.id), stored)
+	return tx.putStream(stream.id, storedStream{stream.owner, stored})
 }
 
 // indexed moves the start of a ledger's tail into the new blocks. Readers may hold the old slices, so they are left alone.

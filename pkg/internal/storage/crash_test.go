@@ -117,12 +117,16 @@ func TestConfirmedEntriesSurviveAFaultAtEveryStep(t *testing.T) {
 		dir, fs, w, step := t.TempDir(), faultfs.New(), new(workload), 0
 		var cutDir string
 		var cutFS *faultfs.FS
+		var atCut workload // The store can do without some steps, and then the workload goes on.
 		fault := func(operation string) error {
 			if step++; step-1 != faultAt {
 				return nil
 			}
 			seen[operation] = true
 			cutDir, cutFS = crash(t, dir, fs, uint64(faultAt))
+			for _, p := range w.promises {
+				atCut.promises = append(atCut.promises, new(*p))
+			}
 			return faultfs.ErrInjected
 		}
 		opts := options(fs, 3)
@@ -131,15 +135,15 @@ func TestConfirmedEntriesSurviveAFaultAtEveryStep(t *testing.T) {
 		w.store, closeStore = open(t, dir, opts)
 		fs.Intercept(fault)
 		err := w.run()
-		if isPastTheEnd = cutFS == nil; isPastTheEnd != (err == nil) {
-			t.Fatalf("with a fault at step %d, the workload ended with %v", faultAt, err)
+		if isPastTheEnd = cutFS == nil; isPastTheEnd && err != nil {
+			t.Fatalf("without a fault, the workload ended with %v", err)
 		}
 		step = faultAt + 1 // Closing is not part of the workload.
 		_ = closeStore()
 		fs.Intercept(nil)
 		w.verify(t, dir, fs)
 		if !isPastTheEnd {
-			w.verify(t, cutDir, cutFS)
+			atCut.verify(t, cutDir, cutFS)
 		}
 	}
 	for _, operation := range []string{"create", "remove", "syncdir", "write", "allocate", "truncate", "sync", "commit"} {

@@ -3,13 +3,13 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"go.etcd.io/bbolt"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/metadb"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog"
 )
@@ -18,6 +18,8 @@ const (
 	formatFile = "FORMAT"
 	metaFile   = "meta.db"
 	logDir     = "log"
+	// wipedFile says that the log beside it counts for nothing.
+	wipedFile = metaFile + ".wiped"
 
 	format = "pulsarkit 1"
 )
@@ -30,8 +32,12 @@ func CheckFormat(dir string) error {
 	} else if err != nil {
 		return err
 	}
+	return checkFormatText(text)
+}
+
+func checkFormatText(text []byte) error {
 	if found := strings.TrimSpace(string(text)); found != format {
-		return fmt.Errorf("its format is %q, and this release reads %q: use a newer release", found, format)
+		return fmt.Errorf("its format is %.40q, and this release reads %q: use a newer release", found, format)
 	}
 	return nil
 }
@@ -55,7 +61,7 @@ func Wipe(dir string) error {
 		return fmt.Errorf("wipe %s: %w", dir, err)
 	}
 	// The metadata is set aside first, so that Open can finish a wipe that was cut short.
-	err := os.Rename(filepath.Join(dir, metaFile), filepath.Join(dir, metaFile+".wiped"))
+	err := os.Rename(filepath.Join(dir, metaFile), filepath.Join(dir, wipedFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return os.RemoveAll(filepath.Join(dir, logDir))
 	}
@@ -63,67 +69,87 @@ func Wipe(dir string) error {
 }
 
 func finishWipe(dir string) error {
-	wiped := filepath.Join(dir, metaFile+".wiped")
+	wiped := filepath.Join(dir, wipedFile)
 	if _, err := os.Stat(wiped); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err := os.RemoveAll(filepath.Join(dir, logDir)); err != nil {
+	if err := errors.Join(os.RemoveAll(filepath.Join(dir, logDir)), seglog.Dir(dir).Sync()); err != nil {
 		return err
 	}
 	return os.Remove(wiped)
 }
 
-func openDirectory(dir string, log seglog.FS) (*bbolt.DB, error) {
+// prepare creates a store in a directory that has none.
+func prepare(dir string, log seglog.FS) error {
 	if err := CheckFormat(dir); err != nil {
-		return nil, err
+		return err
 	}
 	if _, err := os.Stat(filepath.Join(dir, metaFile)); errors.Is(err, fs.ErrNotExist) {
-		if err := create(dir, log); err != nil {
-			return nil, err
-		}
+		return create(dir, log)
 	}
-	return openMeta(filepath.Join(dir, metaFile))
-}
-
-func openMeta(path string) (*bbolt.DB, error) {
-	return bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType})
+	return nil
 }
 
 // create gives each file its name only when it is whole, so that a crash leaves nothing that the next start trips over.
 func create(dir string, log seglog.FS) error {
+	if err := startAfresh(dir, log); err != nil {
+		return err
+	}
+	if err := createWhole(filepath.Join(dir, metaFile), metadb.Create); err != nil {
+		return err
+	}
+	return errors.Join(seglog.Dir(dir).Sync(), seglog.Dir(filepath.Dir(dir)).Sync())
+}
+
+// startAfresh leaves a directory that has no metadata with a format file and an empty log.
+func startAfresh(dir string, log seglog.FS) error {
 	if err := finishWipe(dir); err != nil {
 		return err
 	}
-	err := createWhole(filepath.Join(dir, formatFile), func(path string) error {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
-		if err != nil {
-			return err
-		}
-		_, err = file.WriteString(format + "\n")
-		return errors.Join(err, file.Sync(), file.Close())
-	})
-	if err != nil {
+	if err := writeFormat(dir); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Join(dir, logDir), 0o700); err != nil {
 		return err
 	}
-	if segments, err := log.List(); err != nil {
-		return err
-	} else if len(segments) > 0 {
-		return fmt.Errorf("%w: %s is missing, though the log is there", ErrCorrupt, metaFile)
+	segments, err := log.List()
+	if err == nil && len(segments) > 0 {
+		err = fmt.Errorf("%w: %s is missing, though the log is there", ErrCorrupt, metaFile)
 	}
-	err = createWhole(filepath.Join(dir, metaFile), func(path string) error {
-		db, err := openMeta(path)
-		if err != nil {
-			return err
-		}
-		return db.Close()
-	})
+	return err
+}
+
+// CheckExists refuses a directory that has no store of this format.
+func CheckExists(dir string) error { return checkExists(dir, seglog.Dir(filepath.Join(dir, logDir))) }
+
+func checkExists(dir string, log seglog.FS) error {
+	if err := CheckFormat(dir); err != nil {
+		return fmt.Errorf("open %s: %w", dir, err)
+	}
+	_, noMeta := os.Stat(filepath.Join(dir, metaFile))
+	_, notWiped := os.Stat(filepath.Join(dir, wipedFile))
+	if segments, _ := log.List(); noMeta != nil && (notWiped == nil || len(segments) == 0) {
+		return fmt.Errorf("%s has no broker's data", dir)
+	}
+	return nil
+}
+
+// writeFormat is durable before any other file is made, because without it they would be taken for another program's.
+func writeFormat(dir string) error {
+	err := createWhole(filepath.Join(dir, formatFile), func(path string) error { return writeFile(path, strings.NewReader(format+"\n")) })
 	if err != nil {
 		return err
 	}
-	return errors.Join(seglog.Dir(dir).Sync(), seglog.Dir(filepath.Dir(dir)).Sync())
+	return seglog.Dir(dir).Sync()
+}
+
+func writeFile(path string, content io.Reader) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Sync(), file.Close())
 }
 
 func createWhole(path string, write func(path string) error) error {

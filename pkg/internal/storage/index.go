@@ -2,6 +2,7 @@ package storage
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,7 +15,6 @@ const (
 	maxBlockEntries = 1024
 	// A block with fewer entries than this is rewritten with the next ones, which keeps a slow topic's chain short.
 	smallBlockEntries = 128
-	locationSize      = 12
 )
 
 // link describes a block. It is stored apart from the locations, so that following a chain touches few pages.
@@ -29,7 +29,7 @@ func (l link) end() Seq { return l.First + l.Entries }
 
 func (tx *Tx) link(block uint64) (link, error) {
 	var l link
-	found, err := tx.getFixed(linksBucket, numberKey(block), &l)
+	found, err := tx.getFixed(numberKey(linksTable, block), &l)
 	if err == nil && !found {
 		err = fmt.Errorf("%w: index block %d is missing", ErrCorrupt, block)
 	}
@@ -50,37 +50,50 @@ func (tx *Tx) chain(head uint64) ([]link, error) {
 	return links, nil
 }
 
-// locations returns those of a block's entries from one up to another.
+// locations returns those of a block's entries from one up to another. Each is three signed varints: how far its segment
+// is beyond the last entry's, how far its offset is beyond that entry's end, and its size.
 func (tx *Tx) locations(l link, from, to Seq) ([]seglog.Location, error) {
-	value, err := tx.get(blocksBucket, numberKey(l.Block))
+	key := numberKey(blocksTable, l.Block)
+	value, err := tx.meta.Get(key)
 	if err != nil {
 		return nil, err
 	}
-	if int64(len(value)) != l.Entries*locationSize {
-		return nil, damaged(blocksBucket, numberKey(l.Block))
+	isWhole := true
+	next := func() uint32 {
+		number, size := binary.Varint(value)
+		value, isWhole = value[max(size, 0):], isWhole && size > 0
+		return uint32(number)
 	}
-	locations := make([]seglog.Location, to-from)
-	for i := range locations {
-		b := value[(from-l.First+int64(i))*locationSize:]
-		locations[i].Segment = binary.LittleEndian.Uint32(b)
-		locations[i].Offset = binary.LittleEndian.Uint32(b[4:])
-		locations[i].Size = binary.LittleEndian.Uint32(b[8:])
+	locations := make([]seglog.Location, 0, to-from)
+	var at seglog.Location
+	for seq := l.First; seq < to; seq++ {
+		at = seglog.Location{Position: seglog.Position{Segment: at.Segment + next(), Offset: at.End() + next()}, Size: next()}
+		if seq >= from {
+			locations = append(locations, at)
+		}
+	}
+	if !isWhole {
+		return nil, key.Damaged()
 	}
 	return locations, nil
 }
 
 func (tx *Tx) putBlock(l link, locations []seglog.Location) error {
-	value := make([]byte, 0, len(locations)*locationSize)
+	var (
+		value []byte
+		last  seglog.Location
+	)
 	for _, at := range locations {
-		value = binary.LittleEndian.AppendUint32(value, at.Segment)
-		value = binary.LittleEndian.AppendUint32(value, at.Offset)
-		value = binary.LittleEndian.AppendUint32(value, at.Size)
+		for _, number := range []uint32{at.Segment - last.Segment, at.Offset - last.End(), at.Size} {
+			value = binary.AppendVarint(value, int64(int32(number)))
+		}
+		last = at
 		tx.liveChanges[at.Segment] += seglog.RecordOverhead + int64(at.Size)
 	}
-	if err := tx.put(blocksBucket, numberKey(l.Block), value); err != nil {
+	if err := tx.meta.Put(numberKey(blocksTable, l.Block), value); err != nil {
 		return err
 	}
-	return tx.putFixed(linksBucket, numberKey(l.Block), l)
+	return tx.putFixed(numberKey(linksTable, l.Block), l)
 }
 
 // takeBlock deletes a block and returns what it held.
@@ -92,10 +105,18 @@ func (tx *Tx) takeBlock(l link) ([]seglog.Location, error) {
 	for _, at := range locations {
 		tx.liveChanges[at.Segment] -= seglog.RecordOverhead + int64(at.Size)
 	}
-	if err := tx.delete(blocksBucket, numberKey(l.Block)); err != nil {
+	if err := tx.meta.Delete(numberKey(blocksTable, l.Block)); err != nil {
 		return nil, err
 	}
-	return locations, tx.delete(linksBucket, numberKey(l.Block))
+	return locations, tx.meta.Delete(numberKey(linksTable, l.Block))
+}
+
+// unlessDamaged keeps one stream's damage from failing a commit that serves them all. Reading reports it, and Repair mends it.
+func unlessDamaged(err error) error {
+	if errors.Is(err, ErrCorrupt) {
+		return nil
+	}
+	return err
 }
 
 func (tx *Tx) deleteBlocks(head uint64) error {
@@ -103,7 +124,7 @@ func (tx *Tx) deleteBlocks(head uint64) error {
 	for i := 0; i < len(links) && err == nil; i++ {
 		_, err = tx.takeBlock(links[i])
 	}
-	return err
+	return unlessDamaged(err)
 }
 
 // extendChain indexes a ledger's last entries, and returns the links that it wrote.
@@ -111,15 +132,14 @@ func (tx *Tx) extendChain(ledger storedLedger, tail []seglog.Location) ([]link, 
 	previous := ledger.Head
 	if previous != 0 {
 		head, err := tx.link(previous)
-		if err != nil {
-			return nil, err
-		}
-		if head.Entries < smallBlockEntries {
-			earlier, err := tx.takeBlock(head)
-			if err != nil {
-				return nil, err
+		if err == nil && head.Entries < smallBlockEntries {
+			var earlier []seglog.Location
+			if earlier, err = tx.takeBlock(head); err == nil {
+				previous, tail = head.Previous, append(earlier, tail...)
 			}
-			previous, tail = head.Previous, append(earlier, tail...)
+		}
+		if unlessDamaged(err) != nil {
+			return nil, err
 		}
 	}
 	var links []link
@@ -138,22 +158,19 @@ func (tx *Tx) extendChain(ledger storedLedger, tail []seglog.Location) ([]link, 
 
 // liveBytes is how much of a segment the index refers to.
 func (tx *Tx) liveBytes(segment uint32) (live int64, err error) {
-	_, err = tx.getFixed(segmentsBucket, numberKey(segment), &live)
+	_, err = tx.getFixed(numberKey(segmentsTable, segment), &live)
 	return live, err
 }
 
 func (tx *Tx) saveLiveBytes() error {
 	for segment, change := range tx.liveChanges {
 		live, err := tx.liveBytes(segment)
-		if err != nil {
-			return err
+		if live += change; err == nil && live == 0 {
+			err = tx.meta.Delete(numberKey(segmentsTable, segment))
+		} else if err == nil {
+			err = tx.putFixed(numberKey(segmentsTable, segment), live)
 		}
-		if live += change; live == 0 {
-			err = tx.delete(segmentsBucket, numberKey(segment))
-		} else {
-			err = tx.putFixed(segmentsBucket, numberKey(segment), live)
-		}
-		if err != nil {
+		if unlessDamaged(err) != nil {
 			return err
 		}
 	}

@@ -40,7 +40,7 @@ func (s *Stream) retrying(attempt func() error) error {
 func (s *Stream) read(from Seq, maxEntries, maxBytes int) ([]Entry, error) {
 	from, locations, err := s.locate(from, int64(maxEntries))
 	if err != nil {
-		return nil, err
+		return nil, s.readFailed(from, err)
 	}
 	for i, size := 0, 0; i < len(locations); i++ {
 		if size += int(locations[i].Size); size > maxBytes && i > 0 {
@@ -49,17 +49,21 @@ func (s *Stream) read(from Seq, maxEntries, maxBytes int) ([]Entry, error) {
 	}
 	bodies, err := s.store.log.Read(locations)
 	if err != nil && len(bodies) == 0 {
-		return nil, fmt.Errorf("read entry %s: %w", s.ID(from), err)
+		return nil, s.readFailed(from, err)
 	}
 	entries := make([]Entry, len(bodies))
 	for i, body := range bodies {
 		head, err := parseRecord(body)
 		if err != nil || head.stream != s.id || head.seq != from+Seq(i) {
-			return nil, fmt.Errorf("read entry %s: %w: the index points at another record", s.ID(from+Seq(i)), ErrCorrupt)
+			return nil, s.readFailed(from+Seq(i), fmt.Errorf("%w: the index points at another record", ErrCorrupt))
 		}
 		entries[i] = Entry{Seq: head.seq, ID: head.id, AppendedAt: head.millis, Data: body[recordHeadSize:]}
 	}
 	return entries, nil
+}
+
+func (s *Stream) readFailed(seq Seq, cause error) error {
+	return fmt.Errorf("read entry %s of %s: %w", s.ID(seq), s.owner, cause)
 }
 
 // view is a ledger as it was at one moment. Its slices are never written to within their length.
@@ -83,7 +87,7 @@ func (s *Stream) viewOf(seq Seq) (view, Seq, error) {
 func (s *Stream) locate(from Seq, most int64) (Seq, []seglog.Location, error) {
 	v, from, err := s.viewOf(from)
 	if err != nil {
-		return 0, nil, err
+		return from, nil, err
 	}
 	if from >= v.tailStart() {
 		tail := v.tail[from-v.tailStart():]

@@ -5,49 +5,64 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog"
 )
 
-// isMostlyDead bounds the copying: each byte that is copied frees at least three.
-func isMostlyDead(live, size int64) bool { return live <= size/4 }
+// ErrBusy says that no space can be reclaimed while a snapshot is open.
+var ErrBusy = errors.New("a backup is running")
+
+// isWorthEmptying bounds the copying: each byte that is copied frees at least three. A full disk settles for a third.
+func (s *Store) isWorthEmptying(live, size int64) bool {
+	return live <= size/4 || s.IsFull() && live <= size/4*3
+}
 
 // Reclaim gives back the space of trimmed and deleted entries. It removes every dead segment, and copies the survivors
 // out of at most one that is mostly dead. It reports whether another call would find more to do.
 func (s *Store) Reclaim() (more bool, err error) {
 	s.commitMu.Lock()
 	defer s.commitMu.Unlock()
-	if err := s.checkpoint(); err != nil {
-		return false, err
+	if s.backups.Load() > 0 {
+		return false, ErrBusy
 	}
-	if err := s.retireActiveSegment(); err != nil {
-		return false, fmt.Errorf("reclaim space: %w", err)
+	// What is dead already goes even if there is no space for a checkpoint or a new segment.
+	err = errors.Join(s.checkpoint(), s.retireActiveSegment())
+	if s.db.Failure() != nil {
+		return false, err // The disk may have an older index, which needs what this one does not.
 	}
-	var sparse []uint32
+	type use struct {
+		segment uint32
+		live    int64
+	}
+	var sparse []use
 	for _, segment := range s.log.Segments() {
 		if segment >= s.root.Checkpoint.Segment {
 			break // The index does not cover it yet.
 		}
-		live, size, err := s.usage(segment)
-		if err == nil && live == 0 {
-			err = s.log.Remove(segment)
-		} else if err == nil && isMostlyDead(live, size) {
-			sparse = append(sparse, segment)
+		live, size, failure := s.usage(segment)
+		if failure == nil && live == 0 {
+			failure = s.log.Remove(segment)
+		} else if failure == nil && s.isWorthEmptying(live, size) {
+			sparse = append(sparse, use{segment, live})
 		}
-		if err != nil {
-			return false, fmt.Errorf("reclaim space: %w", err)
-		}
+		err = errors.Join(err, reclaimFailed(segment, failure))
 	}
 	// A segment that cannot be emptied does not keep the others from it.
-	for i, segment := range sparse {
-		failure := s.evacuate(segment)
-		if failure == nil {
-			return i < len(sparse)-1, err
+	slices.SortStableFunc(sparse, func(a, b use) int { return cmp.Compare(a.live, b.live) })
+	for i, c := range sparse {
+		failure := s.evacuate(c.segment)
+		if err = errors.Join(err, reclaimFailed(c.segment, failure)); !errors.Is(failure, ErrCorrupt) {
+			return failure == nil && i < len(sparse)-1, err
 		}
-		err = errors.Join(err, fmt.Errorf("reclaim space in segment %d: %w", segment, failure))
 	}
 	return false, err
+}
+
+func reclaimFailed(segment uint32, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("reclaim space in segment %d: %w", segment, cause)
 }
 
 func (s *Store) usage(segment uint32) (live, size int64, err error) {
@@ -68,146 +83,19 @@ func (s *Store) retireActiveSegment() error {
 	if end.Offset < s.options.SegmentSize/64 {
 		return nil
 	}
-	if live, _, err := s.usage(end.Segment); err != nil || !isMostlyDead(live, int64(end.Offset)) {
+	if live, _, err := s.usage(end.Segment); err != nil || !s.isWorthEmptying(live, int64(end.Offset)) {
 		return err
 	}
 	s.logMu.Lock()
-	err := s.log.Roll()
+	var err error
+	if s.log.End().Segment == end.Segment {
+		if err = s.log.Roll(); seglog.IsNoSpace(err) && s.log.ReleaseReserve() == nil {
+			err = s.log.Roll()
+		}
+	}
 	s.logMu.Unlock()
 	if err != nil {
 		return err
 	}
 	return s.checkpoint()
-}
-
-// candidate is a record in the segment that is being emptied. It survives if the index points at it.
-type candidate struct {
-	stream StreamID
-	seq    Seq
-	at     seglog.Location
-}
-
-func (s *Store) evacuate(segment uint32) error {
-	var candidates []candidate
-	err := s.log.Scan(segment, func(at seglog.Location, body []byte) error {
-		head, err := parseRecord(body)
-		candidates = append(candidates, candidate{head.stream, head.seq, at})
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	// Each topic's survivors end up together, where they are read with one call.
-	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.stream, b.stream), cmp.Compare(a.seq, b.seq)) })
-	err = s.commit(func(tx *Tx) error {
-		m := mover{tx: tx}
-		for len(candidates) > 0 {
-			run := sort.Search(len(candidates), func(i int) bool { return candidates[i].stream > candidates[0].stream })
-			if err := m.moveStream(candidates[:run]); err != nil {
-				return err
-			}
-			candidates = candidates[run:]
-		}
-		return m.finish()
-	})
-	if err != nil {
-		return err
-	}
-	if live, _, err := s.usage(segment); err != nil {
-		return err
-	} else if live != 0 {
-		return fmt.Errorf("%w: the index refers to %d bytes that the segment does not have", ErrCorrupt, live)
-	}
-	return s.log.Remove(segment)
-}
-
-// mover copies survivors to the end of the log, and points their index blocks at the copies.
-type mover struct {
-	tx     *Tx
-	group  seglog.Group
-	slots  []*seglog.Location // Where the location of each record in the group goes.
-	blocks []takenBlock
-}
-
-type takenBlock struct {
-	link      link
-	locations []seglog.Location
-}
-
-func (m *mover) moveStream(candidates []candidate) error {
-	ledgers, err := m.tx.storedLedgers(candidates[0].stream)
-	if errors.Is(err, errNoStream) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	within := func(first, end Seq) []candidate {
-		from := sort.Search(len(candidates), func(i int) bool { return candidates[i].seq >= first })
-		to := sort.Search(len(candidates), func(i int) bool { return candidates[i].seq >= end })
-		return candidates[from:to]
-	}
-	for _, ledger := range ledgers {
-		if len(within(ledger.First, ledger.End())) == 0 {
-			continue
-		}
-		links, err := m.tx.chain(ledger.Head)
-		for i := 0; i < len(links) && err == nil; i++ {
-			err = m.moveBlock(links[i], within(links[i].First, links[i].end()))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *mover) moveBlock(l link, candidates []candidate) error {
-	if len(candidates) == 0 {
-		return nil
-	}
-	locations, err := m.tx.takeBlock(l)
-	if err != nil {
-		return err
-	}
-	m.blocks = append(m.blocks, takenBlock{l, locations})
-	for _, c := range candidates {
-		slot := &locations[c.seq-l.First]
-		if *slot != c.at {
-			continue
-		}
-		bodies, err := m.tx.store.log.Read([]seglog.Location{c.at})
-		if err != nil {
-			return err
-		}
-		m.group.Add([]byte{byte(movedRecord)}, bodies[0][1:])
-		if m.slots = append(m.slots, slot); m.group.Size() >= maxGroupBytes {
-			if err := m.write(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (m *mover) write() error {
-	if m.group.Size() == 0 {
-		return nil
-	}
-	m.tx.store.logMu.Lock()
-	defer m.tx.store.logMu.Unlock()
-	locations, err := m.tx.store.log.Append(&m.group)
-	for i, at := range locations {
-		*m.slots[i] = at
-	}
-	m.group.Reset()
-	m.slots = m.slots[:0]
-	return err
-}
-
-func (m *mover) finish() error {
-	err := m.write()
-	for i := 0; i < len(m.blocks) && err == nil; i++ {
-		err = m.tx.putBlock(m.blocks[i].link, m.blocks[i].locations)
-	}
-	return err
 }

@@ -4,13 +4,15 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog"
+
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 )
 
-// A log record's body describes itself, so that the index can be rebuilt from the log. Integers are little-endian:
+// A log record's label describes it, so that the index can be rebuilt from the log. Integers are little-endian:
 //
 //	u8 kind | u64 stream | u64 sequence number | u64 ledger | u32 entry | u64 append time in ms | the producer's bytes
-const recordHeadSize = 37
+const recordHeadSize = seglog.LabelSize
 
 type recordKind byte
 
@@ -18,6 +20,8 @@ const (
 	entryRecord recordKind = 1
 	// movedRecord is an entry that was copied out of a mostly dead segment.
 	movedRecord recordKind = 2
+	// standInRecord takes the place of an entry that a repair found lost.
+	standInRecord recordKind = 3
 )
 
 type recordHead struct {
@@ -39,7 +43,7 @@ func (h recordHead) encode() (b [recordHeadSize]byte) {
 }
 
 func parseRecord(body []byte) (recordHead, error) {
-	if len(body) < recordHeadSize || recordKind(body[0]) != entryRecord && recordKind(body[0]) != movedRecord {
+	if len(body) < recordHeadSize || recordKind(body[0]) < entryRecord || recordKind(body[0]) > standInRecord {
 		return recordHead{}, fmt.Errorf("%w: a log record is of an unknown kind", ErrCorrupt)
 	}
 	return recordHead{

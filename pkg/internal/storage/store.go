@@ -10,14 +10,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.etcd.io/bbolt"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/damage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/metadb"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog"
 )
 
 var (
 	// ErrCorrupt marks damage to data that was synced.
-	ErrCorrupt = seglog.ErrCorrupt
+	ErrCorrupt = damage.ErrCorrupt
 	// ErrClosed marks a write to a store that is closed, or to a stream that is deleted.
 	ErrClosed = errors.New("the log is closed")
 )
@@ -33,14 +34,18 @@ type Options struct {
 	SegmentSize     uint32
 	CheckpointBytes int
 	BeforeCommit    func() error
+	SkipSync        bool // of the metadata
 }
 
 // Store is an open data directory. Its caller holds the directory's lock.
 type Store struct {
 	options    Options
-	db         *bbolt.DB
+	db         *metadb.DB
 	log        *seglog.Log
 	nextLedger atomic.Int64
+	found      metadb.Report
+	full       atomic.Pointer[error] // It changes under logMu.
+	backups    atomic.Int32          // While any runs, no segment is removed.
 
 	commitMu sync.Mutex // Held across each bbolt commit and what follows from it in memory.
 	root     root
@@ -60,32 +65,71 @@ type Store struct {
 	workers               sync.WaitGroup
 }
 
-// Open opens or creates a store, and recovers from a crash.
-func Open(dir string, options Options) (*Store, error) {
+func newStore(dir string, options Options) *Store {
 	options.SegmentSize = cmp.Or(options.SegmentSize, 64<<20)
 	options.CheckpointBytes = cmp.Or(options.CheckpointBytes, 16<<20)
 	if options.FS == nil {
 		options.FS = seglog.Dir(filepath.Join(dir, logDir))
 	}
-	db, err := openDirectory(dir, options.FS)
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", dir, err)
-	}
-	s := &Store{
-		options: options, db: db, dirty: map[StreamID]*Stream{}, streams: map[StreamID]*Stream{},
+	return &Store{
+		options: options, dirty: map[StreamID]*Stream{}, streams: map[StreamID]*Stream{},
 		queued: make(chan struct{}, 1), checkpointDue: make(chan struct{}, 1),
 	}
-	if err := s.recover(); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), db.Close())
+}
+
+// Open opens or creates a store, and recovers from a crash.
+func Open(dir string, options Options) (*Store, error) {
+	s := newStore(dir, options)
+	if err := s.open(dir); errors.Is(err, ErrCorrupt) {
+		return nil, fmt.Errorf("open %s: %w; `pulsar-daemon verify` says what that costs, and `pulsar-daemon repair` mends it", dir, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("open %s: %w", dir, err)
+	}
+	if err := s.log.CheckReserve(); err != nil {
+		_ = s.noteFull(err) // It has been logged, and appends return it.
+	}
+	if s.unindexedBytes > 0 {
+		signal(s.checkpointDue) // Recovery has dropped the seal that vouched for the last group.
 	}
 	s.workers.Go(s.runWriter)
 	s.workers.Go(s.runCheckpointer)
 	return s, nil
 }
 
+func (s *Store) open(dir string) (err error) {
+	if err := prepare(dir, s.options.FS); err != nil {
+		return err
+	}
+	s.db, s.found, err = metadb.Open(filepath.Join(dir, metaFile), metadb.Options{
+		MakeRoom: s.makeRoom, BeforeCommit: s.options.BeforeCommit, SkipSync: s.options.SkipSync,
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", metaFile, err)
+	}
+	if err := s.recover(); err != nil {
+		return errors.Join(err, s.db.Close())
+	}
+	return nil
+}
+
+// FoundAtOpen returns the records in which Open put a flipped bit right, and those that it could not.
+// The zero Key stands for the store's own.
+func (s *Store) FoundAtOpen() (mended, damaged []Key) {
+	shown := func(keys []Key) (list []Key) {
+		for _, key := range keys {
+			if isOwn(key) {
+				key = Key{}
+			}
+			list = append(list, key)
+		}
+		return list
+	}
+	return shown(s.found.Mended), shown(s.found.Damaged)
+}
+
 func (s *Store) recover() error {
 	err := s.View(func(tx *Tx) error {
-		_, err := tx.getFixed(rootBucket, rootKey, &s.root)
+		_, err := tx.getFixed(rootKey(), &s.root)
 		return err
 	})
 	if err != nil {
@@ -96,9 +140,12 @@ func (s *Store) recover() error {
 	return err
 }
 
-func (s *Store) replay(at seglog.Location, body []byte) error {
+func (s *Store) replay(at seglog.Location, body []byte, flaw seglog.Flaw) error {
+	if flaw == seglog.Unreadable {
+		return fmt.Errorf("%w: the records at %s", ErrCorrupt, at.Position)
+	}
 	head, err := parseRecord(body)
-	if err != nil || head.kind == movedRecord { // A copy counts only once the index points at it.
+	if err != nil || head.kind != entryRecord { // The others count only once the index points at them.
 		return err
 	}
 	stream, err := s.Stream(head.stream)
@@ -109,6 +156,9 @@ func (s *Store) replay(at seglog.Location, body []byte) error {
 	}
 	if end := stream.End(); head.seq != end {
 		return fmt.Errorf("%w: stream %d has entry %d where %d belongs", ErrCorrupt, head.stream, head.seq, end)
+	}
+	if flaw != seglog.Intact { // It keeps its place, and reading it fails.
+		s.options.Logger.Error("a stored entry is damaged", "topic", stream.owner, "entry", head.id.String(), "at", at.Position.String())
 	}
 	s.nextLedger.Store(max(s.nextLedger.Load(), head.id.Ledger+1))
 	s.publish(stream, head, at)
@@ -136,13 +186,13 @@ func (s *Store) nowMillis() int64 { return s.options.Now().UnixMilli() }
 
 func (s *Store) newLedgerID() int64 { return s.nextLedger.Add(1) - 1 }
 
-// Health fails if the log has stopped taking writes, or if the metadata cannot be read.
+// Health fails if the store takes no writes, or if the metadata cannot be read.
 func (s *Store) Health() error {
 	s.logMu.Lock()
 	failure := s.log.Failure()
 	s.logMu.Unlock()
-	return errors.Join(failure, s.View(func(tx *Tx) error {
-		_, err := tx.get(rootBucket, rootKey)
+	return errors.Join(failure, s.db.Failure(), s.CheckRoom(), s.View(func(tx *Tx) error {
+		_, err := tx.meta.Get(rootKey())
 		return err
 	}))
 }

@@ -25,7 +25,7 @@ const firstSegment = "0000000001.seg"
 
 func options(fs seglog.FS, ledgerEntries int64) storage.Options {
 	return storage.Options{
-		Now: time.Now, Logger: slog.New(slog.DiscardHandler), FS: fs, SegmentSize: 4096,
+		Now: time.Now, Logger: slog.New(slog.DiscardHandler), FS: fs, SegmentSize: 4096, SkipSync: true,
 		Rollover: storage.Rollover{MaxEntries: ledgerEntries, MaxBytes: 1 << 40, MaxAge: time.Hour},
 	}
 }
@@ -57,7 +57,7 @@ func open(t *testing.T, dir string, options storage.Options) (store *storage.Sto
 func createStream(store *storage.Store) (*storage.Stream, error) {
 	var id storage.StreamID
 	err := store.Update(func(tx *storage.Tx) (err error) {
-		id, err = tx.CreateStream()
+		id, err = tx.CreateStream("a topic")
 		return err
 	})
 	if err != nil {
@@ -199,6 +199,12 @@ func TestAFullDiskFailsOneProducerButAFailedSyncStopsThemAll(t *testing.T) {
 	}
 }
 
+func logBytes(fs *faultfs.FS) int {
+	fs = fs.Clone()
+	_ = fs.Remove("reserve") // It need not be there.
+	return fs.Bytes()
+}
+
 func TestReclaimGivesSpaceBackAndKeepsTheSurvivors(t *testing.T) {
 	dir, fs := t.TempDir(), faultfs.New()
 	store, closeStore := open(t, dir, options(fs, 1000))
@@ -207,14 +213,14 @@ func TestReclaimGivesSpaceBackAndKeepsTheSurvivors(t *testing.T) {
 		fill(t, kept, 1, 20)
 		fill(t, doomed, 2, 400)
 	}
-	before := fs.Bytes()
+	before := logBytes(fs)
 	check(t, store.Update(func(tx *storage.Tx) error { return tx.DeleteStream(doomed.StreamID()) }))
 	for must(store.Reclaim()) {
 		wantNumbered(t, kept, 0, 60)
 	}
 	check(t, closeStore())
-	if fs.Bytes() > before/8 {
-		t.Errorf("the log has %d of its %d bytes, though less than a tenth is live", fs.Bytes(), before)
+	if logBytes(fs) > before/8 {
+		t.Errorf("the log has %d of its %d bytes, though less than a tenth is live", logBytes(fs), before)
 	}
 	store, _ = open(t, dir, options(fs, 1000))
 	wantNumbered(t, must(store.Stream(kept.StreamID())), 0, 60)
@@ -230,7 +236,7 @@ func TestAFlippedBitIsReportedAndSparesOtherStreams(t *testing.T) {
 	fill(t, damaged, 1, 100)
 	fill(t, intact, 3, 100)
 	check(t, closeStore())
-	fs.Flip(firstSegment, 120)
+	fs.Flip(firstSegment, 120, 1)
 
 	store, _ = open(t, dir, options(fs, 100))
 	if _, err := readAll(must(store.Stream(damaged.StreamID()))); !errors.Is(err, storage.ErrCorrupt) {
@@ -239,36 +245,19 @@ func TestAFlippedBitIsReportedAndSparesOtherStreams(t *testing.T) {
 	wantNumbered(t, must(store.Stream(intact.StreamID())), 0, 3)
 }
 
-func TestDamageBeforeALaterSyncIsNotTakenForATornTail(t *testing.T) {
+func TestRecordsThatCannotBeToldApartAfterTheCheckpointStopTheStart(t *testing.T) {
 	dir, fs := t.TempDir(), faultfs.New()
 	store, _ := open(t, dir, options(fs, 100))
 	stream := must(createStream(store))
 	fill(t, stream, 1, 100)
 	fill(t, stream, 1, 100)
 	crashed, crashedFS := crash(t, dir, fs, 1)
-	crashedFS.Flip(firstSegment, 120)
+	for offset := range 8 {
+		crashedFS.Flip(firstSegment, 30+offset, 0xff)
+	}
 	size := crashedFS.Bytes()
 	if _, err := storage.Open(crashed, options(crashedFS, 100)); !errors.Is(err, storage.ErrCorrupt) || crashedFS.Bytes() != size {
 		t.Errorf("opening gave %v, and left %d of %d bytes", err, crashedFS.Bytes(), size)
-	}
-}
-
-func TestAFlippedBitInMetadataIsNotData(t *testing.T) {
-	const table = storage.Table[string]("notes")
-	dir := t.TempDir()
-	store, closeStore := open(t, dir, options(nil, 100))
-	check(t, store.Update(func(tx *storage.Tx) error { return table.Put(tx, "key", "a telling value") }))
-	check(t, closeStore())
-	path := filepath.Join(dir, "meta.db")
-	check(t, os.WriteFile(path, []byte(strings.ReplaceAll(string(must(os.ReadFile(path))), "a telling value", "a tellinf value")), 0o600))
-
-	store, _ = open(t, dir, options(nil, 100))
-	err := store.View(func(tx *storage.Tx) error {
-		_, _, err := table.Get(tx, "key")
-		return err
-	})
-	if !errors.Is(err, storage.ErrCorrupt) {
-		t.Errorf("reading the damaged value gave %v", err)
 	}
 }
 

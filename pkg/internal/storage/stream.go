@@ -21,6 +21,7 @@ var errNoStream = errors.New("no such stream")
 type Stream struct {
 	store   *Store
 	id      StreamID
+	owner   string
 	pending atomic.Int64
 
 	mu      sync.Mutex
@@ -33,40 +34,58 @@ type Stream struct {
 func (s *Stream) Pending() int64 { return s.pending.Load() }
 
 // CreateStream makes an empty stream, which Store.Stream opens once the transaction has committed.
-func (tx *Tx) CreateStream() (StreamID, error) {
+// The owner names it in errors, and tells a repair whose it was.
+func (tx *Tx) CreateStream(owner string) (StreamID, error) {
 	tx.root.LastStream++
 	first := storedLedger{Ledger: Ledger{ID: tx.store.newLedgerID(), CreatedAt: tx.store.nowMillis()}}
-	return tx.root.LastStream, tx.putFixed(streamsBucket, numberKey(tx.root.LastStream), []storedLedger{first})
+	return tx.root.LastStream, tx.putStream(tx.root.LastStream, storedStream{owner, []storedLedger{first}})
 }
 
 // DeleteStream removes a stream and its index. Reclaim gives back its space in the log.
 func (tx *Tx) DeleteStream(id StreamID) error {
-	ledgers, err := tx.storedLedgers(id)
-	if err != nil {
+	stored, err := tx.getStream(id)
+	if unlessDamaged(err) != nil {
 		return err
 	}
-	for _, ledger := range ledgers {
+	for _, ledger := range stored.ledgers {
 		if err := tx.deleteBlocks(ledger.Head); err != nil {
 			return err
 		}
 	}
 	tx.afterCommit = append(tx.afterCommit, func() { tx.store.forget(id) })
-	return tx.delete(streamsBucket, numberKey(id))
+	return tx.meta.Delete(numberKey(streamsTable, id))
 }
 
-func (tx *Tx) storedLedgers(id StreamID) ([]storedLedger, error) {
-	value, err := tx.get(streamsBucket, numberKey(id))
+// storedStream is a stream's record: u16 the size of its owner | its owner | its ledgers.
+type storedStream struct {
+	owner   string
+	ledgers []storedLedger
+}
+
+func (tx *Tx) getStream(id StreamID) (storedStream, error) {
+	key := numberKey(streamsTable, id)
+	value, err := tx.meta.Get(key)
 	if err != nil {
-		return nil, err
+		return storedStream{}, err
 	}
 	if value == nil {
-		return nil, fmt.Errorf("%w: %d", errNoStream, id)
+		return storedStream{}, fmt.Errorf("%w: %d", errNoStream, id)
 	}
-	ledgers := make([]storedLedger, len(value)/binary.Size(storedLedger{}))
-	if _, err := binary.Decode(value, binary.LittleEndian, ledgers); err != nil || len(ledgers) == 0 {
-		return nil, damaged(streamsBucket, numberKey(id))
+	ownerEnd := 2 + int(binary.LittleEndian.Uint16(value))
+	stored := storedStream{string(value[2:ownerEnd]), make([]storedLedger, len(value[ownerEnd:])/binary.Size(storedLedger{}))}
+	if _, err := binary.Decode(value[ownerEnd:], binary.LittleEndian, stored.ledgers); err != nil || len(stored.ledgers) == 0 {
+		return storedStream{}, key.Damaged()
 	}
-	return ledgers, nil
+	return stored, nil
+}
+
+func (tx *Tx) putStream(id StreamID, stored storedStream) error {
+	value := append(binary.LittleEndian.AppendUint16(nil, uint16(len(stored.owner))), stored.owner...)
+	value, err := binary.Append(value, binary.LittleEndian, stored.ledgers)
+	if err != nil {
+		return err
+	}
+	return tx.meta.Put(numberKey(streamsTable, id), value)
 }
 
 // Stream opens a stream. It must not be called from within a transaction, nor while the stream is being deleted.
@@ -78,8 +97,9 @@ func (s *Store) Stream(id StreamID) (*Stream, error) {
 	}
 	stream := &Stream{store: s, id: id}
 	err := s.View(func(tx *Tx) error {
-		ledgers, err := tx.storedLedgers(id)
-		for _, ledger := range ledgers {
+		stored, err := tx.getStream(id)
+		stream.owner = stored.owner
+		for _, ledger := range stored.ledgers {
 			stream.ledgers = append(stream.ledgers, &liveLedger{storedLedger: ledger})
 		}
 		return err
@@ -105,6 +125,9 @@ func (s *Store) forget(id StreamID) {
 
 // StreamID is the number by which Store.Stream finds the stream.
 func (s *Stream) StreamID() StreamID { return s.id }
+
+// Owner is what the stream was created with.
+func (s *Stream) Owner() string { return s.owner }
 
 func (s *Stream) open() *liveLedger { return s.ledgers[len(s.ledgers)-1] }
 

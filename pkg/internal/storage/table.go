@@ -5,15 +5,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 )
 
 // Table is a named set of metadata records of one type, which are stored as JSON.
 type Table[T any] string
 
+func (t Table[T]) key(name string) Key { return Key{Table: string(t), Name: name} }
+
 // Get returns the record with the key.
 func (t Table[T]) Get(tx *Tx, key string) (record T, found bool, err error) {
-	value, err := tx.get(string(t), key)
+	value, err := tx.meta.Get(t.key(key))
 	if value == nil {
 		return record, false, err
 	}
@@ -24,10 +27,7 @@ func (t Table[T]) Get(tx *Tx, key string) (record T, found bool, err error) {
 }
 
 // Has reports whether there is a record with the key.
-func (t Table[T]) Has(tx *Tx, key string) bool {
-	b := tx.bolt.Bucket([]byte(t))
-	return b != nil && b.Get([]byte(key)) != nil
-}
+func (t Table[T]) Has(tx *Tx, key string) bool { return tx.meta.Has(t.key(key)) }
 
 // Put stores a record.
 func (t Table[T]) Put(tx *Tx, key string, record T) error {
@@ -37,11 +37,21 @@ func (t Table[T]) Put(tx *Tx, key string, record T) error {
 	if err := encoder.Encode(record); err != nil {
 		return fmt.Errorf("encode %q in %s: %w", key, t, err)
 	}
-	return tx.put(string(t), key, value.Bytes())
+	return tx.meta.Put(t.key(key), value.Bytes())
+}
+
+// PutAll stores records in the order of their keys. In any other, bbolt takes quadratic time.
+func (t Table[T]) PutAll(tx *Tx, records map[string]T) error {
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		if err := t.Put(tx, key, records[key]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Delete removes a record, if it is there.
-func (t Table[T]) Delete(tx *Tx, key string) error { return tx.delete(string(t), key) }
+func (t Table[T]) Delete(tx *Tx, key string) error { return tx.meta.Delete(t.key(key)) }
 
 // DeleteAll removes the records whose keys have the prefix.
 func (t Table[T]) DeleteAll(tx *Tx, prefix string) error {
@@ -54,20 +64,7 @@ func (t Table[T]) DeleteAll(tx *Tx, prefix string) error {
 }
 
 // Keys yields, in order, the keys that have the prefix. The table must not change meanwhile.
-func (t Table[T]) Keys(tx *Tx, prefix string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		b := tx.bolt.Bucket([]byte(t))
-		if b == nil {
-			return
-		}
-		cursor, start := b.Cursor(), []byte(prefix)
-		for key, _ := cursor.Seek(start); key != nil && bytes.HasPrefix(key, start); key, _ = cursor.Next() {
-			if !yield(string(key)) {
-				return
-			}
-		}
-	}
-}
+func (t Table[T]) Keys(tx *Tx, prefix string) iter.Seq[string] { return tx.meta.Names(t.key(prefix)) }
 
 // All returns the records whose keys have the prefix, by the rest of their keys.
 func (t Table[T]) All(tx *Tx, prefix string) (map[string]T, error) {

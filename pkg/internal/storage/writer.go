@@ -91,7 +91,7 @@ func (s *Store) writeGroup(group *seglog.Group, appends []pendingAppend) int {
 		err       error
 	)
 	if group.Size() > 0 {
-		locations, err = s.log.Append(group)
+		locations, err = s.appendToLog(group)
 	}
 	for i := range appends {
 		p := &appends[i]

@@ -39,6 +39,14 @@ func NewCursor(start Seq) *Cursor {
 // Start is the first entry that is not acknowledged.
 func (c *Cursor) Start() Seq { return c.start }
 
+// Reach is the entry after the last that is acknowledged.
+func (c *Cursor) Reach() Seq {
+	if c.beyond.IsEmpty() {
+		return c.start
+	}
+	return Seq(c.beyond.Maximum()) + 1
+}
+
 // IsAcked reports whether the whole entry is acknowledged.
 func (c *Cursor) IsAcked(seq Seq) bool { return seq < c.start || c.beyond.Contains(uint64(seq)) }
 

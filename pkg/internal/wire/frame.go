@@ -43,11 +43,8 @@ func ReadFrame(r io.Reader, limit int) (Frame, error) {
 	if size < 4 || uint64(size) > uint64(limit) {
 		return Frame{}, fmt.Errorf("%w: its size is %d bytes, and the limit is %d", ErrMalformed, size, limit)
 	}
-	body := make([]byte, size)
-	if _, err := io.ReadFull(r, body); err != nil {
-		if errors.Is(err, io.EOF) {
-			err = io.ErrUnexpectedEOF
-		}
+	body, err := readBody(r, int(size))
+	if err != nil {
 		return Frame{}, err
 	}
 	command := new(pb.BaseCommand)
@@ -59,6 +56,22 @@ func ReadFrame(r io.Reader, limit int) (Frame, error) {
 		return Frame{}, err
 	}
 	return Frame{Command: command, Entry: entry}, nil
+}
+
+// readBody takes memory in step with the bytes that arrive, not with those that are announced.
+func readBody(r io.Reader, size int) ([]byte, error) {
+	const growth, first = 16, 64 << 10
+	var body []byte
+	for len(body) < size {
+		grown := make([]byte, min(max(len(body)*growth, first), size))
+		if _, err := io.ReadFull(r, grown[copy(grown, body):]); errors.Is(err, io.EOF) {
+			return nil, io.ErrUnexpectedEOF
+		} else if err != nil {
+			return nil, err
+		}
+		body = grown
+	}
+	return body, nil
 }
 
 // requireBody relies on each body's field number being its type's value.

@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/snappy"
@@ -107,4 +109,36 @@ func FuzzAFrameIsReadOrRefused(f *testing.F) {
 			t.Errorf("a batch of %d opened as %d", accepted.Messages(), len(messages))
 		}
 	})
+}
+
+func FuzzABatchIsOpenedOrRefused(f *testing.F) {
+	plain := must(wire.JoinBatch([]wire.Message{{Metadata: &pb.SingleMessageMetadata{PartitionKey: new("k")}, Payload: []byte("payload")}}))
+	packed := must(entry(&pb.MessageMetadata{NumMessagesInBatch: new(int32(1)), Compression: pb.CompressionType_ZLIB.Enum()}, nil).WithBatch(must(wire.SplitBatch(plain, 1))))
+	for kind := range uint8(5) {
+		f.Add(kind, uint8(1), uint16(len(plain)), plain)
+		f.Add(kind, uint8(1), uint16(len(plain)), packed.Payload)
+	}
+	f.Fuzz(func(t *testing.T, kind, count uint8, size uint16, payload []byte) {
+		e := entry(&pb.MessageMetadata{
+			NumMessagesInBatch: new(int32(count)), Compression: pb.CompressionType(kind % 5).Enum(), UncompressedSize: new(uint32(size)),
+		}, payload)
+		messages, err := e.Batch()
+		if err != nil {
+			return
+		}
+		for i, again := range must(must(e.WithBatch(messages)).Batch()) {
+			if !bytes.Equal(again.Payload, messages[i].Payload) {
+				t.Errorf("message %d changed from %q to %q", i, messages[i].Payload, again.Payload)
+			}
+		}
+	})
+}
+
+func TestAFrameTakesMemoryOnlyAsItArrives(t *testing.T) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := wire.ReadFrame(strings.NewReader("\x3f\xff\xff\xff a few bytes"), 1<<30)
+	if runtime.ReadMemStats(&after); !errors.Is(err, io.ErrUnexpectedEOF) || after.TotalAlloc-before.TotalAlloc > 1<<20 {
+		t.Errorf("it took %d bytes, and gave %v", after.TotalAlloc-before.TotalAlloc, err)
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"os"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -20,6 +19,8 @@ const (
 	farewell = time.Second
 	// maxConnectFrame keeps a client that has not been let in from making the broker allocate much.
 	maxConnectFrame = 64 << 10
+	// connectTimeout is how long a client may take to be let in, however many bytes it sends meanwhile.
+	connectTimeout = 10 * time.Second
 )
 
 // errViolation marks a command that is not allowed where it came. The connection is closed, as Pulsar closes it.
@@ -56,29 +57,59 @@ func newConn(s *Server, socket net.Conn) *conn {
 // Address implements engine.Client.
 func (c *conn) Address() string { return c.socket.RemoteAddr().String() }
 
+func (c *conn) host() string {
+	host, _, _ := net.SplitHostPort(c.Address())
+	return host
+}
+
 // Version implements engine.Client.
 func (c *conn) Version() string { return c.clientVersion }
 
 func (c *conn) serve() {
 	var writer sync.WaitGroup
 	writer.Go(func() {
-		if c.out.run(c.socket, c.resumeConsumers) != nil {
+		if c.out.run(c.socket, func() { c.contain(c.resumeConsumers) }) != nil {
 			_ = c.socket.Close() // That ends the reader, which reports why.
 		}
 	})
 	stopWatching := c.watchPulse()
-	err := c.readFrames()
+	var err error
+	c.contain(func() { err = c.readFrames() })
 	close(c.ending)
 	stopWatching()
 	if errors.Is(err, wire.ErrMalformed) || errors.Is(err, errViolation) {
 		c.Logger.Warn("closed a connection", "client", c.Address(), "cause", err)
 	}
-	c.release()
+	c.contain(c.release)
 	close(c.ended)
 
 	_ = c.socket.SetDeadline(time.Now().Add(farewell))
 	c.out.close()
 	writer.Wait()
+	c.hangUp()
+}
+
+// contain lets a panic end only this connection.
+func (c *conn) contain(work func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.Logger.Error("a connection's handler panicked", "client", c.Address(), "cause", cause, "stack", string(debug.Stack()))
+			c.stopReading()
+		}
+	}()
+	work()
+}
+
+// turnAway tells a client why it is not served.
+func (c *conn) turnAway(reason error) {
+	_ = c.socket.SetDeadline(time.Now().Add(farewell))
+	c.reply(noRequest, reason)
+	c.out.close()
+	_ = c.out.run(c.socket, func() {}) // A client that has gone needs no answer.
+	c.hangUp()
+}
+
+func (c *conn) hangUp() {
 	if half, ok := c.socket.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
 		// Closing with unread bytes would reset the connection, and the client could lose its last receipts.
 		_, _ = io.Copy(io.Discard, c.socket)
@@ -96,28 +127,27 @@ func (c *conn) stopReading() {
 }
 
 func (c *conn) readFrames() (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			c.Logger.Error("a connection's handler panicked", "client", c.Address(), "cause", cause, "stack", string(debug.Stack()))
-			err = os.ErrClosed
-		}
-	}()
 	r := bufio.NewReaderSize(&c.pulse, 16<<10)
 	c.pulse.source = c.socket
-	for {
-		limit := maxConnectFrame
-		if c.isConnected {
-			limit = int(c.Engine.Settings().MaxMessageSize) + wire.FrameOverhead
-		}
-		frame, err := wire.ReadFrame(r, limit)
-		if err != nil {
-			return err
-		}
-		if err := c.handle(frame); err != nil {
-			return err
-		}
+	tooLate := time.AfterFunc(connectTimeout, func() { _ = c.socket.Close() })
+	for err == nil && !c.isConnected {
+		err = c.serveFrame(r, maxConnectFrame)
+	}
+	for tooLate.Stop(); err == nil; {
+		err = c.serveFrame(r, int(c.Engine.Settings().MaxMessageSize)+wire.FrameOverhead)
+	}
+	return err
+}
+
+func (c *conn) serveFrame(r io.Reader, limit int) error {
+	frame, err := wire.ReadFrame(r, limit)
+	if err == nil {
+		err = c.handle(frame)
+	}
+	if err == nil {
 		c.out.awaitRoom(int(c.Engine.Settings().MaxPendingSends))
 	}
+	return err
 }
 
 // release closes what the client had open, and waits for the receipts that are on their way.

@@ -8,11 +8,14 @@
 package binproto
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"net"
 	"sync"
 	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
@@ -37,11 +40,12 @@ type Server struct {
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
+	hosts map[string]int // How many of them each has.
 }
 
 // Serve starts serving, and takes over the listener.
 func Serve(listener net.Listener, options Options) *Server {
-	s := &Server{Options: options, listener: listener, closing: make(chan struct{}), conns: map[*conn]struct{}{}}
+	s := &Server{Options: options, listener: listener, closing: make(chan struct{}), conns: map[*conn]struct{}{}, hosts: map[string]int{}}
 	s.workers.Go(s.accept)
 	return s
 }
@@ -57,17 +61,43 @@ func (s *Server) accept() {
 			continue
 		}
 		c := newConn(s, socket)
-		s.mu.Lock()
-		if s.conns[c] = struct{}{}; s.isClosing() {
-			c.stopReading()
+		if err := s.add(c); err != nil {
+			s.workers.Go(func() { c.turnAway(err) })
+			continue
 		}
-		s.mu.Unlock()
 		s.workers.Go(func() {
+			defer s.remove(c)
 			c.serve()
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			delete(s.conns, c)
 		})
+	}
+}
+
+// mostConnections bounds the memory that clients can take, unless brokerMaxConnections sets another limit.
+const mostConnections = 20_000
+
+func (s *Server) add(c *conn) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	limits := s.Engine.Settings()
+	if len(s.conns) >= int(cmp.Or(limits.MaxConnections, mostConnections)) {
+		return &engine.Refusal{Code: pb.ServerError_NotAllowedError, Message: "Reached the maximum number of connections"}
+	}
+	if limit := limits.MaxConnectionsPerIP; limit > 0 && s.hosts[c.host()] >= int(limit) {
+		return &engine.Refusal{Code: pb.ServerError_NotAllowedError, Message: "Reached the maximum number of connections on address" + c.Address()}
+	}
+	s.hosts[c.host()]++
+	if s.conns[c] = struct{}{}; s.isClosing() {
+		c.stopReading()
+	}
+	return nil
+}
+
+func (s *Server) remove(c *conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c)
+	if s.hosts[c.host()]--; s.hosts[c.host()] == 0 {
+		delete(s.hosts, c.host())
 	}
 }
 

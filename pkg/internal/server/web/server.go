@@ -9,7 +9,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -36,7 +38,8 @@ type Server struct {
 	http    *http.Server
 	serving sync.WaitGroup
 	// handling is held for reading by each request, so that Close can wait for them all.
-	handling sync.RWMutex
+	handling    sync.RWMutex
+	connections atomic.Int64
 }
 
 // Serve starts serving, and takes over the listener.
@@ -45,7 +48,7 @@ func Serve(listener net.Listener, options Options) *Server {
 	s.mountAll()
 	s.http = &http.Server{
 		Handler: s, ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 30 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 5 * time.Minute, ConnState: s.countConnection,
 	}
 	s.serving.Go(func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -71,6 +74,19 @@ func (s *Server) mountAll() {
 	s.mountMessages()
 	s.mountStats()
 	s.mountSchemas()
+	s.mountBackup()
+}
+
+// countConnection closes one too many before anything is read from it.
+func (s *Server) countConnection(conn net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		if limit := s.Engine.Settings().MaxHTTPConnections; s.connections.Add(1) > int64(limit) && limit > 0 {
+			_ = conn.Close() // Its goroutine then ends, and counts it as closed.
+		}
+	case http.StateClosed, http.StateHijacked:
+		s.connections.Add(-1)
+	}
 }
 
 // Close stops reading, and answers every request that has been read.
@@ -91,6 +107,12 @@ func (s *Server) Close() error {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.handling.RLock()
 	defer s.handling.RUnlock()
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.Logger.Error("a request's handler panicked", "cause", cause, "stack", string(debug.Stack()))
+			s.writeError(w, r, api.Refuse(http.StatusInternalServerError, "The broker failed at this request; its log has the cause"))
+		}
+	}()
 	result, err := s.route(w, r)
 	if err == nil {
 		err = writeResult(w, r, result)

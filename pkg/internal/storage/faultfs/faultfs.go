@@ -2,6 +2,7 @@
 package faultfs
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog"
 )
@@ -22,6 +24,7 @@ type FS struct {
 	// files is what a running program sees, and durable the names that a power cut leaves.
 	files, durable map[string]*file
 	hook           func(operation string) error
+	capacity       int // 0 is no limit.
 }
 
 // New returns an empty directory.
@@ -35,15 +38,20 @@ func (fs *FS) Intercept(hook func(operation string) error) {
 	fs.hook = hook
 }
 
-// change runs an operation unless the hook fails it. The hook may block, so it runs without the lock.
-func (fs *FS) change(operation string, do func()) error {
+// Try shows the hook an operation, which may be one of the test's own. The hook may block, so it runs without the lock.
+func (fs *FS) Try(operation string) error {
 	fs.mu.Lock()
 	hook := fs.hook
 	fs.mu.Unlock()
-	if hook != nil {
-		if err := hook(operation); err != nil {
-			return err
-		}
+	if hook == nil {
+		return nil
+	}
+	return hook(operation)
+}
+
+func (fs *FS) change(operation string, do func()) error {
+	if err := fs.Try(operation); err != nil {
+		return err
 	}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
@@ -68,18 +76,57 @@ func (fs *FS) PowerCut(random *rand.Rand) *FS {
 	return after
 }
 
-// Flip changes one bit of a file, as a failing disk would.
-func (fs *FS) Flip(name string, offset int) {
+// Clone returns what a kill would leave, once the kernel has written it out.
+func (fs *FS) Clone() *FS {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	fs.files[name].data[offset] ^= 1
-	fs.files[name].synced[offset] ^= 1
+	clone := New()
+	for name, f := range fs.files {
+		clone.files[name] = &file{fs: clone, data: slices.Clone(f.data), synced: slices.Clone(f.data)}
+	}
+	clone.durable = maps.Clone(clone.files)
+	return clone
+}
+
+// Find returns where a text first stands in a file, or -1.
+func (fs *FS) Find(name, text string) int {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	return bytes.Index(fs.files[name].data, []byte(text))
+}
+
+// Flip changes bits of a file's byte, as a failing disk would.
+func (fs *FS) Flip(name string, offset int, mask byte) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.files[name].data[offset] ^= mask
+	fs.files[name].synced[offset] ^= mask
+}
+
+// Limit makes the disk hold only so many bytes, or any number if that is 0.
+func (fs *FS) Limit(capacity int) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.capacity = capacity
 }
 
 // Bytes is the size of all the files.
-func (fs *FS) Bytes() (total int) {
+func (fs *FS) Bytes() int {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
+	return fs.bytes()
+}
+
+// grow resizes a file unless that takes more than the disk holds.
+func (fs *FS) grow(f *file, size int) error {
+	if size > len(f.data) && fs.capacity > 0 && fs.bytes()+size-len(f.data) > fs.capacity {
+		return syscall.ENOSPC
+	}
+	f.resize(max(len(f.data), size))
+	return nil
+}
+
+func (fs *FS) bytes() (total int) {
 	for _, f := range fs.files {
 		total += len(f.data)
 	}
@@ -151,11 +198,13 @@ func (f *file) ReadAt(buf []byte, offset int64) (int, error) {
 }
 
 func (f *file) WriteAt(buf []byte, offset int64) (int, error) {
+	var full error
 	err := f.fs.change("write", func() {
-		f.resize(max(len(f.data), int(offset)+len(buf)))
-		copy(f.data[offset:], buf)
+		if full = f.fs.grow(f, int(offset)+len(buf)); full == nil {
+			copy(f.data[offset:], buf)
+		}
 	})
-	if err != nil {
+	if err = errors.Join(err, full); err != nil {
 		return 0, err
 	}
 	return len(buf), nil
@@ -172,7 +221,9 @@ func (f *file) Size() (int64, error) {
 }
 
 func (f *file) Allocate(size int64) error {
-	return f.fs.change("allocate", func() { f.resize(max(len(f.data), int(size))) })
+	var full error
+	err := f.fs.change("allocate", func() { full = f.fs.grow(f, int(size)) })
+	return errors.Join(err, full)
 }
 
 func (f *file) Truncate(size int64) error {

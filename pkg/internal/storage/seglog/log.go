@@ -3,18 +3,27 @@ package seglog
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"slices"
 	"sync"
-)
 
-// allocationStep is how far ahead space is reserved. It is small because most logs are, and live only for a test.
-const allocationStep = 1 << 20
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/damage"
+)
 
 // Position is a place in the log.
 type Position struct {
 	Segment, Offset uint32
+}
+
+func (p Position) String() string {
+	return fmt.Sprintf("byte %d of segment %s", p.Offset, SegmentName(p.Segment))
+}
+
+// Before reports whether the position comes earlier in the log than the other.
+func (p Position) Before(other Position) bool {
+	return p.Segment < other.Segment || p.Segment == other.Segment && p.Offset < other.Offset
 }
 
 // Location is where a record starts, and the size of its body.
@@ -23,7 +32,8 @@ type Location struct {
 	Size uint32
 }
 
-func (l Location) end() uint32 { return l.Offset + RecordOverhead + l.Size }
+// End is the offset after the record.
+func (l Location) End() uint32 { return l.Offset + RecordOverhead + l.Size }
 
 // Log is an open log.
 type Log struct {
@@ -37,7 +47,9 @@ type Log struct {
 	active    *segment // nil until the first append to a new log
 	end       uint32
 	allocated int64
+	reserved  int64
 	failure   error
+	seal      [labelEnd]byte
 }
 
 // Group is records that are written and synced together.
@@ -46,7 +58,7 @@ type Group struct {
 	starts []uint32
 }
 
-// Add appends a record whose body is the parts, joined.
+// Add appends a record whose body is the parts, joined. The body starts with its label.
 func (g *Group) Add(parts ...[]byte) {
 	g.starts = append(g.starts, uint32(len(g.buf)))
 	g.buf = append(g.buf, make([]byte, RecordOverhead)...)
@@ -62,26 +74,44 @@ func (g *Group) Size() int { return len(g.buf) }
 func (g *Group) Reset() { g.buf, g.starts = g.buf[:0], g.starts[:0] }
 
 // Append writes and syncs a group, and returns where each of its records is.
-func (l *Log) Append(g *Group) ([]Location, error) {
+// It is refused if the disk has no room for it beside the reserve.
+func (l *Log) Append(g *Group) ([]Location, error) { return l.append(g, true) }
+
+// AppendUrgently is Append for a group that leads to more space. It may use up the reserve.
+func (l *Log) AppendUrgently(g *Group) ([]Location, error) {
+	locations, err := l.append(g, false)
+	if l.failure == nil && IsNoSpace(err) && l.ReleaseReserve() == nil {
+		return l.append(g, false)
+	}
+	return locations, err
+}
+
+func (l *Log) append(g *Group, keepsReserve bool) ([]Location, error) {
 	if l.failure != nil {
 		return nil, l.failure
 	}
-	if err := l.makeRoom(len(g.buf)); err != nil {
+	if err := l.makeRoom(len(g.buf), keepsReserve); err != nil {
 		return nil, fmt.Errorf("make room in the log: %w", err)
 	}
 	locations := make([]Location, len(g.starts))
 	for i, end := len(g.starts)-1, uint32(len(g.buf)); i >= 0; i, end = i-1, g.starts[i] {
 		start := g.starts[i]
-		l.active.seal(g.buf[start:end], l.end+start, l.end)
 		locations[i] = Location{Position{l.active.number, l.end + start}, end - start - RecordOverhead}
+		l.active.fillHead(g.buf[start:end], locations[i].Size, l.end+start, l.end)
 	}
 	if _, err := l.active.file.WriteAt(g.buf, int64(l.end)); err != nil {
+		// Not every file system keeps the space that it has promised.
+		if IsNoSpace(err) && l.trim() == nil {
+			return nil, err
+		}
 		return nil, l.stop(err)
 	}
 	if err := l.active.file.Sync(); err != nil {
 		return nil, l.stop(err)
 	}
 	l.end += uint32(len(g.buf))
+	l.active.fillHead(l.seal[:], 0, l.end, l.end)
+	_, _ = l.active.file.WriteAt(l.seal[:], int64(l.end)) // The group is safe without it.
 	return locations, nil
 }
 
@@ -89,25 +119,6 @@ func (l *Log) Append(g *Group) ([]Location, error) {
 func (l *Log) stop(cause error) error {
 	l.failure = fmt.Errorf("the log takes no writes until the broker restarts: %w", cause)
 	return l.failure
-}
-
-func (l *Log) makeRoom(size int) error {
-	if l.active == nil || l.end > segmentHeadSize && int64(l.end)+int64(size) > int64(l.segmentSize) {
-		if err := l.Roll(); err != nil {
-			return err
-		}
-	}
-	needed := int64(l.end) + int64(size)
-	if needed <= l.allocated {
-		return nil
-	}
-	// Busy logs grow in larger steps.
-	wanted := max(needed, min(needed+min(max(needed, allocationStep), 8*allocationStep), int64(l.segmentSize)))
-	if err := l.active.file.Allocate(wanted); err != nil {
-		return err
-	}
-	l.allocated = wanted
-	return nil
 }
 
 // Roll closes the active segment to appends and starts the next. Only the goroutine that appends may call it.
@@ -122,10 +133,14 @@ func (l *Log) Roll() error {
 			return l.stop(err)
 		}
 	}
+	return l.startSegment(number)
+}
+
+func (l *Log) startSegment(number uint32) error {
 	next, err := createSegment(l.fs, number)
 	if err != nil {
 		// The active segment may grow again only if it is sure to be the last.
-		if left := l.fs.Remove(segmentName(number)); left != nil && !errors.Is(left, fs.ErrNotExist) || l.fs.Sync() != nil {
+		if left := l.fs.Remove(SegmentName(number)); left != nil && !errors.Is(left, fs.ErrNotExist) || l.fs.Sync() != nil {
 			return l.stop(err)
 		}
 		return err
@@ -137,7 +152,7 @@ func (l *Log) Roll() error {
 	return nil
 }
 
-// trim gives back the space reserved beyond the last record.
+// trim gives back the space allocated beyond the last record.
 func (l *Log) trim() error {
 	l.allocated = int64(l.end)
 	if err := l.active.file.Truncate(int64(l.end)); err != nil {
@@ -160,7 +175,7 @@ func (l *Log) Read(locations []Location) ([][]byte, error) {
 	bodies := make([][]byte, 0, len(locations))
 	for len(locations) > 0 {
 		run := 1
-		for run < len(locations) && locations[run].Position == (Position{locations[0].Segment, locations[run-1].end()}) {
+		for run < len(locations) && locations[run].Position == (Position{locations[0].Segment, locations[run-1].End()}) {
 			run++
 		}
 		err := l.use(locations[0].Segment, func(s *segment) (err error) {
@@ -177,15 +192,17 @@ func (l *Log) Read(locations []Location) ([][]byte, error) {
 
 func (s *segment) read(bodies [][]byte, run []Location) ([][]byte, error) {
 	start := run[0].Offset
-	data := make([]byte, run[len(run)-1].end()-start)
-	if _, err := s.file.ReadAt(data, int64(start)); err != nil {
-		return bodies, fmt.Errorf("read at byte %d of segment %s: %w", start, segmentName(s.number), err)
+	data := make([]byte, run[len(run)-1].End()-start)
+	if _, err := s.file.ReadAt(data, int64(start)); errors.Is(err, io.EOF) {
+		return bodies, fmt.Errorf("%w: the file ends before the records at %s do", damage.ErrCorrupt, run[0].Position)
+	} else if err != nil {
+		return bodies, fmt.Errorf("read at %s: %w", run[0].Position, err)
 	}
 	for _, at := range run {
-		record := data[at.Offset-start : at.end()-start : at.end()-start]
+		record := data[at.Offset-start : at.End()-start : at.End()-start]
 		head, ok := s.parseHead(record, at.Offset)
-		if !ok || head.size != at.Size || head.bodySum != checksum(0, record[RecordOverhead:]) {
-			return bodies, s.damagedAt(at.Offset)
+		if !ok || head.size != at.Size || !head.covers(record[RecordOverhead:]) {
+			return bodies, fmt.Errorf("%w: the record at %s", damage.ErrCorrupt, at.Position)
 		}
 		bodies = append(bodies, record[RecordOverhead:])
 	}
@@ -195,14 +212,19 @@ func (s *segment) read(bodies [][]byte, run []Location) ([][]byte, error) {
 // Scan visits every record of a segment that is no longer appended to. The caller keeps it from being removed meanwhile.
 func (l *Log) Scan(number uint32, visit Visit) error {
 	s, err := l.open(number)
-	if err != nil {
-		return err
-	}
-	end, size, err := s.scan(segmentHeadSize, visit)
-	if err == nil && int64(end) != size {
-		return s.damagedAt(end)
+	if err == nil {
+		_, err = s.scan(segmentHeadSize, wholeSegment, visit)
 	}
 	return err
+}
+
+// Bytes returns a reader of a segment's bytes as they are. The caller keeps it from being removed meanwhile.
+func (l *Log) Bytes(number uint32) (io.ReaderAt, error) {
+	s, err := l.open(number)
+	if err != nil {
+		return nil, err
+	}
+	return s.file, nil
 }
 
 // Size returns the bytes in a segment.
@@ -234,7 +256,7 @@ func (l *Log) open(number uint32) (*segment, error) {
 	defer l.mu.Unlock()
 	s, exists := l.segments[number]
 	if !exists {
-		return nil, fmt.Errorf("%w: segment %s is missing", ErrCorrupt, segmentName(number))
+		return nil, fmt.Errorf("%w: segment %s is missing", damage.ErrCorrupt, SegmentName(number))
 	}
 	if s != nil {
 		return s, nil
@@ -262,10 +284,10 @@ func (l *Log) Remove(number uint32) error {
 			return err
 		}
 	}
-	return l.fs.Remove(segmentName(number))
+	return l.fs.Remove(SegmentName(number))
 }
 
-// Close gives back reserved space and closes the files.
+// Close gives back allocated space and closes the files.
 func (l *Log) Close() error {
 	var err error
 	if l.failure == nil && l.allocated > int64(l.end) {

@@ -1,14 +1,16 @@
 package seglog
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"strconv"
 	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/damage"
 )
 
 const (
@@ -17,93 +19,133 @@ const (
 
 	// RecordOverhead is what a record takes beyond its body.
 	RecordOverhead = 16
+	// LabelSize is the start of every body, which says what the record is.
+	LabelSize = 37
+	labelEnd  = RecordOverhead + LabelSize
 )
-
-// ErrCorrupt marks damage to data that was synced.
-var ErrCorrupt = errors.New("stored data is damaged")
 
 type segment struct {
 	number uint32
 	salt   uint32
 	file   File
+	// hasBadHead says that the salt was worked out from a record.
+	hasBadHead bool
 }
 
-func segmentName(number uint32) string { return fmt.Sprintf("%010d.seg", number) }
+// SegmentName is the name of a segment's file.
+func SegmentName(number uint32) string { return fmt.Sprintf("%010d.seg", number) }
 
-func parseSegmentName(name string) (uint32, bool) {
+// ParseSegmentName is the reverse of SegmentName.
+func ParseSegmentName(name string) (uint32, bool) {
 	number, err := strconv.ParseUint(strings.TrimSuffix(name, ".seg"), 10, 32)
-	return uint32(number), err == nil && segmentName(uint32(number)) == name
-}
-
-func checksum(seed uint32, data []byte) uint32 {
-	return crc32.Update(seed, crc32.MakeTable(crc32.Castagnoli), data)
+	return uint32(number), err == nil && SegmentName(uint32(number)) == name
 }
 
 func createSegment(fs FS, number uint32) (*segment, error) {
-	file, err := fs.Open(segmentName(number))
+	file, err := fs.Open(SegmentName(number))
 	if err != nil {
 		return nil, err
 	}
-	head := binary.LittleEndian.AppendUint32([]byte(segmentMagic), number)
-	head = append(head, 0, 0, 0, 0)
-	_, _ = rand.Read(head[12:]) // It never fails.
-	head = binary.LittleEndian.AppendUint32(head, checksum(0, head))
-	if _, err = file.WriteAt(head, 0); err == nil {
-		err = file.Sync()
-	}
-	if err == nil {
+	var salt [4]byte
+	_, _ = rand.Read(salt[:]) // It never fails.
+	s := &segment{number: number, salt: binary.LittleEndian.Uint32(salt[:]), file: file}
+	if err = s.writeHead(); err == nil {
 		err = fs.Sync()
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &segment{number: number, salt: binary.LittleEndian.Uint32(head[12:]), file: file}, nil
+	return s, nil
 }
 
 func openSegment(fs FS, number uint32) (*segment, error) {
-	file, err := fs.Open(segmentName(number))
+	file, err := fs.Open(SegmentName(number))
 	if err != nil {
 		return nil, err
 	}
-	head := make([]byte, segmentHeadSize)
-	if _, err := file.ReadAt(head, 0); err != nil && !errors.Is(err, io.EOF) {
+	s := &segment{number: number, file: file}
+	if err := s.readHead(); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	if string(head[:8]) != segmentMagic || binary.LittleEndian.Uint32(head[8:]) != number ||
-		binary.LittleEndian.Uint32(head[16:]) != checksum(0, head[:16]) {
-		return nil, errors.Join(fmt.Errorf("%w: the head of segment %s", ErrCorrupt, segmentName(number)), file.Close())
-	}
-	return &segment{number: number, salt: binary.LittleEndian.Uint32(head[12:]), file: file}, nil
+	return s, nil
 }
 
-// recordHead is a record's head whose checksum is right.
+func (s *segment) readHead() error {
+	head := make([]byte, segmentHeadSize)
+	if _, err := s.file.ReadAt(head, 0); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if s.salt = binary.LittleEndian.Uint32(head[12:]); bytes.Equal(head, s.head()) {
+		return nil
+	}
+	// Damage here must not cost the whole segment. Any whole record gives the salt away.
+	size, err := s.file.Size()
+	if err != nil {
+		return err
+	}
+	data := make([]byte, size)
+	if _, err := s.file.ReadAt(data, 0); err != nil && size > 0 {
+		return err
+	}
+	s.hasBadHead = true
+	for offset := uint32(segmentHeadSize); int64(offset)+labelEnd <= size; offset++ {
+		record := data[offset:]
+		head, isPlausible := decodeHead(record, offset)
+		if isPlausible && !head.isSeal() && int(head.size) <= len(record)-RecordOverhead && head.covers(record[RecordOverhead:][:head.size]) {
+			s.salt = binary.LittleEndian.Uint32(record) ^ damage.Checksum(0, record[4:labelEnd]) ^ offset
+			break
+		}
+	}
+	return nil
+}
+
+func (s *segment) head() []byte {
+	head := binary.LittleEndian.AppendUint32([]byte(segmentMagic), s.number)
+	head = binary.LittleEndian.AppendUint32(head, s.salt)
+	return binary.LittleEndian.AppendUint32(head, damage.Checksum(0, head))
+}
+
+func (s *segment) writeHead() error {
+	if _, err := s.file.WriteAt(s.head(), 0); err != nil {
+		return err
+	}
+	return s.file.Sync()
+}
+
 type recordHead struct {
 	bodySum, size, groupStart uint32
 }
 
-// seal fills in the head of a record that will be written at the offset.
-func (s *segment) seal(record []byte, offset, groupStart uint32) {
-	body := record[RecordOverhead:]
-	binary.LittleEndian.PutUint32(record[4:], checksum(0, body))
-	binary.LittleEndian.PutUint32(record[8:], uint32(len(body)))
+func (h recordHead) isSeal() bool { return h.size == 0 }
+
+func (h recordHead) covers(body []byte) bool { return h.bodySum == damage.Checksum(0, body) }
+
+// fillHead completes a record that will be written at the offset. A seal has room for a label, and no body.
+func (s *segment) fillHead(record []byte, bodySize, offset, groupStart uint32) {
+	binary.LittleEndian.PutUint32(record[4:], damage.Checksum(0, record[RecordOverhead:][:bodySize]))
+	binary.LittleEndian.PutUint32(record[8:], bodySize)
 	binary.LittleEndian.PutUint32(record[12:], groupStart)
-	binary.LittleEndian.PutUint32(record, checksum(s.salt^offset, record[4:RecordOverhead]))
+	binary.LittleEndian.PutUint32(record, s.headSum(record, offset))
 }
 
-// parseHead reads the head at the start of data, which lies at the offset.
+func (s *segment) headSum(record []byte, offset uint32) uint32 {
+	return damage.Checksum(0, record[4:labelEnd]) ^ s.salt ^ offset
+}
+
+func decodeHead(record []byte, offset uint32) (head recordHead, isPlausible bool) {
+	head = recordHead{
+		bodySum:    binary.LittleEndian.Uint32(record[4:]),
+		size:       binary.LittleEndian.Uint32(record[8:]),
+		groupStart: binary.LittleEndian.Uint32(record[12:]),
+	}
+	return head, head.groupStart >= segmentHeadSize && head.groupStart <= offset && (head.isSeal() || head.size >= LabelSize)
+}
+
+// parseHead reads the head at the start of data, which lies at the offset, and reports whether it and the label are right.
 func (s *segment) parseHead(data []byte, offset uint32) (recordHead, bool) {
-	if len(data) < RecordOverhead {
+	if len(data) < labelEnd {
 		return recordHead{}, false
 	}
-	head := recordHead{
-		bodySum:    binary.LittleEndian.Uint32(data[4:]),
-		size:       binary.LittleEndian.Uint32(data[8:]),
-		groupStart: binary.LittleEndian.Uint32(data[12:]),
-	}
-	isPlausible := head.groupStart >= segmentHeadSize && head.groupStart <= offset
-	return head, isPlausible && binary.LittleEndian.Uint32(data) == checksum(s.salt^offset, data[4:RecordOverhead])
-}
-
-func (s *segment) damagedAt(offset uint32) error {
-	return fmt.Errorf("%w: the record at byte %d of segment %s", ErrCorrupt, offset, segmentName(s.number))
+	head, isPlausible := decodeHead(data, offset)
+	return head, isPlausible && binary.LittleEndian.Uint32(data) == s.headSum(data, offset)
 }

@@ -1,0 +1,164 @@
+package daemon
+
+import (
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog"
+)
+
+// answerPatience is how long a running broker may take to copy its metadata, before the archive starts.
+const answerPatience = time.Minute
+
+// archiveSource is a broker's data as a tar archive.
+type archiveSource struct {
+	size  int64
+	write func(io.Writer) error
+	close func() error
+}
+
+func (d *daemon) backup(ctx context.Context, job dataJob) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	from, err := openSource(ctx, job.dir)
+	if err != nil {
+		return err
+	}
+	compress := func(w io.Writer) error {
+		bar := d.progress("backing up", from.size)
+		packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
+		if err := errors.Join(from.write(io.MultiWriter(untilDone{ctx}, packed, bar)), bar.Finish()); err != nil {
+			return err // Without its end, a reader of stdout sees that the archive is cut short.
+		}
+		return packed.Close()
+	}
+	if job.archive == "-" {
+		return errors.Join(compress(d.Stdout), from.close())
+	}
+	if err := errors.Join(replaceFile(job.archive, compress), from.close()); err != nil {
+		return fmt.Errorf("back up to %s: %w", job.archive, err)
+	}
+	d.say("Backed up %s to %s", job.dir, job.archive)
+	return nil
+}
+
+// untilDone fails writes once its context has ended.
+type untilDone struct{ context.Context }
+
+func (u untilDone) Write(data []byte) (int, error) { return len(data), context.Cause(u) }
+
+// replaceFile leaves an earlier backup as it is until the new one is whole and on disk.
+func replaceFile(path string, write func(io.Writer) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return errors.New("it is not a regular file; the archive - is stdout")
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.part")
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(write(draft), draft.Sync(), draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(draft.Name()))
+	}
+	return seglog.Dir(filepath.Dir(path)).Sync()
+}
+
+// openSource reads the files if no broker has them open, and asks the broker otherwise.
+func openSource(ctx context.Context, dir string) (archiveSource, error) {
+	if err := storage.CheckExists(dir); err != nil {
+		return archiveSource{}, err
+	}
+	for deadline := time.Now().Add(holderPatience); ; time.Sleep(datadir.PollInterval) {
+		if hold, err := datadir.TryHold(dir); err != nil {
+			return archiveSource{}, err
+		} else if hold != nil {
+			return stoppedSource(hold)
+		}
+		if visit, err := datadir.TryVisit(dir); err != nil {
+			return archiveSource{}, err
+		} else if visit != nil {
+			return runningSource(ctx, visit)
+		}
+		if time.Now().After(deadline) {
+			pid, _, err := datadir.Holder(dir)
+			return archiveSource{}, errors.Join(fmt.Errorf("process %d holds the data directory %s, and runs no broker yet", pid, dir), err)
+		}
+	}
+}
+
+func stoppedSource(hold *datadir.Hold) (archiveSource, error) {
+	snapshot, err := storage.SnapshotOf(hold.Dir, time.Now())
+	if err != nil {
+		return archiveSource{}, errors.Join(err, hold.Release())
+	}
+	return archiveSource{snapshot.Size(), snapshot.Archive, hold.Release}, nil
+}
+
+func runningSource(ctx context.Context, visit *datadir.Visit) (archiveSource, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, visit.AdminURL+api.BackupPath, nil)
+	if err != nil {
+		return archiveSource{}, errors.Join(err, visit.End())
+	}
+	request.Header.Set("Authorization", "Bearer "+visit.Token)
+	response, err := (&http.Transport{DisableKeepAlives: true, ResponseHeaderTimeout: answerPatience}).RoundTrip(request)
+	if err != nil {
+		return archiveSource{}, errors.Join(fmt.Errorf("ask the broker in process %d for a backup: %w", visit.PID, err), visit.End())
+	}
+	end := func() error { return errors.Join(response.Body.Close(), visit.End()) }
+	if response.StatusCode != http.StatusOK {
+		reason, err := io.ReadAll(response.Body)
+		return archiveSource{}, errors.Join(fmt.Errorf("the broker refused a backup: %s", strings.TrimSpace(string(reason))), err, end())
+	}
+	return archiveSource{response.ContentLength, func(w io.Writer) error {
+		_, err := io.Copy(w, response.Body)
+		return err
+	}, end}, nil
+}
+
+func (d *daemon) restore(ctx context.Context, job dataJob) (err error) {
+	packed, size := d.Stdin, int64(-1)
+	if job.archive != "-" {
+		file, err := os.Open(job.archive)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }() // It was only read.
+		if info, err := file.Stat(); err == nil && info.Size() > 0 {
+			size = info.Size()
+		}
+		packed = file
+	}
+	bar := d.progress("restoring", size)
+	if err := errors.Join(unpack(ctx, io.TeeReader(packed, bar), job.dir), bar.Finish()); err != nil {
+		return fmt.Errorf("restore %s: %w", job.archive, err)
+	}
+	d.say("Restored %s to %s", job.archive, job.dir)
+	return nil
+}
+
+func unpack(ctx context.Context, packed io.Reader, dir string) error {
+	archive, err := gzip.NewReader(packed)
+	if err != nil {
+		return fmt.Errorf("it is not a pulsarkit backup: %w", err)
+	}
+	hold, err := datadir.AwaitHold(ctx, dir, holderPatience)
+	if err != nil {
+		return err
+	}
+	return errors.Join(storage.Restore(dir, archive), hold.Release())
+}
