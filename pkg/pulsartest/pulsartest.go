@@ -67,6 +67,12 @@ func (b *Broker) ServiceURL() string { return b.broker.ServiceURL }
 // AdminURL is the address of the admin REST API, such as http://127.0.0.1:40124.
 func (b *Broker) AdminURL() string { return b.broker.AdminURL }
 
+// ServiceURLTLS is ServiceURL with TLS. It is empty unless brokerServicePortTls is set.
+func (b *Broker) ServiceURLTLS() string { return b.broker.ServiceURLTLS }
+
+// AdminURLTLS is AdminURL with TLS. It is empty unless webServicePortTls is set.
+func (b *Broker) AdminURLTLS() string { return b.broker.AdminURLTLS }
+
 // Advance moves the broker's clock forward. When it returns, TTL, retention, quotas and the expiry of subscriptions and of
 // inactive topics have been applied, and the delayed messages that are due are on their way.
 // Clients keep the real time, and a delay counts from when its message was sent.

@@ -47,6 +47,7 @@ func (s *transcript) String() string {
 }
 
 type command struct {
+	stdin          io.Reader
 	stdout, stderr transcript
 	code           int
 	done           chan struct{}
@@ -68,7 +69,7 @@ func (c *command) launch(t *testing.T, stdout io.Writer, args []string) {
 	go func() {
 		defer close(c.done)
 		defer cancel()
-		c.code = client.Run(ctx, cli.Process{Args: args, Env: env, Stdout: stdout, Stderr: &c.stderr})
+		c.code = client.Run(ctx, cli.Process{Args: args, Env: env, Stdin: c.stdin, Stdout: stdout, Stderr: &c.stderr})
 	}()
 }
 

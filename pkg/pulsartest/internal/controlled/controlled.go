@@ -19,8 +19,8 @@ var errClosed = errors.New("the broker is closed")
 
 // Broker may be used from several goroutines.
 type Broker struct {
-	// ServiceURL and AdminURL stay the same across restarts.
-	ServiceURL, AdminURL string
+	// The addresses stay the same across restarts.
+	ServiceURL, AdminURL, ServiceURLTLS, AdminURLTLS string
 
 	config broker.Config
 
@@ -37,6 +37,7 @@ func Start(config broker.Config) (*Broker, error) {
 		return nil, errors.Join(err, b.Close())
 	}
 	b.ServiceURL, b.AdminURL = b.running.ServiceURL(), b.running.AdminURL()
+	b.ServiceURLTLS, b.AdminURLTLS = b.running.ServiceURLTLS(), b.running.AdminURLTLS()
 	return b, nil
 }
 
