@@ -85,6 +85,9 @@ func exclusive(flag cmdline.Flag, others ...cmdline.Flag) error {
 
 // counting runs a command's work, and then prints how many messages it handled, even if it failed.
 func (s *session) counting(ctx context.Context, verb string, count func() int64, work func(context.Context) error) error {
+	if err := s.stabilize(); err != nil {
+		return err
+	}
 	if err := s.configure(); err != nil {
 		return err
 	}

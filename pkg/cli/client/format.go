@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -35,25 +34,6 @@ func (f formatter) message(l *link, message pulsar.Message) ([]byte, error) {
 		text = fmt.Appendf(text, "publishTime:[%d], eventTime:[%d], ", f.publishTime(message).UnixMilli(), message.EventTime().UnixMilli())
 	}
 	return fmt.Appendf(text, "key:[%s], properties:%s, content:%s", cmp.Or(message.Key(), "null"), pairs(message.Properties()), content), nil
-}
-
-func (f formatter) publishTime(message pulsar.Message) time.Time {
-	if f.isStable {
-		return time.UnixMilli(0).UTC()
-	}
-	return message.PublishTime()
-}
-
-// producer knows a name that a broker made up by its form: CLUSTER-NUMBER-NUMBER.
-func (f formatter) producer(message pulsar.Message) string {
-	isNumber := func(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
-	if !f.isStable {
-		return message.ProducerName()
-	}
-	if parts := strings.Split(message.ProducerName(), "-"); len(parts) > 2 && isNumber(parts[len(parts)-1]) && isNumber(parts[len(parts)-2]) {
-		return "generated"
-	}
-	return message.ProducerName()
 }
 
 func (f formatter) content(l *link, message pulsar.Message) (string, error) {

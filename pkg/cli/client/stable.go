@@ -1,0 +1,57 @@
+package client
+
+import (
+	"io"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+)
+
+// stabilize comes before anything is given stderr. What else --stable changes is in the router, the stream and the order of feeds.
+func (s *session) stabilize() (err error) {
+	if s.isStable, err = cmdline.IsStable(s.flags.stable, home.Env(s.Env).Get("PULSAR_STABLE")); s.isStable {
+		s.Stderr = stableWriter{s.Stderr}
+	}
+	return err
+}
+
+// stableWriter takes whole lines: errors, and the log of an in-process broker.
+type stableWriter struct{ out io.Writer }
+
+func (w stableWriter) Write(lines []byte) (int, error) {
+	text := string(lines)
+	for pattern, fixed := range map[string]string{
+		`(?m)^time=\S+`:                          "time=" + output.StableTime,
+		`(localhost|127\.0\.0\.1|\[::1\]):\d+\b`: output.StableAddress,
+		`\bprocess \d+\b`:                        "process 0",
+	} {
+		text = regexp.MustCompile(pattern).ReplaceAllString(text, fixed)
+	}
+	_, err := io.WriteString(w.out, text)
+	return len(lines), err
+}
+
+func (f formatter) publishTime(message pulsar.Message) time.Time {
+	if f.isStable {
+		return time.UnixMilli(0).UTC()
+	}
+	return message.PublishTime()
+}
+
+// producer knows a name that a broker made up by its form: CLUSTER-NUMBER-NUMBER.
+func (f formatter) producer(message pulsar.Message) string {
+	if !f.isStable {
+		return message.ProducerName()
+	}
+	isNumber := func(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+	if parts := strings.Split(message.ProducerName(), "-"); len(parts) > 2 && isNumber(parts[len(parts)-1]) && isNumber(parts[len(parts)-2]) {
+		return output.StableName
+	}
+	return message.ProducerName()
+}
