@@ -14,7 +14,6 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 )
 
 type rootFlags struct {
@@ -53,7 +52,7 @@ func newSession(process cli.Process) *session {
 		memoryLimit:   cmdline.Size("-ml,--memory-limit", "The most memory for messages that await a receipt; 0 is no limit"),
 		proxyURL:      cmdline.String("--proxy-url", "Refused: pulsar-client-go cannot route by SNI. Give a Pulsar proxy's address as --url"),
 		proxyProtocol: cmdline.EnumAnyCase("--proxy-protocol", "How --proxy-url routes", "SNI"),
-		stable:        cmdline.Bool("--stable", "Print the same bytes on every run: fix times, generated names and the order of partitions (also PULSAR_STABLE=1)"),
+		stable:        cmdline.StableFlag(),
 	}}
 }
 
@@ -62,7 +61,6 @@ func (s *session) configure() (err error) {
 	if s.config, err = connect.Load(s.Env, s.Stderr, f.embedded, f.url, connect.ContextFlag()); err != nil {
 		return err
 	}
-	s.isStable = f.stable.Value || home.Env(s.Env).Get("PULSAR_STABLE") == "1"
 	if err := s.refuseProxy(); err != nil {
 		return err
 	}
