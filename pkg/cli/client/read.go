@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
@@ -63,6 +64,9 @@ func (r *reading) check() error {
 func (r *reading) prepare(name string) (err error) {
 	// Messages that were sent in a row may or may not share a millisecond.
 	r.accepts, r.isMerged = r.selection.accepts, !r.isStable
+	if r.onUndecrypted.Value == "FAIL" {
+		r.skipUndecrypted()
+	}
 	if r.selection.until.Given {
 		r.lastTime = r.selection.until.Value.UnixMilli() - 1
 	}
@@ -83,6 +87,21 @@ func (r *reading) prepare(name string) (err error) {
 		r.progress.start = afterEntry(ledger, entry)
 	}
 	return nil
+}
+
+// skipUndecrypted does here what the library would do with a negative acknowledgement, which makes one of its readers panic.
+func (r *reading) skipUndecrypted() {
+	r.decryption.ConsumerCryptoFailureAction = undecrypted().ConsumerCryptoFailureAction
+	warn := sync.OnceFunc(func() {
+		r.warn("Encrypted messages are left out: give their private key with --encryption-key-value, or see --crypto-failure-action")
+	})
+	r.accepts = func(message pulsar.Message) bool {
+		if message.GetEncryptionContext() != nil {
+			warn()
+			return false
+		}
+		return r.selection.accepts(message)
+	}
 }
 
 func (r *reading) read(l *link) error {

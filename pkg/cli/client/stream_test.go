@@ -120,7 +120,13 @@ func TestTheEndIsFoundWhenTheLastEntryNeverBecomesAMessage(t *testing.T) {
 	key := pem.EncodeToMemory(&pem.Block{Type: "RSA PUBLIC KEY", Bytes: x509.MarshalPKCS1PublicKey(&must(rsa.GenerateKey(rand.Reader, 1024)).PublicKey)})
 	run(t, "--url", url, "produce", "sealed", "-m", "clear")
 	run(t, "--url", url, "produce", "sealed", "-m", "hidden", "-ekn", "k", "-ekv="+string(bytes.TrimSpace(key)))
-	run(t, "--url", url, "read", "sealed", "--to-end", "--output", "raw").wantLines(t, "clear")
+	for action, warning := range map[string]string{"FAIL": "are left out", "DISCARD": "was discarded"} {
+		c := run(t, "--url", url, "read", "sealed", "--to-end", "--output", "raw", "-ca", action)
+		if c.wantLines(t, "clear"); !strings.Contains(c.stderr.String(), warning) {
+			t.Errorf("%s: stderr %q, want %q", action, &c.stderr, warning)
+		}
+	}
+	run(t, "--url", url, "consume", "sealed", "-s", "s", "-p", "Earliest", "--to-end", "--output", "raw").wantLines(t, "clear")
 }
 
 func TestABrokerThatIsGoneIsNotAnIdleTopic(t *testing.T) {
