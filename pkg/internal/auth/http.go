@@ -37,10 +37,18 @@ func (g *Guard) AuthenticateHTTP(w http.ResponseWriter, r *http.Request) (Identi
 		if who, err = g.askProviders(w, r, given); errors.Is(err, ErrAnswered) {
 			return who, err
 		} else if err != nil {
-			return who, &Failure{"HTTP 401 Unauthorized", err}
+			return who, &Failure{unauthorized(given), err}
 		}
 	}
 	return who, g.CheckBrowser(r, who)
+}
+
+// unauthorized starts as the reason that Pulsar's tools print does.
+func unauthorized(given Credentials) string {
+	if given.Method == "" {
+		return "HTTP 401 Unauthorized: Authentication required"
+	}
+	return "HTTP 401 Unauthorized: Failed to authenticate"
 }
 
 func (g *Guard) askProviders(w http.ResponseWriter, r *http.Request, given Credentials) (Identity, error) {

@@ -110,5 +110,6 @@ func (h Home) BrokerSettings(file string, flags map[string]string) (*settings.Br
 		}
 	}
 	maps.Copy(values, flags)
+	addSystemProperties(values, h.env.Get("PULSAR_EXTRA_OPTS"))
 	return settings.Default().With(values)
 }
