@@ -84,7 +84,10 @@ func (r Request) Do() (status int, text string) {
 	if host := r.Header.Get("Host"); host != "" {
 		request.Host = host
 	}
-	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: r.TLS}}
+	client := http.Client{Timeout: time.Minute}
+	if r.TLS != nil {
+		client.Transport = &http.Transport{DisableKeepAlives: true, TLSClientConfig: r.TLS}
+	}
 	response, err := client.Do(request)
 	if err != nil {
 		return 0, err.Error()

@@ -1,0 +1,29 @@
+//go:build unix
+
+package daemon_test
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/daemon"
+)
+
+func TestOnlyItsOwnerCanReadAKeyThatSigns(t *testing.T) {
+	fresh, old := filepath.Join(t.TempDir(), "key"), filepath.Join(t.TempDir(), "key")
+	if err := os.WriteFile(old, nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for path, args := range map[string][]string{
+		fresh: {"tokens", "create-secret-key", "-o", fresh},
+		old:   {"tokens", "create-key-pair", "-a", "ES256", "--output-private-key", old, "--output-public-key", old + ".pub"},
+	} {
+		code := daemon.Run(t.Context(), cli.Process{Args: args, Stdout: io.Discard, Stderr: t.Output()})
+		if info, err := os.Stat(path); code != 0 || err != nil || info.Mode().Perm() != 0o600 || info.Size() == 0 {
+			t.Errorf("%q: exit code %d, %v, %v", args, code, info, err)
+		}
+	}
+}
