@@ -209,6 +209,8 @@ func TestEncryption(t *testing.T) {
 	if got := consume("-s", "raw", "-ca", "CONSUME", "-mp").stdout.String(); strings.Contains(got, "hidden") || !strings.Contains(got, "encryption-keys:, name:k") {
 		t.Errorf("CONSUME printed %q, want cipher text and its key's name", got)
 	}
+	run(t, url, "produce", "empty", "-m", ",a", "-ekn", "k", "-ekv", public, "--compression", "zlib")
+	run(t, url, "read", "empty", "--to-end", "-ekv", private).wantContents(t, "", "a")
 	if c := start(t, url, "produce", "t", "-m", "x", "-ekn", "k", "-ekv", private).wait(t, 255); strings.Contains(c.stderr.String(), "base64") {
 		t.Errorf("the error quotes the key: %s", &c.stderr)
 	}

@@ -12,9 +12,33 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
-// emptyMarker is the key of a property that is never printed. The library takes an empty message without properties
-// for a corrupt one, and acknowledges it unseen, so such a message is given this property on its way in.
+// emptyMarker is the key of a property that an empty message is given on its way into the library. That would take it for
+// a corrupt one if it had no properties, and would hand over what compression or encryption made of it.
 const emptyMarker = "\x00empty"
+
+// maxEmptySize is more than any compression and encryption together make of nothing.
+const maxEmptySize = 32
+
+// emptyMessage hides the marker.
+type emptyMessage struct{ pulsar.Message }
+
+func unmarked(message pulsar.Message) pulsar.Message {
+	if _, ok := message.Properties()[emptyMarker]; !ok {
+		return message
+	}
+	if delete(message.Properties(), emptyMarker); message.GetEncryptionContext() != nil {
+		return message
+	}
+	return emptyMessage{message}
+}
+
+func (emptyMessage) Payload() []byte { return []byte{} }
+
+func isEmpty(entry wire.Entry) bool {
+	m := entry.Metadata
+	isPacked := m.GetCompression() != pb.CompressionType_NONE || len(m.EncryptionKeys) > 0
+	return len(entry.Payload) == 0 || isPacked && m.UncompressedSize != nil && m.GetUncompressedSize() == 0
+}
 
 // entryBuffer is what follows a MESSAGE command, which the library has not read yet.
 type entryBuffer interface {
@@ -106,16 +130,16 @@ func (e *entryLog) markDelete() position {
 func (e *entryLog) inspect(id *pb.MessageIdData, buffer entryBuffer) {
 	e.noteDelivered(id)
 	prefix, data := cutBrokerMetadata(buffer.ReadableSlice())
-	if !e.isWanted.Load() && !endsWithMetadata(data) {
+	if !e.isWanted.Load() && !mayBeEmpty(data) {
 		return
 	}
 	entry, err := wire.ParseEntry(data)
 	if err != nil {
 		return // The library discards it.
 	}
-	if len(entry.Payload) == 0 && len(entry.Metadata.Properties) == 0 {
-		entry.Metadata.Properties = []*pb.KeyValue{{Key: new(emptyMarker), Value: new("")}}
-		if marked, err := wire.NewEntry(entry.Metadata, nil); err == nil {
+	if isEmpty(entry) {
+		entry.Metadata.Properties = append(entry.Metadata.Properties, &pb.KeyValue{Key: new(emptyMarker), Value: new("")})
+		if marked, err := wire.NewEntry(entry.Metadata, entry.Payload); err == nil {
 			whole := slices.Concat(prefix, marked.Bytes)
 			buffer.Clear()
 			buffer.Write(whole)
@@ -160,8 +184,8 @@ func cutBrokerMetadata(data []byte) (prefix, entry []byte) {
 	return data[:end], data[end:]
 }
 
-// endsWithMetadata tells an empty payload without decoding anything.
-func endsWithMetadata(entry []byte) bool {
+// mayBeEmpty goes by the sizes, without decoding anything.
+func mayBeEmpty(entry []byte) bool {
 	const sizeAt, head = 6, 10
-	return len(entry) >= head && uint64(binary.BigEndian.Uint32(entry[sizeAt:])) == uint64(len(entry)-head)
+	return len(entry) >= head && uint64(binary.BigEndian.Uint32(entry[sizeAt:]))+maxEmptySize >= uint64(len(entry)-head)
 }

@@ -47,7 +47,9 @@ func (f *feed) start(ctx context.Context, ahead int) {
 	go func() {
 		for err := error(nil); err == nil; {
 			var message pulsar.Message
-			message, err = f.next(ctx)
+			if message, err = f.next(ctx); err == nil {
+				message = unmarked(message)
+			}
 			select {
 			case f.messages <- delivery{message, f, err}:
 			case <-ctx.Done():

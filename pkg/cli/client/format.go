@@ -85,9 +85,7 @@ func hexDump(data []byte) string {
 func pairs(properties map[string]string) string {
 	var items []string
 	for _, key := range slices.Sorted(maps.Keys(properties)) {
-		if key != emptyMarker {
-			items = append(items, key+"="+properties[key])
-		}
+		items = append(items, key+"="+properties[key])
 	}
 	return "[" + strings.Join(items, ", ") + "]"
 }

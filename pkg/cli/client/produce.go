@@ -68,8 +68,8 @@ func (s *session) produceCommand() *cmdline.Command {
 		compression:     cmdline.EnumAnyCase("--compression", "How to compress the messages", "none", "lz4", "zlib", "zstd", "snappy").Default("none"),
 		routing: cmdline.Enum("--routing", "Whether messages without a key take the partitions in turn, or all go to one",
 			"round-robin", "single").Default("round-robin"),
-		eventTime:    cmdline.New("--event-time", "time", "The event time of each message: RFC 3339, or milliseconds since 1970", parseTime),
-		deliverAt:    cmdline.New("--deliver-at", "time", "Keep the messages from Shared and Key_Shared subscriptions until this time", parseTime),
+		eventTime:    cmdline.New("--event-time", "when", "The event time of each message: RFC 3339, or milliseconds since 1970", parseTime),
+		deliverAt:    cmdline.New("--deliver-at", "when", "Keep the messages from Shared and Key_Shared subscriptions until this time", parseTime),
 		deliverAfter: cmdline.Length("--deliver-after", "Keep each message from them for this long, such as 30s"),
 	}
 	return &cmdline.Command{

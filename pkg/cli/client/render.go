@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"strings"
 	"text/template"
 	"time"
@@ -102,10 +101,6 @@ func (f formatter) view(l *link, message pulsar.Message) (v view, err error) {
 	}
 	if v.Value = v.payload; id.BatchSize() > 1 {
 		v.BatchIndex = id.BatchIdx()
-	}
-	if _, ok := v.Properties[emptyMarker]; ok {
-		v.Properties = maps.Clone(v.Properties)
-		delete(v.Properties, emptyMarker)
 	}
 	if f.schemas == nil || v.IsNull || message.GetEncryptionContext() != nil {
 		return v, nil

@@ -24,8 +24,8 @@ type selectionFlags struct {
 func newSelectionFlags() selectionFlags {
 	return selectionFlags{
 		last:       cmdline.Int32("--last", "Print the last so many messages of all partitions together, and stop"),
-		since:      cmdline.New("--since", "time", "Print what was published at this time or later, and stop: RFC 3339, milliseconds since 1970, or 10m for that long ago", parsePast),
-		until:      cmdline.New("--until", "time", "Print what was published before this time, and stop", parsePast),
+		since:      cmdline.New("--since", "when", "Print what was published at this time or later, and stop: RFC 3339, milliseconds since 1970, or 10m for that long ago", parsePast),
+		until:      cmdline.New("--until", "when", "Print what was published before this time, and stop", parsePast),
 		follow:     cmdline.Bool("--follow", "Do not stop at the end, but wait for new messages"),
 		key:        cmdline.String("--key", "Print only messages with this key"),
 		properties: texts("--property", "key[=value]", "Print only messages with this property; may be repeated"),

@@ -178,6 +178,9 @@ func (st *streaming) awaitLine(l *link) error {
 }
 
 func (st *streaming) launch(l *link, producer pulsar.Producer, message *pulsar.ProducerMessage, number int64, limit int) error {
+	if err := st.awaitTurn(l); err != nil {
+		return err
+	}
 	size := len(message.Payload) + len(message.Key) + len(message.OrderingKey)
 	for key, value := range message.Properties {
 		size += len(key) + len(value) + 16
@@ -191,9 +194,6 @@ func (st *streaming) launch(l *link, producer pulsar.Producer, message *pulsar.P
 		return st.aloft == 0 || !mustEmpty && st.failed == nil && len(st.flights) < maxFlights && st.bytes+size <= maxFlightBytes
 	}
 	if err := st.awaitUntil(l, hasRoom); err != nil || st.failed != nil {
-		return err
-	}
-	if err := st.awaitTurn(l); err != nil {
 		return err
 	}
 	f, landed := &flight{line: number, size: size}, st.landed

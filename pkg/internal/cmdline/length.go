@@ -7,7 +7,7 @@ import (
 )
 
 // Length declares a flag of our own whose value is a length of time.
-func Length(names, help string) *Value[time.Duration] { return New(names, "time", help, ParseLength) }
+func Length(names, help string) *Value[time.Duration] { return New(names, "length", help, ParseLength) }
 
 // ParseLength reads a length of time as Pulsar writes it (90, 2d) or as Go does (500ms, 1h30m).
 func ParseLength(text string) (time.Duration, error) {
