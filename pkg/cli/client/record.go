@@ -140,7 +140,7 @@ func (r record) fill(message *pulsar.ProducerMessage, c codec) (err error) {
 		message.Properties[string(key)] = string(value)
 	}
 	if text := string(r.EventTime); text != "" && text != "null" {
-		if message.EventTime, err = parseTime(strings.Trim(text, `"`)); err != nil {
+		if message.EventTime, err = parseTime(strings.Trim(strings.TrimSuffix(text, ".0"), `"`)); err != nil {
 			return fmt.Errorf("eventTime: %w", err)
 		}
 	}
