@@ -3,11 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
-	"net"
-	"net/http"
-	"os"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
@@ -17,8 +13,6 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
-
-const connectTimeout = 10 * time.Second
 
 type rootFlags struct {
 	url, embedded, context                          *cmdline.Value[string]
@@ -71,15 +65,12 @@ func (s *session) configure() (err error) {
 	return err
 }
 
-// connectToComplete opens no data directory that is not there.
 func (s *session) connectToComplete(ctx context.Context) (*rest.Client, error) {
 	if err := s.configure(); err != nil {
 		return nil, err
 	}
-	if dir := s.config.EmbeddedDir; dir != "" {
-		if _, err := os.Stat(dir); err != nil {
-			return nil, err
-		}
+	if err := s.config.CheckPresent(); err != nil {
+		return nil, err
 	}
 	return s.connect(ctx)
 }
@@ -88,55 +79,23 @@ func (s *session) connect(ctx context.Context) (*rest.Client, error) {
 	if s.client != nil {
 		return s.client, nil
 	}
-	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSHandshakeTimeout: connectTimeout, MaxIdleConnsPerHost: rest.Parallelism}
-	client := &rest.Client{HTTP: &http.Client{Timeout: time.Duration(s.flags.timeout.Value) * time.Second, Transport: transport}}
-	var err error
-	if s.config.EmbeddedDir != "" {
-		err = s.embed(ctx, client)
-	} else {
-		transport.TLSClientConfig, err = s.address(client)
-	}
-	if err != nil {
-		return nil, err
-	}
-	s.client = client
-	return client, nil
-}
-
-func (s *session) embed(ctx context.Context, client *rest.Client) (err error) {
-	if s.flags.authPlugin.Given {
-		s.warn("--auth-plugin has no effect on an embedded broker, where every command is a super user")
-	}
-	if s.lease, err = s.config.Embed(ctx); err != nil {
-		return err
-	}
-	client.BaseURL, client.Authorization = s.lease.AdminURL, "Bearer "+s.lease.Token
-	return nil
-}
-
-// address gives the client its broker's URL and its credentials, and returns the settings for TLS if that URL needs them.
-func (s *session) address(client *rest.Client) (*tls.Config, error) {
-	if named := s.config.Context; named != nil && named.WebServiceURL == "" && !s.flags.url.Given {
-		return nil, fmt.Errorf("the context %s has no web address: add one with 'pulsar-admin contexts set %[1]s --admin-url URL'", named.Name)
-	}
-	if err := client.SetAddress(cmp.Or(s.flags.url.Value, s.config.Get("webServiceUrl", "serviceUrl"), "http://localhost:8080")); err != nil {
-		return nil, err
-	}
-	credentials, err := s.config.Credentials(connect.SecurityFlags{
-		AuthPlugin: s.flags.authPlugin.Value, AuthParams: s.flags.authParams.Value, TrustCertsFile: s.flags.trustCerts.Value,
-		AllowInsecure: s.flags.allowInsecure.Pointer(), VerifyHostname: s.flags.verifyHostname.Pointer(),
+	f := s.flags
+	client, lease, err := s.config.Admin(ctx, f.url.Value, connect.SecurityFlags{
+		AuthPlugin: f.authPlugin.Value, AuthParams: f.authParams.Value, TrustCertsFile: f.trustCerts.Value,
+		AllowInsecure: f.allowInsecure.Pointer(), VerifyHostname: f.verifyHostname.Pointer(),
 	})
 	if err != nil {
 		return nil, err
 	}
-	client.Authenticate = credentials.Authenticate
-	if !client.UsesTLS() {
-		return nil, nil
+	if lease != nil && f.authPlugin.Given {
+		s.warn("--auth-plugin has no effect on an embedded broker, where every command is a super user")
 	}
-	if provider := cmp.Or(s.flags.tlsProvider.Value, s.config.Get("webserviceTlsProvider")); provider != "" {
+	if provider := cmp.Or(f.tlsProvider.Value, s.config.Get("webserviceTlsProvider")); provider != "" && client.UsesTLS() {
 		s.warn("the TLS provider %q is Java's, so Go's own is used", provider)
 	}
-	return credentials.TLSConfig()
+	client.HTTP.Timeout = time.Duration(f.timeout.Value) * time.Second
+	s.client, s.lease = client, lease
+	return client, nil
 }
 
 func (s *session) warn(format string, args ...any) {

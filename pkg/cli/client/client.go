@@ -44,7 +44,7 @@ func Run(ctx context.Context, process cli.Process) int {
 	s := newSession(process)
 	program := cmdline.Program{
 		Root: s.root(), Version: "Current version of pulsar client is: " + version.Full(),
-		Stdout: process.Stdout, Stderr: process.Stderr,
+		Stdout: process.Stdout, Stderr: process.Stderr, Complete: s.complete,
 	}
 	err := program.Execute(ctx, process.Args)
 	if err == nil {

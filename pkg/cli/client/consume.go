@@ -16,6 +16,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 // discoveryPeriod is how often a pattern looks for new topics. Pulsar's tool is told of them at once.
@@ -94,6 +95,9 @@ func (c *consuming) prepare(name string) (err error) {
 		AckGroupingOptions: &pulsar.AckGroupingOptions{MaxSize: 1},
 		// That costs a command for each message, and matters only to a run that may stop inside a batch.
 		EnableBatchIndexAcknowledgment: c.output.isWanted() && c.limit.Value > 0,
+	}
+	if c.isStable { // Nobody could tell the five letters that the library makes up from a user's name.
+		c.options.Name = output.StableName
 	}
 	if c.position.Value == "Earliest" {
 		c.options.SubscriptionInitialPosition = pulsar.SubscriptionPositionEarliest

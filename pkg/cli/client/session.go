@@ -17,7 +17,7 @@ import (
 )
 
 type rootFlags struct {
-	url, embedded, listener            *cmdline.Value[string]
+	url, context, embedded, listener   *cmdline.Value[string]
 	proxyURL, proxyProtocol            *cmdline.Value[string]
 	authPlugin, authParams, trustCerts *cmdline.Value[string]
 	memoryLimit                        *cmdline.Value[int64]
@@ -25,7 +25,11 @@ type rootFlags struct {
 }
 
 func (f rootFlags) all() []cmdline.Flag {
-	return []cmdline.Flag{f.url, f.embedded, f.authPlugin, f.authParams, f.trustCerts, f.listener, f.memoryLimit, f.proxyURL, f.proxyProtocol, f.stable}
+	return []cmdline.Flag{f.url, f.context, f.embedded, f.authPlugin, f.authParams, f.trustCerts, f.listener, f.memoryLimit, f.proxyURL, f.proxyProtocol, f.stable}
+}
+
+func (f rootFlags) security() connect.SecurityFlags {
+	return connect.SecurityFlags{AuthPlugin: f.authPlugin.Value, AuthParams: f.authParams.Value, TrustCertsFile: f.trustCerts.Value}
 }
 
 // session is one run's streams and connection settings.
@@ -44,6 +48,7 @@ func newSession(process cli.Process) *session {
 	process.Stderr = &lockedWriter{out: process.Stderr}
 	return &session{Process: process, flags: rootFlags{
 		url:           cmdline.String("--url", "The broker's address; else brokerServiceUrl in client.conf, else pulsar://localhost:6650"),
+		context:       connect.ContextFlag(),
 		embedded:      connect.EmbeddedFlag(),
 		authPlugin:    cmdline.String("--auth-plugin", "token, basic, tls, oauth2 or athenz, or Pulsar's class name for one of them; else authPlugin in client.conf"),
 		authParams:    cmdline.String("--auth-params", "Its parameters, such as token:TEXT, file:///PATH or tlsCertFile:PATH,tlsKeyFile:PATH; else authParams"),
@@ -58,7 +63,7 @@ func newSession(process cli.Process) *session {
 
 func (s *session) configure() (err error) {
 	f := s.flags
-	if s.config, err = connect.Load(s.Env, s.Stderr, f.embedded, f.url, connect.ContextFlag()); err != nil {
+	if s.config, err = connect.Load(s.Env, s.Stderr, f.embedded, f.url, f.context); err != nil {
 		return err
 	}
 	if err := s.refuseProxy(); err != nil {
@@ -86,10 +91,8 @@ func (s *session) configure() (err error) {
 
 // secure adds the credentials, and the settings for TLS if the URL needs them.
 func (s *session) secure() error {
-	f, options := s.flags, &s.options
-	credentials, err := s.config.Credentials(connect.SecurityFlags{
-		AuthPlugin: f.authPlugin.Value, AuthParams: f.authParams.Value, TrustCertsFile: f.trustCerts.Value,
-	})
+	options := &s.options
+	credentials, err := s.config.Credentials(s.flags.security())
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,6 @@ const (
 	bundles         = "bundles"
 	partitions      = "partitions"
 	properties      = "properties"
-	replicated      = "replicated"
 	start           = "start"
 )
 
@@ -55,6 +54,11 @@ func (a *attribute) label() string {
 		return a.key
 	}
 	return a.section + "." + a.key
+}
+
+// suits is false for what Apache's broker does not keep of a non-persistent topic.
+func (a *attribute) suits(i id) bool {
+	return i.kind != Topic || i.topic.IsPersistent() || a.pick != nil
 }
 
 func (a *attribute) isUnset(value output.Value) bool {
@@ -207,12 +211,14 @@ func topicAttributes() []*attribute {
 // subscriptionAttributes pick from a subscription's statistics.
 func subscriptionAttributes() []*attribute {
 	const status = "/replicatedSubscriptionStatus"
-	replace := func(e edit) []rest.Request { return one(http.MethodPut, e.path()+"/properties", textsIn(e.values[properties])) }
+	replace := func(e edit) []rest.Request {
+		return one(http.MethodPut, e.path()+"/properties", textsIn(e.values[properties]))
+	}
 	rate := func(i id) string { return rest.TopicPath(i.topic) + "/" + url.QueryEscape(i.name) + "/dispatchRate" }
 	all := []*attribute{
 		{key: start, form: word("earliest", "latest"), pick: func(output.Value) output.Value { return output.Value{} }, isInCreation: true},
-		{
-			key: replicated, form: boolean(), unset: "false", pick: member("isReplicated"), isInCreation: true,
+		{ // Apache's broker ignores it in the request that creates a subscription on a partitioned topic.
+			key: "replicated", form: boolean(), unset: "false", pick: member("isReplicated"),
 			set: sending(http.MethodPost, status), remove: func(e edit) []rest.Request { return one(http.MethodPost, e.path()+status, false) },
 		},
 		entries(attribute{key: properties, pick: member("subscriptionProperties"), set: replace, remove: replace, isInCreation: true}, anyText(), anyText()),

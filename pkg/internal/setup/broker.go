@@ -88,7 +88,7 @@ func (r *reader) values(ctx context.Context, client *rest.Client, i id, document
 		var err error
 		if a.pick != nil {
 			value = a.pick(document)
-		} else if isWanted == nil || isWanted(a) {
+		} else if a.suits(i) && (isWanted == nil || isWanted(a)) {
 			value, err = ask(ctx, client, a, i)
 		}
 		if err != nil {

@@ -35,7 +35,7 @@ func ParseFile(path string) (*Setup, error) {
 // Parse reads YAML, or JSON. Its error has a line for each mistake, which starts with the source and a line number.
 // The files that it names are found beside the source.
 func Parse(source string, data []byte) (*Setup, error) {
-	p := &parser{mistakes: mistakes{source: source}, attributes: allAttributes(), dir: filepath.Dir(source), budget: 2_000_000 + 10*len(data)}
+	p := &parser{mistakes: mistakes{source: source}, attributes: allAttributes(), dir: filepath.Dir(source), budget: 200_000 + 50*len(data)}
 	text, err := conffile.Text(data)
 	if err != nil {
 		p.add(0, "%v", err)
@@ -128,6 +128,9 @@ func (p *parser) value(r *resource, section string, given pair) {
 	var known []string
 	for _, a := range p.attributes[r.kind] {
 		switch {
+		case a.section == section && a.key == given.key && !a.suits(r.id):
+			p.add(given.line, "a non-persistent topic can have only partitions, grants and a schema")
+			return
 		case a.section == section && a.key == given.key:
 			r.values[a.label()], r.lines[a.label()] = a.form.parse(p, given.value), given.line
 			return

@@ -287,9 +287,6 @@ func (p *planner) creation(r *resource) []rest.Request {
 			position.MessageID = api.Earliest()
 		}
 		position.Properties = textsIn(r.values[properties])
-		if r.values[replicated].Text == "true" {
-			path += "?replicated=true"
-		}
 		return one(http.MethodPut, path, position)
 	}
 }

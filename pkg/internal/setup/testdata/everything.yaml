@@ -12,7 +12,11 @@ namespaces:
   acme/moved:
     policies:
       migrated: true
-      offload: {afterSize: 1G, deletionLag: 4h}
+      offload:
+        driver: filesystem
+        afterSize: 10G
+        afterTime: 7d
+        fileSystemURI: file:///tmp/offload
       replicationClusters: [standalone]
   acme/shop:
     bundles: 2
@@ -47,11 +51,7 @@ namespaces:
       maxUnackedPerConsumer: 100
       maxUnackedPerSubscription: 500
       messageTTL: 2h
-      offload:
-        driver: filesystem
-        afterSize: 10G
-        afterTime: 7d
-        fileSystemURI: file:///tmp/offload
+      offload: {afterSize: 1G, deletionLag: 4h}
       persistence: {ensemble: 1, writeQuorum: 1, ackQuorum: 1, maxMarkDeleteRate: 0.5}
       publishRate: {messages: 500}
       replicationClusters: [standalone]
@@ -74,6 +74,17 @@ topics:
     partitions: 2
     grants:
       billing: [produce]
+  acme/shop/archived:
+    partitions: 1
+    policies:
+      offload:
+        driver: aws-s3
+        bucket: cold
+        region: eu-west-1
+        readPriority: BOOKKEEPER_FIRST
+        s3Bucket: cold
+        s3Region: eu-west-1
+        s3Role: archiver
   acme/shop/orders:
     partitions: 2
     properties: {owner: payments}
@@ -98,14 +109,6 @@ topics:
       maxUnackedPerConsumer: 10
       maxUnackedPerSubscription: 50
       messageTTL: 0
-      offload:
-        driver: aws-s3
-        bucket: cold
-        region: eu-west-1
-        readPriority: BOOKKEEPER_FIRST
-        s3Bucket: cold
-        s3Region: eu-west-1
-        s3Role: archiver
       persistence: {ensemble: 1, writeQuorum: 1, ackQuorum: 1}
       publishRate: {messages: 50, bytes: 100K}
       replicationClusters: [standalone]

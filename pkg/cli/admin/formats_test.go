@@ -1,0 +1,226 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/pulsartest"
+)
+
+// plausible returns a command line with a value for all that the command requires.
+func plausible(path []string, command *cmdline.Command) []string {
+	samples := map[string]string{
+		"tenant/namespace": "a/b", "tenant/cluster": "a/b", "--namespace": "a/b", "k=v,l=w": "min_limit=1,usage_threshold=80", "--source-file": "setup.yaml", "group...": "tenants", "name...": "a",
+		"--datetime": "2024-03-01T12:30:00Z", "--file": "setup.yaml", "--filename": "schema.json", "key=value": "k=v", "--state": `{"key":"k"}`,
+		"--driver": "filesystem", "--auto-failover-policy-type": "min_available", "--time": "60", "--size": "1M", "--bundle": "0x00000000_0xffffffff",
+	}
+	if path[0] == "non-persistent" {
+		samples["topic"] = "non-persistent://a/b/c"
+	}
+	if path[0] == "packages" {
+		samples[command.Args[0]] = cmp.Or(map[string]string{"list": "a/b", "list-versions": "function://a/b/c"}[command.Name], "function://a/b/c@1")
+	}
+	line := slices.Clone(path)
+	for _, arg := range command.Args {
+		line = append(line, cmp.Or(samples[arg], "x"))
+	}
+	for _, flag := range command.Flags {
+		if spec := flag.Describe(); spec.IsRequired || spec.Name() == "--name" {
+			line = append(line, spec.Name()+"="+cmp.Or(append(slices.Clone(spec.Words), "")[0], samples[spec.Name()], samples[spec.Kind], "1"))
+		}
+	}
+	return line
+}
+
+// furtherFlags are those that some commands need one of.
+func furtherFlags() [][]string {
+	return [][]string{
+		nil, {"--enable"}, {"-e"}, {"--limit=1M"}, {"--time=1"}, {"--expireTime=1"}, {"--clear"}, {"--disabled"},
+		{"--force"}, {"--jar=setup.yaml"}, {"--function-type=x"}, {"--archive=setup.yaml"}, {"--trigger-value=v"}, {"--bundle=0x00000000_0xffffffff"},
+	}
+}
+
+// Each command is run against a mock that tries answers of each shape, until the command succeeds.
+func TestEveryCommandPrintsEveryFormat(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "setup.yaml", "tenants: {a: }")
+	writeFile(t, "schema.json", `{"type": "STRING"}`)
+	const hostile = `"x\u001b[2J\u009b\n"`
+	answers := []string{
+		`{"k":` + hostile + `,"partitions":1,"status":"SUCCESS","ledgers":[{}],"getSchemaResponses":[{},{}],"o":{"n":1.0E7}}`,
+		`[` + hostile + `,"no"]`, `[{"id":1,"name":` + hostile + `,"sinkClass":"c","sourceClass":"c"},{"id":2}]`, `{"0":{},"1":{}}`, `7`, ``,
+	}
+	var answer atomic.Int32
+	broker := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("X-Pulsar-Message-ID", "1:2")
+		_, _ = io.WriteString(w, answers[answer.Load()])
+	})
+	// These need answers that agree with each other.
+	bundled := "--admin-url=" + pulsartest.Start(t).AdminURL()
+	onBundled := map[string]string{
+		"export": "export", "diff": "apply -f setup.yaml --dry-run", "apply": "apply -f setup.yaml --dry-run", "wait": "wait", "topics top": "topics top public/default",
+	}
+	count := 0
+	var walk func(path []string, command *cmdline.Command)
+	walk = func(path []string, command *cmdline.Command) {
+		for _, child := range command.Subcommands() {
+			walk(append(slices.Clone(path), child.Name), child)
+		}
+		if command.Run == nil || strings.Contains(command.Short, "needs Apache Pulsar's Java tool") {
+			return
+		}
+		count++
+		if line, ok := onBundled[strings.Join(path, " ")]; ok {
+			checkFormats(t, append([]string{bundled}, strings.Fields(line)...))
+			return
+		}
+		var got result
+		for _, further := range furtherFlags() {
+			line := slices.Concat([]string{broker}, plausible(path, command), further)
+			for i := range answers {
+				if answer.Store(int32(i)); command.Name == "coordinators-list" && i < 2 { // It takes the ids for keys.
+					continue
+				}
+				if got = run(t, line...); got.code == 0 {
+					checkFormats(t, line)
+					return
+				} else if strings.HasPrefix(got.stderr, "Unknown option") {
+					break
+				}
+			}
+		}
+		t.Errorf("no way was found to run %v: %s", path, run(t, slices.Concat([]string{broker}, plausible(path, command))...).stderr)
+	}
+	run(t, "contexts", "set", "x", broker)
+	walk(nil, newSession(cli.Process{}).root())
+	if count < 548 {
+		t.Errorf("only %d commands were tried", count)
+	}
+}
+
+// checkFormats puts --output first, where it is the root's even on the commands that have a flag of that name.
+func checkFormats(t *testing.T, line []string) {
+	t.Helper()
+	printed := map[string]string{}
+	for _, format := range []string{"", "json", "yaml", "table"} {
+		args := line
+		if format != "" {
+			args = append([]string{"--output", format}, line...)
+		}
+		if slices.Contains(line, "contexts") {
+			run(t, "contexts", "set", "x", line[0])
+		}
+		got := run(t, args...)
+		if printed[format] = got.stdout; got.code != 0 {
+			t.Errorf("%v: %s", args, got.stderr)
+		}
+	}
+	if printed[""] == "" && printed["json"] == "" && printed["yaml"] == "" && printed["table"] == "" {
+		return
+	}
+	var fromJSON, fromYAML, viaJSON any
+	if err := json.Unmarshal([]byte(printed["json"]), &fromJSON); err != nil {
+		t.Errorf("%v printed no JSON document: %q", line, printed["json"])
+	}
+	err := yaml.Unmarshal([]byte(printed["yaml"]), &fromYAML)
+	if data, _ := json.Marshal(fromYAML); err != nil || json.Unmarshal(data, &viaJSON) != nil || !reflect.DeepEqual(fromJSON, viaJSON) {
+		t.Errorf("%v printed YAML that is not its JSON:\n%s\n%s", line, printed["yaml"], printed["json"])
+	}
+	header, _, _ := strings.Cut(printed["table"], "\n")
+	if header == "" || header != strings.ToUpper(header) || strings.ContainsAny(printed["table"], "\x1b\u009b") {
+		t.Errorf("%v printed no table, or one with escapes: %q", line, printed["table"])
+	}
+}
+
+func TestEveryMaskHasItsCommand(t *testing.T) {
+	unused := masks()
+	for _, g := range groups() {
+		for _, row := range g.Commands() {
+			delete(unused, g.Name+" "+row.Name)
+		}
+	}
+	for name := range unused {
+		t.Errorf("there is no command %s", name)
+	}
+}
+
+// screen ends the view after its first frame.
+type screen struct {
+	strings.Builder
+	interrupt func()
+}
+
+func (s *screen) Write(frame []byte) (int, error) {
+	s.interrupt()
+	return s.Builder.Write(frame)
+}
+
+func TestTheLiveViewFitsItsTerminal(t *testing.T) {
+	broker := "--admin-url=" + pulsartest.Start(t).AdminURL()
+	for _, topic := range []string{"a", "b\x1b[2J", "c"} {
+		run(t, broker, "topics", "create", topic).wantOutput(t, "")
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	terminal := &screen{interrupt: cancel}
+	s := newSession(cli.Process{Env: []string{"PULSAR_HOME=" + t.TempDir()}, Stdout: terminal})
+	if err := cmp.Or(s.flags.url.Set(strings.TrimPrefix(broker, "--admin-url=")), s.configure()); err != nil {
+		t.Fatal(err)
+	}
+	c := &call{ctx: ctx, session: s, namespace: names.Namespace{Tenant: "public", Name: "default"}}
+	if err := cmp.Or(watchLoads(c, "name", time.Hour, func() (int, int) { return 17, 5 }), s.close()); err != nil {
+		t.Fatal(err)
+	}
+	want := "\x1b[Hpublic/default  \x1b[K\nTOPIC     PARTS \x1b[K\na         0     \x1b[K\nb\\x1b[2J  0     \x1b[K\n\x1b[J"
+	if terminal.String() != want {
+		t.Errorf("got %q\nwant %q", terminal.String(), want)
+	}
+}
+
+func TestCompletionGivesUpOnABrokerThatDoesNotAnswer(t *testing.T) {
+	hasGivenUp := make(chan struct{})
+	broker := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		<-r.Context().Done()
+		close(hasGivenUp)
+	})
+	run(t, "__complete", broker, "tenants", "get", "").wantOutput(t, ":4\n")
+	<-hasGivenUp
+}
+
+func TestWaitOutlastsABrokerThatIsStarting(t *testing.T) {
+	var requests atomic.Int32
+	broker := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch count := requests.Add(1); {
+		case count == 1:
+			http.NotFound(w, r)
+		case count == 2:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case count == 5:
+			notFound(w, "Namespace does not exist")
+		default:
+			_, _ = io.WriteString(w, `["standalone"]`)
+		}
+	})
+	if run(t, broker, "wait").wantOutput(t, ""); requests.Load() != 8 {
+		t.Errorf("it ended after %d requests, want 8", requests.Load())
+	}
+	refusing := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	run(t, refusing, "wait").wantFailure(t, "Reason: HTTP 401")
+}
+
+func TestIfExistsDoesNotHideAWrongAddress(t *testing.T) {
+	run(t, serve(t, http.NotFound), "tenants", "delete", "a", "--if-exists").wantFailure(t, "HTTP 404")
+}
