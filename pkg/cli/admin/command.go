@@ -35,7 +35,7 @@ type command struct {
 	Print printer
 	// Run takes the place of Call, Body and Print.
 	Run func(*call) error
-	// Probe is the request by which --if-not-exists finds a thing that Call would replace instead of refusing.
+	// Probe is the request by which --if-not-exists and --if-exists look first, where Call's own answer does not say whether the thing was there.
 	Probe string
 	// IsLocal marks a command that needs no broker, and so works while the choice of one is at fault.
 	IsLocal bool

@@ -28,7 +28,7 @@ func resourceGroupCommands() []command {
 			Example: "pulsar-admin resourcegroups create batch --msg-publish-rate 2000",
 		},
 		{Name: "update", Short: "Change the limits that are given", On: group, Flags: rates, Call: "PUT ~", Body: body},
-		{Name: "delete", Short: "Delete a resource group that no namespace is in", On: group, Call: "DELETE ~"},
+		{Name: "delete", Short: "Delete a resource group that no namespace is in", On: group, Call: "DELETE ~", Probe: "GET ~"},
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 )
@@ -22,6 +24,8 @@ func (p *planner) check(ctx context.Context, final, have, parent *resource, chan
 		switch {
 		case a.policy != nil:
 			refuse(a.label(), p.checkPolicy(a, final, parent))
+		case a.key == partitions && strings.Contains(final.topic.Local, names.PartitionSuffix):
+			refuse(a.label(), errors.New("the name of a partitioned topic cannot have "+names.PartitionSuffix+" in it"))
 		case a.key == partitions:
 			refuse(a.label(), policy.CheckPartitions(int32(value.Int()), p.settings))
 		case namesClusters(a):
@@ -43,6 +47,13 @@ func (p *planner) check(ctx context.Context, final, have, parent *resource, chan
 		refuse(label, errors.New("once a namespace has them, they can be changed but not removed"))
 	}
 	return nil
+}
+
+// checkOverruling refuses the one value that would be accepted and then never be seen: a broker shows a topic's false as no value.
+func (p *planner) checkOverruling(want, namespace *resource) {
+	if label := policyLabel(policy.SchemaValidation); want.values[label].Text == "false" && namespace.values[label].Text == "true" {
+		p.add(want.line(label), "%s: %s: false means no value, so it cannot overrule the namespace's true", want, label)
+	}
 }
 
 func namesClusters(a *attribute) bool {

@@ -145,6 +145,7 @@ func (p *planner) plan(ctx context.Context, want *resource) (err error) {
 	if have == nil {
 		have = newResource(want.id)
 	}
+	p.checkOverruling(want, parent)
 	p.planSchemas(want, have, final, policy.SchemaStrategy.Effective(p.attributes.layersOf(p.settings, parent, final)))
 	for _, subscription := range want.subscriptions {
 		p.compare(subscription, find(have.subscriptions, subscription.id))

@@ -107,6 +107,24 @@ func TestLimitsRiseBeforeAndFallAfterWhatTheyLimit(t *testing.T) {
 	apply(t, client, parse("{namespaces: {public/default: {policies: {maxTopics: 3}}}, topics: {c: }}"), setup.Options{})
 }
 
+func TestWhatCouldNotBeFinishedIsRefused(t *testing.T) {
+	t.Parallel()
+	client := newBroker(t)
+	apply(t, client, parse("{tenants: {a: }, namespaces: {a/wide: {policies: {replicationClusters: [east, standalone], schemaValidation: true}}}}"), setup.Options{})
+	for text, want := range map[string]string{
+		"tenants: {a: }": "f:1: the namespace a/wide is on several clusters",
+		"topics: {a/wide/t: {policies: {schemaValidation: false}}}":   "cannot overrule",
+		"topics: {a-partition-b: {partitions: 2}}":                    "cannot have -partition- in it",
+		"namespaces: {a/wide: {policies: {allowedClusters: [east]}}}": `the replication cluster "standalone" is not among`,
+		"topics: {a/wide/t: {policies: {offload: {afterSize: 1G}}}}":  "The driver is not supported",
+		"topics: {a/wide/t: {policies: {maxMessageSize: 1G}}}":        "smaller than that in the broker-level",
+	} {
+		if _, err := parse(text).Plan(t.Context(), client, setup.Options{Prune: true}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %s", text, err, want)
+		}
+	}
+}
+
 func TestThreePartNamespacesAndOddNamesSurvive(t *testing.T) {
 	t.Parallel()
 	first, second := newBroker(t), newBroker(t)
@@ -114,12 +132,13 @@ func TestThreePartNamespacesAndOddNamesSurvive(t *testing.T) {
 namespaces:
   public/standalone/old: {bundles: 8, policies: {messageTTL: 1h}, properties: {"a?b": "c\nd"}}
 topics:
+  by-partition-key: {subscriptions: [s]}
   persistent://public/standalone/old/t: {subscriptions: [s]}
   "a+b%2F c?#:d": {grants: {"r/1 +%": produce}, subscriptions: {"..": , "s+/%": {policies: {dispatchRate: {messages: 1}}}}}
 `), setup.Options{})
 	text := exported(t, first, setup.Selection{})
 	apply(t, second, parse(text), setup.Options{})
-	if got := exported(t, second, setup.Selection{}); got != text || !strings.Contains(got, "r/1 +%") || !strings.Contains(got, "bundles: 8") {
+	if got := exported(t, second, setup.Selection{}); got != text || !strings.Contains(got, "r/1 +%") || !strings.Contains(got, "bundles: 8") || !strings.Contains(got, "by-partition-key") {
 		t.Errorf("the first has:\n%s\nand the second:\n%s", text, got)
 	}
 }

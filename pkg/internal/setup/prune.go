@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 )
 
 // prune removes the topics of the Setup's namespaces, and the namespaces of its tenants, that it does not mention.
@@ -31,6 +32,9 @@ func (p *planner) prune(ctx context.Context, s *Setup) error {
 			}
 			if err := p.pruneTopics(ctx, ns, isKept); err != nil {
 				return err
+			}
+			if len(p.documents[namespaceID(ns)].Field(policy.ReplicationClusters.Field).Items) > 1 {
+				p.add(tenant.line(""), "the %s is on several clusters, so it cannot be pruned", namespaceID(ns))
 			}
 			p.remove(namespaceID(ns), "")
 		}

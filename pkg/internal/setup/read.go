@@ -118,7 +118,7 @@ func (e *exporter) addTopics(ctx context.Context, ns names.Namespace, only *name
 	}
 	// A partition that has outlived its topic cannot be created again.
 	listed = slices.DeleteFunc(slices.Clone(listed), func(t rest.ListedTopic) bool {
-		return only != nil && t.Topic != *only || strings.Contains(t.Local, names.PartitionSuffix)
+		return only != nil && t.Topic != *only || t.Topic != t.Base()
 	})
 	if only != nil && len(listed) == 0 {
 		return fmt.Errorf("the %s does not exist", topicID(*only))

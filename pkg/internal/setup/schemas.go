@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -53,7 +53,7 @@ func (p *parser) schema(given output.Value) (schema.Schema, error) {
 	text := given.Field("definition").Text
 	if path := given.Field("file").Text; path != "" {
 		if text != "" {
-			return schema.Schema{}, fmt.Errorf("a schema has a definition or a file, not both")
+			return schema.Schema{}, errors.New("a schema has a definition or a file, not both")
 		}
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(p.dir, path)

@@ -14,6 +14,7 @@ package setup
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -74,7 +75,7 @@ func parseID(kind Kind, name string) (id, error) {
 		return namespaceID(ns), cmp.Or(err, checkSegments(ns.Tenant, ns.Cluster, ns.Name))
 	case Topic:
 		topic, err := names.ParseTopic(name)
-		if err == nil && strings.Contains(topic.Local, names.PartitionSuffix) {
+		if err == nil && topic != topic.Base() {
 			err = fmt.Errorf("%q is the name of a partition: name its topic, and give that partitions", name)
 		}
 		return topicID(topic), cmp.Or(err, checkSegments(topic.Namespace.Tenant, topic.Namespace.Cluster, topic.Namespace.Name, topic.Local))
@@ -88,7 +89,7 @@ func parseID(kind Kind, name string) (id, error) {
 
 func checkSegments(segments ...string) error {
 	if slices.ContainsFunc(segments, rest.IsDots) {
-		return fmt.Errorf("a name cannot be '.' or '..', which a server reads as a step to another path")
+		return errors.New("a name cannot be '.' or '..', which a server reads as a step to another path")
 	}
 	return nil
 }
