@@ -86,7 +86,7 @@ linters:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog, desc: the engine never sees a file offset }
         parts:
           files:
-            - '**/pkg/internal/{api,cmdline,names,output,policy,rest,schema,settings,storage,subscription,wire}/**'
+            - '**/pkg/internal/{api,cmdline,contexts,names,output,policy,rest,schema,settings,setup,suggest,storage,subscription,wire}/**'
             - '!$test'
           deny:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/connect, desc: *upwards }

@@ -43,6 +43,8 @@ func TestAStableScriptPrintsTheSameBytesEveryTime(t *testing.T) {
 		for verb in topics monitoring-metrics 'allocator-stats default'; do pulsar-admin broker-stats $verb; done
 		pulsar-admin export
 		pulsar-daemon stop standalone
+		pulsar-daemon verify
+		pulsar-daemon backup copy.tar.gz
 		pulsar-client read notes -m earliest -n 3
 		pulsar-admin topics stats-internal notes`
 	var first string

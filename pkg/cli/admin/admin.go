@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/setup"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/suggest"
@@ -38,7 +36,7 @@ func Run(ctx context.Context, process cli.Process) int {
 
 // report prints a broker's refusal as Pulsar's tool does, because scripts match its last line.
 func (s *session) report(err error) {
-	text := s.describe(err)
+	text := err.Error()
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		if _, hasPlace := errors.AsType[*setup.Error](err); !hasPlace {
 			text = refusal.Reason
@@ -48,13 +46,6 @@ func (s *session) report(err error) {
 		text += ": " + connect.HowToGetABroker
 	}
 	_, _ = fmt.Fprintln(s.Stderr, text) // There is nowhere else to say it.
-}
-
-func (s *session) describe(err error) string {
-	if unreachable, ok := errors.AsType[*rest.UnreachableError](err); ok && s.isStable {
-		return strings.Replace(err.Error(), unreachable.URL, output.StableAddresses(unreachable.URL), 1)
-	}
-	return err.Error()
 }
 
 func (s *session) root() *cmdline.Command {

@@ -60,6 +60,8 @@ func newSession(process cli.Process) *session {
 func (s *session) configure() (err error) {
 	if s.isStable, err = cmdline.IsStable(s.flags.stable, home.Env(s.Env).Get("PULSAR_STABLE")); err != nil {
 		return err
+	} else if s.isStable {
+		s.Stderr = output.StableWriter{Out: s.Stderr}
 	}
 	s.config, err = connect.Load(s.Env, s.Stderr, s.flags.embedded, s.flags.url, s.flags.context)
 	return err

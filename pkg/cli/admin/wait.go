@@ -68,7 +68,7 @@ func (c *call) await(patience time.Duration, check func(context.Context, *rest.C
 			if c.ctx.Err() != nil {
 				return context.Cause(c.ctx)
 			}
-			return fmt.Errorf("gave up after %v: %s", patience, c.session.describe(last))
+			return fmt.Errorf("gave up after %v: %s", patience, last.Error()) // Its status must not make it a refusal.
 		case <-time.After(pause):
 		}
 	}

@@ -1,8 +1,6 @@
 package client
 
 import (
-	"io"
-	"regexp"
 	"strings"
 	"time"
 
@@ -16,25 +14,9 @@ import (
 // stabilize comes before anything is given stderr. What else --stable changes is in the router, the stream and the order of feeds.
 func (s *session) stabilize() (err error) {
 	if s.isStable, err = cmdline.IsStable(s.flags.stable, home.Env(s.Env).Get("PULSAR_STABLE")); s.isStable {
-		s.Stderr = stableWriter{s.Stderr}
+		s.Stderr = output.StableWriter{Out: s.Stderr}
 	}
 	return err
-}
-
-// stableWriter takes whole lines: errors, and the log of an in-process broker.
-type stableWriter struct{ out io.Writer }
-
-func (w stableWriter) Write(lines []byte) (int, error) {
-	text := string(lines)
-	for pattern, fixed := range map[string]string{
-		`(?m)^time=\S+`:                          "time=" + output.StableTime,
-		`(localhost|127\.0\.0\.1|\[::1\]):\d+\b`: output.StableAddress,
-		`\bprocess \d+\b`:                        "process 0",
-	} {
-		text = regexp.MustCompile(pattern).ReplaceAllString(text, fixed)
-	}
-	_, err := io.WriteString(w.out, text)
-	return len(lines), err
 }
 
 func (f formatter) publishTime(message pulsar.Message) time.Time {

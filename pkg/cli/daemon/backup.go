@@ -51,7 +51,7 @@ func (d *daemon) backup(ctx context.Context, job dataJob) error {
 	if err := errors.Join(replaceFile(job.archive, compress), from.close()); err != nil {
 		return fmt.Errorf("back up to %s: %w", job.archive, err)
 	}
-	d.say("Backed up %s to %s", job.dir, job.archive)
+	d.say("Backed up %s to %s", d.shownPath(job.home, job.dir), job.archive)
 	return nil
 }
 
@@ -147,7 +147,7 @@ func (d *daemon) restore(ctx context.Context, job dataJob) (err error) {
 	if err := errors.Join(unpack(ctx, io.TeeReader(packed, bar), job.dir), bar.Finish()); err != nil {
 		return fmt.Errorf("restore %s: %w", job.archive, err)
 	}
-	d.say("Restored %s to %s", job.archive, job.dir)
+	d.say("Restored %s to %s", job.archive, d.shownPath(job.home, job.dir))
 	return nil
 }
 

@@ -40,6 +40,25 @@ func (d *daemon) shownLog(f files) string {
 	return f.log
 }
 
+func (d *daemon) shownPath(h home.Home, path string) string {
+	if d.isStable {
+		return withinHome(h, path)
+	}
+	return path
+}
+
+// shownKeptIn is for a directory that is named after the time.
+func (d *daemon) shownKeptIn(h home.Home, dir string) string {
+	if d.isStable {
+		return withinHome(h, filepath.Join(filepath.Dir(dir), output.StableName))
+	}
+	return dir
+}
+
+func withinHome(h home.Home, path string) string {
+	return filepath.ToSlash(strings.TrimPrefix(path, h.Dir+string(filepath.Separator)))
+}
+
 // stableLog is for the log of a broker in the foreground, which is what that prints.
 func stableLog(h home.Home) func([]string, slog.Attr) slog.Attr {
 	return func(_ []string, attr slog.Attr) slog.Attr {
@@ -51,7 +70,7 @@ func stableLog(h home.Home) func([]string, slog.Attr) slog.Attr {
 		case strings.Contains(key, "url") || key == "address" || key == "client" || key == "remote":
 			return slog.String(attr.Key, output.StableAddresses(attr.Value.String()))
 		case key == "data":
-			return slog.String(attr.Key, filepath.ToSlash(strings.TrimPrefix(attr.Value.String(), h.Dir+string(filepath.Separator))))
+			return slog.String(attr.Key, withinHome(h, attr.Value.String()))
 		}
 		return attr
 	}

@@ -58,7 +58,7 @@ type dataJob struct {
 func (d *daemon) onData(archives int, run func(context.Context, dataJob) error) func(context.Context, []string) error {
 	return func(ctx context.Context, args []string) error {
 		h, err := home.Find(d.Env)
-		if err != nil {
+		if err := cmp.Or(err, d.readStable()); err != nil {
 			return err
 		}
 		if len(args) > archives && args[0] == service { // The other verbs have taught users to write it.
@@ -130,7 +130,7 @@ func (d *daemon) repair(ctx context.Context, job dataJob) error {
 	case len(report.Findings) == 0:
 		d.say("No damage: %d entries were checked, and nothing was changed.", report.Entries)
 	default:
-		d.say("Repaired: %s. The damaged bytes are in %s", summary(report, losses), report.KeptIn)
+		d.say("Repaired: %s. The damaged bytes are in %s", summary(report, losses), d.shownKeptIn(job.home, report.KeptIn))
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package output
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,6 +27,22 @@ func (v Value) StableAddress() Value {
 		v.Text = StableAddresses(v.Text)
 	}
 	return v
+}
+
+// StableWriter is for stderr. It takes whole lines: errors, and the log of an in-process broker.
+type StableWriter struct{ Out io.Writer }
+
+func (w StableWriter) Write(lines []byte) (int, error) {
+	text := string(lines)
+	for pattern, fixed := range map[string]string{
+		`(?m)^time=\S+`:                          "time=" + StableTime,
+		`(localhost|127\.0\.0\.1|\[::1\]):\d+\b`: StableAddress,
+		`\bprocess \d+\b`:                        "process 0",
+	} {
+		text = regexp.MustCompile(pattern).ReplaceAllString(text, fixed)
+	}
+	_, err := io.WriteString(w.Out, text)
+	return len(lines), err
 }
 
 // Stable returns statistics without what differs from run to run. It goes by the fields' names, so that it also covers
