@@ -37,6 +37,8 @@ type tap struct {
 	// maxMessageSize is that of the broker that last accepted a connection, if it named one.
 	maxMessageSize atomic.Int32
 	entries        entryLog
+	// warnOfRefusal is for a connection that is refused later, most likely because its token has expired.
+	warnOfRefusal sync.Once
 
 	mu sync.Mutex
 	// broker is the address that last accepted a connection.
@@ -72,7 +74,10 @@ func (t *tap) hear(from logger, format string, args []any) {
 	case "Failed to load auth credentials":
 		t.cannotConnect(fmt.Errorf("load the credentials: %w", from.cause))
 	case "Failed to establish connection with broker: '%s'":
-		t.cannotConnect(fmt.Errorf("the broker at %s refused the connection: %v", from.address, args[0]))
+		cause := fmt.Errorf("the broker at %s refused the connection: %v", from.address, args[0])
+		if t.cannotConnect(cause); !t.isOpening.Load() {
+			t.warnOfRefusal.Do(func() { t.warn(fmt.Sprintf("Trying again, because %v", cause)) })
+		}
 	case "Retrying httpRequest in {%v} with timeout in {%v}":
 		if err := t.tryHTTP(); err != nil {
 			t.cannotConnect(err)
@@ -156,6 +161,10 @@ func (t *tap) received(theirs, payload any) {
 		if t.failedResends++; !mayPass || t.failedResends > maxResends {
 			t.breakOff(refused(command.SendError))
 		}
+	}
+	// The library would ask again until its timeout.
+	if last, ok := errors.AsType[refusal](t.refusal); ok && last.code == pb.ServerError_AuthorizationError {
+		t.breakOff(last)
 	}
 }
 

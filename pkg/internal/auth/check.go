@@ -56,8 +56,8 @@ func (g *Guard) Check(who Identity, rule Rule, what Resource) error {
 
 // meets is not asked about super users.
 func (g *Guard) meets(role string, d demand, what Resource) (bool, error) {
-	if d.circle == everyone || d.circle == superUsers || role == "" {
-		return d.circle == everyone, nil
+	if d.circle < tenantAdmins || role == "" {
+		return d.circle == everyone || d.circle == anyRole && role != "", nil
 	}
 	tenant, err := g.Directory.Tenant(what.Tenant)
 	switch {

@@ -13,6 +13,7 @@ type circle int
 const (
 	superUsers circle = iota
 	everyone
+	anyRole
 	tenantAdmins
 	producers
 	consumers
@@ -45,8 +46,10 @@ const (
 
 func (l Level) demands() []demand {
 	switch l {
-	case Public, Authenticated:
+	case Public:
 		return demand{circle: everyone}.demands()
+	case Authenticated:
+		return demand{circle: anyRole, status: http.StatusUnauthorized, reason: "Need to authenticate to perform the request"}.demands()
 	case TenantAdmin:
 		return demand{circle: tenantAdmins, status: http.StatusUnauthorized, reason: "Don't have permission to administrate resources on this tenant"}.demands()
 	default:

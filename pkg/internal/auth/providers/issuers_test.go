@@ -4,8 +4,10 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -19,15 +21,20 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/pulsarkit/pulsarkit/pkg/broker"
+	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/admin"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/client"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/authtest"
 )
 
 // openIDIssuer stands in for an OpenID provider that has one key at a time.
 type openIDIssuer struct {
 	*httptest.Server
-	key      atomic.Pointer[authtest.Certificate]
-	requests atomic.Int32
-	settings []string
+	key       atomic.Pointer[authtest.Certificate]
+	requests  atomic.Int32
+	settings  []string
+	trustFile string
 }
 
 func startIssuer(t *testing.T) *openIDIssuer {
@@ -36,8 +43,11 @@ func startIssuer(t *testing.T) *openIDIssuer {
 	own := authtest.Issue(t, "issuer", nil, time.Hour)
 	i.key.Store(authtest.Issue(t, "first", nil, time.Hour))
 	i.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if i.requests.Add(1); r.URL.Path != "/keys" {
-			_, _ = fmt.Fprintf(w, `{"issuer":"https://%s","jwks_uri":"https://%[1]s/keys"}`, r.Host)
+		if i.requests.Add(1); r.URL.Path == "/token" {
+			_, _ = fmt.Fprintf(w, `{"access_token":%q}`, i.token(i.key.Load(), jwt.MapClaims{"role": r.PostFormValue("client_id"), "aud": r.PostFormValue("audience")}))
+			return
+		} else if r.URL.Path != "/keys" {
+			_, _ = fmt.Fprintf(w, `{"issuer":"https://%s","jwks_uri":"https://%[1]s/keys","token_endpoint":"https://%[1]s/token"}`, r.Host)
 			return
 		}
 		key, text := i.key.Load().Leaf, base64.RawURLEncoding.EncodeToString
@@ -47,7 +57,7 @@ func startIssuer(t *testing.T) *openIDIssuer {
 	i.TLS = &tls.Config{Certificates: []tls.Certificate{own.Certificate}}
 	i.StartTLS()
 	t.Cleanup(i.Close)
-	i.settings = []string{
+	i.trustFile, i.settings = own.File, []string{
 		provider + "Token,org.apache.pulsar.broker.authentication.oidc.AuthenticationProviderOpenID", "openIDAllowedTokenIssuers=" + i.URL,
 		"openIDAllowedAudiences=pulsar,other", "openIDTokenIssuerTrustCertsFilePath=" + own.File, "openIDRoleClaim=role",
 	}
@@ -94,6 +104,29 @@ func TestAnIssuersNewKeyTakesThePlaceOfTheOld(t *testing.T) {
 	expectRoles(t, b, refused, map[string]string{"withdrawn": i.token(old, nil)})
 }
 
+// expectCommandsWork runs both commands, and the client with both kinds of lookup.
+func expectCommandsWork(t *testing.T, b *broker.Broker, plugin, params string) {
+	t.Helper()
+	process := func(args ...string) cli.Process {
+		return cli.Process{
+			Args: append(args, "--auth-plugin", plugin, "--auth-params", params), Env: []string{"PULSAR_HOME=" + t.TempDir()}, Stdout: io.Discard, Stderr: t.Output(),
+		}
+	}
+	if codes := [...]int{
+		admin.Run(t.Context(), process("--admin-url", b.AdminURL(), "tenants", "list")),
+		client.Run(t.Context(), process("--url", b.ServiceURL(), "produce", "t", "-m", "m")),
+		client.Run(t.Context(), process("--url", b.AdminURL(), "produce", "t", "-m", "m")),
+	}; codes != [3]int{} {
+		t.Errorf("%s: the exit codes are %v", plugin, codes)
+	}
+}
+
+func TestTheCommandsGetTheirTokensFromTheIssuer(t *testing.T) {
+	i := startIssuer(t)
+	expectCommandsWork(t, start(t, i.settings...), "oauth2", fmt.Sprintf(`{"issuerUrl":%q,"audience":"pulsar","trustCertsFilePath":%q,"privateKey":%q}`,
+		i.URL, i.trustFile, `data:application/json,{"client_id":"root","client_secret":"s"}`))
+}
+
 func TestAthenzRoleTokens(t *testing.T) {
 	key := authtest.Issue(t, "zts", nil, time.Hour)
 	keyPEM := func(c *authtest.Certificate) []byte { return must(os.ReadFile(c.KeyFile)) }
@@ -120,10 +153,11 @@ func TestAthenzRoleTokens(t *testing.T) {
 		_, _ = fmt.Fprintf(w, `{"token":%q,"expiryTime":%d}`, token(key), ago(-7200))
 	}))
 	defer zts.Close()
-	authentication := pulsar.NewAuthenticationAthenz(map[string]string{
+	params := map[string]string{
 		"ztsUrl": zts.URL, "providerDomain": "pulsar", "tenantDomain": "shop", "tenantService": "orders", "privateKey": "file://" + key.KeyFile,
-	})
-	if !canProduce(pulsar.ClientOptions{URL: b.ServiceURL(), Authentication: authentication}, time.Minute) {
+	}
+	expectCommandsWork(t, b, "athenz", string(must(json.Marshal(params))))
+	if !canProduce(pulsar.ClientOptions{URL: b.ServiceURL(), Authentication: pulsar.NewAuthenticationAthenz(params)}, time.Minute) {
 		t.Error("pulsar-client-go was not let in")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"os"
@@ -21,6 +22,8 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/pulsarkit/pulsarkit/pkg/broker"
+	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/client"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/authtest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/tokens"
 )
@@ -151,9 +154,9 @@ func withTLS(t *testing.T, authority *authtest.Certificate, others ...string) []
 // canProduce gives up soon, because the client keeps trying after a refusal.
 func canProduce(options pulsar.ClientOptions, patience time.Duration) bool {
 	options.Logger, options.OperationTimeout = log.DefaultNopLogger(), patience
-	client := must(pulsar.NewClient(options))
-	defer client.Close()
-	producer, err := client.CreateProducer(pulsar.ProducerOptions{Topic: "t"})
+	c := must(pulsar.NewClient(options))
+	defer c.Close()
+	producer, err := c.CreateProducer(pulsar.ProducerOptions{Topic: "t"})
 	if err == nil {
 		_, err = producer.Send(context.Background(), &pulsar.ProducerMessage{Payload: []byte("m")})
 	}
@@ -205,7 +208,12 @@ func TestProtocolsAndCiphersAreRestricted(t *testing.T) {
 
 func TestAnEmptyPlainPortLeavesOnlyTLS(t *testing.T) {
 	authority := authtest.Issue(t, "authority", nil, time.Hour)
-	b := start(t, withTLS(t, authority, "brokerServicePort=", "webServicePort=")...)
+	dir := t.TempDir()
+	b := startWith(t, broker.Config{Dir: dir, Settings: authtest.Settings(withTLS(t, authority, "brokerServicePort=", "webServicePort=")...)})
+	guest := cli.Process{Args: []string{"--embedded=" + dir, "produce", "t", "-m", "m"}, Env: []string{"PULSAR_HOME=" + dir}, Stdout: io.Discard, Stderr: t.Output()}
+	if client.Run(t.Context(), guest) != 0 {
+		t.Error("a guest was not let in")
+	}
 	options := pulsar.ClientOptions{URL: b.ServiceURL(), Authentication: pulsar.NewAuthenticationToken(authtest.Token("root"))}
 	if roleAt(b.AdminURL(), authtest.Bearer("root"), nil) != refused || canProduce(options, 200*time.Millisecond) {
 		t.Error("the guests' ports let in a token")

@@ -77,7 +77,7 @@ func (c *conn) serve() {
 	c.contain(func() { err = c.readFrames() })
 	close(c.ending)
 	stopWatching()
-	if errors.Is(err, wire.ErrMalformed) || errors.Is(err, errViolation) {
+	if errors.Is(err, wire.ErrMalformed) || errors.Is(err, errViolation) || c.isFailedHandshake(err) {
 		c.Logger.Warn("closed a connection", "client", c.Address(), "cause", err)
 	}
 	c.contain(c.release)

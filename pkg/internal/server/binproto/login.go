@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"time"
 
@@ -67,6 +68,12 @@ func (c *conn) logIn(command *pb.BaseCommand) error {
 		return nil
 	}
 	return c.admit(who)
+}
+
+// isFailedHandshake is false for a client that only looked whether the port is open.
+func (c *conn) isFailedHandshake(err error) bool {
+	secure, ok := c.socket.(*tls.Conn)
+	return ok && !errors.Is(err, io.EOF) && !secure.ConnectionState().HandshakeComplete
 }
 
 func (c *conn) admit(who auth.Identity) error {

@@ -1,0 +1,31 @@
+package instance
+
+import (
+	"log/slog"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/authtest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+)
+
+func TestWhatIsExposedIsWarnedOf(t *testing.T) {
+	check := func(want string, changes ...string) {
+		t.Helper()
+		s, _, err := settings.Default().With(authtest.Settings(changes...))
+		var log strings.Builder
+		if warnOfExposure(authtest.Must(s, err), slog.New(slog.NewTextHandler(&log, nil))); !strings.Contains(log.String(), want) || want == "" && log.Len() > 0 {
+			t.Errorf("%q: got %q, want %q", changes, log.String(), want)
+		}
+	}
+	key := authtest.File(t, authtest.Secret)
+	check("", "bindAddress=0.0.0.0", "tokenSecretKey=file://"+key)
+	check("", "bindAddress=::1", "authenticationEnabled=", "authorizationEnabled=")
+	check("beyond loopback without authentication", "bindAddress=0.0.0.0", "authenticationEnabled=", "authorizationEnabled=")
+	check("authorizationEnabled is false", "authorizationEnabled=")
+	if authtest.Must(0, os.Chmod(key, 0o644)); runtime.GOOS != "windows" {
+		check("setting=tokenSecretKey", "tokenSecretKey=file://"+key)
+	}
+}
