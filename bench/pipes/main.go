@@ -65,7 +65,7 @@ func run(lines int, url string) (err error) {
 		return err
 	}
 	topic := fmt.Sprintf("pipes-%d", time.Now().UnixMilli())
-	_, _ = fmt.Fprintln(b.table, "case\tcommand\tseconds\tlines a second\tpeak RSS") // Flush reports a failure.
+	_, _ = fmt.Fprintln(b.table, "case\tcommand\tseconds\tCPU seconds\tlines a second\tpeak RSS") // Flush reports a failure.
 	return errors.Join(
 		b.roundTrip("lines", sum, "--url "+url+" produce "+topic+" --stdin", "--url "+url+" consume "+topic+" --output raw"),
 		b.roundTrip("keyed lines", sum, "--url "+url+" produce "+topic+"-k --stdin --key-separator :", "--url "+url+" consume "+topic+"-k --template {{.Key}}:{{.Value}}"),
@@ -121,7 +121,8 @@ func (b bench) measure(name string, command *exec.Cmd) error {
 		return fmt.Errorf("%s: %w\n%s", name, err, &stderr)
 	}
 	seconds, resident := time.Since(start).Seconds(), float64(peakKiB(command.ProcessState))*1024/1e6
-	_, err := fmt.Fprintf(b.table, "%s\t%.1f\t%.0f\t%.0f MB\n", name, seconds, float64(b.lines)/seconds, resident)
+	busy := command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+	_, err := fmt.Fprintf(b.table, "%s\t%.1f\t%.1f\t%.0f\t%.0f MB\n", name, seconds, busy.Seconds(), float64(b.lines)/seconds, resident)
 	if resident > maxResidentMB {
 		return fmt.Errorf("%s: more than %d MB", name, maxResidentMB)
 	}
