@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"flag"
@@ -13,11 +14,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"reflect"
 	"regexp"
 	"strings"
-	"text/tabwriter"
+	"syscall"
 	"time"
 )
 
@@ -34,9 +36,9 @@ func main() {
 }
 
 type bench struct {
+	ctx   context.Context
 	dir   string
 	lines int
-	table *tabwriter.Writer
 }
 
 func run(lines int, url string) (err error) {
@@ -45,7 +47,9 @@ func run(lines int, url string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	b := bench{dir, lines, tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // The daemon is stopped even then.
+	defer stop()
+	b := bench{ctx, dir, lines}
 	if out, err := exec.Command("go", "build", "-o", dir+"/", "./cmd/pulsar-client", "./cmd/pulsar-daemon").CombinedOutput(); err != nil {
 		return fmt.Errorf("build the commands: %w\n%s", err, out)
 	}
@@ -53,7 +57,9 @@ func run(lines int, url string) (err error) {
 		if out, err := b.command("pulsar-daemon start standalone").CombinedOutput(); err != nil {
 			return fmt.Errorf("start the daemon: %w\n%s", err, out)
 		}
-		defer func() { err = errors.Join(err, b.command("pulsar-daemon stop standalone").Run()) }()
+		defer func() {
+			err = errors.Join(err, bench{context.Background(), dir, 0}.command("pulsar-daemon stop standalone").Run())
+		}()
 		status, err := b.command("pulsar-daemon status").Output()
 		if err != nil {
 			return err
@@ -65,17 +71,15 @@ func run(lines int, url string) (err error) {
 		return err
 	}
 	topic := fmt.Sprintf("pipes-%d", time.Now().UnixMilli())
-	_, _ = fmt.Fprintln(b.table, "case\tcommand\tseconds\tCPU seconds\tlines a second\tpeak RSS") // Flush reports a failure.
 	return errors.Join(
 		b.roundTrip("lines", sum, "--url "+url+" produce "+topic+" --stdin", "--url "+url+" consume "+topic+" --output raw"),
 		b.roundTrip("keyed lines", sum, "--url "+url+" produce "+topic+"-k --stdin --key-separator :", "--url "+url+" consume "+topic+"-k --template {{.Key}}:{{.Value}}"),
-		b.roundTrip("lines, --embedded", sum, "--embedded=data produce t --stdin", "--embedded=data consume t --output raw"),
-		b.table.Flush())
+		b.roundTrip("lines, --embedded", sum, "--embedded=data produce t --stdin", "--embedded=data consume t --output raw"))
 }
 
 func (b bench) command(line string) *exec.Cmd {
 	words := strings.Fields(line)
-	command := exec.Command(filepath.Join(b.dir, words[0]), words[1:]...)
+	command := exec.CommandContext(b.ctx, filepath.Join(b.dir, words[0]), words[1:]...)
 	command.Dir, command.Env = b.dir, []string{"PULSAR_HOME=" + b.dir, "PULSAR_PREFIX_brokerServicePort=0", "PULSAR_PREFIX_webServicePort=0"}
 	return command
 }
@@ -104,7 +108,7 @@ func (b bench) roundTrip(name string, want []byte, produce, consume string) erro
 	}
 	producer, consumer, got := b.command("pulsar-client "+produce), b.command("pulsar-client "+consume+" -s s -p Earliest --to-end"), sha256.New()
 	producer.Stdin, consumer.Stdout = input, got
-	if err := errors.Join(b.measure(name+"\tproduce", producer), input.Close(), b.measure(name+"\tconsume", consumer)); err != nil {
+	if err := errors.Join(b.measure(name+", produce", producer), input.Close(), b.measure(name+", consume", consumer)); err != nil {
 		return err
 	}
 	if !bytes.Equal(got.Sum(nil), want) {
@@ -122,11 +126,11 @@ func (b bench) measure(name string, command *exec.Cmd) error {
 	}
 	seconds, resident := time.Since(start).Seconds(), float64(peakKiB(command.ProcessState))*1024/1e6
 	busy := command.ProcessState.UserTime() + command.ProcessState.SystemTime()
-	_, err := fmt.Fprintf(b.table, "%s\t%.1f\t%.1f\t%.0f\t%.0f MB\n", name, seconds, busy.Seconds(), float64(b.lines)/seconds, resident)
+	fmt.Printf("%-28s %6.1f s %6.1f s of CPU %8.0f lines/s %4.0f MB of peak RSS\n", name, seconds, busy.Seconds(), float64(b.lines)/seconds, resident)
 	if resident > maxResidentMB {
 		return fmt.Errorf("%s: more than %d MB", name, maxResidentMB)
 	}
-	return err
+	return nil
 }
 
 // peakKiB finds the field by its name, because Windows has none and the program must still compile there.
