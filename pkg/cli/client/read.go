@@ -14,6 +14,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 // reading is one run of read.
@@ -155,6 +156,9 @@ func startAt(due position) pulsar.ReaderOptions {
 func (r *reading) open(l *link, topic string, options pulsar.ReaderOptions) (_ *feed, closeIt func(), err error) {
 	options.Topic, options.Decryption, options.ReceiverQueueSize = topic, r.decryption, r.queueLength()
 	options.MaxPendingChunkedMessage, options.AutoAckIncompleteChunk = int(max(r.maxChunked.Value, 0)), r.ackOldestChunks.Value
+	if r.isStable {
+		options.Name = output.StableName
+	}
 	reader, err := open(l, func() (pulsar.Reader, error) { return l.CreateReader(options) })
 	if err != nil {
 		return nil, nil, err
