@@ -203,12 +203,12 @@ func TestCompletionGivesUpOnABrokerThatDoesNotAnswer(t *testing.T) {
 func TestWaitOutlastsABrokerThatIsStarting(t *testing.T) {
 	var requests atomic.Int32
 	broker := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		switch count := requests.Add(1); {
-		case count == 1:
+		switch requests.Add(1) {
+		case 1:
 			http.NotFound(w, r)
-		case count == 2:
+		case 2:
 			w.WriteHeader(http.StatusServiceUnavailable)
-		case count == 5:
+		case 5:
 			notFound(w, "Namespace does not exist")
 		default:
 			_, _ = io.WriteString(w, `["standalone"]`)

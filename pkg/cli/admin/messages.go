@@ -56,7 +56,7 @@ func messageCommands() []command {
 				if err != nil {
 					return err
 				}
-				return id.print(c.out, id.String())
+				return id.show(c.out, id.String())
 			},
 		},
 		{Name: "last-message-id", Short: "Show the id of a topic's last message", On: stored, Call: "GET ~/lastMessageId", Print: parsed(output.Printer.MessageID)},

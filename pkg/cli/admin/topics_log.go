@@ -28,7 +28,7 @@ func topicLogCommands() []command {
 				if err != nil {
 					return err
 				}
-				return last.print(c.out, "Topic successfully terminated at "+last.String())
+				return last.show(c.out, "Topic successfully terminated at "+last.String())
 			},
 		},
 		{Name: "partitioned-terminate", Short: "Close every partition to new messages for ever", On: stored, Run: terminatePartitions},
@@ -62,8 +62,8 @@ type storedID struct {
 
 func (id storedID) String() string { return fmt.Sprintf("%s:%d", id.MessageID, id.PartitionIndex) }
 
-// print shows the id, for which Pulsar's form has the line.
-func (id storedID) print(out output.Printer, line string) error {
+// show prints the id, for which Pulsar's form has the line.
+func (id storedID) show(out output.Printer, line string) error {
 	value, err := output.ValueOf(id)
 	if err != nil {
 		return err
@@ -78,7 +78,7 @@ func terminatePartitions(c *call) error {
 	}
 	return c.out.Series(func(out output.Printer) error {
 		for _, index := range slices.Sorted(maps.Keys(last)) {
-			if err := last[index].print(out, fmt.Sprintf("Topic %s successfully terminated at %s", c.topic.Partition(index), last[index])); err != nil {
+			if err := last[index].show(out, fmt.Sprintf("Topic %s successfully terminated at %s", c.topic.Partition(index), last[index])); err != nil {
 				return err
 			}
 		}

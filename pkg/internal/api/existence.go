@@ -13,5 +13,8 @@ func IsAlreadyThere(err error) bool {
 
 // IsMissing reports whether a broker said that a thing does not exist. A 404 without a reason may be any server's, at a wrong address.
 func IsMissing(err error) bool {
+	if StatusOf(err) == http.StatusPreconditionFailed { // Pulsar answers so for what lies under a missing cluster.
+		return strings.Contains(err.Error(), "does not exist")
+	}
 	return StatusOf(err) == http.StatusNotFound && !strings.HasPrefix(err.Error(), "HTTP 404")
 }

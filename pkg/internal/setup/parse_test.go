@@ -9,11 +9,11 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 )
 
-func everything(t testing.TB) string {
-	t.Helper()
+func everything(tb testing.TB) string {
+	tb.Helper()
 	text, err := os.ReadFile("testdata/everything.yaml")
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	_, rest, _ := strings.Cut(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n")
 	return rest

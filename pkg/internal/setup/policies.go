@@ -121,7 +121,9 @@ func tablePolicy(p policy.Descriptor, level policy.Level, section string) *attri
 	case level.Permanent && a.unset == "":
 		a.remove = nil
 	case level.Permanent:
-		a.remove = func(e edit) []rest.Request { return one(level.SetMethod(), e.path()+route, rest.Raw{Data: []byte(a.unset)}) }
+		a.remove = func(e edit) []rest.Request {
+			return one(level.SetMethod(), e.path()+route, rest.Raw{Data: []byte(a.unset)})
+		}
 	}
 	return a
 }

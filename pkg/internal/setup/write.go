@@ -32,7 +32,9 @@ func (s *Setup) YAML() (string, error) {
 }
 
 // HasSecrets reports whether the file would hold a password.
-func (s *Setup) HasSecrets() bool { return strings.Contains(s.Document().Compact(), `"`+secretKey+`":`) }
+func (s *Setup) HasSecrets() bool {
+	return strings.Contains(s.Document().Compact(), `"`+secretKey+`":`)
+}
 
 func (all attributes) showEach(resources []*resource) output.Value {
 	object := output.Value{Kind: output.Object}
