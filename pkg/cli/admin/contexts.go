@@ -40,6 +40,9 @@ func listContexts(c *call) error {
 	if err != nil {
 		return err
 	}
+	if _, err := file.Find(file.Current); file.Current != "" && err != nil {
+		c.warn("the current context is missing: %v", err)
+	}
 	records, lines := output.ArrayOf(), output.ArrayOf()
 	for _, context := range file.Contexts {
 		line, isCurrent := context.Name, context.Name == file.Current

@@ -16,7 +16,7 @@ type Message struct {
 	BatchIndex *int
 
 	PublishTime, EventTime int64
-	DeliverAt *int64
+	DeliverAt              *int64
 	// Only some brokers add a time and an index to an entry, and only the broker's own entries are markers.
 	BrokerTime, Index, Marker *int64
 

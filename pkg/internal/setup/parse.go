@@ -47,7 +47,7 @@ func Parse(source string, data []byte) (*Setup, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			p.syntax(err)
+			p.syntax(err, text)
 			return nil, p.err()
 		}
 		isEmpty = isEmpty && isNull(document.Content[0])
@@ -68,14 +68,22 @@ func Parse(source string, data []byte) (*Setup, error) {
 	return s, nil
 }
 
-func (p *parser) syntax(err error) {
-	text := strings.TrimPrefix(err.Error(), "yaml: ")
-	where, cause, _ := strings.Cut(text, ": ")
-	if line, err := strconv.Atoi(strings.TrimPrefix(where, "line ")); err == nil {
-		p.add(line, "not YAML: %s", cause)
-	} else {
-		p.add(0, "not YAML: %s", text)
+// syntax finds the line where the library names none: on the first, and for an alias.
+func (p *parser) syntax(err error, text string) {
+	line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	where, rest, _ := strings.Cut(cause, ": ")
+	if number, err := strconv.Atoi(strings.TrimPrefix(where, "line ")); err == nil {
+		line, cause = number, rest
+	} else if anchor, ok := strings.CutPrefix(cause, "unknown anchor '"); ok {
+		before, _, _ := strings.Cut(text, "*"+strings.TrimSuffix(anchor, "' referenced"))
+		line += strings.Count(before, "\n")
+	} else if strings.Contains(cause, "control characters") {
+		line = 0
 	}
+	if lines := strings.Split(text, "\n"); line > 0 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
+		cause = "a tab cannot indent it, only spaces"
+	}
+	p.add(line, "not YAML: %s", cause)
 }
 
 func (p *parser) document(root *yaml.Node) (resources []*resource) {
