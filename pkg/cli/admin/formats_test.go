@@ -58,6 +58,7 @@ func furtherFlags() [][]string {
 func TestEveryCommandPrintsEveryFormat(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "setup.yaml", "tenants: {a: }")
+	writeFile(t, "same.yaml", "tenants: {public: }")
 	writeFile(t, "schema.json", `{"type": "STRING"}`)
 	const hostile = `"x\u001b[2J\u009b\n"`
 	answers := []string{
@@ -72,7 +73,7 @@ func TestEveryCommandPrintsEveryFormat(t *testing.T) {
 	// These need answers that agree with each other.
 	bundled := "--admin-url=" + pulsartest.Start(t).AdminURL()
 	onBundled := map[string]string{
-		"export": "export", "diff": "apply -f setup.yaml --dry-run", "apply": "apply -f setup.yaml --dry-run", "wait": "wait", "topics top": "topics top public/default",
+		"export": "export", "diff": "diff -f same.yaml", "apply": "apply -f setup.yaml --dry-run", "wait": "wait", "topics top": "topics top public/default",
 	}
 	count := 0
 	var walk func(path []string, command *cmdline.Command)
@@ -128,9 +129,9 @@ func checkFormats(t *testing.T, line []string) {
 		if printed[format] = got.stdout; got.code != 0 {
 			t.Errorf("%v: %s", args, got.stderr)
 		}
-	}
-	if printed[""] == "" && printed["json"] == "" && printed["yaml"] == "" && printed["table"] == "" {
-		return
+		if format == "json" && printed[""]+got.stdout == "" {
+			return // The command does not print.
+		}
 	}
 	var fromJSON, fromYAML, viaJSON any
 	if err := json.Unmarshal([]byte(printed["json"]), &fromJSON); err != nil {
