@@ -1,0 +1,106 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+)
+
+func cases() []scaleCase {
+	return []scaleCase{
+		{name: "topics", size: 10_000, load: oneEach(false, false), check: oneEach(false, true)},
+		{name: "connections", size: 2_000, load: oneEach(true, false), check: oneEach(true, true)},
+		{name: "backlog", size: 10_000_000, load: loadBacklog, check: checkBacklog},
+		{name: "delayed", size: 1_000_000, load: loadDelayed, check: checkDelayed},
+		// Without these limits the consumer holds every message that it has not acknowledged, which costs the most.
+		{name: "holes", size: 1_000_000, load: loadHoles, check: checkHoles, settings: []string{"maxUnackedMessagesPerConsumer=0", "maxUnackedMessagesPerSubscription=0"}},
+	}
+}
+
+// oneEach connects a producer and a consumer to each topic, and passes a message that it does not acknowledge.
+func oneEach(hasOwnConnection, isRestarted bool) func(*session) error {
+	return func(s *session) error {
+		shared, err := s.client()
+		if err != nil {
+			return err
+		}
+		return s.inParallel(func(i int) (err error) {
+			client, topic := shared, fmt.Sprint("topic-", i)
+			if hasOwnConnection {
+				if client, err = s.client(); err != nil {
+					return err
+				}
+			}
+			consumer, err := client.Subscribe(pulsar.ConsumerOptions{Topic: topic, SubscriptionName: "s", ReceiverQueueSize: 10})
+			if err != nil {
+				return err
+			}
+			if isRestarted {
+				err = receive(consumer, 1, 1, none)
+			}
+			return errors.Join(err, produce(client, topic, 1, 0), receive(consumer, 1, 1, none))
+		})
+	}
+}
+
+func loadBacklog(s *session) error {
+	_, err := s.Call(http.MethodPut, topicPath+"/subscription/s", "")
+	client, failure := s.client()
+	if err := errors.Join(err, failure); err != nil {
+		return err
+	}
+	return errors.Join(produce(client, topicName, s.size, 0), s.awaitStat("msgBacklog", s.size))
+}
+
+func checkBacklog(s *session) error {
+	consumer, err := s.subscribe(pulsar.Exclusive)
+	if err != nil {
+		return err
+	}
+	return errors.Join(receive(consumer, s.size, 1, all), s.awaitStat("msgBacklog", 0))
+}
+
+func loadDelayed(s *session) error {
+	_, err := s.subscribe(pulsar.Shared)
+	client, failure := s.client()
+	if err := errors.Join(err, failure); err != nil {
+		return err
+	}
+	return errors.Join(produce(client, topicName, s.size, 24*time.Hour), s.awaitStat("msgDelayed", s.size))
+}
+
+// checkDelayed releases them all at once, by turning delays off.
+func checkDelayed(s *session) error {
+	consumer, err := s.subscribe(pulsar.Shared)
+	if err := errors.Join(err, s.awaitStat("msgDelayed", s.size)); err != nil {
+		return err
+	}
+	if _, err := s.Call(http.MethodPost, "namespaces/public/default/delayedDelivery", `{"active":false,"tickTime":1000}`); err != nil {
+		return err
+	}
+	return errors.Join(receive(consumer, s.size, 1, all), s.awaitStat("msgBacklog", 0))
+}
+
+// loadHoles acknowledges every second message.
+func loadHoles(s *session) error {
+	consumer, err := s.subscribe(pulsar.Shared)
+	client, failure := s.client()
+	if err := errors.Join(err, failure); err != nil {
+		return err
+	}
+	return errors.Join(
+		produce(client, topicName, 2*s.size, 0), receive(consumer, 2*s.size, 1, func(number int) bool { return number%2 == 1 }),
+		s.awaitStat("nonContiguousDeletedMessagesRanges", s.size),
+	)
+}
+
+func checkHoles(s *session) error {
+	consumer, err := s.subscribe(pulsar.Shared)
+	if err := errors.Join(err, s.awaitStat("nonContiguousDeletedMessagesRanges", s.size)); err != nil {
+		return err
+	}
+	return errors.Join(receive(consumer, s.size, 2, all), s.awaitStat("msgBacklog", 0))
+}
