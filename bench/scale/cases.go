@@ -34,7 +34,9 @@ func oneEach(hasOwnConnection, isRestarted bool) func(*session) error {
 					return err
 				}
 			}
-			consumer, err := client.Subscribe(pulsar.ConsumerOptions{Topic: topic, SubscriptionName: "s", ReceiverQueueSize: 10})
+			consumer, err := client.Subscribe(pulsar.ConsumerOptions{
+				Topic: topic, SubscriptionName: "s", ReceiverQueueSize: 10, AckGroupingOptions: &pulsar.AckGroupingOptions{MaxSize: 1}, // It has no timer.
+			})
 			if err != nil {
 				return err
 			}

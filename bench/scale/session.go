@@ -93,7 +93,10 @@ func payload(number int) []byte { return fmt.Appendf(nil, "%-100d", number) }
 
 // produce sends each message as an entry of its own, which is what costs a broker the most.
 func produce(client pulsar.Client, topic string, count int, delay time.Duration) error {
-	producer, err := client.CreateProducer(pulsar.ProducerOptions{Topic: topic, DisableBatching: true, MaxPendingMessages: min(count, 5000)})
+	producer, err := client.CreateProducer(pulsar.ProducerOptions{
+		Topic: topic, DisableBatching: true, MaxPendingMessages: min(count, 5000),
+		BatchingMaxPublishDelay: time.Hour, // Its timer runs even without batching, and 10,000 of them would take every core.
+	})
 	if err != nil {
 		return err
 	}

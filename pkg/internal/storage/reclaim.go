@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog"
 )
 
 // ErrBusy says that no space can be reclaimed while a snapshot is open.
@@ -89,7 +87,7 @@ func (s *Store) retireActiveSegment() error {
 	s.logMu.Lock()
 	var err error
 	if s.log.End().Segment == end.Segment {
-		if err = s.log.Roll(); seglog.IsNoSpace(err) && s.log.ReleaseReserve() == nil {
+		for err = s.log.Roll(); s.log.SpendReserve(err); {
 			err = s.log.Roll()
 		}
 	}

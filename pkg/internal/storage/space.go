@@ -31,7 +31,7 @@ func (s *Store) noteFull(cause error) error {
 	return err
 }
 
-// makeRoom gives up the reserve for a commit that has failed.
+// makeRoom spends some of the reserve for a commit that has failed.
 func (s *Store) makeRoom(cause error) bool {
 	if !seglog.IsNoSpace(cause) || s.log == nil {
 		return false
@@ -39,7 +39,7 @@ func (s *Store) makeRoom(cause error) bool {
 	s.logMu.Lock()
 	defer s.logMu.Unlock()
 	_ = s.noteFull(cause)
-	return s.log.ReleaseReserve() == nil
+	return s.log.SpendReserve(cause)
 }
 
 // IsFull reports whether appends are refused for lack of space.

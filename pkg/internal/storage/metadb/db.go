@@ -24,7 +24,7 @@ type Options struct {
 	MakeRoom func(error) bool
 	// BeforeCommit lets a test fail one, and SkipSync is for a file that need not outlive a power cut.
 	BeforeCommit func() error
-	SkipSync bool
+	SkipSync     bool
 }
 
 // DB is an open file.
@@ -108,9 +108,9 @@ func (db *DB) Update(change func(*Tx) error) error {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	tx := new(Tx)
 	isRetryable, err := db.update(tx, change)
-	if isRetryable && db.options.MakeRoom != nil && db.options.MakeRoom(err) {
+	for isRetryable && db.options.MakeRoom != nil && db.options.MakeRoom(err) {
 		// The change may have had other effects, so only its writes are repeated.
-		_, err = db.update(new(Tx), func(again *Tx) error { return again.apply(tx.writes...) })
+		isRetryable, err = db.update(new(Tx), func(again *Tx) error { return again.apply(tx.writes...) })
 	}
 	return err
 }

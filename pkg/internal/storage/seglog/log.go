@@ -80,8 +80,8 @@ func (l *Log) Append(g *Group) ([]Location, error) { return l.append(g, true) }
 // AppendUrgently is Append for a group that leads to more space. It may use up the reserve.
 func (l *Log) AppendUrgently(g *Group) ([]Location, error) {
 	locations, err := l.append(g, false)
-	if l.failure == nil && IsNoSpace(err) && l.ReleaseReserve() == nil {
-		return l.append(g, false)
+	for l.SpendReserve(err) {
+		locations, err = l.append(g, false)
 	}
 	return locations, err
 }

@@ -2,7 +2,6 @@ package seglog
 
 import (
 	"errors"
-	"io/fs"
 	"runtime"
 	"syscall"
 )
@@ -94,7 +93,7 @@ func (l *Log) reserve(size int64) error {
 	return errors.Join(err, file.Close())
 }
 
-// CheckReserve fails, and gives the reserve up, if the disk has no room beside it for the small files that a start writes.
+// CheckReserve fails, and spends some of the reserve, if the disk has no room beside it for the small files that a start writes.
 func (l *Log) CheckReserve() error {
 	const probe = 64 << 10
 	if l.active == nil {
@@ -102,18 +101,16 @@ func (l *Log) CheckReserve() error {
 	}
 	size := l.reserveSize(int64(l.end))
 	if err := l.reserve(size + probe); err != nil {
-		return errors.Join(err, l.ReleaseReserve())
+		l.SpendReserve(err)
+		return err
 	}
 	return l.reserve(size)
 }
 
-// ReleaseReserve frees the reserve's space. The next Append that needs space takes it back first.
-func (l *Log) ReleaseReserve() error {
-	l.reserved = 0
-	if err := l.fs.Remove(reserveName); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+// SpendReserve frees half of the reserve if the error is a lack of space, and reports whether it did. The other half is for
+// the next time, because another program may take whatever is free. The next Append that needs space takes it all back first.
+func (l *Log) SpendReserve(cause error) bool {
+	return IsNoSpace(cause) && l.failure == nil && l.reserved > 0 && l.reserve(l.reserved/2) == nil
 }
 
 // CheckRoom reports why the disk has no room for the reserve and more appends.
