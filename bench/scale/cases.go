@@ -21,13 +21,14 @@ func cases() []scaleCase {
 }
 
 // oneEach connects a producer and a consumer to each topic, and passes a message that it does not acknowledge.
+// Then it reads the metrics, which cover every topic.
 func oneEach(hasOwnConnection, isRestarted bool) func(*session) error {
 	return func(s *session) error {
 		shared, err := s.client()
 		if err != nil {
 			return err
 		}
-		return s.inParallel(func(i int) (err error) {
+		err = s.inParallel(func(i int) (err error) {
 			client, topic := shared, fmt.Sprint("topic-", i)
 			if hasOwnConnection {
 				if client, err = s.client(); err != nil {
@@ -45,6 +46,8 @@ func oneEach(hasOwnConnection, isRestarted bool) func(*session) error {
 			}
 			return errors.Join(err, produce(client, topic, 1, 0), receive(consumer, 1, 1, none))
 		})
+		_, failure := s.Call(http.MethodGet, "/metrics", "")
+		return errors.Join(err, failure)
 	}
 }
 

@@ -157,9 +157,12 @@ func (b *Broker) Verify() (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
-// Call sends a request to a path under /admin/v2/.
+// Call sends a request. A relative path starts at /admin/v2/.
 func (b *Broker) Call(method, path, body string) ([]byte, error) {
-	request, err := http.NewRequest(method, b.AdminURL+"/admin/v2/"+path, strings.NewReader(body))
+	if !strings.HasPrefix(path, "/") {
+		path = "/admin/v2/" + path
+	}
+	request, err := http.NewRequest(method, b.AdminURL+path, strings.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -99,16 +99,16 @@ func (t *topic) internalStats() api.InternalStats {
 
 func (s *sub) cursorStats(end storage.Seq) api.CursorStats {
 	stream, cursor := s.topic.stream, s.core.Cursor()
-	var ranges []string
-	for _, r := range cursor.Ranges() {
-		ranges = append(ranges, fmt.Sprintf("(%s..%s]", stream.ID(r[0]-1), stream.ID(r[1])))
+	var ranges strings.Builder
+	for r := range cursor.Ranges() {
+		fmt.Fprintf(&ranges, ",(%s..%s]", stream.ID(r[0]-1), stream.ID(r[1]))
 	}
 	isWaiting := len(s.consumers) > 0 && s.core.Next() >= end
 	return api.CursorStats{
 		MarkDeletePosition: stream.ID(cursor.Start() - 1).String(), ReadPosition: stream.ID(s.core.Next()).String(),
 		WaitingReadOp: isWaiting, MessagesConsumed: s.topic.meters.in.entries - s.backlog(), CursorLedger: noLedger, CursorLedgerLastEntry: noLedger,
-		IndividuallyDeleted: "[" + strings.Join(ranges, ",") + "]", LastLedgerSwitch: formatTime(s.topic.loadedAt), State: "NoLedger",
-		Active: len(s.consumers) > 0, EntriesSinceFirstNotAcked: s.core.Next() - cursor.Start() + 1, Ranges: len(ranges),
+		IndividuallyDeleted: "[" + strings.TrimPrefix(ranges.String(), ",") + "]", LastLedgerSwitch: formatTime(s.topic.loadedAt), State: "NoLedger",
+		Active: len(s.consumers) > 0, EntriesSinceFirstNotAcked: s.core.Next() - cursor.Start() + 1, Ranges: cursor.RangeCount(),
 		HavePendingRead: isWaiting || s.pump.isRunning,
 	}
 }
@@ -141,7 +141,7 @@ func (t *topic) internalInfo() api.LedgerInfo {
 			continue
 		}
 		cursor := api.CursorInfo{Ledger: noLedger, MarkDelete: t.stream.ID(s.core.Cursor().Start() - 1)}
-		for _, r := range s.core.Cursor().Ranges() {
+		for r := range s.core.Cursor().Ranges() {
 			cursor.Deleted = append(cursor.Deleted, api.IDRange{From: t.stream.ID(r[0] - 1), To: t.stream.ID(r[1])})
 		}
 		info.Cursors[name] = cursor

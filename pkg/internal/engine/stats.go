@@ -146,7 +146,7 @@ func (s *sub) stats(w window, options StatsOptions) api.SubscriptionStats {
 		LastConsumedFlowTimestamp: s.meters.lastFlow, LastConsumedTimestamp: s.meters.lastSent, LastAckedTimestamp: s.meters.lastAcked,
 		LastMarkDeleteAdvancedTimestamp: s.lastAdvanced, Consumers: []api.ConsumerStats{},
 		IsDurable: s.isDurable, Durable: s.isDurable, IsReplicated: s.replicated, Replicated: s.replicated,
-		AckHoles:   api.AckHoles{Ranges: len(cursor.Ranges()), SerializedSize: cursor.RangesSize(), DelayedIndexBytes: state.DelayedBytes},
+		AckHoles:   api.AckHoles{Ranges: cursor.RangeCount(), SerializedSize: cursor.RangesSize(), DelayedIndexBytes: state.DelayedBytes},
 		Properties: orEmpty(s.properties),
 
 		ThrottledSubscriptionMsg: s.dispatchLimit.messages.emptied, ThrottledSubscriptionB: s.dispatchLimit.bytes.emptied,

@@ -2,6 +2,7 @@ package subscription
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"math/bits"
 	"slices"
@@ -81,15 +82,26 @@ func (c *Cursor) Backlog(first, end Seq) int64 {
 	return end - first - int64(acked)
 }
 
-// Ranges returns the first and last entry of each acknowledged run beyond the start.
-func (c *Cursor) Ranges() (ranges [][2]Seq) {
-	for it := c.beyond.Iterator(); it.HasNext(); {
-		first := Seq(it.PeekNext())
-		end := c.NextUnacked(first)
-		ranges = append(ranges, [2]Seq{first, end - 1})
-		it.AdvanceIfNeeded(uint64(end))
+// Ranges yields the first and last entry of each acknowledged run beyond the start.
+func (c *Cursor) Ranges() iter.Seq[[2]Seq] {
+	return func(yield func([2]Seq) bool) {
+		for it := c.beyond.Iterator(); it.HasNext(); {
+			first := Seq(it.PeekNext())
+			end := c.NextUnacked(first)
+			if !yield([2]Seq{first, end - 1}) {
+				return
+			}
+			it.AdvanceIfNeeded(uint64(end))
+		}
 	}
-	return ranges
+}
+
+// RangeCount is how many such runs there are.
+func (c *Cursor) RangeCount() (count int) {
+	for range c.Ranges() {
+		count++
+	}
+	return count
 }
 
 // RangesSize is the bytes that those runs take when they are saved.

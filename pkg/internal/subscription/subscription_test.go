@@ -272,7 +272,7 @@ func TestCursorFindsTheEndsOfShortAndLongRuns(t *testing.T) {
 			s.Ack(seq, nil)
 		}
 	}
-	if got := s.Cursor().Ranges(); !slices.Equal(got, runs) {
+	if got := slices.Collect(s.Cursor().Ranges()); !slices.Equal(got, runs) {
 		t.Errorf("the runs are %v", got)
 	}
 }

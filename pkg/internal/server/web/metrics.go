@@ -2,6 +2,7 @@ package web
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,25 +14,30 @@ import (
 )
 
 // exposition collects Prometheus's text format, in which the samples of one metric must stand together.
-type exposition map[string]*strings.Builder
+// The text repeats the labels on each line, so it is many times larger, and is only made as it is sent.
+type exposition map[string][]point
+
+type point struct {
+	labels string
+	value  any
+}
 
 // figures is values, each a whole number or an api.Double, by the name of their metric without its prefix.
 type figures map[string]any
 
 func (e exposition) add(labels string, values figures) {
 	for name, value := range values {
-		if e[name] == nil {
-			e[name] = new(strings.Builder)
-		}
-		fmt.Fprintf(e[name], "pulsar_%s{%s} %v\n", name, labels, value)
+		e[name] = append(e[name], point{labels, value})
 	}
 }
 
-func (e exposition) text() (all pieces) {
+func (e exposition) write(w io.Writer) {
 	for _, name := range slices.Sorted(maps.Keys(e)) {
-		all = append(all, "# TYPE pulsar_"+name+" gauge\n", e[name].String()) // As in Pulsar, totals start again when a topic loads.
+		_, err := fmt.Fprintf(w, "# TYPE pulsar_%s gauge\n", name) // As in Pulsar, totals start again when a topic loads.
+		for i := 0; i < len(e[name]) && err == nil; i++ {
+			_, err = fmt.Fprintf(w, "pulsar_%s{%s} %v\n", name, e[name][i].labels, e[name][i].value)
+		}
 	}
-	return all
 }
 
 // label is what follows other labels.
@@ -77,7 +83,7 @@ func (s *Server) metrics(r *request) (any, error) {
 	e.add(cluster+label("system_topic", "false"), figures{"broker_in_bytes_total": all.bytesIn})
 	e.add(cluster+label("system_subscription", "false"), figures{"broker_out_bytes_total": all.bytesOut})
 	r.response.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	return e.text(), err
+	return streamed(e.write), err
 }
 
 // figures is the metrics that a topic and a namespace both have.

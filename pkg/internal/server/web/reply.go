@@ -12,8 +12,8 @@ import (
 // text is an answer that is written as it is. Pulsar labels even that as JSON.
 type text string
 
-// pieces is a text that is too large to be worth joining.
-type pieces []string
+// streamed writes an answer that is too large to be held. A client that has gone needs no more of it.
+type streamed func(io.Writer)
 
 // accepted is a value that is written as JSON, with status 202.
 type accepted struct{ value any }
@@ -42,10 +42,8 @@ func writeResult(w http.ResponseWriter, r *http.Request, result any) (err error)
 	case noContent:
 		w.WriteHeader(http.StatusNoContent)
 		return nil
-	case pieces:
-		for _, piece := range result {
-			_, _ = io.WriteString(w, piece) // A client that has gone needs no answer.
-		}
+	case streamed:
+		result(w)
 		return nil
 	case text:
 		body = []byte(result)
