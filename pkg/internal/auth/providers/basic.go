@@ -53,7 +53,7 @@ func readPasswords(where string) (map[string]string, error) {
 		return nil, err
 	}
 	hashes := map[string]string{}
-	for i, line := range strings.Split(string(data), "\n") {
+	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\uFEFF"), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

@@ -53,8 +53,8 @@ func newHTTPNegotiations(negotiate func() auth.Step) (*httpNegotiations, error) 
 	return &httpNegotiations{negotiate: negotiate, key: key, pending: map[string]pendingStep{}}, err
 }
 
-func (n *httpNegotiations) verify(w http.ResponseWriter, r *http.Request) (auth.Identity, error) {
-	state, status, err := stateDone, http.StatusOK, error(nil)
+func (n *httpNegotiations) verify(w http.ResponseWriter, r *http.Request) (_ auth.Identity, err error) {
+	state, status := stateDone, http.StatusOK
 	if pass := r.Header.Get(passHeader); pass == "" {
 		if state, err = n.advance(w.Header(), r); err != nil {
 			return auth.Identity{}, err

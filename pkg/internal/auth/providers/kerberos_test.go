@@ -51,7 +51,8 @@ func (k kerberosClient) logIn(url, name string) string {
 		request.Header, request.Close = header, true
 		header.Set("SASL-Type", "Kerberos")
 		header.Set("SASL-Token", base64.StdEncoding.EncodeToString(token))
-		response := must(http.DefaultClient.Do(request))
+		response, err := http.DefaultClient.Do(request)
+		must(0, err)
 		return must(response.Header, response.Body.Close())
 	}
 	var offer gssapi.WrapToken

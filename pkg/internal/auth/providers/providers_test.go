@@ -129,7 +129,7 @@ func TestATokensAudienceAndRoleClaim(t *testing.T) {
 
 func TestPasswords(t *testing.T) {
 	// The first two are by openssl passwd -apr1.
-	file := authtest.File(t, "# users\r\nann:$apr1$nbDysqdh$HvExVbPDNWcc2XlKVmtrh/\r\nlong:$apr1$fRqFA9cO$kNvXt.UMgB079lAzr2fd3.\n\nbob:"+string(must(bcrypt.GenerateFromPassword([]byte("a:b"), bcrypt.MinCost))))
+	file := authtest.File(t, "\uFEFF# users\r\nann:$apr1$nbDysqdh$HvExVbPDNWcc2XlKVmtrh/\r\nlong:$apr1$fRqFA9cO$kNvXt.UMgB079lAzr2fd3.\n\nbob:"+string(must(bcrypt.GenerateFromPassword([]byte("a:b"), bcrypt.MinCost))))
 	b := start(t, provider+"Token,"+authtest.Provider+"Basic", "basicAuthConf=file://"+file)
 	for credentials, want := range map[string]string{
 		"ann:sesame": "ann", "long:more than sixteen bytes, and ünicode": "long", "bob:a:b": "bob",
