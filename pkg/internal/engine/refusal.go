@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"errors"
 	"fmt"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"net/http"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"

@@ -30,7 +30,7 @@ type rig struct {
 	*testing.T
 	*engine.Engine
 	disk
-	settings *settings.Broker
+	settings    *settings.Broker
 	segmentSize uint32
 }
 
@@ -107,7 +107,9 @@ func (r *rig) kill() disk {
 	return r.copyOf(r.disk)
 }
 
-func (r *rig) powerCut(random *rand.Rand) disk { return disk{r.copyMetadata(r.dir), r.fs.PowerCut(random)} }
+func (r *rig) powerCut(random *rand.Rand) disk {
+	return disk{r.copyMetadata(r.dir), r.fs.PowerCut(random)}
+}
 
 func (r *rig) moveTo(d disk) {
 	_ = r.Close() // The test may have broken its disk.

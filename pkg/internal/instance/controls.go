@@ -70,7 +70,9 @@ func (c *Controls) listen(ctx context.Context, key, address string) (net.Listene
 }
 
 // Advance moves the clock, and does all that has become due.
-func (c *Controls) Advance(by time.Duration) error { return c.running.Advance(context.Background(), by) }
+func (c *Controls) Advance(by time.Duration) error {
+	return c.running.Advance(context.Background(), by)
+}
 
 // DropConnections cuts the connections of the binary protocol.
 func (c *Controls) DropConnections() { c.server.DropConnections() }
