@@ -21,7 +21,8 @@ const (
 	// wipedFile says that the log beside it counts for nothing.
 	wipedFile = metaFile + ".wiped"
 
-	format = "pulsarkit 1"
+	format       = "pulsarkit 1"
+	formatRemedy = `if it was one, write "` + format + `" to that file`
 )
 
 // CheckFormat refuses a directory that this release cannot read. It changes nothing.
@@ -36,10 +37,14 @@ func CheckFormat(dir string) error {
 }
 
 func checkFormatText(text []byte) error {
-	if found := strings.TrimSpace(string(text)); found != format {
+	switch found := strings.TrimSpace(string(text)); {
+	case found == format:
+		return nil
+	case strings.HasPrefix(found, "pulsarkit "):
 		return fmt.Errorf("its format is %.40q, and this release reads %q: use a newer release", found, format)
+	default:
+		return fmt.Errorf("its %s file has %.40q, so it is not a pulsarkit data directory; %s", formatFile, found, formatRemedy)
 	}
-	return nil
 }
 
 // checkUnused keeps a new store from taking over, and Wipe from deleting, another program's files.
@@ -48,7 +53,7 @@ func checkUnused(dir string) error {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			// A store that was created since the first look has its format file, which is written first.
 			if _, err := os.Lstat(filepath.Join(dir, formatFile)); err != nil {
-				return fmt.Errorf("it has %s but no %s file, so it is not a pulsarkit data directory", name, formatFile)
+				return fmt.Errorf("it has %s but no %s file, so it is not a pulsarkit data directory; %s", name, formatFile, formatRemedy)
 			}
 		}
 	}
@@ -87,7 +92,17 @@ func prepare(dir string, log seglog.FS) error {
 	if _, err := os.Stat(filepath.Join(dir, metaFile)); errors.Is(err, fs.ErrNotExist) {
 		return create(dir, log)
 	}
-	return nil
+	return makeLogDir(dir)
+}
+
+// makeLogDir also serves a store whose log is empty, and that was copied by a tool that leaves out empty directories.
+func makeLogDir(dir string) error {
+	if err := os.Mkdir(filepath.Join(dir, logDir), 0o700); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return seglog.Dir(dir).Sync()
 }
 
 // create gives each file its name only when it is whole, so that a crash leaves nothing that the next start trips over.
@@ -109,7 +124,7 @@ func startAfresh(dir string, log seglog.FS) error {
 	if err := writeFormat(dir); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Join(dir, logDir), 0o700); err != nil {
+	if err := makeLogDir(dir); err != nil {
 		return err
 	}
 	segments, err := log.List()

@@ -59,6 +59,9 @@ func (v *survey) rebuild(dir string) error {
 	if err := v.keepAside(dir); err != nil {
 		return fmt.Errorf("keep the damaged bytes: %w", err)
 	}
+	if err := makeLogDir(dir); err != nil {
+		return err
+	}
 	if err := v.log.Resume(); err != nil {
 		return err
 	}

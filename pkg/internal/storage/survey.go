@@ -174,7 +174,7 @@ func (v *survey) noteRecord(at seglog.Location, body []byte, flaw seglog.Flaw) e
 		v.flawed = append(v.flawed, at)
 	}
 	if flaw == seglog.Unreadable {
-		if !at.Before(v.root.Checkpoint) {
+		if v.root.Checkpoint.Before(seglog.Position{Segment: at.Segment, Offset: at.End()}) {
 			v.find(logDir, true, "the %d bytes from %s are unreadable; if they held a topic's last entries, those are lost without a trace", at.End()-at.Offset, at.Position)
 		}
 		return nil
@@ -229,6 +229,9 @@ func (l *surveyedLedger) extendTo(end Seq) {
 func (v *survey) noteSegments() {
 	for _, number := range v.log.BadHeads {
 		v.find(logDir, false, "the head of segment %s is damaged", seglog.SegmentName(number))
+	}
+	if v.log.IsCutShort {
+		v.find(logDir, true, "segment %s is cut short; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(v.root.Checkpoint.Segment))
 	}
 	for _, number := range v.log.Missing {
 		v.find(logDir, true, "segment %s is missing; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(number))

@@ -31,7 +31,7 @@ type File interface {
 	Sync() error
 }
 
-// Dir is an existing directory on disk.
+// Dir is a directory on disk.
 type Dir string
 
 // Open implements FS.
@@ -46,9 +46,12 @@ func (d Dir) Open(name string) (File, error) {
 // Remove implements FS.
 func (d Dir) Remove(name string) error { return os.Remove(filepath.Join(string(d), name)) }
 
-// List implements FS.
+// List implements FS. A directory that is gone has no files.
 func (d Dir) List() ([]string, error) {
 	entries, err := os.ReadDir(string(d))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()

@@ -10,6 +10,8 @@ type Survey struct {
 	*Log
 	// BadHeads are the segments whose own heads are damaged, and Missing those that should follow the synced position.
 	BadHeads, Missing []uint32
+	// IsCutShort says that the segment of the synced position ends before it.
+	IsCutShort bool
 
 	last uint32
 }
@@ -49,6 +51,9 @@ func (v *Survey) scanAll(synced Position, visit Visit, progress func(done, total
 			known = synced.Offset
 		} else if number == last && number > synced.Segment {
 			known = 0
+		}
+		if number == synced.Segment {
+			v.IsCutShort = sizes[number] < int64(synced.Offset)
 		}
 		if s.hasBadHead && (sizes[number] > segmentHeadSize || known != 0) { // Else its creation was cut short.
 			v.BadHeads = append(v.BadHeads, number)
