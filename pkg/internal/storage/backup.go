@@ -46,9 +46,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, fmt.Errorf("take a snapshot: %w", err)
 	}
-	s.commitMu.Lock()
 	s.backups.Add(1)
-	s.commitMu.Unlock()
 	snapshot := &Snapshot{members: []member{formatMember()}, takenAt: s.options.Now(), release: func() error {
 		s.backups.Add(-1)
 		return errors.Join(meta.Close(), os.Remove(meta.Name()))
@@ -59,18 +57,20 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	return snapshot, nil
 }
 
-// fill looks at the log after the metadata, which then refers to nothing beyond it.
+// fill looks at the log and the metadata with no commit in between. Else the log could have entries of a stream
+// that the metadata does not know, and whose number a restored store would give to another.
 func (s *Store) fill(snapshot *Snapshot, meta *os.File) error {
-	if err := s.db.CopyTo(meta); err != nil {
+	s.commitMu.Lock()
+	s.logMu.Lock()
+	end, segments := s.log.End(), s.log.Segments()
+	s.logMu.Unlock()
+	if err := s.db.CopyTo(meta, s.commitMu.Unlock); err != nil {
 		return err
 	}
 	metaSize, err := meta.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return err
 	}
-	s.logMu.Lock()
-	end, segments := s.log.End(), s.log.Segments()
-	s.logMu.Unlock()
 	for _, number := range segments {
 		size := int64(end.Offset)
 		if number != end.Segment {

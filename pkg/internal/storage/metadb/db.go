@@ -154,12 +154,14 @@ func (db *DB) mayHaveCommitted(id int) bool {
 	return err != nil || current >= id
 }
 
-// CopyTo writes a consistent copy of the file. A commit that grows the file waits for it.
-func (db *DB) CopyTo(w io.Writer) error {
-	return db.bolt.View(func(bolt *bbolt.Tx) error {
-		_, err := bolt.WriteTo(w)
+// CopyTo writes a copy of the file as it is when begun is called, which is always done once. A commit that grows the file waits for the copy.
+func (db *DB) CopyTo(w io.Writer, begun func()) error {
+	bolt, err := db.bolt.Begin(false)
+	if begun(); err != nil {
 		return err
-	})
+	}
+	_, err = bolt.WriteTo(w)
+	return errors.Join(err, bolt.Rollback())
 }
 
 // guard turns into an error the panic, or the fault in mapped memory, with which bbolt meets a damaged page.
