@@ -1,6 +1,7 @@
 package storage_test
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -107,5 +108,37 @@ func TestAFormatFileThatIsDamagedDoesNotAskForANewerRelease(t *testing.T) {
 		if err := storage.CheckFormat(dir); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v", text, err)
 		}
+	}
+}
+
+func TestALostPageOfTheIndexOrOfTheFreeListCostsNothing(t *testing.T) {
+	const freeListKind = 0x10
+	for what, isHit := range map[string]func(page []byte) bool{
+		"index": func(page []byte) bool {
+			return bytes.Contains(page, []byte("#b\x00")) && !bytes.Contains(page, []byte(".root"))
+		},
+		"free list": func(page []byte) bool { return page[8]|page[9] == freeListKind },
+	} {
+		dir := t.TempDir()
+		store, closeStore := open(t, dir, options(nil, 100))
+		kept, deleted := keptAndDeleted(t, store)
+		fill(t, kept, 2*os.Getpagesize(), 1) // The index is then too large to share a page with the records.
+		check(t, closeStore())
+		data := must(os.ReadFile(filepath.Join(dir, "meta.db")))
+		for page := range slices.Chunk(data[2*os.Getpagesize():], os.Getpagesize()) {
+			if isHit(page) {
+				clear(page)
+			}
+		}
+		check(t, os.WriteFile(filepath.Join(dir, "meta.db"), data, 0o600))
+
+		findings, store := repair(t, dir, nil)
+		if slices.ContainsFunc(findings, func(f storage.Finding) bool { return f.IsLoss }) {
+			t.Errorf("without the %s, the findings are %q", what, findings)
+		}
+		if _, err := store.Stream(deleted.StreamID()); err == nil {
+			t.Errorf("without the %s, a deleted stream came back", what)
+		}
+		wantNumbered(t, must(store.Stream(kept.StreamID())), 0, kept.End())
 	}
 }

@@ -132,13 +132,17 @@ func isOwn(key Key) bool {
 
 func (v *survey) noteMetadata(found metadb.Report) {
 	for _, text := range found.Broken {
-		v.find(metaFile, true, "%s; what was stored there is lost, unless the log or another record tells it", text)
+		if found.MayLackRecords {
+			v.find(metaFile, true, "%s; what was stored there is lost, unless the log or another record tells it", text)
+		} else {
+			v.find(metaFile, false, "%s; that can be made again, and no record is missing", text)
+		}
 	}
 	if slices.ContainsFunc(slices.Concat(found.Mended, found.Damaged), isOwn) {
 		v.find(metaFile, false, "its structure or its index is damaged, and can be made again")
 	}
 	v.remains = Remains{
-		Mended: slices.DeleteFunc(found.Mended, isOwn), Lost: slices.DeleteFunc(found.Damaged, isOwn), IsPartial: len(found.Broken) > 0,
+		Mended: slices.DeleteFunc(found.Mended, isOwn), Lost: slices.DeleteFunc(found.Damaged, isOwn), IsPartial: found.MayLackRecords,
 		Owners: map[StreamID]string{}, Samples: map[StreamID][]byte{},
 	}
 }

@@ -21,6 +21,8 @@ type Report struct {
 	Damaged []Key
 	// Broken describes damage after which records may be missing, or writing could overwrite them.
 	Broken []string
+	// MayLackRecords is false if all that is broken is the index or the list of free pages: the others add up, and so are all there.
+	MayLackRecords bool
 }
 
 // page is a part of the file, as read.
@@ -46,6 +48,7 @@ type inspection struct {
 	spare          []node // Buffers, which spare the collector a file's worth of them.
 
 	// These are about the bucket that is being read.
+	isInIndex   bool
 	skipsLeaves bool
 	lastKey     []byte
 	sum         uint64
@@ -98,6 +101,7 @@ func (in *inspection) run() {
 
 func (in *inspection) broken(format string, args ...any) {
 	in.Broken = append(in.Broken, fmt.Sprintf(format, args...))
+	in.MayLackRecords = in.MayLackRecords || !in.isInIndex
 }
 
 // mend corrects bytes of a page's structure.
@@ -223,6 +227,8 @@ func (in *inspection) checkFreelist(p *page) {
 	}
 	isRight := func() bool { return bytes.Equal(ids, want) }
 	if p == nil || !isWhole() && !in.mendHead(p, pageHeadSize, func() bool { return isWhole() && isRight() }) || !isRight() && !in.mend(p, ids, isRight) {
-		in.broken("its list of free pages disagrees with its tree")
+		in.Broken = append(in.Broken, "its list of free pages disagrees with its tree")
+		// A list that can be read may be right, and the tree an older one.
+		in.MayLackRecords = p == nil || in.complete(p)
 	}
 }

@@ -26,7 +26,7 @@ func Salvage(from, to string, options Options) (*DB, Report, error) {
 func (db *DB) fillFrom(path string) (Report, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Report{Broken: []string{"it is missing"}}, nil
+		return Report{Broken: []string{"it is missing"}, MayLackRecords: true}, nil
 	} else if err != nil {
 		return Report{}, err
 	}

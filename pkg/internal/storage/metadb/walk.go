@@ -20,7 +20,7 @@ func (in *inspection) readBuckets(id uint64) {
 	for i := range p.data.count() {
 		r := p.data.record(i)
 		isIndex := string(r.key) == indexBucket
-		in.lastKey, in.sum, in.skipsLeaves = nil, 0, isIndex && in.visit == nil && in.size > maxFullyChecked
+		in.lastKey, in.sum, in.isInIndex, in.skipsLeaves = nil, 0, isIndex, isIndex && in.visit == nil && in.size > maxFullyChecked
 		if inline := r.value[bucketHeadSize:]; len(inline) > 0 {
 			in.readInline(p, inline)
 		} else {
@@ -34,7 +34,7 @@ func (in *inspection) readBuckets(id uint64) {
 		addsUp := func() bool {
 			return u64(r.value[8:]) == in.sum || len(in.Damaged) > 0 && uint32(u64(r.value[8:])) == uint32(in.sum)
 		}
-		if !isIndex && !addsUp() && len(in.Broken) == 0 && !in.mend(p, r.value[8:bucketHeadSize], addsUp) {
+		if !isIndex && !addsUp() && !in.MayLackRecords && !in.mend(p, r.value[8:bucketHeadSize], addsUp) {
 			in.broken("its records do not add up, so some are missing or out of date")
 		}
 	}
