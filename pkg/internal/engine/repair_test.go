@@ -224,3 +224,22 @@ func TestALostEntryOfACompactedViewLeavesTheOthers(t *testing.T) {
 		r.wantList("the view", must(r.trySubscribe("t", "r", engine.ConsumerSpec{ReadCompacted: true})).take(), "first", "third")
 	})
 }
+
+// A last segment that is gone after a kill looks like one that was never begun. Only the cursor knows better.
+func TestACursorBeyondTheLogDoesNotSwallowNewMessages(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.addSubscription("t", "s")
+		r.wait(2 * time.Second) // The first round of maintenance makes a checkpoint.
+		r.produce("t", "one", "two")
+		r.check(r.Skip(topic("t"), "s", 2))
+		killed := r.kill()
+		r.check(killed.fs.Remove(firstSegment))
+		r.moveTo(killed)
+		if _, err := r.trySubscribe("t", "s", engine.ConsumerSpec{Durable: true}); !errors.Is(err, storage.ErrCorrupt) {
+			r.Fatalf("subscribing gave %v", err)
+		}
+		r.offline(func() { equal(r, "findings", len(r.repair()), 1) })
+		r.produce("t", "three")
+		r.wantList("backlog", r.backlogOf("t"), "three")
+	})
+}

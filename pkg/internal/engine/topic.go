@@ -92,6 +92,9 @@ func (t *topic) restore(records map[string]subscriptionRecord) (err error) {
 		if err != nil {
 			return fmt.Errorf("subscription %s: %w", name, err)
 		}
+		if cursor.Reach() > t.stream.End() { // It would take the next messages for acknowledged.
+			return fmt.Errorf("%w: subscription %s has acknowledged entries that the log lacks; run `pulsar-daemon repair`", storage.ErrCorrupt, name)
+		}
 		s := t.newSub(name, cursor, true)
 		s.properties, s.replicated = record.Properties, record.Replicated
 		t.subscriptions[name] = s
