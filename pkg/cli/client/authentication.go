@@ -5,13 +5,13 @@ import (
 	"crypto/tls"
 	"net/http"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
 )
 
 // authentication is an auth.Provider for every method. The library's own take other parameters than Pulsar's tools do.
 // It asks for the data again whenever the broker does, so a token that has been renewed is picked up.
 type authentication struct {
-	credentials connect.Credentials
+	credentials login.Credentials
 	transport   http.RoundTripper
 }
 

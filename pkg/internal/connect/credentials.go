@@ -2,32 +2,11 @@ package connect
 
 import (
 	"cmp"
-	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
-	"time"
-	"unicode"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/certs"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
-)
-
-// AuthMethod is a way to prove who a client is, by the name that it has in Pulsar's protocols.
-type AuthMethod string
-
-// The methods. The empty one is none.
-const (
-	AuthToken  AuthMethod = auth.MethodToken
-	AuthBasic  AuthMethod = auth.MethodBasic
-	AuthTLS    AuthMethod = auth.MethodTLS
-	AuthAthenz AuthMethod = auth.MethodAthenz
+	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
 )
 
 // SecurityFlags are what a command line says about credentials. Whatever is empty or nil comes from client.conf.
@@ -36,172 +15,21 @@ type SecurityFlags struct {
 	AllowInsecure, VerifyHostname          *bool
 }
 
-// Credentials say who a client is, and which brokers it trusts.
-type Credentials struct {
-	Method AuthMethod
-	// data is a token that never changes, or user:password. A token that may change is renewable.
-	data      string
-	renewable *renewable
-	// roleHeader carries an Athenz token.
-	roleHeader string
-	// CertFile and KeyFile go with AuthTLS. They may be set without it, for a broker that wants a certificate from every client.
-	CertFile, KeyFile string
-
-	// TrustCertsFile takes the place of the system's authorities.
-	TrustCertsFile                string
-	AllowInsecure, VerifyHostname bool
-
-	// unsupportedTLS matters only once TLS is used.
-	unsupportedTLS error
-}
-
 // Credentials reads Pulsar's settings for authentication and TLS. Its errors never quote a secret.
-func (c *Config) Credentials(flags SecurityFlags) (Credentials, error) {
+func (c *Config) Credentials(flags SecurityFlags) (login.Credentials, error) {
 	isOn := func(flag *bool, key string) bool { return *cmp.Or(flag, new(strings.EqualFold(c.Get(key), "true"))) }
-	credentials := Credentials{
+	credentials := login.Credentials{
 		CertFile: c.Get("tlsCertificateFilePath"), KeyFile: c.Get("tlsKeyFilePath"),
 		TrustCertsFile: cmp.Or(flags.TrustCertsFile, c.Get("tlsTrustCertsFilePath")),
 		AllowInsecure:  isOn(flags.AllowInsecure, "tlsAllowInsecureConnection"),
 		VerifyHostname: isOn(flags.VerifyHostname, "tlsEnableHostnameVerification"),
 	}
 	if isOn(nil, "useKeyStoreTls") {
-		credentials.unsupportedTLS = errors.New("useKeyStoreTls=true asks for Java key stores, which cannot be read here: " +
+		credentials.UnsupportedTLS = errors.New("useKeyStoreTls=true asks for Java key stores, which cannot be read here: " +
 			"export them to PEM files, and set tlsTrustCertsFilePath, tlsCertificateFilePath and tlsKeyFilePath")
 	} else if factory := c.Get("sslFactoryPlugin"); factory != "" && !strings.HasSuffix(factory, ".DefaultPulsarSslFactory") {
-		credentials.unsupportedTLS = fmt.Errorf("sslFactoryPlugin names the Java class %q, which cannot be loaded here", factory)
+		credentials.UnsupportedTLS = fmt.Errorf("sslFactoryPlugin names the Java class %q, which cannot be loaded here", factory)
 	}
-	err := credentials.authenticate(cmp.Or(flags.AuthPlugin, c.Get("authPlugin")), cmp.Or(flags.AuthParams, c.Get("authParams")))
+	err := credentials.UsePlugin(cmp.Or(flags.AuthPlugin, c.Get("authPlugin")), cmp.Or(flags.AuthParams, c.Get("authParams")))
 	return credentials, err
-}
-
-func (c *Credentials) authenticate(plugin, params string) (err error) {
-	const builtIn = "org.apache.pulsar.client.impl.auth."
-	switch plugin {
-	case "", builtIn + "AuthenticationDisabled":
-	case builtIn + "AuthenticationToken", string(AuthToken):
-		c.Method = AuthToken
-		err = c.useToken(params)
-	case builtIn + "AuthenticationBasic", string(AuthBasic):
-		pairs := parseParams(params)
-		if c.Method, c.data = AuthBasic, pairs["userId"]+":"+pairs["password"]; pairs["userId"] == "" {
-			err = errors.New(`basic authentication needs the parameters {"userId":"...","password":"..."}`)
-		}
-	case builtIn + "AuthenticationTls", string(AuthTLS):
-		pairs := parseParams(params)
-		if c.Method, c.CertFile, c.KeyFile = AuthTLS, pairs["tlsCertFile"], pairs["tlsKeyFile"]; c.CertFile == "" || c.KeyFile == "" {
-			err = errors.New("TLS authentication needs the parameters tlsCertFile:PATH,tlsKeyFile:PATH")
-		}
-	case builtIn + "oauth2.AuthenticationOAuth2", "oauth2":
-		c.Method = AuthToken
-		c.renewable, err = oauth2Token(parseParams(params))
-	case builtIn + "AuthenticationAthenz", string(AuthAthenz):
-		pairs := parseParams(params)
-		c.Method, c.roleHeader = AuthAthenz, cmp.Or(pairs["roleHeader"], auth.AthenzHeader)
-		c.renewable, err = athenzToken(pairs)
-	case builtIn + "AuthenticationSasl", auth.MethodSASL:
-		err = errors.New("the commands cannot use Kerberos, because pulsar-client-go cannot negotiate: use a token, or Pulsar's Java tools")
-	default:
-		err = fmt.Errorf("the authentication plugin %q is Java code, which cannot be loaded here: "+
-			"use token, basic, tls, oauth2 or athenz, or Pulsar's class name for one of them", plugin)
-	}
-	return err
-}
-
-// parseParams reads a JSON object, or else key:value,key:value.
-func parseParams(params string) map[string]string {
-	pairs := map[string]string{}
-	var object map[string]json.RawMessage
-	if json.Unmarshal([]byte(params), &object) == nil {
-		for key, raw := range object {
-			text := string(raw)
-			_ = json.Unmarshal(raw, &text) // A number stays as it was written.
-			pairs[key] = text
-		}
-		return pairs
-	}
-	for pair := range strings.SplitSeq(params, ",") {
-		key, value, _ := strings.Cut(pair, ":")
-		pairs[key] = value
-	}
-	return pairs
-}
-
-// useToken takes token:TEXT, file:///PATH, {"token":"TEXT"} or the token itself. A file is read again for each use.
-func (c *Credentials) useToken(params string) (err error) {
-	switch c.data = strings.TrimPrefix(params, "token:"); {
-	case strings.HasPrefix(params, "file:"):
-		c.data, c.renewable = "", &renewable{fetch: func(context.Context) (string, time.Duration, error) {
-			text, err := source.Read(params)
-			if err != nil {
-				err = fmt.Errorf("read the token: %w", err)
-			}
-			return strings.TrimPrefix(string(text), "\uFEFF"), 0, err
-		}}
-	case strings.HasPrefix(params, "{"):
-		c.data = parseParams(params)["token"]
-	}
-	_, err = c.Data(context.Background())
-	return err
-}
-
-// Data is what the binary protocol carries. It may ask an issuer for a new token.
-func (c Credentials) Data(ctx context.Context) (data string, err error) {
-	if data = c.data; c.Method != AuthToken && c.Method != AuthAthenz {
-		return data, nil
-	}
-	if c.renewable != nil {
-		if data, err = c.renewable.get(ctx); err != nil {
-			return "", err
-		}
-	}
-	if data = strings.TrimSpace(data); data == "" || strings.ContainsFunc(data, unicode.IsControl) {
-		return "", errors.New("the credentials hold no token, or more than one: a token's parameters are token:TEXT or file:///PATH")
-	}
-	return data, nil
-}
-
-// Authenticate adds the method's headers to a request.
-func (c Credentials) Authenticate(request *http.Request) error {
-	data, err := c.Data(request.Context())
-	if err != nil || c.Method == "" {
-		return err
-	}
-	switch request.Header.Set(auth.MethodHeader, string(c.Method)); c.Method {
-	case AuthToken:
-		request.Header.Set("Authorization", "Bearer "+data)
-	case AuthBasic:
-		request.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(data)))
-	case AuthAthenz:
-		request.Header.Set(c.roleHeader, data)
-	}
-	return nil
-}
-
-// TLSConfig reads the PEM files. As in Pulsar's tools, a broker's certificate must come from a trusted authority
-// unless AllowInsecure is set, and must name the host only if VerifyHostname is.
-func (c Credentials) TLSConfig() (*tls.Config, error) {
-	if c.unsupportedTLS != nil {
-		return nil, c.unsupportedTLS
-	}
-	roots, err := certs.Pool(c.TrustCertsFile)
-	if err != nil {
-		return nil, err
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}
-	if c.CertFile != "" || c.KeyFile != "" {
-		pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("read the client's certificate and key: %w", err)
-		}
-		// Go would hold back one from an authority that the broker does not ask for, and the client would pass for anonymous.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
-	}
-	// Go checks the chain and the name together, or neither.
-	config.InsecureSkipVerify = c.AllowInsecure || !c.VerifyHostname
-	if !c.AllowInsecure && !c.VerifyHostname {
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			return certs.Verify(state.PeerCertificates, roots, x509.ExtKeyUsageServerAuth)
-		}
-	}
-	return config, nil
 }

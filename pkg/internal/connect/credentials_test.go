@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
 )
 
 func tempFile(t *testing.T, data []byte) string {
@@ -23,7 +25,7 @@ func tempFile(t *testing.T, data []byte) string {
 	return path
 }
 
-func credentialsOf(t *testing.T, conf string, flags SecurityFlags) (Credentials, error) {
+func credentialsOf(t *testing.T, conf string, flags SecurityFlags) (login.Credentials, error) {
 	t.Helper()
 	file, err := readClientConf(tempFile(t, []byte(conf)))
 	if err != nil {

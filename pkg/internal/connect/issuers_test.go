@@ -13,13 +13,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
+
 	"github.com/AthenZ/athenz/libs/go/zmssvctoken"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/authtest"
 )
 
 // headerOf returns the header that the credentials give to a request, or else the error.
-func headerOf(c Credentials, name string) string {
+func headerOf(c login.Credentials, name string) string {
 	request := httptest.NewRequest(http.MethodGet, "/", nil)
 	if err := c.Authenticate(request); err != nil {
 		return err.Error()
