@@ -17,7 +17,7 @@ type PartitionedStats struct {
 // NewPartitionedStats returns the sum of no partitions.
 func NewPartitionedStats() PartitionedStats {
 	return PartitionedStats{
-		TopicStats: TopicStats{Publishers: []PublisherStats{}, Subscriptions: map[string]SubscriptionStats{}},
+		TopicStats: TopicStats{Publishers: []PublisherStats{}, Subscriptions: map[string]SubscriptionStats{}, Replication: map[string]ReplicatorStats{}},
 		Partitions: map[string]TopicStats{},
 	}
 }
@@ -28,6 +28,7 @@ func (sum *PartitionedStats) Add(name string, part TopicStats) {
 	earlier := sum.TopicTotals
 	accumulate(&sum.TopicTotals, part.TopicTotals)
 	accumulate(&sum.AckHoles, part.AckHoles)
+	sum.addReplication(part.Replication)
 	sum.WaitingPublishers += part.WaitingPublishers
 	sum.BacklogQuotaLimitSize, sum.BacklogQuotaLimitTime = part.BacklogQuotaLimitSize, part.BacklogQuotaLimitTime
 	sum.OldestBacklogMessageAgeSeconds, sum.OldestBacklogMessageSubscription = part.OldestBacklogMessageAgeSeconds, part.OldestBacklogMessageSubscription

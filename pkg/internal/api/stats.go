@@ -7,7 +7,7 @@ type TopicStats struct {
 	Publishers        []PublisherStats             `json:"publishers"`
 	WaitingPublishers int                          `json:"waitingPublishers"`
 	Subscriptions     map[string]SubscriptionStats `json:"subscriptions"`
-	Replication       struct{}                     `json:"replication"`
+	Replication       map[string]ReplicatorStats   `json:"replication"`
 	Deduplication     string                       `json:"deduplicationStatus,omitzero"`
 	TopicEpoch        *int64                       `json:"topicEpoch,omitzero"`
 	TopicIndexes
@@ -74,7 +74,7 @@ type NonPersistentTopicStats struct {
 	MsgDropRate   Double                       `json:"msgDropRate"`
 	Publishers    []PublisherStats             `json:"publishers"`
 	Subscriptions map[string]SubscriptionStats `json:"subscriptions"`
-	Replication   struct{}                     `json:"replication"`
+	Replication   map[string]ReplicatorStats   `json:"replication"`
 }
 
 // PublisherStats describes a connected producer.

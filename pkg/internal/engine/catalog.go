@@ -137,6 +137,7 @@ func (e *Engine) createTopics(tx *storage.Tx, list []names.Topic, properties map
 		return err
 	}
 	e.topicsChanged(list[0].Namespace)
+	e.replicationDue.Store(true)
 	records := make(map[string]topicRecord, len(list))
 	for _, name := range list {
 		record := topicRecord{Properties: properties}

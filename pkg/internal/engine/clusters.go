@@ -52,10 +52,16 @@ func (e *Engine) CreateCluster(name string, cluster api.Cluster) error {
 
 // UpdateCluster replaces a cluster's settings.
 func (e *Engine) UpdateCluster(name string, cluster api.Cluster) error {
-	return e.changeCluster(name, func(_ *storage.Tx, record *clusterRecord) error {
+	err := e.changeCluster(name, func(_ *storage.Tx, record *clusterRecord) error {
 		record.Cluster, record.Automatic = cluster, false
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.reapplyPolicies(func(loaded names.Topic) bool { return e.topics[loaded].replicators[name] != nil })
 }
 
 func (e *Engine) changeCluster(name string, change func(*storage.Tx, *clusterRecord) error) error {

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
@@ -24,6 +26,8 @@ type deduplication struct {
 
 type dedupMark struct {
 	Sequence int64 `json:"sequence"`
+	// Ledger is set in the mark of another cluster, whose Sequence is an entry in that ledger there.
+	Ledger int64 `json:"ledger,omitzero"`
 	// StoredAt is in milliseconds.
 	StoredAt int64 `json:"storedAt"`
 }
@@ -35,11 +39,68 @@ func (d *deduplication) mark(producer string) int64 {
 	return noSequence
 }
 
-// note records a stored entry. Of a chunked message, whose chunks share a sequence id, only the last counts.
-func (d *deduplication) note(seq storage.Seq, producer string, entry wire.Entry, millis int64) {
-	if d.Upto, d.isUnsaved = seq+1, true; entry.IsLastChunk() {
-		d.Marks[producer] = dedupMark{highestSequence(entry), millis}
+// note records a stored entry.
+func (d *deduplication) note(seq storage.Seq, name string, entry wire.Entry, millis int64) {
+	d.Upto, d.isUnsaved = seq+1, true
+	if mark, counts := markOf(name, entry); counts {
+		mark.StoredAt = millis
+		d.Marks[name] = mark
 	}
+}
+
+// markOf is the mark that an entry leaves. Of a chunked message, whose chunks share a sequence id, only the last leaves one.
+func markOf(name string, entry wire.Entry) (mark dedupMark, counts bool) {
+	if strings.HasPrefix(name, wire.ReplicatorPrefix) {
+		id, ok := entry.SourceID()
+		return dedupMark{Sequence: id.Entry, Ledger: id.Ledger}, ok
+	}
+	return dedupMark{Sequence: highestSequence(entry)}, entry.IsLastChunk() && entry.Metadata.MarkerType == nil
+}
+
+// markNameOf goes by the cluster that a replicated entry came from if it has its id there, and else by its first producer.
+func markNameOf(entry wire.Entry) string {
+	if _, ok := entry.SourceID(); ok {
+		return wire.ReplicatorPrefix + entry.Metadata.GetReplicatedFrom()
+	}
+	return entry.Metadata.GetProducerName()
+}
+
+func (p *Producer) markName(entry wire.Entry) string {
+	if p.origin == "" {
+		return p.spec.Name
+	}
+	return markNameOf(entry)
+}
+
+// isRepeating reports whether an entry is a duplicate, and notes it as queued if not. The caller holds topic.mu.
+func (p *Producer) isRepeating(entry wire.Entry) bool {
+	d, name := p.topic.dedup, p.markName(entry)
+	mark, counts := markOf(name, entry)
+	if !counts {
+		return false
+	}
+	if p.origin == "" {
+		if d != nil && int64(entry.Metadata.GetSequenceId()) <= p.pushed {
+			return true
+		}
+		p.pushed = mark.Sequence
+		return false
+	}
+	if d == nil {
+		return false
+	}
+	last, isKnown := p.relayed[name]
+	if !isKnown {
+		last, isKnown = d.Marks[name]
+	}
+	if isKnown && cmp.Or(cmp.Compare(mark.Ledger, last.Ledger), cmp.Compare(mark.Sequence, last.Sequence)) <= 0 {
+		return true
+	}
+	if p.relayed == nil {
+		p.relayed = map[string]dedupMark{}
+	}
+	p.relayed[name] = mark
+	return false
 }
 
 func highestSequence(entry wire.Entry) int64 {
@@ -58,7 +119,7 @@ func (t *topic) restoreDedup() error {
 	d := &deduplication{dedupRecord: record, savedUpto: record.Upto}
 	now := t.engine.now().UnixMilli()
 	err = t.scan(record.Upto, t.stream.End(), func(entry subscription.Entry) error {
-		d.note(entry.Seq, entry.Metadata.GetProducerName(), entry.Entry, now)
+		d.note(entry.Seq, markNameOf(entry.Entry), entry.Entry, now)
 		return nil
 	})
 	if t.dedup = d; d.isUnsaved {
@@ -103,7 +164,9 @@ func (t *topic) forgetIdleProducers(now time.Time) {
 	oldest := now.Add(-minutes(t.rules.Broker.DeduplicationIdleMinutes)).UnixMilli()
 	// Time in which no broker ran does not count: the producer may have been waiting for one.
 	if t.engine.openedAt.UnixMilli() < oldest {
-		maps.DeleteFunc(t.dedup.Marks, func(name string, mark dedupMark) bool { return mark.StoredAt < oldest && t.producers[name] == nil })
+		maps.DeleteFunc(t.dedup.Marks, func(name string, mark dedupMark) bool {
+			return mark.StoredAt < oldest && t.producers[name] == nil && !isReplicatorCursor(name)
+		})
 	}
 	if len(t.dedup.Marks) < before {
 		t.dedup.isUnsaved = true

@@ -9,7 +9,7 @@
 // Engine.mu serialises the changes to metadata and the loading of topics, and is held across their commits.
 // topic.mu guards a topic with its producers, subscriptions and consumers. The log's writer takes it, so it is never held across I/O.
 //
-// The engine owns a maintenance goroutine, and one for each subscription while it has entries to read. Close ends them all.
+// The engine owns a maintenance goroutine, one for each replicator, and one for each subscription while it has entries to read. Close ends them all.
 package engine
 
 import (
@@ -57,6 +57,7 @@ type Engine struct {
 	lastUsed       map[names.Topic]time.Time
 	watches        map[*watch]struct{}
 	groups         map[string]*groupLimit
+	remotes        map[string]*remoteCluster
 	producersNamed int64
 	closed         bool
 
@@ -65,8 +66,10 @@ type Engine struct {
 	unsaved   map[*topic]struct{}
 
 	reclaimDue atomic.Bool
-	stopWork   context.CancelFunc
-	workers    sync.WaitGroup
+	// replicationDue says that a topic that is not loaded may need a replicator.
+	replicationDue atomic.Bool
+	stopWork       context.CancelFunc
+	workers        sync.WaitGroup
 }
 
 // Open opens a data directory, whose lock the caller holds, and makes public/default usable.
@@ -84,7 +87,7 @@ func Open(dir string, options Options) (*Engine, error) {
 	e := &Engine{
 		store: store, logger: options.Logger, now: options.Now, openedAt: options.Now(), configured: s,
 		topics: map[names.Topic]*topic{}, lastUsed: map[names.Topic]time.Time{}, unsaved: map[*topic]struct{}{},
-		watches: map[*watch]struct{}{}, isBrief: options.Brief, controls: options.Controls,
+		watches: map[*watch]struct{}{}, remotes: map[string]*remoteCluster{}, isBrief: options.Brief, controls: options.Controls,
 	}
 	e.settings.Store(s)
 	e.reportDamage()
@@ -104,6 +107,9 @@ func (e *Engine) Close() error {
 	e.closed = true
 	for _, t := range e.topics {
 		t.close()
+	}
+	for _, cluster := range e.remotes {
+		e.workers.Go(cluster.close)
 	}
 	e.mu.Unlock()
 	e.workers.Wait()

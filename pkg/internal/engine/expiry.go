@@ -67,7 +67,7 @@ func (t *topic) expireSubscriptions(now time.Time) error {
 		defer t.mu.Unlock()
 		unused := now.Sub(s.lastActive)
 		isExpired := s.isDurable && limit > 0 && unused > limit && !s.replicated || !s.isDurable && unused > seekGrace
-		return !isExpired || len(s.consumers) > 0
+		return !isExpired || len(s.consumers) > 0 || isReplicatorCursor(s.name)
 	})
 	return t.engine.removeSubs(nil, idle...)
 }
@@ -160,7 +160,7 @@ func (t *topic) deleteIfInactive(now time.Time) error {
 func (t *topic) isInactive(rule api.InactiveTopics, now time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	isActive := t.clientCount() > 0
+	isActive := t.clientCount() > 0 || t.stream != nil && len(t.replicators) > 0
 	for _, s := range t.subscriptions {
 		isActive = isActive || rule.Mode != api.WhenCaughtUp || s.backlog() > 0 || t.record.View != 0
 	}

@@ -16,6 +16,9 @@ import (
 // saveInterval leaves time for the commit within the second of acknowledgements that a crash may forget.
 const saveInterval = 500 * time.Millisecond
 
+// replicationInterval is how soon a topic that no client has loaded starts to replicate.
+const replicationInterval = saveInterval
+
 // duty is work that is done on every topic at intervals, with Engine.mu held.
 type duty struct {
 	// every is 0 while the duty is off.
@@ -39,6 +42,15 @@ func (e *Engine) maintain(ctx context.Context) {
 
 	all := duties()
 	lastDone := slices.Repeat([]time.Time{e.openedAt}, len(all))
+	e.replicationDue.Store(true)
+	e.workers.Go(func() {
+		e.every(ctx, replicationInterval, "replication did not start", func() error {
+			if !e.replicationDue.Swap(false) {
+				return nil
+			}
+			return e.loadReplicated(ctx)
+		})
+	})
 	isFirst := true
 	e.every(ctx, time.Second, "maintenance failed", func() error {
 		var due []duty
@@ -155,7 +167,7 @@ func (e *Engine) visit(name names.Topic, work func(*topic) error) error {
 	for _, s := range t.subscriptions {
 		s.lastActive = t.lastActive
 	}
-	if err = work(t); e.topics[name] != t || t.isCompacting() {
+	if err = work(t); e.topics[name] != t || t.isCompacting() || len(t.replicators) > 0 {
 		return err
 	}
 	return errors.Join(err, e.unload([]*topic{t}))

@@ -111,6 +111,7 @@ func (e *Engine) topicLayers(tx *storage.Tx, name names.Topic) (policy.Layers, e
 }
 
 func (e *Engine) reapplyPolicies(isAffected func(names.Topic) bool) (err error) {
+	e.replicationDue.Store(true)
 	for name, t := range e.topics {
 		if !isAffected(name) {
 			continue
@@ -168,5 +169,5 @@ func (t *topic) applyPolicies(l policy.Layers) error {
 	}
 	hasProducers := len(t.producers) > 0
 	t.mu.Unlock()
-	return t.syncDedup(hasProducers)
+	return errors.Join(t.syncDedup(hasProducers), t.syncReplicators())
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
+
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
@@ -65,13 +67,17 @@ type Producer struct {
 	spec        ProducerSpec
 	appender    *storage.Appender // nil on a non-persistent topic
 	connectedAt time.Time
+	// origin is the cluster for which it replicates, or "".
+	origin string
 
 	// topic.mu guards these.
 	state producerState
 	grant Grant
 	// pushed is the highest sequence id that has been queued for the log.
 	pushed int64
-	meters inMeters
+	// relayed is that for a replicator, by the name of the mark.
+	relayed map[string]dedupMark
+	meters  inMeters
 }
 
 // OpenProducer connects a producer, and creates its topic if the policies allow. If it succeeds, Admitted has been called.
@@ -90,7 +96,7 @@ func (e *Engine) OpenProducer(spec ProducerSpec) (*Producer, error) {
 		spec.Name = fmt.Sprintf("%s-%d-%d", e.Settings().ClusterName, e.openedAt.UnixMicro(), e.producersNamed)
 		e.producersNamed++
 	}
-	p := &Producer{topic: t, spec: spec, connectedAt: e.now(), grant: Grant{Name: spec.Name, LastSequence: noSequence}}
+	p := &Producer{topic: t, spec: spec, connectedAt: e.now(), origin: wire.ReplicatorOrigin(spec.Name), grant: Grant{Name: spec.Name, LastSequence: noSequence}}
 	if t.stream != nil {
 		p.appender = t.stream.NewAppender()
 	}

@@ -38,7 +38,9 @@ func (p *Producer) Publish(entry wire.Entry, receipt Receipt) error {
 		return ErrDisconnected
 	}
 	if err := t.checkEntry(entry); err != nil {
-		p.Reject(err, receipt)
+		if p.Reject(err, receipt); p.origin != "" {
+			p.disconnect() // Were its later entries stored, this one would pass for a duplicate when it comes again.
+		}
 		return nil
 	}
 	now := t.engine.now()
@@ -50,12 +52,9 @@ func (p *Producer) Publish(entry wire.Entry, receipt Receipt) error {
 		receipt(api.MessageID{}, nil)
 		return nil
 	}
-	if entry.IsLastChunk() {
-		if t.dedup != nil && int64(entry.Metadata.GetSequenceId()) <= p.pushed {
-			// The original is before it in the log's queue, so its failure would be this one's too.
-			return p.appender.Append(nil, func(_ storage.Appended, err error) { receipt(api.Earliest(), err) })
-		}
-		p.pushed = highestSequence(entry)
+	if p.isRepeating(entry) {
+		// The original is before it in the log's queue, so its failure would be this one's too.
+		return p.appender.Append(nil, func(_ storage.Appended, err error) { receipt(api.Earliest(), err) })
 	}
 	return p.appender.Append(entry.Bytes, func(at storage.Appended, err error) {
 		if err == nil {
@@ -100,11 +99,14 @@ func (p *Producer) stored(entry wire.Entry, seq storage.Seq) {
 	defer t.mu.Unlock()
 	p.count(entry, now)
 	if t.dedup != nil {
-		t.dedup.note(seq, p.spec.Name, entry, now.UnixMilli())
+		t.dedup.note(seq, p.markName(entry), entry, now.UnixMilli())
 		t.markUnsaved()
 	}
 	for _, s := range t.subscriptions {
 		s.wake()
+	}
+	for _, r := range t.replicators {
+		r.wake()
 	}
 }
 
@@ -125,6 +127,9 @@ func (t *topic) broadcast(entry wire.Entry, now time.Time) {
 		if !s.core.Push(subscription.Entry{Entry: entry}) {
 			t.meters.dropped.add(t.window(now), int64(entry.Messages()))
 		}
+	}
+	for _, r := range t.replicators {
+		r.push(entry)
 	}
 }
 

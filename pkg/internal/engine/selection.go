@@ -95,7 +95,7 @@ func (e *Engine) UnsubscribeSelection(selection Selection, subscription string) 
 		if isBusy(t) { // A consumer has come meanwhile.
 			return busy
 		}
-		if s := t.sub(subscription); s != nil {
+		if s := t.sub(subscription); s != nil && !isReplicatorCursor(subscription) {
 			return e.removeSubs(nil, s)
 		}
 		return nil

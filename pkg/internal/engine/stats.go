@@ -112,12 +112,16 @@ func (t *topic) liveStats(options StatsOptions, now time.Time) (stats TopicStats
 	}
 	stats.Compaction, stats.Publishers = t.compaction.stats, []api.PublisherStats{}
 	for _, name := range slices.Sorted(maps.Keys(t.producers)) {
-		if !options.ExcludePublishers {
+		if !options.ExcludePublishers && t.producers[name].origin == "" {
 			stats.Publishers = append(stats.Publishers, t.producers[name].stats(w))
 		}
 	}
 	stats.Subscriptions, starts = map[string]api.SubscriptionStats{}, map[string]storage.Seq{}
+	stats.Replication = t.replicationStats(w, now)
 	for name, s := range t.subscriptions {
+		if isReplicatorCursor(name) {
+			continue
+		}
 		own := s.stats(w, options)
 		stats.Subscriptions[name], starts[name] = own, s.core.Cursor().Start()
 		stats.Ranges += own.Ranges

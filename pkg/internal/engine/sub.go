@@ -71,6 +71,8 @@ func checkSubscriptionName(name string) error {
 		return api.Invalid("Empty subscription name")
 	case len(name) > names.MaxLength:
 		return api.Invalid("The subscription's name is longer than %d bytes", names.MaxLength)
+	case isReplicatorCursor(name):
+		return api.Invalid("Subscription with reserved subscription name attempted.")
 	case !utf8.ValidString(name):
 		return api.Invalid("The subscription's name is not UTF-8")
 	}
@@ -92,7 +94,7 @@ func (t *topic) draftSub(name string, start storage.Seq, options subOptions) (*s
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	count := len(t.subscriptions)
+	count := len(t.subscriptions) - len(t.replicators)
 	if t.subscriptions[compactionSubscription] != nil {
 		count--
 	}

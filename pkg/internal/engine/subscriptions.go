@@ -22,7 +22,7 @@ func (e *Engine) Subscriptions(name names.Topic) ([]string, error) {
 		list = slices.AppendSeq(list, maps.Keys(t.subscriptions))
 		t.mu.Unlock()
 	}
-	return api.Set(list), err
+	return api.Set(slices.DeleteFunc(list, isReplicatorCursor)), err
 }
 
 // CreateSubscription adds a durable subscription, and creates its topic if the policies allow.
@@ -68,6 +68,9 @@ func (e *Engine) CreateSubscription(name names.Topic, subscription string, at ap
 
 // DeleteSubscription removes a subscription. Without force, it may have no consumers.
 func (e *Engine) DeleteSubscription(name names.Topic, subscription string, force bool) error {
+	if isReplicatorCursor(subscription) {
+		return api.Invalid("A replicator's cursor goes when its cluster is taken off the topic's or the namespace's list")
+	}
 	return e.withSubs(name, subscription, func(subs []*sub) error {
 		if !force && slices.ContainsFunc(subs, (*sub).hasConsumers) {
 			return api.Invalid("Subscription has active connected consumers")

@@ -32,7 +32,8 @@ type topic struct {
 	producers     map[string]*Producer
 	waiting       []*Producer // Those that wait to be the only one, first come first.
 	subscriptions map[string]*sub
-	dedup         *deduplication // nil while it is off
+	replicators   map[string]*replicator // by cluster; it changes only while Engine.mu is held as well
+	dedup         *deduplication         // nil while it is off
 	compaction    compaction
 	lastActive    time.Time
 	isUnsaved     bool
@@ -73,6 +74,7 @@ func (e *Engine) openTopic(name names.Topic) (*topic, error) {
 		err = t.applyPolicies(layers)
 	}
 	if err != nil {
+		t.close()
 		retire(t)
 		return nil, fmt.Errorf("load %s: %w", name, err)
 	}
@@ -109,6 +111,10 @@ func (t *topic) close() {
 	t.disconnectProducers(refuse(pb.ServerError_ServiceNotReady, "Topic is temporarily unavailable"))
 	for _, s := range t.subscriptions {
 		s.disconnectAll()
+	}
+	for _, r := range t.replicators {
+		r.stop()
+		t.engine.replicationDue.Store(true)
 	}
 	t.mu.Unlock()
 	t.awaitAppends()

@@ -58,7 +58,7 @@ func (v Value) Stable(isCluster func(string) bool) Value {
 			`msgOutCount|permits|unacked|avgMessages|msgInReplay|^pending|^waitingCursors|throttled|^drainingHashes|^cursorLedger|SinceFirstNotAcked`),
 		flag:    regexp.MustCompile(`^(waitingReadOp|subscriptionHavePending.*|active)$`),
 		time:    regexp.MustCompile(`(Timestamp|Time|Since|Date)$`),
-		address: regexp.MustCompile(`(?i)(address|url|urlTls|urlSsl|broker|brokerId|brokerName|bookieId|servers|uri)$`),
+		address: regexp.MustCompile(`(?i)(address|boundConnection|url|urlTls|urlSsl|broker|brokerId|brokerName|bookieId|servers|uri)$`),
 	}.value(v)
 }
 

@@ -56,9 +56,10 @@ type Client struct {
 	hosts   []string
 	usesTLS bool
 
-	mu      sync.Mutex // Held while a connection is made.
-	conns   map[route]*conn
-	workers sync.WaitGroup
+	mu       sync.Mutex // Held while a connection is made.
+	conns    map[route]*conn
+	isClosed bool
+	workers  sync.WaitGroup
 }
 
 // route is where to connect, and for which broker if that is a proxy.
@@ -90,9 +91,10 @@ func (c *Client) address(text string) (string, error) {
 	return net.JoinHostPort(u.Hostname(), map[bool]string{false: "6650", true: "6651"}[c.usesTLS]), nil
 }
 
-// Close ends every connection. Nothing else may be called during it or after it.
+// Close ends every connection.
 func (c *Client) Close() {
 	c.mu.Lock()
+	c.isClosed = true
 	for _, conn := range c.conns {
 		conn.fail(net.ErrClosed)
 	}
@@ -103,6 +105,9 @@ func (c *Client) Close() {
 func (c *Client) connect(ctx context.Context, to route) (*conn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.isClosed {
+		return nil, net.ErrClosed
+	}
 	if conn := c.conns[to]; conn != nil && conn.ctx.Err() == nil {
 		return conn, nil
 	}

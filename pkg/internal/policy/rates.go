@@ -84,8 +84,7 @@ func DispatchRateOf(subscription string, l Layers) api.DispatchRate {
 var ReplicatorDispatchRate = &Policy[api.DispatchRate]{
 	Spec: Spec{
 		Name: "replicatorDispatchRate", Field: "replicatorDispatchRate", Unset: "{}", PerCluster: true, About: "how fast messages go to each other cluster",
-		RecordedOnly: true,
-		Namespace:    Level{Noun: "replicator-dispatch-rate", Path: "replicatorDispatchRate", MissingOnGet: NoPolicies},
+		Namespace: Level{Noun: "replicator-dispatch-rate", Path: "replicatorDispatchRate", MissingOnGet: NoPolicies},
 		Topic: Level{
 			Noun: "replicator-dispatch-rate", Path: "replicatorDispatchRate",
 			Applied: AppliedFlag, OlderNouns: []string{"replicator-dispatch-rate"},

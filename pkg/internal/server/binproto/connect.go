@@ -21,6 +21,7 @@ func (c *conn) connect(request *pb.CommandConnect) {
 		MaxMessageSize:  new(c.Engine.Settings().MaxMessageSize),
 		FeatureFlags: &pb.FeatureFlags{
 			SupportsGetPartitionedMetadataWithoutAutoCreation: new(true), SupportsTopicWatchers: new(c.Engine.Settings().PatternEvaluation),
+			SupportsReplDedupByLidAndEid: new(true),
 		},
 	}})
 }

@@ -21,6 +21,8 @@ const throttleStep = 100 * time.Millisecond
 type producer struct {
 	*engine.Producer
 	epoch uint64
+	// namesSources is true for a replicator whose receipts name each entry by its id in the cluster that it came from.
+	namesSources bool
 }
 
 // producerEvents answers one PRODUCER request.
@@ -78,7 +80,8 @@ func (c *conn) openProducer(request *pb.CommandProducer) {
 		events.Refused(err)
 		return
 	}
-	c.producers[id] = &producer{opened, request.GetEpoch()}
+	isReplicator := topic.IsPersistent() && wire.ReplicatorOrigin(spec.Name) != ""
+	c.producers[id] = &producer{opened, request.GetEpoch(), isReplicator && c.login.hello.GetFeatureFlags().GetSupportsReplDedupByLidAndEid()}
 }
 
 func (c *conn) closeProducer(request *pb.CommandCloseProducer) {
@@ -113,6 +116,9 @@ func (c *conn) publish(request *pb.CommandSend, data []byte) error {
 	for wait := p.Throttle(); wait > 0 && c.pause(min(wait, throttleStep)); {
 		wait = p.Throttle()
 	}
+	if p.namesSources && entry.Metadata != nil {
+		nameBySource(request, entry)
+	}
 	size := len(data)
 	receipt := func(id api.MessageID, err error) {
 		c.answerSend(request, id, err)
@@ -129,6 +135,15 @@ func (c *conn) publish(request *pb.CommandSend, data []byte) error {
 		return nil
 	}
 	return err
+}
+
+// nameBySource changes the numbers that the receipt repeats. A marker has no id at its source, and is flagged instead.
+func nameBySource(request *pb.CommandSend, entry wire.Entry) {
+	if entry.Metadata.MarkerType != nil {
+		request.HighestSequenceId = new(uint64(1 << 63))
+	} else if id, ok := entry.SourceID(); ok {
+		request.SequenceId, request.HighestSequenceId = new(uint64(id.Ledger)), new(uint64(id.Entry))
+	}
 }
 
 func (c *conn) answerSend(request *pb.CommandSend, id api.MessageID, err error) {

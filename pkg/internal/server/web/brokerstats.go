@@ -26,25 +26,25 @@ func (s *Server) mountBrokerStats() {
 	s.onAdmin("GET /broker-stats/load-report", auth.SuperUser, func(*request) (any, error) { return noContent{}, nil })
 }
 
-// topicDump's fields about replication and entry filters stay empty, and a write is pending for no measurable time.
+// topicDump's fields about entry filters stay empty, and a write is pending for no measurable time.
 type topicDump struct {
-	Publishers       []api.PublisherStats        `json:"publishers"`
-	Replication      struct{}                    `json:"replication"`
-	Subscriptions    map[string]subscriptionDump `json:"subscriptions"`
-	ProducerCount    int                         `json:"producerCount"`
-	AverageMsgSize   api.Double                  `json:"averageMsgSize"`
-	MsgRateIn        api.Double                  `json:"msgRateIn"`
-	MsgRateOut       api.Double                  `json:"msgRateOut"`
-	MsgInCount       int64                       `json:"msgInCount"`
-	BytesInCount     int64                       `json:"bytesInCount"`
-	MsgOutCount      int64                       `json:"msgOutCount"`
-	BytesOutCount    int64                       `json:"bytesOutCount"`
-	MsgThroughputIn  api.Double                  `json:"msgThroughputIn"`
-	MsgThroughputOut api.Double                  `json:"msgThroughputOut"`
-	StorageSize      int64                       `json:"storageSize"`
-	BacklogSize      int64                       `json:"backlogSize"`
-	PendingEntries   int64                       `json:"pendingAddEntriesCount"`
-	FilteredEntries  int64                       `json:"filteredEntriesCount"`
+	Publishers       []api.PublisherStats           `json:"publishers"`
+	Replication      map[string]api.ReplicatorStats `json:"replication"`
+	Subscriptions    map[string]subscriptionDump    `json:"subscriptions"`
+	ProducerCount    int                            `json:"producerCount"`
+	AverageMsgSize   api.Double                     `json:"averageMsgSize"`
+	MsgRateIn        api.Double                     `json:"msgRateIn"`
+	MsgRateOut       api.Double                     `json:"msgRateOut"`
+	MsgInCount       int64                          `json:"msgInCount"`
+	BytesInCount     int64                          `json:"bytesInCount"`
+	MsgOutCount      int64                          `json:"msgOutCount"`
+	BytesOutCount    int64                          `json:"bytesOutCount"`
+	MsgThroughputIn  api.Double                     `json:"msgThroughputIn"`
+	MsgThroughputOut api.Double                     `json:"msgThroughputOut"`
+	StorageSize      int64                          `json:"storageSize"`
+	BacklogSize      int64                          `json:"backlogSize"`
+	PendingEntries   int64                          `json:"pendingAddEntriesCount"`
+	FilteredEntries  int64                          `json:"filteredEntriesCount"`
 }
 
 type subscriptionDump struct {
@@ -63,7 +63,7 @@ type subscriptionDump struct {
 
 func dumpTopic(t engine.Sample) topicDump {
 	dump := topicDump{
-		Publishers: t.Publishers, Subscriptions: map[string]subscriptionDump{}, ProducerCount: len(t.Publishers), AverageMsgSize: t.AverageMsgSize,
+		Publishers: t.Publishers, Replication: t.Replication, Subscriptions: map[string]subscriptionDump{}, ProducerCount: len(t.Publishers), AverageMsgSize: t.AverageMsgSize,
 		MsgRateIn: t.MsgRateIn, MsgRateOut: t.MsgRateOut, MsgInCount: t.MsgInCounter, BytesInCount: t.BytesInCounter,
 		MsgOutCount: t.MsgOutCounter, BytesOutCount: t.BytesOutCounter, MsgThroughputIn: t.MsgThroughputIn, MsgThroughputOut: t.MsgThroughputOut,
 		StorageSize: t.StorageSize, BacklogSize: t.BacklogSize, PendingEntries: t.Pending,

@@ -112,6 +112,15 @@ func (e exposition) addTopic(labels string, t engine.Sample, withProducers, with
 			})
 		}
 	}
+	for _, cluster := range slices.Sorted(maps.Keys(t.Replication)) {
+		r := t.Replication[cluster]
+		e.add(labels+label("remote_cluster", cluster), figures{
+			"replication_rate_in": r.MsgRateIn, "replication_rate_out": r.MsgRateOut, "replication_throughput_in": r.MsgThroughputIn,
+			"replication_throughput_out": r.MsgThroughputOut, "replication_backlog": r.Backlog, "replication_rate_expired": r.MsgRateExpired,
+			"replication_connected_count": oneIf(r.IsConnected), "replication_disconnected_count": oneIf(!r.IsConnected),
+			"replication_delay_in_seconds": r.DelaySeconds,
+		})
+	}
 	for _, name := range slices.Sorted(maps.Keys(t.Subscriptions)) {
 		e.addSubscription(labels+label("subscription", name), t.Subscriptions[name], withConsumers)
 	}

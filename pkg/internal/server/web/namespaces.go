@@ -25,7 +25,7 @@ func (s *Server) mountNamespaces() {
 
 	s.onNamespace("GET /replication", auth.Policy("REPLICATION"), s.namespaceClusters(policy.ReplicationClusters, "replication"))
 	s.onNamespace("POST /replication", auth.Policy("REPLICATION"), func(r *request, ns names.Namespace) (any, error) {
-		clusters, err := s.replicationClusters(r)
+		clusters, err := r.clusters()
 		if err != nil {
 			return nil, err
 		}
@@ -70,8 +70,6 @@ func (s *Server) createNamespace(r *request, ns names.Namespace) (any, error) {
 			r.warn(spec.Field + ": " + recordedOnly)
 		}
 	}
-	clusters, _ := policy.ReplicationClusters.In(policies)
-	s.warnOfOtherClusters(r, clusters)
 	return nil, s.Engine.CreateNamespace(ns, policies)
 }
 
@@ -104,16 +102,9 @@ func (s *Server) namespaceClusters(p *policy.Policy[[]string], kind string) func
 	}
 }
 
-func (s *Server) replicationClusters(r *request) (clusters []string, err error) {
+func (r *request) clusters() (clusters []string, err error) {
 	_, err = r.decodeOptional(&clusters)
-	s.warnOfOtherClusters(r, clusters)
 	return clusters, err
-}
-
-func (s *Server) warnOfOtherClusters(r *request, clusters []string) {
-	if slices.ContainsFunc(clusters, func(cluster string) bool { return cluster != s.Engine.Settings().ClusterName }) {
-		r.warn("the clusters are recorded only: the bundled broker does not replicate messages")
-	}
 }
 
 func (s *Server) mountNamespaceProperties() {

@@ -21,7 +21,7 @@ func (s *Server) mountTopicPolicies() {
 		return stored(own, policy.ReplicationClusters)
 	}))
 	s.onTopic("POST /replication", auth.Policy("REPLICATION"), func(r *request, topic names.Topic) (any, error) {
-		clusters, err := s.replicationClusters(r)
+		clusters, err := r.clusters()
 		if err != nil {
 			return nil, err
 		}

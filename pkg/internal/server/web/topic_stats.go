@@ -40,7 +40,7 @@ func (s *Server) topicStats(r *request, topic names.Topic) (any, error) {
 	}
 	return api.NonPersistentTopicStats{
 		TopicTotals: stats.TopicTotals, WaitingPublishers: stats.WaitingPublishers, TopicIndexes: stats.TopicIndexes,
-		MsgDropRate: stats.DropRate, Publishers: stats.Publishers, Subscriptions: stats.Subscriptions,
+		MsgDropRate: stats.DropRate, Publishers: stats.Publishers, Subscriptions: stats.Subscriptions, Replication: stats.Replication,
 	}, err
 }
 
