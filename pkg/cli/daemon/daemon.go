@@ -1,4 +1,4 @@
-// Package daemon is pulsar-daemon, which runs the bundled broker in the background or the foreground.
+// Package daemon is pulsar-daemon, which runs the bundled broker, or the services of an Apache Pulsar installation.
 package daemon
 
 import (
@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/apache"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
@@ -25,8 +25,9 @@ func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 // To start a broker in the background it runs the current executable again, which must pass those arguments to Run.
 func Run(ctx context.Context, process cli.Process) int {
 	d := &daemon{Process: process, stable: cmdline.StableFlag()}
+	d.force = cmdline.Bool("--force,-force", "Kill it if it has not stopped after PULSAR_STOP_TIMEOUT seconds (30)")
 	program := cmdline.Program{Root: d.root(), Version: "Current version of pulsar is: " + version.Full(), Stdout: process.Stdout, Stderr: process.Stderr}
-	args := process.Args
+	args := passOn(process.Args)
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
@@ -49,8 +50,8 @@ func Run(ctx context.Context, process cli.Process) int {
 
 type daemon struct {
 	cli.Process
-	stable   *cmdline.Value[bool]
-	isStable bool
+	stable, force *cmdline.Value[bool]
+	isStable      bool
 }
 
 // say prints progress, which Pulsar's script puts on stdout. A closed stdout must not leave a broker half started.
@@ -58,10 +59,11 @@ func (d *daemon) say(format string, args ...any) { _, _ = fmt.Fprintf(d.Stdout, 
 
 func (d *daemon) root() *cmdline.Command {
 	flags := newStandaloneFlags()
-	force := cmdline.Bool("--force,-force", "Kill the broker if it has not stopped after PULSAR_STOP_TIMEOUT seconds (30)")
+	force := d.force
 	return &cmdline.Command{
-		Name: "pulsar-daemon", Short: "Run the bundled Pulsar broker", Example: "pulsar-daemon start standalone\npulsar-daemon stop standalone",
-		Flags: []cmdline.Flag{d.stable},
+		Name: "pulsar-daemon", Short: "Run the bundled Pulsar broker, or a service of an Apache Pulsar installation",
+		Example: "pulsar-daemon start standalone\npulsar-daemon stop standalone\nPULSAR_HOME=/opt/pulsar pulsar-daemon start bookie",
+		Flags:   []cmdline.Flag{d.stable},
 		Children: func() []*cmdline.Command {
 			return append([]*cmdline.Command{
 				d.verb("start", "Start the broker in the background, and return when it is usable", flags.all(),
@@ -84,8 +86,16 @@ func (d *daemon) root() *cmdline.Command {
 
 func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context.Context, files) error) *cmdline.Command {
 	return &cmdline.Command{
-		Name: name, Short: short, Flags: flags, Args: []string{"standalone..."}, ArgWords: []string{service},
+		Name: name, Short: short, Flags: flags, Args: []string{"service..."}, ArgWords: serviceNames(),
+		Long: short + ".\n\nThe <service> standalone is the bundled broker. These run through the bin/pulsar of an Apache Pulsar installation,\n" +
+			"which gets the arguments that follow them:\n  " + strings.Join(serviceNames()[1:], ", "),
 		Run: func(ctx context.Context, args []string) error {
+			if s, ok := apache.ServiceNamed(cmp.Or(args[:min(len(args), 1)]...)); ok {
+				if err := cmp.Or(d.refuseStandaloneFlags(flags), d.readStable()); err != nil {
+					return err
+				}
+				return d.runMember(ctx, name, s, args[1:], d.force.Value)
+			}
 			if err := cmp.Or(d.checkService(name, args), d.readStable()); err != nil {
 				return err
 			}
@@ -101,16 +111,22 @@ func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context
 	}
 }
 
+func (d *daemon) refuseStandaloneFlags(flags []cmdline.Flag) error {
+	for _, flag := range flags {
+		if spec := flag.Describe(); spec.Given && spec != d.force.Describe() {
+			return cmdline.Usagef("%s is a flag of %s: put those for bin/pulsar after the service's name", spec.Name(), service)
+		}
+	}
+	return nil
+}
+
 // checkService has two messages that are on stdout, where scripts find them in Pulsar's.
 func (d *daemon) checkService(verb string, args []string) error {
-	clusterServices := strings.Fields("broker bookie zookeeper global-zookeeper configuration-store websocket functions-worker proxy autorecovery")
 	switch {
 	case len(args) == 0 && verb == "status":
 	case len(args) == 0:
 		d.say("Error: no enough arguments provided.\nUsage: pulsar-daemon %s %s", verb, service)
 		return exitCode(1)
-	case slices.Contains(clusterServices, args[0]):
-		return cmdline.Usagef("%s is a service of an Apache Pulsar cluster; the bundled broker runs as %s", args[0], service)
 	case args[0] != service:
 		d.say("Error: unknown service name %s\nUsage: pulsar-daemon %s %s", strings.Trim(cmdline.Quote(args[0]), "'"), verb, service)
 		return exitCode(1)

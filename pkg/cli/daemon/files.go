@@ -13,6 +13,7 @@ import (
 
 // files is where the daemon keeps its files, under Pulsar's names.
 type files struct {
+	name string
 	home home.Home
 	// pid is for scripts. What counts is lock, which the broker holds for as long as it lives, so a stale pid does no harm.
 	pid, lock string
@@ -26,10 +27,16 @@ func findFiles(env home.Env) (files, error) {
 	if err != nil {
 		return files{}, err
 	}
+	f := filesOf(service, h.PIDDir(), h.LogDir())
+	f.home = h
+	return f, nil
+}
+
+func filesOf(name, pidDir, logDir string) files {
 	hostname, _ := os.Hostname() // A log's name can do without it.
-	logs := filepath.Join(h.LogDir(), "pulsar-"+service+"-"+cmp.Or(hostname, "localhost"))
-	pid := filepath.Join(h.PIDDir(), "pulsar-"+service+".pid")
-	return files{home: h, pid: pid, lock: pid + ".lock", failure: pid + ".failure", log: logs + ".log", out: logs + ".out"}, nil
+	logs := filepath.Join(logDir, "pulsar-"+name+"-"+cmp.Or(hostname, "localhost"))
+	pid := filepath.Join(pidDir, "pulsar-"+name+".pid")
+	return files{name: name, pid: pid, lock: pid + ".lock", failure: pid + ".failure", log: logs + ".log", out: logs + ".out"}
 }
 
 func (f files) makeDirectories() error {

@@ -35,7 +35,7 @@ func (d *daemon) shownAddress(address string) string {
 // shownLog leaves out the home directory, which is a new one for each run of a test, and the host's name.
 func (d *daemon) shownLog(f files) string {
 	if d.isStable {
-		return "logs/pulsar-" + service + "-" + output.StableName + ".log"
+		return "logs/pulsar-" + f.name + "-" + output.StableName + ".log"
 	}
 	return f.log
 }

@@ -66,14 +66,8 @@ func (d *daemon) spawn(ctx context.Context, f files, flags *standaloneFlags) err
 	if err != nil {
 		return err
 	}
-	out, err := os.OpenFile(f.out, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	child, err := startDetached(ctx, executable, append([]string{service}, flags.forward()...), f.out, d.Env)
 	if err != nil {
-		return err
-	}
-	// The broker outlives this command, and so its context.
-	child := exec.CommandContext(context.WithoutCancel(ctx), executable, append([]string{service}, flags.forward()...)...)
-	child.Env, child.Stdout, child.Stderr, child.SysProcAttr = d.Env, out, out, detached()
-	if err := errors.Join(child.Start(), out.Close()); err != nil {
 		return err
 	}
 	exited := make(chan error, 1)
@@ -92,6 +86,17 @@ func (d *daemon) spawn(ctx context.Context, f files, flags *standaloneFlags) err
 		case <-time.After(time.Millisecond):
 		}
 	}
+}
+
+// startDetached starts a program that outlives this command, and so its context.
+func startDetached(ctx context.Context, program string, args []string, outPath string, env []string) (*exec.Cmd, error) {
+	out, err := os.OpenFile(outPath, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	child := exec.CommandContext(context.WithoutCancel(ctx), program, args...)
+	child.Env, child.Stdout, child.Stderr, child.SysProcAttr = env, out, out, detached()
+	return child, errors.Join(child.Start(), out.Close())
 }
 
 func holds(pid int, dir string) bool {

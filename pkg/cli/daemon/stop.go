@@ -34,66 +34,91 @@ func (d *daemon) status(f files) error {
 }
 
 func (d *daemon) stop(ctx context.Context, f files, force bool) error {
-	text := cmp.Or(home.Env(d.Env).Get("PULSAR_STOP_TIMEOUT"), "30")
-	patience, err := strconv.ParseUint(text, 10, 31)
-	if err != nil {
-		return fmt.Errorf("PULSAR_STOP_TIMEOUT: %q is not a number of seconds", text)
-	}
 	pid, isRunning, err := pidlock.Holder(f.lock)
 	if err != nil {
 		return err
+	} else if !isRunning {
+		pid = 0
 	}
-	if !isRunning || pid <= 0 {
-		d.say("no %s to stop", service)
-		return f.removePID()
+	// The broker keeps the lock until its ports and its data directory are free.
+	return d.end(ctx, running{service, pid, f, func() (bool, error) {
+		holder, isHeld, err := pidlock.Holder(f.lock)
+		return !isHeld || holder != pid, err
+	}}, d.Env, force)
+}
+
+// running is the process of a service. Its pid is 0 if there is none.
+type running struct {
+	name     string
+	pid      int
+	files    files
+	hasEnded func() (bool, error)
+}
+
+func secondsIn(env home.Env, variable, usual string) (uint64, error) {
+	text := cmp.Or(env.Get(variable), usual)
+	seconds, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %q is not a number of seconds", variable, text)
 	}
-	process, err := os.FindProcess(pid)
+	return seconds, nil
+}
+
+func (d *daemon) end(ctx context.Context, r running, env home.Env, force bool) error {
+	patience, err := secondsIn(env, "PULSAR_STOP_TIMEOUT", "30")
 	if err != nil {
 		return err
 	}
-	d.say("stopping %s", service)
+	if r.pid <= 0 {
+		d.say("no %s to stop", r.name)
+		return r.files.removePID()
+	}
+	process, err := os.FindProcess(r.pid)
+	if err != nil {
+		return err
+	}
+	d.say("stopping %s", r.name)
 	if err := terminate(process); err != nil && !errors.Is(err, os.ErrProcessDone) {
-		return fmt.Errorf("stop process %d: %w", pid, err)
+		return fmt.Errorf("stop process %d: %w", r.pid, err)
 	}
 	for range patience {
-		if hasEnded, err := awaitEnd(ctx, f, pid, time.Second); err != nil {
+		if hasEnded, err := r.awaitEnd(ctx, time.Second); err != nil {
 			return err
 		} else if hasEnded {
-			if err := f.outcome(); err != nil {
-				return errors.Join(fmt.Errorf("%s did not stop cleanly: %w", service, err), f.removePID())
+			if err := r.files.outcome(); err != nil {
+				return errors.Join(fmt.Errorf("%s did not stop cleanly: %w", r.name, err), r.files.removePID())
 			}
 			d.say("Shutdown completed.")
-			return f.removePID()
+			return r.files.removePID()
 		}
 		if !d.isStable {
 			d.say("Shutdown is in progress... Please wait...")
 		}
 	}
 	if !force {
-		d.say("WARNNING :  %s is not stopped completely.", service) // Scripts match Pulsar's spelling.
+		d.say("WARNNING :  %s is not stopped completely.", r.name) // Scripts match Pulsar's spelling.
 		return exitCode(1)
 	}
-	return d.kill(ctx, f, process)
+	return d.kill(ctx, r, process)
 }
 
-func (d *daemon) kill(ctx context.Context, f files, process *os.Process) error {
-	d.say("forcefully stopping %s", service)
+func (d *daemon) kill(ctx context.Context, r running, process *os.Process) error {
+	d.say("forcefully stopping %s", r.name)
 	if err := process.Kill(); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return fmt.Errorf("kill process %d: %w", process.Pid, err)
 	}
-	if hasEnded, err := awaitEnd(ctx, f, process.Pid, 10*time.Second); err != nil {
+	if hasEnded, err := r.awaitEnd(ctx, 10*time.Second); err != nil {
 		return err
 	} else if !hasEnded {
 		return fmt.Errorf("process %d was killed, but has not ended", process.Pid)
 	}
 	d.say("Successfully stopped the process")
-	return f.removePID()
+	return r.files.removePID()
 }
 
-// awaitEnd watches the lock, which the broker keeps until its ports and its data directory are free.
-func awaitEnd(ctx context.Context, f files, pid int, patience time.Duration) (bool, error) {
+func (r running) awaitEnd(ctx context.Context, patience time.Duration) (bool, error) {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-		if holder, isHeld, err := pidlock.Holder(f.lock); err != nil || !isHeld || holder != pid {
+		if hasEnded, err := r.hasEnded(); err != nil || hasEnded {
 			return err == nil, err
 		}
 		select {

@@ -1,0 +1,33 @@
+package apache
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+)
+
+// LogVariable names the service's log file. Pulsar's own pulsar-daemon sets it too, so it marks a process that either has started.
+const LogVariable = "PULSAR_LOG_FILE"
+
+// RunsAs reports whether the process lives. Where there is a /proc, it must also be the service: a pid file outlives a reboot.
+func (s Service) RunsAs(pid int) bool {
+	process, err := os.FindProcess(pid)
+	if err != nil || pid <= 0 {
+		return false
+	}
+	defer process.Release() //nolint:errcheck // It only frees a handle.
+	if err := process.Signal(syscall.Signal(0)); err != nil && !errors.Is(err, os.ErrPermission) {
+		return false
+	}
+	read := func(name string) []byte {
+		data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name)) // What cannot be read proves nothing.
+		return data
+	}
+	if status := read("status"); bytes.Contains(status, []byte("\nState:\tZ")) {
+		return !bytes.Contains(status, []byte("\nThreads:\t1\n")) // Its last thread frees its ports.
+	}
+	words := read("cmdline")
+	return len(words) == 0 || bytes.Contains(words, []byte(s.class)) || bytes.Contains(read("environ"), []byte(LogVariable+"=pulsar-"+s.Name+"-"))
+}
