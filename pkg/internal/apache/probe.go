@@ -28,7 +28,9 @@ type Endpoint struct {
 }
 
 // IsTaken reports whether anything listens there.
-func (e Endpoint) IsTaken(ctx context.Context) bool { return Endpoint{Address: e.Address}.Probe(ctx) == nil }
+func (e Endpoint) IsTaken(ctx context.Context) bool {
+	return Endpoint{Address: e.Address}.Probe(ctx) == nil
+}
 
 // Probe returns why the service is not usable yet.
 func (e Endpoint) Probe(ctx context.Context) error {

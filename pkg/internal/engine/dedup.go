@@ -66,7 +66,7 @@ func markNameOf(entry wire.Entry) string {
 }
 
 func (p *Producer) markName(entry wire.Entry) string {
-	if p.origin == "" {
+	if _, isCopy := entry.Origin(); p.origin == "" && !isCopy {
 		return p.spec.Name
 	}
 	return markNameOf(entry)
@@ -76,7 +76,8 @@ func (p *Producer) markName(entry wire.Entry) string {
 func (p *Producer) isRepeating(entry wire.Entry) bool {
 	d, name := p.topic.dedup, p.markName(entry)
 	mark, counts := markOf(name, entry)
-	if !counts {
+	// A migration sends the entries of many producers, and finds out for itself which the topic has.
+	if _, isCopy := entry.Origin(); !counts || isCopy && p.origin == "" {
 		return false
 	}
 	if p.origin == "" {

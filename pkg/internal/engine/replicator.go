@@ -206,7 +206,7 @@ func (r *replicator) send(l *link, entry subscription.Entry) (isSent bool, err e
 		return false, err
 	}
 	seq := entry.Seq
-	return true, l.Send(replica, func(api.MessageID) { r.confirm(l, seq) })
+	return true, l.Send(r.ctx, replica, func(api.MessageID) { r.confirm(l, seq) })
 }
 
 func (r *replicator) admit(l *link, entry subscription.Entry) bool {

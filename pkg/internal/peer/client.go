@@ -1,7 +1,7 @@
 // Package peer is a small client of Pulsar's binary protocol that passes entries on as they are. pulsar-client-go would
 // give them new publish times and sequence ids, which replication and migration must keep.
 //
-// It never retries: once a producer has failed, its owner opens another and goes on from what was confirmed.
+// It never retries: once a producer or a reader has failed, its owner opens another and goes on from what was confirmed.
 // Each connection has two goroutines, which end when it fails or the client is closed.
 package peer
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
@@ -20,6 +21,8 @@ type ProducerOptions struct {
 	Name  string
 	// Schema is needed only on a topic that enforces one.
 	Schema *schema.Schema
+	// Renumbers sends the entries under new, rising sequence ids, by which a broker deduplicates. Their metadata keeps the old ones.
+	Renumbers bool
 }
 
 // Producer sends entries to one topic or partition. The first failure ends it, and no later entry counts as confirmed.
@@ -32,8 +35,38 @@ type Producer struct {
 	fail          context.CancelCauseFunc
 	stopListening func()
 
+	// Only Send uses these. lastSequence is nil unless it renumbers.
+	lastSequence *int64
+	accepted     demands
+
 	mu      sync.Mutex
-	pending []func(api.MessageID)
+	pending []sent
+	// progressed gets a signal with each confirmation.
+	progressed chan struct{}
+}
+
+type sent struct {
+	sequence  uint64
+	confirmed func(api.MessageID)
+}
+
+// demands is what a topic's policies may refuse an entry for.
+type demands struct {
+	size    int
+	delay   int64
+	isPlain bool
+}
+
+func (d demands) with(entry wire.Entry) demands {
+	m := entry.Metadata
+	if !entry.IsChunk() {
+		d.size = max(d.size, entry.Size())
+	}
+	if m.DeliverAtTime != nil {
+		d.delay = max(d.delay, m.GetDeliverAtTime()-int64(m.GetPublishTime()))
+	}
+	d.isPlain = d.isPlain || len(m.EncryptionKeys) == 0
+	return d
 }
 
 // NewProducer creates the topic if the broker's policies allow.
@@ -42,7 +75,7 @@ func (c *Client) NewProducer(ctx context.Context, options ProducerOptions) (*Pro
 	if err != nil {
 		return nil, err
 	}
-	p := &Producer{conn: conn, id: conn.newID(), topic: options.Topic}
+	p := &Producer{conn: conn, id: conn.newID(), topic: options.Topic, progressed: make(chan struct{}, 1)}
 	p.ctx, p.fail = context.WithCancelCause(conn.ctx)
 	p.stopListening = conn.listen(p.id, p.hear)
 	request := &pb.CommandProducer{
@@ -52,9 +85,13 @@ func (c *Client) NewProducer(ctx context.Context, options ProducerOptions) (*Pro
 	if options.Schema != nil {
 		request.Schema = options.Schema.Wire(options.Topic.Base().Local)
 	}
-	if _, err := conn.ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request}); err != nil {
+	answer, err := conn.ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request})
+	if err != nil {
 		p.Close()
 		return nil, fmt.Errorf("produce to %s: %w", options.Topic, err)
+	}
+	if options.Renumbers {
+		p.lastSequence = new(answer.GetProducerSuccess().GetLastSequenceId())
 	}
 	return p, nil
 }
@@ -85,7 +122,7 @@ func (p *Producer) SchemaVersion(ctx context.Context, s schema.Schema) ([]byte, 
 
 // Send is called by one goroutine at a time, and waits while the broker takes no more. Once the entry is stored, confirmed is
 // called with its id, or with api.Earliest for a duplicate. Those calls come in order, and must not block.
-func (p *Producer) Send(entry wire.Entry, confirmed func(api.MessageID)) error {
+func (p *Producer) Send(ctx context.Context, entry wire.Entry, confirmed func(api.MessageID)) error {
 	if p.ctx.Err() != nil {
 		return context.Cause(p.ctx)
 	}
@@ -94,14 +131,46 @@ func (p *Producer) Send(entry wire.Entry, confirmed func(api.MessageID)) error {
 		p.fail(fmt.Errorf("an entry of %d bytes is larger than the maxMessageSize of %s, which is %d", entry.Size(), p.conn.route.address, limit))
 		return context.Cause(p.ctx)
 	}
-	p.mu.Lock()
-	p.pending = append(p.pending, confirmed)
-	p.mu.Unlock()
-	m := entry.Metadata
-	return p.conn.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND.Enum(), Send: &pb.CommandSend{
-		ProducerId: &p.id, SequenceId: new(m.GetSequenceId()), HighestSequenceId: m.HighestSequenceId,
+	request := &pb.CommandSend{
+		ProducerId: &p.id, SequenceId: new(entry.Metadata.GetSequenceId()), HighestSequenceId: entry.Metadata.HighestSequenceId,
 		NumMessages: new(int32(entry.Messages())), IsChunk: new(entry.IsChunk()),
-	}}, entry.Bytes)
+	}
+	if p.lastSequence != nil {
+		*p.lastSequence++
+		request.SequenceId, request.HighestSequenceId = new(uint64(*p.lastSequence)), nil
+	}
+	p.mu.Lock()
+	p.pending = append(p.pending, sent{*request.SequenceId, confirmed})
+	p.mu.Unlock()
+	err := p.conn.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND.Enum(), Send: request}, entry.Bytes)
+	// Apache's broker stores what follows an entry that it has refused, which leaves a gap that no second try can fill.
+	// So nothing follows an entry that asks for more than any before it, until that is confirmed.
+	if asked := p.accepted.with(entry); err == nil && asked != p.accepted {
+		p.accepted = asked
+		return p.Flush(ctx)
+	}
+	return err
+}
+
+// Flush waits until all that was sent is confirmed.
+func (p *Producer) Flush(ctx context.Context) error {
+	for {
+		p.mu.Lock()
+		isDone := len(p.pending) == 0
+		p.mu.Unlock()
+		if isDone {
+			return nil
+		}
+		select {
+		case <-p.progressed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-p.ctx.Done():
+			return context.Cause(p.ctx)
+		case <-time.After(stallTimeout):
+			p.fail(fmt.Errorf("the broker has confirmed nothing on %s for %v", p.topic, stallTimeout))
+		}
+	}
 }
 
 func (p *Producer) hear(frame wire.Frame) {
@@ -112,17 +181,26 @@ func (p *Producer) hear(frame wire.Frame) {
 	case command.CloseProducer != nil:
 		p.fail(errors.New("the broker has closed the producer"))
 	case command.SendReceipt != nil:
-		p.mu.Lock()
-		if len(p.pending) == 0 {
-			p.mu.Unlock()
-			p.fail(errors.New("the broker has confirmed an entry that was not sent"))
-			return
-		}
-		confirmed := p.pending[0]
-		p.pending = p.pending[1:]
-		p.mu.Unlock()
-		id := command.SendReceipt.GetMessageId()
-		confirmed(api.MessageID{Ledger: int64(id.GetLedgerId()), Entry: int64(id.GetEntryId())})
+		p.confirm(command.SendReceipt)
+	}
+}
+
+// confirm drops the entry from pending only after its function has run, so Flush waits for that too.
+func (p *Producer) confirm(receipt *pb.CommandSendReceipt) {
+	p.mu.Lock()
+	pending := p.pending
+	p.mu.Unlock()
+	if len(pending) == 0 || p.lastSequence != nil && receipt.GetSequenceId() != pending[0].sequence {
+		p.fail(errors.New("the broker has confirmed an entry out of turn"))
+		return
+	}
+	pending[0].confirmed(messageID(receipt.GetMessageId()))
+	p.mu.Lock()
+	p.pending = p.pending[1:]
+	p.mu.Unlock()
+	select {
+	case p.progressed <- struct{}{}:
+	default:
 	}
 }
 

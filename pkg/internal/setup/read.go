@@ -3,6 +3,7 @@ package setup
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,8 +29,19 @@ type exporter struct {
 
 // Read returns what a broker has, without what it keeps for itself and without what is at its default.
 func Read(ctx context.Context, client *rest.Client, selection Selection) (*Setup, error) {
+	e, err := gather(ctx, client, selection.Names)
+	if err == nil && selection.WithParents {
+		err = e.addParents(ctx, e.add)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e.setup(), nil
+}
+
+func gather(ctx context.Context, client *rest.Client, selected []string) (*exporter, error) {
 	var roots []id
-	for _, name := range selection.Names {
+	for _, name := range selected {
 		root, err := parseID([]Kind{Tenant, Namespace, Topic}[min(strings.Count(name, "/"), 2)], names.Unquote(name))
 		if err != nil {
 			return nil, err
@@ -51,12 +63,7 @@ func Read(ctx context.Context, client *rest.Client, selection Selection) (*Setup
 			return nil, err
 		}
 	}
-	if selection.WithParents {
-		if err := e.addParents(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return e.setup(), nil
+	return e, nil
 }
 
 func (e *exporter) everything(ctx context.Context) (roots []id, err error) {
@@ -140,22 +147,26 @@ func (e *exporter) addTopics(ctx context.Context, ns names.Namespace, only *name
 	return nil
 }
 
-func (e *exporter) addParents(ctx context.Context) error {
+func (e *exporter) addParents(ctx context.Context, add func(context.Context, id) error) error {
+	selected := maps.Clone(e.found)
 	for _, kind := range []Kind{Topic, Namespace} {
 		for _, r := range e.sorted() {
 			if r.kind != kind {
 				continue
 			}
 			parent, _ := r.parent()
-			if err := e.add(ctx, parent); err != nil {
+			if err := add(ctx, parent); err != nil {
 				return err
 			}
 			if group := r.values[policyLabel(policy.ResourceGroup)].Text; group != "" {
-				if err := e.add(ctx, id{kind: ResourceGroup, name: group}); err != nil {
+				if err := add(ctx, id{kind: ResourceGroup, name: group}); err != nil {
 					return err
 				}
 			}
 		}
+	}
+	for i, r := range e.found {
+		r.isParent = selected[i] == nil
 	}
 	return nil
 }

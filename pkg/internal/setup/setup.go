@@ -137,6 +137,8 @@ type resource struct {
 
 	schemas       []version
 	subscriptions []*resource
+	// isParent marks one that was read only because another needs it.
+	isParent bool
 }
 
 func newResource(i id) *resource {
