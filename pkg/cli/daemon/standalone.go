@@ -20,7 +20,6 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 )
 
 // holderPatience outlasts a short command that has the data directory open with --embedded.
@@ -72,13 +71,8 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 	if err != nil {
 		return err
 	}
-	if flags.wipe.Value {
-		if err := storage.Wipe(hold.Dir); err != nil {
-			return errors.Join(err, hold.Release())
-		}
-	}
 	broker, err := instance.Start(ctx, hold, instance.Options{
-		Settings: settings, Logger: logger, Shutdown: stop, Providers: providers.Load, Prepare: applying(wanted, logger),
+		Settings: settings, Logger: logger, Shutdown: stop, Providers: providers.Load, Prepare: applying(wanted, logger), Wipe: flags.wipe.Value,
 	})
 	if err != nil {
 		return err

@@ -35,6 +35,8 @@ type Options struct {
 	Providers LoadProviders
 	// Prepare, if there is one, uses the admin API as a super user before any port opens. The start fails if it does.
 	Prepare func(context.Context, *rest.Client) error
+	// Wipe deletes the stored data first, unless the keys or the ports would fail the start.
+	Wipe bool
 }
 
 // Instance is a running broker.
@@ -54,6 +56,9 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 		s.BindAddress, s.AdvertisedAddress, s.ServicePort, s.WebPort = "127.0.0.1", "127.0.0.1", 0, 0
 	}
 	access, err := prepareAccess(options)
+	if err == nil && options.Wipe {
+		err = wipe(ctx, hold.Dir, access, s.BindAddress)
+	}
 	if err != nil {
 		return nil, errors.Join(err, hold.Release())
 	}
