@@ -215,8 +215,8 @@ func TestWaitOutlastsABrokerThatIsStarting(t *testing.T) {
 			_, _ = io.WriteString(w, `["standalone"]`)
 		}
 	})
-	if run(t, broker, "wait").wantOutput(t, ""); requests.Load() != 8 {
-		t.Errorf("it ended after %d requests, want 8", requests.Load())
+	if run(t, broker, "wait").wantOutput(t, ""); requests.Load() != 9 {
+		t.Errorf("it ended after %d requests, want 9", requests.Load())
 	}
 	refusing := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
 	run(t, refusing, "wait").wantFailure(t, "Reason: HTTP 401")

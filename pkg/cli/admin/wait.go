@@ -14,6 +14,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
 
 // notYet is a condition that may still come true.
@@ -36,7 +37,7 @@ func waitCommand() command {
 			case subscription.Given:
 				return cmdline.Usagef("--subscription needs --drained, which names its topic")
 			}
-			return c.await(patience, checkReady)
+			return c.await(patience, new(readiness).check)
 		},
 	}
 }
@@ -74,7 +75,27 @@ func (c *call) await(patience time.Duration, check func(context.Context, *rest.C
 	}
 }
 
-func checkReady(ctx context.Context, client *rest.Client) error {
+// namespacePatience is how long Apache's standalone may take over its namespaces. After that, pulsar/system must have been deleted.
+const namespacePatience = 20 * time.Second
+
+type readiness struct {
+	// missingSince is when a broker that says it is ready was first seen without pulsar/system.
+	missingSince time.Time
+}
+
+func (r *readiness) withoutNamespaces(ctx context.Context, client *rest.Client) error {
+	answer, err := client.Do(ctx, rest.Request{Method: http.MethodGet, Path: "/admin/v2/brokers/version"})
+	if r.missingSince.IsZero() {
+		r.missingSince = time.Now()
+	}
+	// The bundled broker opens no port until it has made them.
+	if err == nil && version.IsOurs(string(answer.Body)) || time.Since(r.missingSince) > namespacePatience {
+		return nil
+	}
+	return notYet{errors.New("the standalone has not created its namespaces")}
+}
+
+func (r *readiness) check(ctx context.Context, client *rest.Client) error {
 	_, err := client.Do(ctx, rest.Request{Method: http.MethodGet, Path: "/admin/v2/brokers/ready"})
 	if api.StatusOf(err) == http.StatusNotFound { // Apache's broker opens its port before it has its routes.
 		return notYet{errors.New("the server there has no admin API")}
@@ -88,7 +109,7 @@ func checkReady(ctx context.Context, client *rest.Client) error {
 	}
 	switch api.StatusOf(err) {
 	case http.StatusNotFound:
-		return notYet{errors.New("the standalone has not created its namespaces")}
+		return r.withoutNamespaces(ctx, client)
 	case http.StatusUnauthorized, http.StatusForbidden: // Only a super user can look further.
 		return nil
 	}

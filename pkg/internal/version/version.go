@@ -18,4 +18,9 @@ func Pulsarkit() string {
 }
 
 // Full starts with the baseline, because scripts and clients compare the leading numbers with Pulsar's.
-func Full() string { return Pulsar + "-pulsarkit-" + Pulsarkit() }
+func Full() string { return Pulsar + mark + Pulsarkit() }
+
+const mark = "-pulsarkit-"
+
+// IsOurs reports whether a broker that gives that version is a bundled one.
+func IsOurs(full string) bool { return strings.Contains(full, mark) }
