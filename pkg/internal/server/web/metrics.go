@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
@@ -58,6 +59,11 @@ func oneIf(isTrue bool) int {
 func (s *Server) metrics(r *request) (any, error) {
 	samples, err := s.Engine.Survey(engine.Selection{})
 	b, e := s.Engine.Settings(), exposition{}
+	if b.AuthenticateMetrics {
+		samples = slices.DeleteFunc(samples, func(t engine.Sample) bool {
+			return s.Guard.Check(r.client, auth.GetStats, auth.OnTopic(t.Name, "")) != nil
+		})
+	}
 	cluster := label("cluster", b.ClusterName)[1:]
 	var all usage
 	for _, t := range samples {
