@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/contexts"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
@@ -114,7 +115,7 @@ func readParams(c *call, params *cmdline.Value[string]) error {
 		return nil
 	}
 	text, err := io.ReadAll(cmp.Or[io.Reader](c.session.Stdin, strings.NewReader("")))
-	if params.Value = strings.TrimSpace(string(text)); err == nil && params.Value == "" {
+	if params.Value = strings.TrimSpace(string(source.Text(text))); err == nil && params.Value == "" {
 		return cmdline.Usagef("--auth-params - found nothing on stdin")
 	}
 	return err
@@ -132,7 +133,7 @@ func makeAbsolute(paths ...*cmdline.Value[string]) (err error) {
 
 func checkAddresses(admin, service string) error {
 	if scheme, host, _ := strings.Cut(service, "://"); service != "" && (host == "" || !strings.Contains(" pulsar pulsar+ssl http https ", " "+scheme+" ")) {
-		return fmt.Errorf("the URL %s is not of the form pulsar://host:port", strconv.Quote(service))
+		return fmt.Errorf("the URL %s is not of the form pulsar://host:port", strconv.Quote(rest.WithoutPassword(service)))
 	}
 	if admin == "" {
 		return nil

@@ -13,6 +13,8 @@ import (
 
 	"github.com/apache/pulsar-client-go/pulsar"
 	"github.com/apache/pulsar-client-go/pulsar/crypto"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 )
 
 // keyReader answers with one key, whatever name is asked for.
@@ -104,7 +106,7 @@ func readKey(location string) (der []byte, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("read --encryption-key-value: %w", err)
 	}
-	block, _ := pem.Decode(text)
+	block, _ := pem.Decode(source.Text(text))
 	if block == nil {
 		return nil, errors.New("--encryption-key-value holds no key in PEM form")
 	}

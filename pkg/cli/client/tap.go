@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
@@ -91,7 +92,7 @@ func (t *tap) hear(from logger, format string, args []any) {
 
 func connectionError(address string, cause error) error {
 	if op, ok := errors.AsType[*net.OpError](cause); ok && op.Op == "dial" {
-		return fmt.Errorf("no broker answers at %s (%w): %s", address, op.Err, connect.HowToGetABroker)
+		return fmt.Errorf("no broker answers at %s (%w): %s", rest.WithoutPassword(address), op.Err, connect.HowToGetABroker)
 	}
 	return fmt.Errorf("cannot connect to %s: %w", address, cause)
 }

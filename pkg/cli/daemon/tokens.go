@@ -15,6 +15,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/tokens"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
@@ -172,12 +173,12 @@ func (d *daemon) onToken(name, short string, flags []cmdline.Flag, describe func
 		case len(args) == 1:
 			return args[0], nil
 		case stdin.Value:
-			lines := bufio.NewScanner(io.LimitReader(d.Stdin, maxTokenBytes))
+			lines := bufio.NewScanner(conffile.Decoding(io.LimitReader(d.Stdin, maxTokenBytes)))
 			lines.Scan()
 			return lines.Text(), lines.Err()
 		case file.Given:
-			text, err := os.ReadFile(file.Value)
-			return strings.TrimPrefix(string(text), "\uFEFF"), err
+			text, err := source.ReadTextFile(file.Value)
+			return string(text), err
 		case home.Env(d.Env).Get("TOKEN") != "":
 			return home.Env(d.Env).Get("TOKEN"), nil
 		}

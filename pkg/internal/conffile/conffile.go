@@ -4,6 +4,7 @@ package conffile
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -34,6 +35,11 @@ func Text(data []byte) (string, error) {
 		return "", errors.New("it is not UTF-8 text")
 	}
 	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
+}
+
+// Decoding is for text that is used line by line as it comes. It drops a byte-order mark, and decodes the UTF-16 that one announces.
+func Decoding(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 func parse(data []byte) (map[string]string, error) {

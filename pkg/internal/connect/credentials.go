@@ -23,6 +23,7 @@ func (c *Config) Credentials(flags SecurityFlags) (login.Credentials, error) {
 		TrustCertsFile: cmp.Or(flags.TrustCertsFile, c.Get("tlsTrustCertsFilePath")),
 		AllowInsecure:  isOn(flags.AllowInsecure, "tlsAllowInsecureConnection"),
 		VerifyHostname: isOn(flags.VerifyHostname, "tlsEnableHostnameVerification"),
+		Protocols:      c.Get("tlsProtocols"), Ciphers: c.Get("tlsCiphers"),
 	}
 	if isOn(nil, "useKeyStoreTls") {
 		credentials.UnsupportedTLS = errors.New("useKeyStoreTls=true asks for Java key stores, which cannot be read here: " +
@@ -30,6 +31,10 @@ func (c *Config) Credentials(flags SecurityFlags) (login.Credentials, error) {
 	} else if factory := c.Get("sslFactoryPlugin"); factory != "" && !strings.HasSuffix(factory, ".DefaultPulsarSslFactory") {
 		credentials.UnsupportedTLS = fmt.Errorf("sslFactoryPlugin names the Java class %q, which cannot be loaded here", factory)
 	}
-	err := credentials.UsePlugin(cmp.Or(flags.AuthPlugin, c.Get("authPlugin")), cmp.Or(flags.AuthParams, c.Get("authParams")))
+	plugin := cmp.Or(flags.AuthPlugin, c.Get("authPlugin"))
+	if plugin == "" && flags.AuthParams != "" {
+		_, _ = fmt.Fprintln(c.Stderr, "Warning: --auth-params has no effect without --auth-plugin") // There is nowhere else to say it.
+	}
+	err := credentials.UsePlugin(plugin, cmp.Or(flags.AuthParams, c.Get("authParams")))
 	return credentials, err
 }

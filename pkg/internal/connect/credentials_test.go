@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/authtest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
 )
 
@@ -31,16 +32,17 @@ func credentialsOf(t *testing.T, conf string, flags SecurityFlags) (login.Creden
 	if err != nil {
 		t.Fatal(err)
 	}
-	return (&Config{file: file}).Credentials(flags)
+	return (&Config{file: file, Stderr: io.Discard}).Credentials(flags)
 }
 
 func TestPluginsAndTheirParameters(t *testing.T) {
 	const class = "org.apache.pulsar.client.impl.auth.Authentication"
 	const token, pair = "token a.b.c  ", "tls  /c:1.pem /k.pem"
 	for given, want := range map[[2]string]string{
-		{"", "token:ignored"}:                  "   ",
-		{class + "Disabled", ""}:               "   ",
-		{class + "Token", "token:a.b.c"}:       token,
+		{"", "token:ignored"}:            "   ",
+		{class + "Disabled", ""}:         "   ",
+		{class + "Token", "token:a.b.c"}: token,
+		{"token", "file:" + tempFile(t, []byte("\xff\xfea\x00.\x00b\x00.\x00c\x00\r\x00\n\x00"))}: token,
 		{class + "Token", "a.b.c"}:             token,
 		{class + "Token", `{"token":"a.b.c"}`}: token,
 		{"token", "file://" + strings.ReplaceAll(tempFile(t, []byte("a.b.c\n")), " ", "%20")}: token,
@@ -56,6 +58,7 @@ func TestPluginsAndTheirParameters(t *testing.T) {
 	}
 	for _, given := range [][2]string{
 		{"token", ""}, {"token", "token:hunter2\nsecond"}, {"token", "file://" + t.TempDir() + "/absent"}, {"basic", `{"password":"hunter2"}`},
+		{"token:hunter2", ""}, {"eyJ.hunter2", ""}, {"token", tempFile(t, []byte("hunter2"))},
 		{"tls", "tlsCertFile:c.pem"}, {class + "KeyStoreTls", "keyStorePassword:hunter2"}, {class + "Sasl", ""},
 		{"oauth2", `{"privateKey":"data:application/json,{hunter2"}`}, {"oauth2", `{"type":"device_code"}`}, {"athenz", `{"privateKey":"data:,hunter2"}`},
 	} {
@@ -80,6 +83,9 @@ func TestTLSSettings(t *testing.T) {
 	}
 	cert := filepath.ToSlash(tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	key := filepath.ToSlash(tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
+	marked := func(path string) string {
+		return tempFile(t, append([]byte("\uFEFF"), authtest.Must(os.ReadFile(path))...))
+	}
 	trust := "tlsTrustCertsFilePath=" + cert + "\n"
 
 	// The client takes the server for a host that its certificate does not name.
@@ -114,6 +120,11 @@ func TestTLSSettings(t *testing.T) {
 		{trust + "tlsCertificateFilePath=" + cert + "\ntlsKeyFilePath=" + key, SecurityFlags{}, "202 Accepted"},
 		{trust, SecurityFlags{AuthPlugin: "tls", AuthParams: "tlsCertFile:" + cert + ",tlsKeyFile:" + key}, "202 Accepted"},
 		{trust, SecurityFlags{TrustCertsFile: key}, "holds no PEM certificate"},
+		{trust + "tlsProtocols=TLSv1.1", SecurityFlags{}, "allow no cipher suite"},
+		{trust + "tlsProtocols=TLSv1.2, TLSv1.3", SecurityFlags{}, "200 OK"},
+		{trust + "tlsCiphers=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", SecurityFlags{}, "handshake failure"}, // The server's key is RSA.
+		{trust + "tlsCiphers=TLS_AES_256_GCM_SHA384", SecurityFlags{}, "the settings do not allow"},          // Go prefers the other two.
+		{"", SecurityFlags{TrustCertsFile: marked(cert), AuthPlugin: "tls", AuthParams: "tlsCertFile:" + marked(cert) + ", tlsKeyFile:" + marked(key)}, "202 Accepted"},
 		{"useKeyStoreTls=true", SecurityFlags{}, "Java key stores"},
 		{"sslFactoryPlugin=com.example.Factory", SecurityFlags{}, "cannot be loaded"},
 	} {

@@ -6,12 +6,12 @@ package contexts
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 // Context has client.conf's settings for reaching one broker, under their names there.
@@ -43,11 +43,7 @@ func (c *Context) WithoutSecrets() Context {
 	if shown.AuthParams != "" {
 		shown.AuthParams = "(hidden)"
 	}
-	for _, address := range []*string{&shown.WebServiceURL, &shown.BrokerServiceURL} {
-		if parsed, err := url.Parse(*address); err == nil && parsed.User != nil {
-			*address = parsed.Redacted()
-		}
-	}
+	shown.WebServiceURL, shown.BrokerServiceURL = rest.WithoutPassword(c.WebServiceURL), rest.WithoutPassword(c.BrokerServiceURL)
 	return shown
 }
 

@@ -57,7 +57,7 @@ func newIssuer(trustFile, certFile, keyFile string) (issuer, error) {
 	config := &tls.Config{RootCAs: roots}
 	if err == nil && certFile != "" {
 		config.Certificates = make([]tls.Certificate, 1)
-		config.Certificates[0], err = tls.LoadX509KeyPair(source.Path(certFile), source.Path(keyFile))
+		config.Certificates[0], err = certs.KeyPair(source.Path(certFile), source.Path(keyFile))
 	}
 	return issuer{&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}, err
 }
@@ -105,7 +105,7 @@ func oauth2Token(params map[string]string) (*renewable, error) {
 		Secret string `json:"client_secret"`
 		Issuer string `json:"issuer_url"`
 	}
-	data, err := source.Read(params["privateKey"])
+	data, err := source.ReadText(params["privateKey"])
 	if err != nil {
 		return nil, fmt.Errorf("OAuth2's parameter privateKey: %w", err)
 	}
@@ -170,7 +170,7 @@ func athenzToken(params map[string]string) (*renewable, error) {
 	return &renewable{fetch: func(ctx context.Context) (string, time.Duration, error) {
 		header := http.Header{}
 		if !hasCertificate {
-			key, err := source.Read(keyFile)
+			key, err := source.ReadText(keyFile)
 			var proof string
 			if err == nil {
 				proof, err = athenz.ServiceToken(params["tenantDomain"], params["tenantService"], cmp.Or(params["keyId"], "0"), key)

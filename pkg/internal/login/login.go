@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -45,6 +47,8 @@ type Credentials struct {
 	// TrustCertsFile takes the place of the system's authorities.
 	TrustCertsFile                string
 	AllowInsecure, VerifyHostname bool
+	// Protocols and Ciphers are lists with commas. They narrow what TLS may use, unless they are empty.
+	Protocols, Ciphers string
 
 	// UnsupportedTLS matters only once TLS is used.
 	UnsupportedTLS error
@@ -78,6 +82,9 @@ func (c *Credentials) UsePlugin(plugin, params string) (err error) {
 	case builtIn + "AuthenticationSasl", auth.MethodSASL:
 		err = errors.New("the commands cannot use Kerberos, because pulsar-client-go cannot negotiate: use a token, or Pulsar's Java tools")
 	default:
+		if !regexp.MustCompile(`^[\w.$-]+$`).MatchString(plugin) || strings.HasPrefix(plugin, "eyJ") { // The latter starts each JSON Web Token.
+			return errors.New("the authentication plugin is not a name: a token or other parameters go in --auth-params or authParams")
+		}
 		err = fmt.Errorf("the authentication plugin %q is Java code, which cannot be loaded here: "+
 			"use token, basic, tls, oauth2 or athenz, or Pulsar's class name for one of them", plugin)
 	}
@@ -98,7 +105,7 @@ func parseParams(params string) map[string]string {
 	}
 	for pair := range strings.SplitSeq(params, ",") {
 		key, value, _ := strings.Cut(pair, ":")
-		pairs[key] = value
+		pairs[strings.TrimSpace(key)] = value
 	}
 	return pairs
 }
@@ -108,14 +115,18 @@ func (c *Credentials) useToken(params string) (err error) {
 	switch c.data = strings.TrimPrefix(params, "token:"); {
 	case strings.HasPrefix(params, "file:"):
 		c.data, c.renewable = "", &renewable{fetch: func(context.Context) (string, time.Duration, error) {
-			text, err := source.Read(params)
+			text, err := source.ReadText(params)
 			if err != nil {
 				err = fmt.Errorf("read the token: %w", err)
 			}
-			return strings.TrimPrefix(string(text), "\uFEFF"), 0, err
+			return string(text), 0, err
 		}}
 	case strings.HasPrefix(params, "{"):
 		c.data = parseParams(params)["token"]
+	default:
+		if info, err := os.Stat(params); err == nil && !info.IsDir() {
+			return fmt.Errorf("a token's file is given as a URL: file:%s", params)
+		}
 	}
 	_, err = c.Data(context.Background())
 	return err
@@ -164,9 +175,13 @@ func (c Credentials) TLSConfig() (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}
-	if c.CertFile != "" || c.KeyFile != "" {
-		pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
+	list := func(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
+	config, err := certs.Restricted(list(c.Protocols), list(c.Ciphers))
+	if err != nil {
+		return nil, fmt.Errorf("the settings for TLS protocols and ciphers: %w", err)
+	}
+	if config.RootCAs = roots; c.CertFile != "" || c.KeyFile != "" {
+		pair, err := certs.KeyPair(c.CertFile, c.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("read the client's certificate and key: %w", err)
 		}
@@ -176,8 +191,13 @@ func (c Credentials) TLSConfig() (*tls.Config, error) {
 	// Go checks the chain and the name together, or neither.
 	config.InsecureSkipVerify = c.AllowInsecure || !c.VerifyHostname
 	if !c.AllowInsecure && !c.VerifyHostname {
+		checkCipher := config.VerifyConnection
 		config.VerifyConnection = func(state tls.ConnectionState) error {
-			return certs.Verify(state.PeerCertificates, roots, x509.ExtKeyUsageServerAuth)
+			err := certs.Verify(state.PeerCertificates, roots, x509.ExtKeyUsageServerAuth)
+			if err == nil && checkCipher != nil {
+				err = checkCipher(state)
+			}
+			return err
 		}
 	}
 	return config, nil

@@ -81,6 +81,7 @@ func credentialsFor(cluster api.Cluster, own settings.BrokerClient) (login.Crede
 		CertFile:       cmp.Or(text(cluster.BrokerClientCertificateFilePath), own.ClientCertificateFile),
 		KeyFile:        cmp.Or(text(cluster.BrokerClientKeyFilePath), own.ClientKeyFile),
 		AllowInsecure:  cluster.TLSAllowInsecureConnection, VerifyHostname: own.ClientVerifiesHostname,
+		Protocols: own.ClientProtocols, Ciphers: own.ClientCiphers,
 	}
 	if cluster.BrokerClientTLSEnabledWithKeyStore {
 		credentials.UnsupportedTLS = errors.New("the cluster asks for Java key stores, which cannot be read here: give it PEM files")

@@ -42,12 +42,25 @@ func (c *Client) SetAddress(address string) error {
 	for host := range strings.SplitSeq(hosts, ",") {
 		u, err := url.Parse(scheme + "://" + host + "/" + path)
 		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
-			return fmt.Errorf("the admin URL %q is not of the form http://host:port", address)
+			return fmt.Errorf("the admin URL %q is not of the form http://host:port", WithoutPassword(address))
 		}
 		all = append(all, strings.TrimRight(u.String(), "/"))
 	}
 	c.BaseURL, c.Fallbacks = all[0], all[1:]
 	return nil
+}
+
+// WithoutPassword makes an address fit for a message, be it malformed or a list of hosts.
+func WithoutPassword(address string) string {
+	start := 0
+	if at := strings.Index(address, "://"); at >= 0 {
+		start = at + len("://")
+	}
+	end := strings.LastIndex(address, "@")
+	if colon := start + strings.Index(address[start:], ":"); colon >= start && colon < end {
+		return address[:colon] + ":xxxxx" + address[end:]
+	}
+	return address
 }
 
 // UsesTLS reports whether the broker's address is an https one.
@@ -164,11 +177,12 @@ func (c *Client) explain(method string, isConnected bool, err error) error {
 	address := c.BaseURL
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		// After a redirect it was another broker that failed.
-		if last, parseErr := url.Parse(failed.URL); parseErr == nil && !strings.HasPrefix(failed.URL, strings.TrimRight(address, "/")) {
+		if last, parseErr := url.Parse(failed.URL); parseErr == nil && !strings.HasPrefix(WithoutPassword(failed.URL), strings.TrimRight(WithoutPassword(address), "/")) {
 			address = last.Scheme + "://" + last.Host
 		}
 		err = failed.Err
 	}
+	address = WithoutPassword(address)
 	if redirect, ok := errors.AsType[redirectError](err); ok {
 		return redirect
 	}

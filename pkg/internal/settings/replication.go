@@ -8,5 +8,7 @@ type BrokerClient struct {
 	ClientTrustFile        string `key:"brokerClientTrustCertsFilePath"`
 	ClientCertificateFile  string `key:"brokerClientCertificateFilePath"`
 	ClientKeyFile          string `key:"brokerClientKeyFilePath"`
+	ClientProtocols        string `key:"brokerClientTlsProtocols"`
+	ClientCiphers          string `key:"brokerClientTlsCiphers"`
 	ClientVerifiesHostname bool   `key:"tlsHostnameVerificationEnabled"`
 }

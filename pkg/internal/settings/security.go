@@ -3,7 +3,11 @@ package settings
 import (
 	"errors"
 	"maps"
+	"reflect"
+	"slices"
 	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
 
 // Security is the settings for TLS, authentication and authorization. The value of one that is tagged secret is never shown.
@@ -74,6 +78,21 @@ func HideSecrets(values map[string]string) {
 	if key := "brokerClientAuthenticationParameters"; values[key] != "" {
 		values[key] = hidden
 	}
+}
+
+// misspelledGuard returns the security setting that an unknown key is a slip for, or "".
+func misspelledGuard(key string) string {
+	const mostSlips = 2
+	word := strings.ToLower(strings.NewReplacer("_", "", "-", "", ".", "").Replace(key))
+	keys := []string{"superUserRoles", "brokerClientTlsEnabled", "tlsHostnameVerificationEnabled", "encryptionRequireOnProducer"}
+	for field := range reflect.TypeFor[Security]().Fields() {
+		keys = append(keys, field.Tag.Get("key"))
+	}
+	slips := func(known string) int { return names.Distance(word, strings.ToLower(known)) }
+	if nearest := slices.MinFunc(keys, func(a, b string) int { return slips(a) - slips(b) }); slips(nearest) <= mostSlips {
+		return nearest
+	}
+	return ""
 }
 
 // withoutTokenPrefix puts the values under tokenSettingPrefix in the place of the token provider's usual ones.

@@ -35,6 +35,9 @@ func TestABadValueIsNamedByItsKey(t *testing.T) {
 		"proxyRoles=proxy", "authorizationEnabled=TRUE", "tlsEnabled=true", "brokerServicePortTls=6651", "webServicePortTls=8443",
 		"tlsRequireTrustedClientCertOnConnect=true", "brokerInterceptors=audit", "authenticateMetricsEndpoint=true",
 		"tlsEnabledWithKeyStore=true", "authorizationProvider=com.example.Provider", "sslFactoryPlugin=com.example.Factory",
+		"brokerClientTlsEnabledWithKeyStore=true", "brokerClientSslFactoryPlugin=com.example.Factory",
+		// So would a slip in a name.
+		"authenticationEnable=true", "authorisationEnabled=true", "AuthenticationEnabled=true", "AUTHORIZATION_ENABLED=true", "tokenAudiance=shop",
 	} {
 		key, value, _ := strings.Cut(setting, "=")
 		if _, _, err := settings.Default().With(map[string]string{key: value}); err == nil || !strings.Contains(err.Error(), key) {

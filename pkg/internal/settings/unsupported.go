@@ -16,14 +16,17 @@ type missingFeature struct {
 }
 
 func missingFeatures() []missingFeature {
+	const defaultSSLFactory = "org.apache.pulsar.common.util.DefaultPulsarSslFactory"
 	return []missingFeature{
-		{"Java key stores: export the keys to PEM files", true, map[string]string{"tlsEnabledWithKeyStore": "false"}},
+		{"Java key stores: export the keys to PEM files", true, map[string]string{"tlsEnabledWithKeyStore": "false", "brokerClientTlsEnabledWithKeyStore": "false"}},
 		{"roles for proxies", true, map[string]string{"proxyRoles": ""}},
 		{"other ways to authorize", true, map[string]string{"authorizationProvider": "org.apache.pulsar.broker.authorization.PulsarAuthorizationProvider"}},
-		{"Java plugins for TLS", true, map[string]string{"sslFactoryPlugin": "org.apache.pulsar.common.util.DefaultPulsarSslFactory"}},
+		{"Java plugins for TLS", true, map[string]string{"sslFactoryPlugin": defaultSSLFactory, "brokerClientSslFactoryPlugin": defaultSSLFactory}},
 		{"discovery through Kubernetes", true, map[string]string{"openIDFallbackDiscoveryMode": "DISABLED"}},
 		{"further listeners", true, map[string]string{"bindAddresses": ""}},
 		{"plugins, which may be what guards the broker", true, map[string]string{"brokerInterceptors": "", "entryFilterNames": ""}},
+		{"that switch, which Pulsar ignores too: set brokerClientTlsEnabled", false, map[string]string{"replicationTlsEnabled": "false"}},
+		{"grants on missing topics", false, map[string]string{"allowAclChangesOnNonExistentTopics": "false"}},
 		{"advertised listeners", false, map[string]string{"advertisedListeners": "", "internalListenerName": ""}},
 		{"the HAProxy protocol", false, map[string]string{"haProxyProtocolEnabled": "false", "webServiceHaProxyProtocolEnabled": "false"}},
 		{"transactions", false, map[string]string{"transactionCoordinatorEnabled": "false"}},
@@ -53,6 +56,9 @@ func (n *Notes) add(key, value string) error {
 	at := slices.IndexFunc(features, func(f missingFeature) bool { _, ok := f.off[key]; return ok })
 	switch {
 	case at < 0:
+		if meant := misspelledGuard(key); meant != "" && value != "" && !strings.EqualFold(value, "false") {
+			return fmt.Errorf("setting %s: there is none of that name, so it would protect nothing: did you mean %s?", key, meant)
+		}
 		n.Ignored = append(n.Ignored, key)
 	case value == "" || strings.EqualFold(value, features[at].off[key]):
 	case features[at].guards:

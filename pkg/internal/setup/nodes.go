@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
 
 // parser walks YAML's nodes, and notes each mistake with its line instead of stopping.
@@ -116,29 +118,10 @@ func (p *parser) mergedPairs(node *yaml.Node, depth int) (own []pair) {
 // unknown names the key that was probably meant, or else all of them.
 func (p *parser) unknown(given pair, known []string) {
 	word := strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(brief(given.key)))
-	far := func(key string) int { return distance(word, strings.ToLower(key)) }
+	far := func(key string) int { return names.Distance(word, strings.ToLower(key)) }
 	if nearest := slices.MinFunc(known, func(a, b string) int { return far(a) - far(b) }); far(nearest) <= 1+len(word)/5 {
 		p.add(given.line, "unknown key '%s': did you mean %s?", brief(given.key), nearest)
 		return
 	}
 	p.add(given.line, "unknown key '%s': the keys here are %s", brief(given.key), strings.Join(known, ", "))
-}
-
-// distance counts the letters that must be added, dropped or changed to make one word of the other.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -5,7 +5,6 @@
 package athenz
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/rand"
@@ -34,7 +33,7 @@ func ParseKeys(conf []byte) (Keys, error) {
 	var parsed struct {
 		Keys []struct{ ID, Key string } `json:"ztsPublicKeys"`
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(conf, []byte("\uFEFF")), &parsed); err != nil || len(parsed.Keys) == 0 {
+	if err := json.Unmarshal(conf, &parsed); err != nil || len(parsed.Keys) == 0 {
 		return nil, errors.New("it is not JSON with a list ztsPublicKeys")
 	}
 	keys := Keys{}

@@ -2,16 +2,18 @@
 package certs
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 )
 
@@ -20,7 +22,7 @@ func Pool(path string) (*x509.CertPool, error) {
 	if path == "" {
 		return nil, nil
 	}
-	pem, err := os.ReadFile(path)
+	pem, err := source.ReadTextFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the trusted certificates: %w", err)
 	}
@@ -29,6 +31,19 @@ func Pool(path string) (*x509.CertPool, error) {
 		return nil, fmt.Errorf("read the trusted certificates: %s holds no PEM certificate", path)
 	}
 	return pool, nil
+}
+
+// KeyPair reads the PEM files of a certificate and its key.
+func KeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	chain, chainErr := source.ReadTextFile(certFile)
+	key, keyErr := source.ReadTextFile(keyFile)
+	if err := cmp.Or(chainErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	if bytes.Contains(key, []byte("ENCRYPTED")) {
+		return tls.Certificate{}, fmt.Errorf("%s is locked with a password: unlock it with openssl pkey", keyFile)
+	}
+	return tls.X509KeyPair(chain, key)
 }
 
 // Verify checks that a peer's chain leads to one of the roots. It does not look at names.
@@ -67,7 +82,7 @@ func Open(s settings.Security, logger *slog.Logger) (*Files, error) {
 
 func (f *Files) read() error {
 	f.readAt = time.Now()
-	own, err := tls.LoadX509KeyPair(f.settings.CertificateFile, f.settings.KeyFile)
+	own, err := KeyPair(f.settings.CertificateFile, f.settings.KeyFile)
 	if err != nil {
 		return fmt.Errorf("settings tlsCertificateFilePath and tlsKeyFilePath: %w", err)
 	}
@@ -101,7 +116,7 @@ func (f *Files) VerifyClient(chain []*x509.Certificate) error {
 
 // ServerConfig takes the protocols and the cipher suites by their standard names. An empty list allows Go's defaults.
 func (f *Files) ServerConfig(protocols, ciphers []string) (*tls.Config, error) {
-	config, err := restricted(protocols, ciphers)
+	config, err := Restricted(protocols, ciphers)
 	if err != nil {
 		return nil, err
 	}
@@ -120,8 +135,8 @@ func (f *Files) ServerConfig(protocols, ciphers []string) (*tls.Config, error) {
 	}}, nil
 }
 
-// restricted leaves out what Go does not have or holds to be unsafe, and fails if nothing is left.
-func restricted(protocols, ciphers []string) (*tls.Config, error) {
+// Restricted allows only those protocols and cipher suites. It leaves out what Go does not have or holds to be unsafe, and fails if nothing is left.
+func Restricted(protocols, ciphers []string) (*tls.Config, error) {
 	config := new(tls.Config)
 	var versions []uint16
 	for _, suite := range tls.CipherSuites() {
@@ -136,7 +151,7 @@ func restricted(protocols, ciphers []string) (*tls.Config, error) {
 		}
 	}
 	if len(allowed) == 0 {
-		return nil, errors.New("they allow no cipher suite that the broker has for TLSv1.2 or TLSv1.3")
+		return nil, errors.New("they allow no cipher suite that pulsarkit has for TLSv1.2 or TLSv1.3")
 	}
 	config.MinVersion, config.MaxVersion = slices.Min(allowed), slices.Max(allowed)
 	if len(ciphers) > 0 {

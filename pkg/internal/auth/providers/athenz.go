@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/athenz"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 )
 
@@ -24,7 +24,7 @@ func loadAthenz(s settings.Security) (auth.Provider, error) {
 		return auth.Provider{}, errors.New("AuthenticationProviderAthenz needs the settings athenzDomainNames and athenzConfFilePath")
 	}
 	var keys athenz.Keys
-	conf, err := os.ReadFile(s.AthenzConf)
+	conf, err := source.ReadTextFile(s.AthenzConf)
 	if err == nil {
 		keys, err = athenz.ParseKeys(conf)
 	}

@@ -48,12 +48,12 @@ func loadBasic(s settings.Security) (auth.Provider, error) {
 
 // readPasswords reads what htpasswd writes, and returns the hashes by user.
 func readPasswords(where string) (map[string]string, error) {
-	data, err := source.Read(where)
+	data, err := source.ReadText(where)
 	if err != nil {
 		return nil, err
 	}
 	hashes := map[string]string{}
-	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\uFEFF"), "\n") {
+	for i, line := range strings.Split(string(data), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/types"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 )
 
@@ -60,13 +61,13 @@ func loadSASL(s settings.Security) (auth.Provider, error) {
 
 // readJAAS finds the keytab and the principal in a section such as: Name { Module required keyTab="..." principal="..."; };
 func (k *kerberos) readJAAS(path, section string) error {
-	data, err := os.ReadFile(path)
+	data, err := source.ReadTextFile(path)
 	if err != nil {
 		return err
 	}
 	text := regexp.MustCompile(`("[^"]*")|//.*|(?s:/\*.*?\*/)`).ReplaceAllString(string(data), "$1")
 	options := map[string]string{}
-	if found := regexp.MustCompile(`(?:^|[\s;\x{FEFF}])` + regexp.QuoteMeta(section) + `\s*\{((?:"[^"]*"|[^}"])*)\}`).FindStringSubmatch(text); found != nil {
+	if found := regexp.MustCompile(`(?:^|[\s;])` + regexp.QuoteMeta(section) + `\s*\{((?:"[^"]*"|[^}"])*)\}`).FindStringSubmatch(text); found != nil {
 		for _, option := range regexp.MustCompile(`(\w+)\s*=\s*(?:"([^"]*)"|([^\s;]+))`).FindAllStringSubmatch(found[1], -1) {
 			options[option[1]] = option[2] + option[3]
 		}

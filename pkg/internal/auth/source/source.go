@@ -11,6 +11,8 @@ import (
 	"os"
 	"runtime"
 	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
 )
 
 // Read takes a data: URL, a file: URL, a path, or else base64 text. An error never quotes what may be the secret itself.
@@ -27,6 +29,28 @@ func Read(where string) ([]byte, error) {
 		return decoded, nil
 	}
 	return nil, errors.New("it is not a readable file, a data: or file: URL, or base64 text")
+}
+
+// Text takes away what an editor or a shell on Windows adds: UTF-16, CRs, and byte-order marks, those of joined files too.
+// What is not text, such as a key in DER, stays as it is.
+func Text(data []byte) []byte {
+	text, err := conffile.Text(data)
+	if err != nil {
+		return data
+	}
+	return []byte(strings.ReplaceAll(text, "\uFEFF", ""))
+}
+
+// ReadText is Read for what is not a string of random bytes.
+func ReadText(where string) ([]byte, error) {
+	data, err := Read(where)
+	return Text(data), err
+}
+
+// ReadTextFile is ReadText for a setting that takes only a path.
+func ReadTextFile(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	return Text(data), err
 }
 
 func isInExistingDirectory(path string) bool {

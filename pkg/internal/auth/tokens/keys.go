@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 )
 
 // Algorithm is a way to sign, such as HS256.
@@ -108,7 +110,7 @@ func PublicKey(data []byte) (Key, error) {
 }
 
 func der(data []byte) []byte {
-	if block, _ := pem.Decode(data); block != nil {
+	if block, _ := pem.Decode(source.Text(data)); block != nil {
 		return block.Bytes
 	}
 	return data
