@@ -1,4 +1,4 @@
-# Sourced by the runners. start_broker ours|apache starts that broker on free loopback ports, in a scratch folder, until
+# Sourced by the runners. start_broker ours|apache [SETTING...] starts that broker on free loopback ports, in a scratch folder, until
 # the runner exits. It exports SERVICE_URL, ADMIN_URL and RESTART_BROKER, a shell command. KEEP=1 keeps the folder and its logs.
 COMPAT=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
@@ -31,6 +31,7 @@ activeConsumerFailoverDelayTimeMillis=100
 delayedDeliveryTickTimeMillis=100
 brokerDeleteInactiveTopicsEnabled=false
 CONF
+  printf '%s\n' "${@:2}" >>"$PULSAR_HOME/conf/standalone.conf"
   if [ "$1" = apache ]; then
     flags+=" --bookkeeper-port $bookie"
     # As shipped, it accepts any change to a Protobuf schema that is not native.

@@ -117,7 +117,7 @@ func (s site) withClient(use func(pulsar.Client)) {
 
 func (s site) send(options pulsar.ProducerOptions, messages ...*pulsar.ProducerMessage) {
 	s.withClient(func(client pulsar.Client) {
-		options.Topic = "public/geo/" + options.Topic
+		options.Topic, options.SendTimeout = "public/geo/"+options.Topic, -1 // Its timer would outlive the test.
 		producer, err := client.CreateProducer(options)
 		s.check(err)
 		for _, message := range messages {
@@ -296,7 +296,7 @@ func TestANonPersistentTopicIsReplicatedWhileBothAreUp(t *testing.T) {
 		consumer, err := there.Subscribe(pulsar.ConsumerOptions{Topic: topic, SubscriptionName: "s"})
 		b.check(err)
 		a.withClient(func(here pulsar.Client) {
-			producer, err := here.CreateProducer(pulsar.ProducerOptions{Topic: topic})
+			producer, err := here.CreateProducer(pulsar.ProducerOptions{Topic: topic, SendTimeout: -1})
 			a.check(err)
 			b.await("a message has come", func() bool {
 				_, err := producer.Send(context.Background(), &pulsar.ProducerMessage{Payload: []byte("live")})

@@ -12,6 +12,7 @@ import org.apache.pulsar.common.policies.data.*;
 /** One scenario's client and topic, and the assertions. */
 final class Kit implements AutoCloseable {
     static final String SERVICE_URL = System.getenv("SERVICE_URL"), ADMIN_URL = System.getenv("ADMIN_URL");
+    static final boolean TRANSACTIONS = Boolean.parseBoolean(System.getenv("TRANSACTIONS"));
     static final int PATIENCE_SECONDS = 30;
 
     interface Action {
@@ -31,7 +32,7 @@ final class Kit implements AutoCloseable {
     }
 
     PulsarClient connect(String url) throws Exception {
-        var connected = PulsarClient.builder().serviceUrl(url).ioThreads(1).listenerThreads(1).build();
+        var connected = PulsarClient.builder().serviceUrl(url).ioThreads(1).listenerThreads(1).enableTransaction(TRANSACTIONS).build();
         // A client behind a broken relay cannot say goodbye.
         owned.push(() -> connected.closeAsync().exceptionally(cut -> null).completeOnTimeout(null, 3, SECONDS).get());
         return connected;

@@ -40,14 +40,18 @@ public final class Suite {
             System.exit(1);
         });
         var suite = new Suite();
-        Connections.addTo(suite);
-        Walkthroughs.addTo(suite);
-        Producers.addTo(suite);
-        Redelivery.addTo(suite);
-        Subscriptions.addTo(suite);
-        Readers.addTo(suite);
-        Schemas.addTo(suite);
-        Administration.addTo(suite);
+        if (Kit.TRANSACTIONS) {
+            Transactions.addTo(suite);
+        } else {
+            Connections.addTo(suite);
+            Walkthroughs.addTo(suite);
+            Producers.addTo(suite);
+            Redelivery.addTo(suite);
+            Subscriptions.addTo(suite);
+            Readers.addTo(suite);
+            Schemas.addTo(suite);
+            Administration.addTo(suite);
+        }
         suite.scenarios.keySet().removeIf(name -> wanted.length > 0 && Arrays.stream(wanted).noneMatch(name::contains));
 
         var secondHalves = suite.run(suite.scenarios);

@@ -19,6 +19,9 @@ func (e *Engine) bootstrap() error {
 	builtIn := []names.Namespace{{Tenant: "public", Name: "default"}, {Tenant: "pulsar", Name: "system"}}
 	isComplete, err := view(e, func(tx *storage.Tx) (bool, error) {
 		isMissing := func(ns names.Namespace) bool { return !namespaceTable.Has(tx, ns.String()) }
+		if s.Transactions && !partitionedTable.Has(tx, topicKey(CoordinatorTopic())) {
+			return false, nil
+		}
 		// A deleted one comes back when a broker starts, but not between two commands.
 		return clusterTable.Has(tx, s.ClusterName) && (e.isBrief || !slices.ContainsFunc(builtIn, isMissing)), nil
 	})
@@ -35,6 +38,9 @@ func (e *Engine) bootstrap() error {
 			if err := e.bootstrapNamespace(tx, ns); err != nil {
 				return err
 			}
+		}
+		if key := topicKey(CoordinatorTopic()); s.Transactions && !partitionedTable.Has(tx, key) {
+			return partitionedTable.Put(tx, key, partitionedRecord{Partitions: 1})
 		}
 		return nil
 	})

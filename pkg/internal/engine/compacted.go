@@ -127,12 +127,14 @@ func (t *topic) find(id api.MessageID, isCompacted bool) (seq storage.Seq, exact
 // lastEntry returns the last entry that a consumer could be sent, if there is one.
 func (t *topic) lastEntry(isCompacted bool) ([]subscription.Entry, error) {
 	return inView(t, func(v *compactedView) ([]subscription.Entry, error) {
-		first, end := t.stream.Bounds()
+		first, _ := t.stream.Bounds()
 		isViewed := v != nil && isCompacted
 		if isViewed {
 			first = max(first, v.horizon)
 		}
-		entries, err := lastForConsumers(first, end, func(at storage.Seq) ([]subscription.Entry, error) { return t.read(at, 1, 0) })
+		entries, err := lastForConsumers(first, t.lockedReadableEnd(), func(at storage.Seq) ([]subscription.Entry, error) {
+			return t.onlyCommitted(t.read(at, 1, 0))
+		})
 		if len(entries) > 0 || err != nil || !isViewed {
 			return entries, err
 		}
@@ -140,10 +142,10 @@ func (t *topic) lastEntry(isCompacted bool) ([]subscription.Entry, error) {
 	})
 }
 
-// lastForConsumers passes over markers, for which a reader would wait in vain.
+// lastForConsumers passes over markers and aborted entries, for which a reader would wait in vain.
 func lastForConsumers(first, end storage.Seq, read func(storage.Seq) ([]subscription.Entry, error)) ([]subscription.Entry, error) {
 	for at := end - 1; at >= first; at-- {
-		if entries, err := read(at); len(entries) == 0 || entries[0].Metadata.MarkerType == nil {
+		if entries, err := read(at); len(entries) == 0 || entries[0].Metadata != nil && entries[0].Metadata.MarkerType == nil {
 			return entries, err
 		}
 	}

@@ -86,7 +86,7 @@ func (t *topic) isCompacting() bool {
 
 func (t *topic) compactIfDue(time.Time) error {
 	threshold := policy.CompactionThreshold.Effective(t.rules.Layers)
-	if threshold == 0 || t.stream == nil || t.isCompacting() {
+	if threshold == 0 || t.stream == nil || t.isCompacting() || t.lockedReadableEnd() <= t.record.Horizon {
 		return nil
 	}
 	size, err := t.stream.BytesFrom(t.record.Horizon)
@@ -128,7 +128,7 @@ func (t *topic) startCompaction() (done chan struct{}, err error) {
 	if err != nil {
 		return nil, err
 	}
-	next, started, done := &compactedView{draft, t.stream.End()}, e.now(), make(chan struct{})
+	next, started, done := &compactedView{draft, t.lockedReadableEnd()}, e.now(), make(chan struct{})
 	c := &compactor{keepsKeyless: e.Settings().CompactionKeepsNull, latest: map[keyDigest]messageRef{}, unfinished: map[keyDigest]bool{}}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -168,7 +168,7 @@ func (t *topic) buildView(c *compactor, next *compactedView) error {
 // scanCompacted visits the current view, and then the entries from its horizon up to the end.
 func (t *topic) scanCompacted(end storage.Seq, visit func(subscription.Entry) error) error {
 	for from := storage.Seq(0); from < end; {
-		entries, err := t.readCompacted(from, 1024)
+		entries, err := t.onlyCommitted(t.readCompacted(from, 1024))
 		if t.isClosed() {
 			return errUnloaded
 		}

@@ -27,6 +27,8 @@ type Consumer struct {
 type Position struct {
 	ID     api.MessageID
 	AckSet subscription.AckSet
+	// BatchSize is 0 if the client does not say.
+	BatchSize int
 }
 
 // ConsumerNotFound is the refusal of a request for a consumer that is not attached.
@@ -120,10 +122,7 @@ func (c *Consumer) Ack(positions []Position, isCumulative bool) error {
 				messages += s.core.Ack(seq, positions[i].AckSet)
 			}
 		}
-		for _, m := range c.allMeters() {
-			m.acked.add(t.window(now), messages)
-			m.lastAcked = now.UnixMilli()
-		}
+		c.countAcked(messages, now)
 		if s.markUnsaved(); s.core.Cursor().Start() != start {
 			s.advanced(now)
 		}
@@ -132,6 +131,13 @@ func (c *Consumer) Ack(positions []Position, isCumulative bool) error {
 		return ConsumerNotFound()
 	}
 	return nil
+}
+
+func (c *Consumer) countAcked(messages int64, now time.Time) {
+	for _, m := range c.allMeters() {
+		m.acked.add(c.sub.topic.window(now), messages)
+		m.lastAcked = now.UnixMilli()
+	}
 }
 
 // Redeliver sends again what the consumer holds of the entries, or all that it holds if there are no ids.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -61,7 +62,7 @@ func (e *Engine) Advance(ctx context.Context, by time.Duration) error {
 	c.mu.Unlock()
 
 	due := slices.DeleteFunc(duties(), func(d duty) bool { return d.every(e.Settings()) <= 0 })
-	err := e.sweep(ctx, append(due, duty{do: (*topic).fireTimers}))
+	err := errors.Join(e.txns.abortOverdue(), e.sweep(ctx, append(due, duty{do: (*topic).fireTimers})))
 	e.FinishCompactions()
 	return err
 }

@@ -123,9 +123,7 @@ func (t *topic) restoreDedup() error {
 		d.note(entry.Seq, markNameOf(entry.Entry), entry.Entry, now)
 		return nil
 	})
-	if t.dedup = d; d.isUnsaved {
-		t.markUnsaved()
-	}
+	t.dedup = d
 	return err
 }
 

@@ -123,6 +123,8 @@ func deleteRecords(tx *storage.Tx, name names.Topic) error {
 			deleteStreams(tx, record.Stream, record.View, record.Draft),
 			subscriptionTable.DeleteAll(tx, streamKey(record.Stream)),
 			dedupTable.Delete(tx, streamKey(record.Stream)),
+			bufferTable.Delete(tx, streamKey(record.Stream)),
+			abortedTable.DeleteAll(tx, streamKey(record.Stream)),
 		)
 	}
 	return errors.Join(err, topicTable.Delete(tx, topicKey(name)))

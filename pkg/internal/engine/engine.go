@@ -5,11 +5,11 @@
 //   - A topic is loaded on first use. A loaded topic is the only writer of its cursors and its stream.
 //   - Methods for the admin API refuse with an *api.Error, and those for the binary protocol with a *Refusal.
 //
-// Lock order: Engine.mu, Engine.saveMu, the store's transaction, topic.mu, then the leaves (Engine.unsavedMu, a limiter, and whatever a client's methods take).
+// Lock order: Engine.mu, Engine.saveMu, the store's transaction, topic.mu, then the leaves (Engine.unsavedMu, coordinators.mu, a limiter, and whatever a client's methods take).
 // Engine.mu serialises the changes to metadata and the loading of topics, and is held across their commits.
 // topic.mu guards a topic with its producers, subscriptions and consumers. The log's writer takes it, so it is never held across I/O.
 //
-// The engine owns a maintenance goroutine, one for each replicator, and one for each subscription while it has entries to read. Close ends them all.
+// The engine owns the goroutines of maintenance, one for transactions, one for each replicator, and one for each subscription while it has entries to read. Close ends them all.
 package engine
 
 import (
@@ -47,6 +47,7 @@ type Engine struct {
 	openedAt time.Time
 	isBrief  bool
 	controls *Controls
+	txns     *coordinators // nil unless transactions are in use
 	// settings is those that the broker was started with, which are configured, under the dynamic ones.
 	settings   atomic.Pointer[settings.Broker]
 	configured *settings.Broker
@@ -96,13 +97,18 @@ func Open(dir string, options Options) (*Engine, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	e.stopWork = cancel
+	if err := e.openCoordinators(); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
 	e.workers.Go(func() { e.maintain(ctx) })
 	return e, nil
 }
 
 // Close saves the cursors and closes the store. The servers have stopped by then.
 func (e *Engine) Close() error {
-	e.stopWork()
+	if e.stopWork(); e.txns != nil {
+		e.txns.stop()
+	}
 	e.mu.Lock()
 	e.closed = true
 	for _, t := range e.topics {

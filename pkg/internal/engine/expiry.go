@@ -91,6 +91,7 @@ func (t *topic) trim(now time.Time) error {
 		return nil
 	}
 	t.forgetIdleProducers(now)
+	t.forgetAborted(now)
 	if policy.CompactionThreshold.Effective(t.rules.Layers) > 0 {
 		if err := t.keepForCompaction(); err != nil {
 			return err
@@ -116,7 +117,8 @@ func (t *topic) trim(now time.Time) error {
 	return nil
 }
 
-// firstNeeded spares what an attached reader has yet to be sent, what compaction has yet to see, and what deduplication would read after a crash.
+// firstNeeded spares what an attached reader has yet to be sent, what compaction has yet to see, what a transaction holds back,
+// and what would be read again after a crash.
 func (t *topic) firstNeeded() storage.Seq {
 	needed, _ := t.slowest()
 	t.mu.Lock()
@@ -130,6 +132,9 @@ func (t *topic) firstNeeded() storage.Seq {
 	}
 	if t.dedup != nil {
 		needed = min(needed, t.dedup.savedUpto)
+	}
+	if t.txns != nil {
+		needed = min(needed, t.txns.savedUpto, t.readableEnd())
 	}
 	return needed
 }
@@ -160,7 +165,7 @@ func (t *topic) deleteIfInactive(now time.Time) error {
 func (t *topic) isInactive(rule api.InactiveTopics, now time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	isActive := t.clientCount() > 0 || t.stream != nil && len(t.replicators) > 0
+	isActive := t.clientCount() > 0 || t.stream != nil && len(t.replicators) > 0 || t.txns != nil && len(t.txns.Open) > 0
 	for _, s := range t.subscriptions {
 		isActive = isActive || rule.Mode != api.WhenCaughtUp || s.backlog() > 0 || t.record.View != 0
 	}

@@ -34,6 +34,7 @@ type step struct {
 type history struct {
 	*rig
 	ids map[string]api.MessageID // by the name of the message
+	txn transaction
 }
 
 // send stores a message such as k1, whose key is k, and whose payload is large enough to fill segments.
@@ -76,6 +77,24 @@ func acknowledge(name, subscription string, places ...int) func(*history) error 
 func maintain(h *history) error {
 	h.wait(3 * time.Second)
 	return nil
+}
+
+// transform begins a transaction that takes the next message of in, and sends it to two topics.
+func transform(h *history) (err error) {
+	if h.txn, err = h.tryBegin(""); err != nil {
+		return err
+	}
+	c, err := h.trySubscribe("in", "s", engine.ConsumerSpec{Type: api.Shared, Durable: true})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	taken := c.take()
+	if len(taken) == 0 {
+		return errors.New("the topic cannot be read")
+	}
+	result := strings.ToUpper(taken[0])
+	return errors.Join(h.txn.produce("left", result), h.txn.ack(c, c.at(0), false), h.txn.produce("right", result))
 }
 
 func compact(h *history) error {
@@ -123,11 +142,28 @@ func story() []step {
 		{maintain, nil},
 		{func(h *history) error { return h.DeleteSubscription(topic("keyed"), "s", false) }, facts{"keyed/s": ""}},
 		{send("orders", "a5"), facts{"orders/s": "[a3 a5]", "orders/next": "5"}},
+		{func(h *history) error { return h.CreateTopic(topic("in"), nil) }, facts{"in": "exists"}},
+		{subscribe("in", "s"), facts{"in/s": "[]"}},
+		{func(h *history) error { return h.CreateTopic(topic("left"), nil) }, facts{"left": "exists"}},
+		{subscribe("left", "s"), facts{"left/s": "[]"}},
+		{func(h *history) error { return h.CreateTopic(topic("right"), nil) }, facts{"right": "exists"}},
+		{subscribe("right", "s"), facts{"right/s": "[]"}},
+		{send("in", "t1"), facts{"in/s": "[t1]"}},
+		{send("in", "t2"), facts{"in/s": "[t1 t2]"}},
+		{transform, nil},
+		{func(h *history) error { return h.txn.commit() }, facts{"in/s": "[t2]", "left/s": "[T1]", "right/s": "[T1]"}},
+		{transform, nil},
+		{send("left", "p1"), facts{"left/s": "[T1 p1]"}},
+		{func(h *history) error { return h.txn.abort() }, nil},
+		{transform, nil},
+		{maintain, nil},
+		{func(h *history) error { return h.txn.commit() }, facts{"in/s": "[]", "left/s": "[T1 p1 T2]", "right/s": "[T1 T2]"}},
+		{maintain, nil},
 	}
 }
 
 func storySettings() []string {
-	return []string{"managedLedgerMaxEntriesPerLedger=2", "managedLedgerMinLedgerRolloverTimeMinutes=0", "retentionCheckIntervalInSeconds=1"}
+	return []string{"managedLedgerMaxEntriesPerLedger=2", "managedLedgerMinLedgerRolloverTimeMinutes=0", "retentionCheckIntervalInSeconds=1", withTransactions}
 }
 
 // factsAfter is what the first so many steps lead to.
@@ -143,6 +179,9 @@ func factsAfter(steps int) facts {
 // observe also checks that each message has the id of its receipt.
 func (h *history) observe() facts {
 	seen := facts{}
+	for id := range must(h.Transactions(func(api.TxnID, int64) bool { return true })) {
+		h.check(h.AbortTxn(id)) // What is still open must be undone whole.
+	}
 	read := func(name, subscription string, spec engine.ConsumerSpec) string {
 		c := must(h.trySubscribe(name, subscription, spec))
 		defer c.Close()
@@ -199,7 +238,7 @@ func TestEverythingConfirmedSurvivesAPowerCutAtEveryOperation(t *testing.T) {
 		)
 		r.segmentSize = 4 << 10
 		r.restart(0)
-		h, random := &history{r, map[string]api.MessageID{}}, rand.New(rand.NewPCG(1, 1))
+		h, random := &history{rig: r, ids: map[string]api.MessageID{}}, rand.New(rand.NewPCG(1, 1))
 		r.fs.Intercept(func(operation string) error {
 			mu.Lock()
 			defer mu.Unlock()
@@ -244,7 +283,7 @@ func TestEverythingConfirmedSurvivesTheFailureOfEveryOperation(t *testing.T) {
 				}
 				return nil
 			})
-			h, succeeded, begun := &history{r, map[string]api.MessageID{}}, 0, 0
+			h, succeeded, begun := &history{rig: r, ids: map[string]api.MessageID{}}, 0, 0
 			for _, s := range story() {
 				if begun++; s.do(h) != nil {
 					break

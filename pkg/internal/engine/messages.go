@@ -124,7 +124,7 @@ func (e *Engine) LastID(name names.Topic) (api.FullMessageID, error) {
 	return withStored(e, name, func(t *topic) (api.FullMessageID, error) {
 		entries, err := t.lastEntry(false)
 		if len(entries) == 0 {
-			return t.fullID(t.stream.ID(t.stream.End() - 1)), err
+			return t.fullID(t.stream.ID(t.lockedReadableEnd() - 1)), err
 		}
 		id := t.fullID(entries[0].ID)
 		id.BatchIndex = lastIndex(entries[0].Entry, false)

@@ -19,11 +19,15 @@ var (
 )
 
 // Receipt is called once for each send, in the order of the producer's sends. It must not block.
-// A duplicate gets api.Earliest as its id.
+// An entry that is not kept, such as a duplicate, gets api.Earliest as its id.
 type Receipt func(api.MessageID, error)
 
 // Publish stores an entry. If it returns an error, the receipt is not called.
 func (p *Producer) Publish(entry wire.Entry, receipt Receipt) error {
+	return p.publish(nil, entry, receipt)
+}
+
+func (p *Producer) publish(txn *api.TxnID, entry wire.Entry, receipt Receipt) error {
 	t := p.topic
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -37,7 +41,11 @@ func (p *Producer) Publish(entry wire.Entry, receipt Receipt) error {
 	if t.engine.controls.failsPublish(p) {
 		return ErrDisconnected
 	}
-	if err := t.checkEntry(entry); err != nil {
+	isKept, err := true, t.checkEntry(entry)
+	if err == nil {
+		entry, isKept, err = t.placeInTxn(txn, entry)
+	}
+	if err != nil {
 		if p.Reject(err, receipt); p.origin != "" {
 			p.disconnect() // Were its later entries stored, this one would pass for a duplicate when it comes again.
 		}
@@ -52,9 +60,14 @@ func (p *Producer) Publish(entry wire.Entry, receipt Receipt) error {
 		receipt(api.MessageID{}, nil)
 		return nil
 	}
-	if p.isRepeating(entry) {
+	if !isKept || p.isRepeating(entry) {
 		// The original is before it in the log's queue, so its failure would be this one's too.
 		return p.appender.Append(nil, func(_ storage.Appended, err error) { receipt(api.Earliest(), err) })
+	}
+	if txn := entry.Txn(); txn != nil {
+		if _, isOpen := t.txns.Open[*txn]; !isOpen {
+			t.txns.Open[*txn] = notYetStored
+		}
 	}
 	return p.appender.Append(entry.Bytes, func(at storage.Appended, err error) {
 		if err == nil {
@@ -98,10 +111,22 @@ func (p *Producer) stored(entry wire.Entry, seq storage.Seq) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p.count(entry, now)
+	t.noteStored(seq, p.markName(entry), entry, now)
+	t.wakeReaders()
+}
+
+func (t *topic) noteStored(seq storage.Seq, markName string, entry wire.Entry, now time.Time) {
 	if t.dedup != nil {
-		t.dedup.note(seq, p.markName(entry), entry, now.UnixMilli())
+		t.dedup.note(seq, markName, entry, now.UnixMilli())
 		t.markUnsaved()
 	}
+	if t.txns != nil {
+		t.txns.note(seq, entry)
+		t.markBufferUnsaved()
+	}
+}
+
+func (t *topic) wakeReaders() {
 	for _, s := range t.subscriptions {
 		s.wake()
 	}

@@ -45,12 +45,11 @@ func (s *sub) plan() (subscription.Plan, bool) {
 		s.wakeAt(now.Add(wait))
 		return subscription.Plan{}, false
 	}
-	first, end := t.stream.Bounds()
-	if !s.readsCompacted() {
+	if first, _ := t.stream.Bounds(); !s.readsCompacted() {
 		s.core.SkipBefore(first) // Retention does not wait for a subscription that is not durable.
 	}
 	most := s.dispatchLimit.allowance(t.dispatchLimit.allowance(int(t.rules.Broker.ReadEntries)))
-	plan, ok := s.core.Plan(end, most, now.UnixMilli())
+	plan, ok := s.core.Plan(t.readableEnd(), most, now.UnixMilli())
 	if due := s.core.WakeAt(); !ok && due != 0 {
 		s.wakeAt(time.UnixMilli(due))
 	}
@@ -104,7 +103,7 @@ func (s *sub) run(plan subscription.Plan) {
 		entries, err := s.readUnlocked(plan)
 		now := t.engine.now()
 		start := s.core.Cursor().Start()
-		if s.core.Dispatch(plan, entries, now.UnixMilli()); s.core.Cursor().Start() != start {
+		if s.core.Dispatch(plan, t.committedOf(entries), now.UnixMilli()); s.core.Cursor().Start() != start {
 			s.advanced(now)
 		}
 		if err != nil && !t.closed {

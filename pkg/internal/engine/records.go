@@ -13,14 +13,18 @@ import (
 
 // The tables' names, their keys and the records' JSON are part of the stored format.
 const (
-	clusterTable      = storage.Table[clusterRecord]("clusters")           // by name
-	tenantTable       = storage.Table[api.Tenant]("tenants")               // by name
-	namespaceTable    = storage.Table[namespaceRecord]("namespaces")       // by name
-	topicTable        = storage.Table[topicRecord]("topics")               // by topicKey
-	partitionedTable  = storage.Table[partitionedRecord]("partitioned")    // by topicKey
-	topicPolicyTable  = storage.Table[TopicPolicies]("topic-policies")     // by topicKey of the base name
-	subscriptionTable = storage.Table[subscriptionRecord]("subscriptions") // by streamKey and name
-	dedupTable        = storage.Table[dedupRecord]("deduplication")        // by streamKey
+	clusterTable      = storage.Table[clusterRecord]("clusters")             // by name
+	tenantTable       = storage.Table[api.Tenant]("tenants")                 // by name
+	namespaceTable    = storage.Table[namespaceRecord]("namespaces")         // by name
+	topicTable        = storage.Table[topicRecord]("topics")                 // by topicKey
+	partitionedTable  = storage.Table[partitionedRecord]("partitioned")      // by topicKey
+	topicPolicyTable  = storage.Table[TopicPolicies]("topic-policies")       // by topicKey of the base name
+	subscriptionTable = storage.Table[subscriptionRecord]("subscriptions")   // by streamKey and name
+	dedupTable        = storage.Table[dedupRecord]("deduplication")          // by streamKey
+	bufferTable       = storage.Table[bufferRecord]("txn-buffers")           // by streamKey
+	abortedTable      = storage.Table[abortedRecord]("txn-aborted")          // by streamKey and transaction
+	txnTable          = storage.Table[txnRecord]("transactions")             // by transaction
+	coordinatorTable  = storage.Table[coordinatorRecord]("txn-coordinators") // by number
 )
 
 type clusterRecord struct {
@@ -58,15 +62,42 @@ type TopicPolicies struct {
 }
 
 type subscriptionRecord struct {
-	Cursor     subscription.SavedCursor `json:"cursor"`
-	Properties map[string]string        `json:"properties,omitempty"`
-	Replicated bool                     `json:"replicated,omitzero"`
+	Cursor     subscription.SavedCursor              `json:"cursor"`
+	Properties map[string]string                     `json:"properties,omitempty"`
+	Replicated bool                                  `json:"replicated,omitzero"`
+	Claims     map[api.TxnID]subscription.SavedClaim `json:"claims,omitempty"`
 }
 
 type dedupRecord struct {
 	// The marks cover the entries before Upto.
 	Upto  storage.Seq          `json:"upto"`
 	Marks map[string]dedupMark `json:"marks"`
+}
+
+type bufferRecord struct {
+	// Open has the first entry of each transaction that has entries before Upto and has not ended.
+	Upto storage.Seq               `json:"upto"`
+	Open map[api.TxnID]storage.Seq `json:"open,omitempty"`
+}
+
+type abortedRecord struct {
+	// The transaction's entries are all before this one. Deadline is when its time was up, or would have been, in milliseconds.
+	Before   storage.Seq `json:"before"`
+	Deadline int64       `json:"deadline"`
+	IsForced bool        `json:"forced,omitzero"`
+}
+
+type txnRecord struct {
+	Owner         string     `json:"owner,omitzero"`
+	OpenedAt      int64      `json:"openedAt"`
+	TimeoutMillis int64      `json:"timeoutMillis"`
+	Outcome       txnOutcome `json:"outcome,omitzero"`
+	// Participants is replaced by a longer list, never changed.
+	Participants []Participant `json:"participants,omitempty"`
+}
+
+type coordinatorRecord struct {
+	Next int64 `json:"next"`
 }
 
 // separator joins the parts of a key. No namespace or domain holds it.

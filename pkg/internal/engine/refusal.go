@@ -3,8 +3,9 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"net/http"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
@@ -42,10 +44,11 @@ func (steward) Claims(tx *storage.Tx) (map[storage.StreamID]storage.Claim, error
 		}
 		subs, err := subscriptionTable.All(tx, streamKey(record.Stream))
 		marks, _, failure := dedupTable.Get(tx, streamKey(record.Stream))
-		if err := errors.Join(err, failure); err != nil {
+		buffer, _, bufferErr := bufferTable.Get(tx, streamKey(record.Stream))
+		if err := errors.Join(err, failure, bufferErr); err != nil {
 			return nil, err
 		}
-		end := max(record.Horizon, marks.Upto)
+		end := max(record.Horizon, marks.Upto, buffer.Upto)
 		for _, sub := range subs {
 			cursor, err := sub.Cursor.Restore()
 			if err != nil {
@@ -122,13 +125,23 @@ func describe(key storage.Key, ownerOf func(storage.StreamID) string) (subject, 
 	if name, err := parseTopicKey(key.Name); err == nil {
 		subject = name.String()
 	}
-	switch key.Table {
-	case string(subscriptionTable), string(dedupTable):
+	owner := func() string {
 		id, _ := strconv.ParseUint(key.Name[:streamKeySize], 16, 64)
-		if subject = ownerOf(storage.StreamID(id)); key.Table == string(dedupTable) {
-			return subject, "the record of its producers' sequence ids"
-		}
-		return subject, "the cursor of subscription " + strconv.Quote(key.Name[streamKeySize:])
+		return ownerOf(storage.StreamID(id))
+	}
+	switch key.Table {
+	case string(dedupTable):
+		return owner(), "the record of its producers' sequence ids"
+	case string(subscriptionTable):
+		return owner(), "the cursor of subscription " + strconv.Quote(key.Name[streamKeySize:])
+	case string(bufferTable):
+		return owner(), "the record of its open transactions"
+	case string(abortedTable):
+		return owner(), "the record of the aborted transaction " + key.Name[streamKeySize:]
+	case string(txnTable):
+		return "transaction " + subject, "its record"
+	case string(coordinatorTable):
+		return "transaction coordinator " + subject, "its counter"
 	case "":
 		return "meta.db", "its structure or its index"
 	}
@@ -144,6 +157,14 @@ func (r *restoration) replace(key storage.Key) (remedy string, err error) {
 	switch key.Table {
 	case string(subscriptionTable):
 		return "; it starts again from the oldest stored message", subscriptionTable.Put(r.tx, key.Name, subscriptionRecord{})
+	case string(bufferTable):
+		return "; it is rebuilt from the topic's markers", bufferTable.Put(r.tx, key.Name, bufferRecord{})
+	case string(abortedTable):
+		return "; its messages stay hidden", abortedTable.Put(r.tx, key.Name, abortedRecord{Before: math.MaxInt64})
+	case string(txnTable):
+		return "; it is aborted in each topic and subscription that its outcome had not reached", nil
+	case string(coordinatorTable):
+		return "; it goes on from a number that was never used", coordinatorTable.Put(r.tx, key.Name, coordinatorRecord{Next: time.Now().UnixMicro()})
 	case string(topicPolicyTable):
 		return "; it gets unlimited retention in their place", topicPolicyTable.Put(r.tx, key.Name, TopicPolicies{Local: keepAll(policy.Set{})})
 	case string(namespaceTable):

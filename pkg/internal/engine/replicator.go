@@ -146,7 +146,7 @@ func (r *replicator) step(l *link) error {
 	entries, from, most, wait := r.plan(l)
 	var err error
 	if most > 0 {
-		entries, err = r.topic.read(from, most, maxReadBytes)
+		entries, err = r.topic.onlyCommitted(r.topic.read(from, most, maxReadBytes))
 	}
 	for _, entry := range entries {
 		if isSent, err := r.send(l, entry); err != nil || !isSent {
@@ -185,7 +185,7 @@ func (r *replicator) plan(l *link) (unstored []subscription.Entry, from storage.
 		return unstored, 0, 0, 0
 	}
 	l.next = max(l.next, r.cursor.core.Cursor().Start()) // Expiry and eviction move the cursor too.
-	return nil, l.next, int(min(int64(r.limit.allowance(room)), t.stream.End()-l.next)), 0
+	return nil, l.next, int(min(int64(r.limit.allowance(room)), t.readableEnd()-l.next)), 0
 }
 
 // send returns false if the dispatch rate holds the entry back.

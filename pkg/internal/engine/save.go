@@ -43,19 +43,26 @@ type changes struct {
 	subscriptions map[*sub]subscriptionRecord
 	dedup         *deduplication
 	marks         dedupRecord
+	buffer        *bufferChanges
 }
 
 // save writes what has changed in the topics, in one commit.
-func (e *Engine) save(topics []*topic) error {
+func (e *Engine) save(topics []*topic) error { return e.saveWith(topics, nil) }
+
+// saveWith adds more to that commit.
+func (e *Engine) saveWith(topics []*topic, more func(*storage.Tx) error) error {
 	e.saveMu.Lock()
 	defer e.saveMu.Unlock()
-	if !slices.ContainsFunc(topics, (*topic).hasUnsaved) {
+	if more == nil && !slices.ContainsFunc(topics, (*topic).hasUnsaved) {
 		return nil
 	}
 	var all []changes
 	err := e.store.Update(func(tx *storage.Tx) error {
 		// They are taken within the transaction, so that no subscription is deleted and made again in between.
 		for _, t := range topics {
+			if !t.hasUnsaved() {
+				continue
+			}
 			c, err := t.takeChanges()
 			if all = append(all, c); err == nil {
 				err = c.write(tx)
@@ -64,7 +71,10 @@ func (e *Engine) save(topics []*topic) error {
 				return err
 			}
 		}
-		return nil
+		if more == nil {
+			return nil
+		}
+		return more(tx)
 	})
 	for _, c := range all {
 		c.settle(err == nil)
@@ -81,6 +91,12 @@ func (t *topic) hasUnsaved() bool {
 	return t.isUnsaved
 }
 
+func (t *topic) hasRetired() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.isRetired
+}
+
 func (t *topic) takeChanges() (c changes, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -92,13 +108,14 @@ func (t *topic) takeChanges() (c changes, err error) {
 	}
 	for _, s := range t.subscriptions {
 		if s.isUnsaved {
-			cursor, failure := s.core.Cursor().Save()
-			c.subscriptions[s], s.isUnsaved, err = subscriptionRecord{cursor, s.properties, s.replicated}, false, errors.Join(err, failure)
+			record, failure := s.record()
+			c.subscriptions[s], s.isUnsaved, err = record, false, errors.Join(err, failure)
 		}
 	}
 	if d := t.dedup; d != nil && d.isUnsaved {
 		c.dedup, c.marks, d.isUnsaved = d, dedupRecord{Upto: d.Upto, Marks: maps.Clone(d.Marks)}, false
 	}
+	c.buffer = t.txns.takeChanges()
 	return c, err
 }
 
@@ -116,6 +133,9 @@ func (c changes) write(tx *storage.Tx) (err error) {
 	if c.dedup != nil && dedupTable.Has(tx, key) {
 		err = errors.Join(err, dedupTable.Put(tx, key, c.marks))
 	}
+	if c.buffer != nil && topicTable.Has(tx, topicKey(c.topic.name)) {
+		err = errors.Join(err, c.buffer.write(tx, key))
+	}
 	return err
 }
 
@@ -124,6 +144,9 @@ func (c changes) settle(isSaved bool) {
 	t := c.topic
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if c.buffer != nil {
+		c.buffer.settle(t, isSaved)
+	}
 	if isSaved {
 		if c.dedup != nil {
 			c.dedup.savedUpto = c.marks.Upto

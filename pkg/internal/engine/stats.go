@@ -110,6 +110,9 @@ func (t *topic) liveStats(options StatsOptions, now time.Time) (stats TopicStats
 	if stats.Deduplication = "Disabled"; policy.Deduplication.Effective(t.rules.Layers) {
 		stats.Deduplication = "Enabled"
 	}
+	if b := t.txns; b != nil {
+		stats.OngoingTxnCount, stats.CommittedTxnCount, stats.AbortedTxnCount = int64(len(b.Open)), b.commits, b.aborts
+	}
 	stats.Compaction, stats.Publishers = t.compaction.stats, []api.PublisherStats{}
 	for _, name := range slices.Sorted(maps.Keys(t.producers)) {
 		if !options.ExcludePublishers && t.producers[name].origin == "" {

@@ -109,7 +109,7 @@ func (t *topic) draftSub(name string, start storage.Seq, options subOptions) (*s
 // addSubs stores new subscriptions in one commit, and then shows them.
 func (e *Engine) addSubs(subs ...*sub) error {
 	err := e.storeSubs(subs, func(tx *storage.Tx, s *sub, key string) error {
-		return subscriptionTable.Put(tx, key, subscriptionRecord{subscription.SavedCursor{Start: s.core.Cursor().Start()}, s.properties, s.replicated})
+		return subscriptionTable.Put(tx, key, subscriptionRecord{subscription.SavedCursor{Start: s.core.Cursor().Start()}, s.properties, s.replicated, nil})
 	})
 	if err != nil {
 		return fmt.Errorf("create subscription: %w", err)

@@ -15,12 +15,12 @@ import (
 
 // topic is a loaded topic.
 type topic struct {
-	engine    *Engine
-	name      names.Topic
-	partition int             // -1 if it is no partition
-	stream    *storage.Stream // nil if it is non-persistent
-	view      atomic.Pointer[compactedView]
-	loadedAt  time.Time
+	engine               *Engine
+	name                 names.Topic
+	partition            int             // -1 if it is no partition
+	stream               *storage.Stream // nil if it is non-persistent
+	view                 atomic.Pointer[compactedView]
+	loadedAt, restoredAt time.Time
 
 	isQuotaChecked bool // Engine.mu guards it.
 
@@ -34,6 +34,7 @@ type topic struct {
 	subscriptions map[string]*sub
 	replicators   map[string]*replicator // by cluster; it changes only while Engine.mu is held as well
 	dedup         *deduplication         // nil while it is off
+	txns          *txnBuffer             // nil until a transaction has used it
 	compaction    compaction
 	lastActive    time.Time
 	isUnsaved     bool
@@ -78,6 +79,7 @@ func (e *Engine) openTopic(name names.Topic) (*topic, error) {
 		retire(t)
 		return nil, fmt.Errorf("load %s: %w", name, err)
 	}
+	t.restoredAt = e.now()
 	t.catchUp()
 	return t, nil
 }
@@ -89,6 +91,7 @@ func (t *topic) restore(records map[string]subscriptionRecord) (err error) {
 	if t.stream, err = t.engine.store.Stream(t.record.Stream); err != nil {
 		return err
 	}
+	t.isUnsaved = true // So nothing lists it for saving while it is half restored.
 	for name, record := range records {
 		cursor, err := record.Cursor.Restore()
 		if err != nil {
@@ -100,8 +103,21 @@ func (t *topic) restore(records map[string]subscriptionRecord) (err error) {
 		s := t.newSub(name, cursor, true)
 		s.properties, s.replicated = record.Properties, record.Replicated
 		t.subscriptions[name] = s
+		if err := s.restoreClaims(record.Claims); err != nil {
+			return fmt.Errorf("subscription %s: %w", name, err)
+		}
 	}
-	return errors.Join(t.restoreView(), t.restoreDedup())
+	if err := errors.Join(t.restoreView(), t.restoreDedup(), t.restoreBuffer()); err != nil {
+		return err
+	}
+	isChanged := t.dedup != nil && t.dedup.isUnsaved || t.txns != nil && t.txns.isUnsaved
+	for _, s := range t.subscriptions {
+		isChanged = isChanged || s.isUnsaved
+	}
+	if t.isUnsaved = false; isChanged {
+		t.markUnsaved()
+	}
+	return nil
 }
 
 // close sends the topic's clients away to look it up again, and waits for the appends that it has accepted.

@@ -104,6 +104,9 @@ type Broker struct {
 	ReplicationQueue int32  `key:"replicationProducerQueueSize" default:"1000" min:"1" dynamic:"true"`
 	ReplicationStart string `key:"replicationStartAt" default:"latest" oneof:"latest,earliest" dynamic:"true"`
 
+	Transactions bool  `key:"transactionCoordinatorEnabled"`
+	MaxOpenTxns  int32 `key:"maxActiveTransactionsPerCoordinator" min:"0"`
+
 	Deduplication            bool  `key:"brokerDeduplicationEnabled"`
 	DeduplicationIdleMinutes int32 `key:"brokerDeduplicationProducerInactivityTimeoutMinutes" default:"360" min:"1"`
 	EncryptionRequired       bool  `key:"encryptionRequireOnProducer"`

@@ -29,7 +29,6 @@ func missingFeatures() []missingFeature {
 		{"grants on missing topics", false, map[string]string{"allowAclChangesOnNonExistentTopics": "false"}},
 		{"advertised listeners", false, map[string]string{"advertisedListeners": "", "internalListenerName": ""}},
 		{"the HAProxy protocol", false, map[string]string{"haProxyProtocolEnabled": "false", "webServiceHaProxyProtocolEnabled": "false"}},
-		{"transactions", false, map[string]string{"transactionCoordinatorEnabled": "false"}},
 		{"a functions worker", false, map[string]string{"functionsWorkerEnabled": "false", "enablePackagesManagement": "false"}},
 		{"offloading", false, map[string]string{"managedLedgerOffloadDriver": ""}},
 		{"protocol handlers or servlets", false, map[string]string{"messagingProtocols": "", "additionalServlets": ""}},

@@ -158,7 +158,7 @@ func (s *Store) replay(at seglog.Location, body []byte, flaw seglog.Flaw) error 
 		return fmt.Errorf("%w: stream %d has entry %d where %d belongs", ErrCorrupt, head.stream, head.seq, end)
 	}
 	if flaw != seglog.Intact { // It keeps its place, and reading it fails.
-		s.options.Logger.Error("a stored entry is damaged", "topic", stream.owner, "entry", head.id.String(), "at", at.Position.String())
+		s.options.Logger.Error("a stored entry is damaged", "topic", stream.owner, "entry", head.id.String(), "at", at.String())
 	}
 	s.nextLedger.Store(max(s.nextLedger.Load(), head.id.Ledger+1))
 	s.publish(stream, head, at)

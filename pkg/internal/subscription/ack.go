@@ -3,7 +3,14 @@ package subscription
 // Ack acknowledges an entry, or the part of a batch that a set leaves out. It returns how many messages that was,
 // as far as the subscription knows. Any consumer may acknowledge any entry.
 func (s *Subscription) Ack(seq Seq, set AckSet) int64 {
-	if s.cursor.IsAcked(seq) || len(set) > 0 && !s.config.BatchIndexAcks {
+	if len(set) > 0 && !s.config.BatchIndexAcks {
+		return 0
+	}
+	return s.ack(seq, set)
+}
+
+func (s *Subscription) ack(seq Seq, set AckSet) int64 {
+	if s.cursor.IsAcked(seq) {
 		return 0
 	}
 	left := 0

@@ -25,6 +25,21 @@ func (a AckSet) Count() (count int) {
 	return count
 }
 
+// Has reports whether a message is not yet acknowledged.
+func (a AckSet) Has(index int) bool { return index/64 < len(a) && a[index/64]>>(index%64)&1 == 1 }
+
+// and returns a new set of the messages that both leave. The other may be nil, which leaves all.
+func (a AckSet) and(other AckSet) AckSet {
+	left := slices.Clone(a)
+	if other != nil {
+		left = left[:min(len(left), len(other))]
+		for i := range left {
+			left[i] &= other[i]
+		}
+	}
+	return left
+}
+
 // Cursor is which entries a subscription has acknowledged.
 type Cursor struct {
 	start   Seq               // The first entry that is not acknowledged.
@@ -137,13 +152,7 @@ func (c *Cursor) advance(to Seq) {
 
 // ackPart acknowledges the messages whose bits are 0, and returns how many of the batch are left.
 func (c *Cursor) ackPart(seq Seq, set AckSet) int {
-	left := slices.Clone(set)
-	if earlier, ok := c.batches[seq]; ok {
-		left = left[:min(len(left), len(earlier))]
-		for i := range left {
-			left[i] &= earlier[i]
-		}
-	}
+	left := set.and(c.batches[seq])
 	c.batches[seq] = left
 	return left.Count()
 }

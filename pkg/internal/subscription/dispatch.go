@@ -11,7 +11,7 @@ type Plan struct {
 }
 
 // Plan returns false if there is nothing to do until something changes or WakeAt comes.
-// The topic's stored entries end before end.
+// The entries that may be delivered end before end.
 func (s *Subscription) Plan(end Seq, most int, now int64) (Plan, bool) {
 	if s.mode == nil {
 		return Plan{}, false
@@ -70,7 +70,7 @@ func (s *Subscription) WakeAt() int64 {
 
 // send charges permits by the message, and returns how many it charged.
 func (s *Subscription) send(c *Consumer, delivery Delivery) int64 {
-	delivery.AckSet = s.cursor.batches[delivery.Seq]
+	delivery.AckSet, _ = s.unclaimed(delivery.Seq)
 	messages := int64(delivery.Unacked())
 	c.permits -= messages
 	c.Sink.Deliver(delivery)

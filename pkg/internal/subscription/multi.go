@@ -44,6 +44,7 @@ type multi struct {
 	replayLanes  map[Seq]laneID // Only for the entries that have one.
 	lanes        map[laneID]*lane
 	delayed      delayHeap
+	aside        map[Seq]laneID // The entries that transactions have claimed.
 	redeliveries map[Seq]uint32
 
 	unacked int64
@@ -58,7 +59,7 @@ type multi struct {
 func newMulti(s *Subscription, first *Consumer) *multi {
 	m := &multi{
 		Subscription: s, pending: map[Seq]pendingEntry{}, replay: roaring64.New(), replayLanes: map[Seq]laneID{},
-		lanes: map[laneID]*lane{}, redeliveries: map[Seq]uint32{}, turn: -1,
+		lanes: map[laneID]*lane{}, aside: map[Seq]laneID{}, redeliveries: map[Seq]uint32{}, turn: -1,
 	}
 	if first.Type == api.KeyShared {
 		m.slots, m.outOfOrder = newSlotOwners(s.config, first.Keys), first.Keys.OutOfOrder
@@ -205,6 +206,10 @@ func (m *multi) laneOf(entry Entry) laneID {
 
 func (m *multi) offer(entry Entry, isReplay bool, now int64) bool {
 	id := m.laneOf(entry)
+	if m.isClaimed(entry.Seq) {
+		m.setAside(entry.Seq, id)
+		return true
+	}
 	if !isReplay {
 		if m.paused {
 			return false
@@ -265,6 +270,7 @@ func (m *multi) acked(seq Seq, left int64) int64 {
 	p, isPending := m.pending[seq]
 	if left == 0 {
 		delete(m.redeliveries, seq)
+		delete(m.aside, seq)
 		m.dequeue(seq)
 		m.release(seq)
 		return max(int64(p.messages), 1)
@@ -280,6 +286,11 @@ func (m *multi) acked(seq Seq, left int64) int64 {
 
 func (m *multi) ackedBefore(end Seq) {
 	for seq := range m.pending {
+		if seq < end {
+			m.acked(seq, 0)
+		}
+	}
+	for seq := range m.aside {
 		if seq < end {
 			m.acked(seq, 0)
 		}

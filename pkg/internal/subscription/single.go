@@ -84,6 +84,9 @@ func (s *single) plan(most int, now int64) (Plan, bool) {
 }
 
 func (s *single) offer(entry Entry, _ bool, _ int64) bool {
+	if s.isClaimed(entry.Seq) {
+		return true
+	}
 	if ranges := s.active.Keys.Ranges; len(ranges) > 0 && s.active.Type == api.Exclusive {
 		slot := rangeSlot(entry.StickyKey())
 		if !slices.ContainsFunc(ranges, func(r Range) bool { return r.Start <= slot && slot <= r.End }) {

@@ -6,7 +6,7 @@
 // Invariants:
 //   - An entry that is acknowledged is never delivered again, until Reset.
 //   - On Shared and Key_Shared, each entry before the read position is acknowledged, or is exactly one of:
-//     pending on a consumer, waiting for replay, or delayed.
+//     pending on a consumer, waiting for replay, delayed, or set aside for a transaction.
 //   - The entries of a lane (a Key_Shared slot, or the chunks of one message) are pending on one consumer at most,
 //     and none overtakes an earlier one that waits for replay.
 package subscription
@@ -53,6 +53,7 @@ type Subscription struct {
 	config    Config
 	limits    Limits
 	cursor    *Cursor
+	claims    map[api.TxnID]*claim
 	consumers []*Consumer
 	// mode is nil while no consumer is attached.
 	mode mode

@@ -81,6 +81,25 @@ func (m *multi) requeue(seq Seq) {
 	m.enqueue(seq, id)
 }
 
+func (m *multi) setAside(seq Seq, id laneID) {
+	m.dequeue(seq)
+	m.release(seq)
+	m.aside[seq] = id
+}
+
+// bringBack puts in replay an entry of which a transaction has given up all or part.
+func (m *multi) bringBack(seq Seq) {
+	if id, isAside := m.aside[seq]; isAside {
+		delete(m.aside, seq)
+		m.enqueue(seq, id)
+	} else if _, isPending := m.pending[seq]; isPending {
+		m.requeue(seq)
+	} else {
+		return
+	}
+	m.redeliveries[seq]++
+}
+
 func (m *multi) isDraining(id laneID) bool {
 	l := m.lanes[id]
 	return m.slots != nil && !m.outOfOrder && l != nil && l.holder != nil && l.holder != m.slots.owner(int(id))

@@ -33,13 +33,13 @@ func ReplicatorOrigin(producer string) string {
 // IsFor reports whether the entry should be replicated to a cluster. One that came from another never is, so there are no loops.
 func (e Entry) IsFor(cluster string) bool {
 	m := e.Metadata
-	return m.ReplicatedFrom == nil && m.MarkerType == nil && (len(m.ReplicateTo) == 0 || slices.Contains(m.ReplicateTo, cluster))
+	return m != nil && m.ReplicatedFrom == nil && m.MarkerType == nil && (len(m.ReplicateTo) == 0 || slices.Contains(m.ReplicateTo, cluster))
 }
 
 // Replica returns the entry as another cluster gets it, whose number for its schema may differ.
 func (e Entry) Replica(from string, id api.MessageID, schemaVersion []byte) (Entry, error) {
 	m := proto.CloneOf(e.Metadata)
-	m.ReplicatedFrom, m.SchemaVersion = &from, schemaVersion
+	m.ReplicatedFrom, m.SchemaVersion, m.TxnidMostBits, m.TxnidLeastBits = &from, schemaVersion, nil, nil
 	m.Properties = slices.DeleteFunc(m.Properties, func(pair *pb.KeyValue) bool { return pair.GetKey() == sourceProperty })
 	m.Properties = append(m.Properties, &pb.KeyValue{Key: new(sourceProperty), Value: new(fmt.Sprintf("%d:%d", id.Ledger, id.Entry))})
 	return NewEntry(m, e.Payload)

@@ -69,6 +69,8 @@ func sample(kind pb.BaseCommand_Type) *pb.BaseCommand {
 	switch kind {
 	case pb.BaseCommand_ACK:
 		command.Ack.RequestId = new(uint64(1))
+	case pb.BaseCommand_END_TXN:
+		command.EndTxn.TxnAction = pb.TxnAction_ABORT.Enum()
 	case pb.BaseCommand_SEEK:
 		command.Seek.MessagePublishTime = new(uint64(1))
 	case pb.BaseCommand_WATCH_TOPIC_LIST:
@@ -166,6 +168,8 @@ func TestEveryCommandAnswersEachRoleAsItsGrantsSay(t *testing.T) {
 		pb.BaseCommand_CLOSE_CONSUMER: {want: anyone},
 
 		pb.BaseCommand_TC_CLIENT_CONNECT_REQUEST: {want: unavailable}, pb.BaseCommand_NEW_TXN: {want: unavailable},
+		// TestATransactionReachesOnlyWhatItsRoleMay has transactions on.
+		pb.BaseCommand_ADD_PARTITION_TO_TXN: {want: unavailable}, pb.BaseCommand_ADD_SUBSCRIPTION_TO_TXN: {want: unavailable}, pb.BaseCommand_END_TXN: {want: unavailable},
 	}
 	s := startSecured(t)
 	for number := range pb.BaseCommand_Type_name {

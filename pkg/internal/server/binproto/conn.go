@@ -218,7 +218,7 @@ func (c *conn) handle(frame wire.Frame) error {
 	case pb.BaseCommand_CLOSE_CONSUMER:
 		c.closeConsumer(command.CloseConsumer)
 	default:
-		return c.refuseTransaction(command)
+		return c.coordinate(command)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package binproto
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
@@ -24,23 +23,6 @@ func (c *conn) connect(request *pb.CommandConnect) {
 			SupportsReplDedupByLidAndEid: new(true),
 		},
 	}})
-}
-
-func transactionsOff() error {
-	return &engine.Refusal{Code: pb.ServerError_NotAllowedError, Message: "Transactions are not enabled."}
-}
-
-// refuseTransaction answers the commands with which a client starts to use transactions. Any other is unknown here.
-func (c *conn) refuseTransaction(command *pb.BaseCommand) error {
-	switch command.GetType() {
-	case pb.BaseCommand_TC_CLIENT_CONNECT_REQUEST:
-		c.reply(command.TcClientConnectRequest.GetRequestId(), transactionsOff())
-	case pb.BaseCommand_NEW_TXN:
-		c.reply(command.NewTxn.GetRequestId(), transactionsOff())
-	default:
-		return fmt.Errorf("%w: the broker does not take %s", errViolation, command.GetType())
-	}
-	return nil
 }
 
 // displacing tries once more if the attempt was refused for a client that turns out to be gone.

@@ -22,21 +22,30 @@ func (c *conn) flow(request *pb.CommandFlow) error {
 }
 
 func position(id *pb.MessageIdData) engine.Position {
-	return engine.Position{ID: messageID(id), AckSet: id.AckSet[:min(len(id.AckSet), wire.MaxBatchMessages/64)]}
+	return engine.Position{ID: messageID(id), AckSet: id.AckSet[:min(len(id.AckSet), wire.MaxBatchMessages/64)], BatchSize: int(min(id.GetBatchSize(), wire.MaxBatchMessages))}
 }
 
 func (c *conn) ack(request *pb.CommandAck) {
+	positions, isCumulative := make([]engine.Position, len(request.MessageId)), request.GetAckType() == pb.CommandAck_Cumulative
+	for i, id := range request.MessageId {
+		positions[i] = position(id)
+	}
 	consumer, err := c.consumer(request.GetConsumerId())
-	if err == nil && request.TxnidMostBits != nil {
-		err = transactionsOff()
+	switch txn := wire.TxnOf(request.TxnidMostBits, request.TxnidLeastBits); {
+	case err != nil:
+		c.answerAck(request, err)
+	case txn == nil:
+		c.answerAck(request, consumer.Ack(positions, isCumulative))
+	default:
+		c.out.addPending(1, 0)
+		consumer.AckIn(*txn, positions, isCumulative, func(err error) {
+			c.answerAck(request, err)
+			c.out.addPending(-1, 0)
+		})
 	}
-	if err == nil {
-		positions := make([]engine.Position, len(request.MessageId))
-		for i, id := range request.MessageId {
-			positions[i] = position(id)
-		}
-		err = consumer.Ack(positions, request.GetAckType() == pb.CommandAck_Cumulative)
-	}
+}
+
+func (c *conn) answerAck(request *pb.CommandAck, err error) {
 	if request.RequestId == nil {
 		return
 	}

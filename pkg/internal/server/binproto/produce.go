@@ -110,8 +110,6 @@ func (c *conn) publish(request *pb.CommandSend, data []byte) error {
 		err = &engine.Refusal{Code: pb.ServerError_ChecksumError, Message: "Checksum failed on the broker"}
 	case err != nil:
 		return err
-	case request.TxnidMostBits != nil:
-		err = transactionsOff()
 	}
 	for wait := p.Throttle(); wait > 0 && c.pause(min(wait, throttleStep)); {
 		wait = p.Throttle()
@@ -128,7 +126,12 @@ func (c *conn) publish(request *pb.CommandSend, data []byte) error {
 		p.Reject(err, receipt)
 		return nil
 	}
-	if err = p.Publish(entry, receipt); err != nil {
+	if txn := wire.TxnOf(request.TxnidMostBits, request.TxnidLeastBits); txn != nil {
+		err = p.PublishIn(*txn, entry, receipt)
+	} else {
+		err = p.Publish(entry, receipt)
+	}
+	if err != nil {
 		c.out.addPending(-1, -size)
 	}
 	if errors.Is(err, engine.ErrDisconnected) {

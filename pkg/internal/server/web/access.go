@@ -20,7 +20,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, err
 	}
 	if missing != nil {
-		return nil, cmp.Or(refuseMissingFeature(r), missing)
+		return nil, cmp.Or(s.refuseMissingFeature(r), missing)
 	}
 	request := &request{Request: r, response: w, params: params, client: client}
 	if err := s.Guard.Check(client, found.rule, s.resource(request, found.pattern)); err != nil {

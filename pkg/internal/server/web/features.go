@@ -12,7 +12,7 @@ import (
 const maxUpload = 1 << 30
 
 // refuseMissingFeature answers every route of a feature as Pulsar does while that is off. It is nil for any other path.
-func refuseMissingFeature(r *http.Request) (refusal error) {
+func (s *Server) refuseMissingFeature(r *http.Request) (refusal error) {
 	path, isAdmin := strings.CutPrefix(r.URL.Path, "/admin/")
 	feature, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(path, "v2/"), "v3/"), "/")
 	if !isAdmin {
@@ -24,7 +24,10 @@ func refuseMissingFeature(r *http.Request) (refusal error) {
 	case "packages":
 		refusal = api.Refuse(http.StatusServiceUnavailable, "Package Management Service is not enabled in the broker.")
 	case "transactions":
-		refusal = api.Refuse(http.StatusServiceUnavailable, "This Broker is not configured with transactionCoordinatorEnabled=true.")
+		if s.Engine.Settings().Transactions {
+			return nil
+		}
+		refusal = transactionsOff()
 	default:
 		return nil
 	}

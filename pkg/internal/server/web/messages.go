@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -20,21 +21,21 @@ import (
 )
 
 func (s *Server) mountMessages() {
-	s.onTopic("GET /subscription/{subscription}/position/{position}", auth.PeekMessages, showing(func(r *request, topic names.Topic) (engine.Entry, error) {
+	s.onTopic("GET /subscription/{subscription}/position/{position}", auth.PeekMessages, s.showing(func(r *request, topic names.Topic) (engine.Entry, error) {
 		position, err := r.intParam("position")
 		if err != nil {
 			return engine.Entry{}, err
 		}
 		return s.Engine.Peek(topic, r.subscription(), position)
 	}))
-	s.onTopic("GET /examinemessage", auth.PeekMessages, showing(func(r *request, topic names.Topic) (engine.Entry, error) {
+	s.onTopic("GET /examinemessage", auth.PeekMessages, s.showing(func(r *request, topic names.Topic) (engine.Entry, error) {
 		position, err := strconv.ParseInt(cmp.Or(r.query("messagePosition"), "1"), 10, 64)
 		if err != nil {
 			return engine.Entry{}, api.Refuse(http.StatusBadRequest, "The messagePosition is not a whole number: %q", r.query("messagePosition"))
 		}
 		return s.Engine.Examine(topic, r.query("initialPosition") == "earliest", position)
 	}))
-	s.onTopic("GET /ledger/{ledger}/entry/{entry}", auth.PeekMessages, showing(func(r *request, topic names.Topic) (engine.Entry, error) {
+	s.onTopic("GET /ledger/{ledger}/entry/{entry}", auth.PeekMessages, s.showing(func(r *request, topic names.Topic) (engine.Entry, error) {
 		ledger, ledgerErr := r.intParam("ledger")
 		entry, entryErr := r.intParam("entry")
 		if err := cmp.Or(ledgerErr, entryErr); err != nil {
@@ -70,7 +71,7 @@ func fromID(handle func(*request, names.Topic, api.MessageID) (any, error)) func
 }
 
 // showing answers with an entry's payload, uncompressed, and its metadata in headers.
-func showing(find func(*request, names.Topic) (engine.Entry, error)) func(*request, names.Topic) (any, error) {
+func (s *Server) showing(find func(*request, names.Topic) (engine.Entry, error)) func(*request, names.Topic) (any, error) {
 	return func(r *request, topic names.Topic) (any, error) {
 		entry, err := find(r, topic)
 		if err != nil {
@@ -82,7 +83,12 @@ func showing(find func(*request, names.Topic) (engine.Entry, error)) func(*reque
 				return nil, api.Invalid("The message %s cannot be shown: %v", entry.ID, err)
 			}
 		}
-		return text(payload), describe(messageHeaders(r.response.Header()), entry)
+		isAborted, isUncommitted, err := s.Engine.Visibility(topic, entry)
+		h := messageHeaders(r.response.Header())
+		if h.add("txn-uncommitted", isUncommitted); entry.Txn() != nil {
+			h.add("txn-aborted", isAborted)
+		}
+		return text(payload), errors.Join(err, describe(h, entry))
 	}
 }
 
@@ -121,7 +127,6 @@ func describe(h messageHeaders, entry engine.Entry) error {
 	m := entry.Metadata
 	h.add("Message-ID", entry.ID)
 	h.add("Is-Encrypted", len(m.EncryptionKeys) > 0)
-	h.add("txn-uncommitted", false)
 	addTime(h, "publish-time", m.PublishTime)
 	addTime(h, "event-time", m.EventTime)
 	addTime(h, "deliver-at-time", m.DeliverAtTime)
@@ -141,7 +146,11 @@ func describe(h messageHeaders, entry engine.Entry) error {
 	} {
 		addIfSet(h, name, value)
 	}
-	addIfSet(h, "sequence-id", m.SequenceId)
+	if m.SequenceId != nil {
+		h.add("sequence-id", int64(m.GetSequenceId())) // A marker's is -1.
+	}
+	addIfSet(h, "txnid-most-bits", m.TxnidMostBits)
+	addIfSet(h, "txnid-least-bits", m.TxnidLeastBits)
 	addIfSet(h, "highest-sequence-id", m.HighestSequenceId)
 	addIfSet(h, "null-value", m.NullValue)
 	addIfSet(h, "null-partition-key", m.NullPartitionKey)

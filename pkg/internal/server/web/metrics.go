@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -89,7 +90,7 @@ func (s *Server) metrics(r *request) (any, error) {
 	e.add(cluster+label("system_topic", "false"), figures{"broker_in_bytes_total": all.bytesIn})
 	e.add(cluster+label("system_subscription", "false"), figures{"broker_out_bytes_total": all.bytesOut})
 	r.response.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	return streamed(e.write), err
+	return streamed(e.write), errors.Join(err, s.addTransactionMetrics(e, cluster))
 }
 
 // figures is the metrics that a topic and a namespace both have.

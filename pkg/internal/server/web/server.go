@@ -75,6 +75,7 @@ func (s *Server) mountAll() {
 	s.mountStats()
 	s.mountSchemas()
 	s.mountBackup()
+	s.mountTransactions()
 }
 
 // countConnection closes one too many before anything is read from it.
