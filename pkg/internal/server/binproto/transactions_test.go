@@ -25,7 +25,7 @@ func TestATransactionReachesOnlyWhatItsRoleMay(t *testing.T) {
 	for role, want := range map[string]string{"rival": "denied denied", "producer": "ok denied", "consumer": "denied ok", "boss": "ok ok", "root": "ok ok"} {
 		c := s.connect(role)
 		c.send(sample(pb.BaseCommand_NEW_TXN), nil)
-		number := c.expect(pb.BaseCommand_NEW_TXN_RESPONSE).NewTxnResponse.TxnidLeastBits
+		number := c.expect(pb.BaseCommand_NEW_TXN_RESPONSE).Command.NewTxnResponse.TxnidLeastBits
 		partition.AddPartitionToTxn.TxnidLeastBits, subscription.AddSubscriptionToTxn.TxnidLeastBits, end.EndTxn.TxnidLeastBits = number, number, number
 		if got := c.outcome(partition, true) + " " + c.outcome(subscription, true); got != want {
 			t.Errorf("%s adds a partition and a subscription: got %s, want %s", role, got, want)
