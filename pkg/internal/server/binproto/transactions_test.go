@@ -1,6 +1,7 @@
 package binproto_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -24,11 +25,18 @@ func TestATransactionReachesOnlyWhatItsRoleMay(t *testing.T) {
 	}
 	for role, want := range map[string]string{"rival": "denied denied", "producer": "ok denied", "consumer": "denied ok", "boss": "ok ok", "root": "ok ok"} {
 		c := s.connect(role)
-		c.send(sample(pb.BaseCommand_NEW_TXN), nil)
+		c.send(&pb.BaseCommand{Type: pb.BaseCommand_NEW_TXN.Enum(), NewTxn: &pb.CommandNewTxn{RequestId: new(uint64(1)), TxnTtlSeconds: new(uint64(3_600_000))}}, nil)
 		number := c.expect(pb.BaseCommand_NEW_TXN_RESPONSE).Command.NewTxnResponse.TxnidLeastBits
 		partition.AddPartitionToTxn.TxnidLeastBits, subscription.AddSubscriptionToTxn.TxnidLeastBits, end.EndTxn.TxnidLeastBits = number, number, number
 		if got := c.outcome(partition, true) + " " + c.outcome(subscription, true); got != want {
 			t.Errorf("%s adds a partition and a subscription: got %s, want %s", role, got, want)
+		}
+		for asker, isShown := range map[string]bool{"rival": false, "boss": role != "rival"} {
+			url := fmt.Sprint(s.broker.AdminURL(), "/admin/v3/transactions/transactionMetadata/0/", *number)
+			_, text := authtest.Request{Method: http.MethodGet, URL: url, Header: authtest.Bearer(asker)}.Do()
+			if strings.Contains(text, `"t":`) != isShown || strings.Contains(text, role) != (asker == role) {
+				t.Errorf("%s is shown this of the transaction of %s: %s", asker, role, text)
+			}
 		}
 		end.EndTxn.TxnAction = nil
 		if got := c.outcome(end, true); !strings.Contains(got, "neither COMMIT nor ABORT") {
@@ -47,9 +55,9 @@ func TestATransactionReachesOnlyWhatItsRoleMay(t *testing.T) {
 func TestTheRoutesOfTransactionsKeepTenantsApart(t *testing.T) {
 	s := startSecured(t, "transactionCoordinatorEnabled=true")
 	s.admin(http.MethodPut, "persistent/public/default/t/subscription/s", "")
-	const topic, onlyRoot, granted = "/public/default/t", "root", "producer consumer boss root"
+	const topic, onlyRoot, granted, anyRole = "/public/default/t", "root", "producer consumer boss root", "stranger rival producer consumer boss root"
 	for route, want := range map[string]string{
-		"GET coordinators": onlyRoot, "GET coordinatorStats": onlyRoot, "GET slowTransactions/1": onlyRoot, "GET transactionMetadata/0/0": onlyRoot,
+		"GET coordinators": anyRole, "GET coordinatorStats": anyRole, "GET slowTransactions/1": anyRole, "GET transactionMetadata/0/0": anyRole,
 		"POST abortTransaction/0/0": onlyRoot, "POST transactionCoordinator/replicas": onlyRoot, "GET coordinatorInternalStats/0": onlyRoot,
 		"GET transactionBufferInternalStats" + topic: onlyRoot, "GET pendingAckInternalStats" + topic + "/s": onlyRoot,
 		"GET transactionBufferStats" + topic: granted, "GET transactionInBufferStats" + topic + "/0/0": granted, "GET pendingAckStats" + topic + "/s": granted,

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"strconv"
 
@@ -10,14 +11,18 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
 
-// mountTransactions guards what Pulsar shows to any role: a coordinator knows the topics and owners of every tenant.
 func (s *Server) mountTransactions() {
 	const txn, topic = "/{most}/{least}", "/{tenant}/{namespace}/{topic}"
 	e := s.Engine
-	s.onTransactions("GET /coordinators", auth.SuperUser, s.coordinators)
-	s.onTransactions("GET /coordinatorStats", auth.SuperUser, s.coordinatorStats)
-	s.onTransactions("GET /slowTransactions/{timeout}", auth.SuperUser, s.slowTransactions)
-	s.onTransactions("GET /transactionMetadata"+txn, auth.SuperUser, withTxn(func(id api.TxnID) (any, error) { return e.Transaction(id) }))
+	s.onTransactions("GET /coordinators", auth.Authenticated, s.coordinators)
+	s.onTransactions("GET /coordinatorStats", auth.Authenticated, s.coordinatorStats)
+	s.onTransactions("GET /slowTransactions/{timeout}", auth.Authenticated, s.slowTransactions)
+	s.onTransactions("GET /transactionMetadata"+txn, auth.Authenticated, func(r *request) (any, error) {
+		return withTxn(func(id api.TxnID) (any, error) {
+			metadata, err := e.Transaction(id)
+			return s.shownTo(r.client, metadata), err
+		})(r)
+	})
 	s.onTransactions("POST /abortTransaction"+txn, auth.SuperUser, withTxn(func(id api.TxnID) (any, error) { return nil, e.AbortTxn(id) }))
 	s.onTransactions("POST /transactionCoordinator/replicas", auth.SuperUser, func(r *request) (any, error) {
 		var count int32
@@ -125,7 +130,26 @@ func (s *Server) slowTransactions(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Engine.Transactions(func(id api.TxnID, age int64) bool { return age >= limit && (only < 0 || id.Coordinator == only) })
+	all, err := s.Engine.Transactions(func(id api.TxnID, age int64) bool { return age >= limit && (only < 0 || id.Coordinator == only) })
+	for id, metadata := range all {
+		all[id] = s.shownTo(r.client, metadata)
+	}
+	return all, err
+}
+
+// shownTo leaves out the topics and the owner that are another tenant's business. Pulsar shows them to any role.
+func (s *Server) shownTo(who auth.Identity, txn api.TxnMetadata) api.TxnMetadata {
+	if who.Role == txn.Owner || s.Guard.Check(who, auth.SuperUser, auth.Resource{}) == nil {
+		return txn
+	}
+	isHidden := func(name string) bool {
+		topic, err := names.ParseTopic(name)
+		return err != nil || s.Guard.Check(who, auth.GetStats, auth.OnTopic(topic, "")) != nil
+	}
+	maps.DeleteFunc(txn.Produced, func(name string, _ api.TxnInBuffer) bool { return isHidden(name) })
+	maps.DeleteFunc(txn.Acked, func(name string, _ map[string]api.TxnInPendingAck) bool { return isHidden(name) })
+	txn.Owner = ""
+	return txn
 }
 
 func (s *Server) positionInPendingAck(r *request, topic names.Topic) (any, error) {
