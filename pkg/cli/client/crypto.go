@@ -1,7 +1,6 @@
 package client
 
 import (
-	"crypto/rsa"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
@@ -36,19 +35,12 @@ func encryption(name, location string) (*pulsar.ProducerEncryptionInfo, error) {
 	if name == "" || location == "" {
 		return nil, errors.New("encryption needs both --encryption-key-name and --encryption-key-value")
 	}
-	der, err := readKey(location)
+	key, err := readRSAKey(location, "public", x509.ParsePKCS1PublicKey, x509.ParsePKIXPublicKey)
 	if err != nil {
 		return nil, err
 	}
-	key, err := x509.ParsePKCS1PublicKey(der)
+	der, err := x509.MarshalPKIXPublicKey(key)
 	if err != nil {
-		parsed, _ := x509.ParsePKIXPublicKey(der) // What is no key at all is no RSA key either.
-		key, _ = parsed.(*rsa.PublicKey)
-	}
-	if key == nil {
-		return nil, errors.New("--encryption-key-value is not a public RSA key, the one kind that pulsar-client-go encrypts with")
-	}
-	if der, err = x509.MarshalPKIXPublicKey(key); err != nil {
 		return nil, err
 	}
 	return &pulsar.ProducerEncryptionInfo{Keys: []string{name}, KeyReader: keyReader(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))}, nil
@@ -62,20 +54,29 @@ func decryption(location, onFailure string) (*pulsar.MessageDecryptionInfo, erro
 	if location == "" {
 		return info, nil
 	}
+	key, err := readRSAKey(location, "private", x509.ParsePKCS1PrivateKey, x509.ParsePKCS8PrivateKey)
+	if err != nil {
+		return nil, err
+	}
+	info.KeyReader = keyReader(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))
+	return info, nil
+}
+
+// readRSAKey takes RSA's own form, or the one for any kind of key.
+func readRSAKey[K any](location, half string, parseRSA func([]byte) (*K, error), parseAny func([]byte) (any, error)) (*K, error) {
 	der, err := readKey(location)
 	if err != nil {
 		return nil, err
 	}
-	key, err := x509.ParsePKCS1PrivateKey(der)
+	key, err := parseRSA(der)
 	if err != nil {
-		parsed, _ := x509.ParsePKCS8PrivateKey(der) // What is no key at all is no RSA key either.
-		key, _ = parsed.(*rsa.PrivateKey)
+		parsed, _ := parseAny(der) // What is no key at all is no RSA key either.
+		key, _ = parsed.(*K)
 	}
 	if key == nil {
-		return nil, errors.New("--encryption-key-value is not a private RSA key, the one kind that pulsar-client-go decrypts with")
+		return nil, fmt.Errorf("--encryption-key-value is not a %s RSA key, the one kind that pulsar-client-go has", half)
 	}
-	info.KeyReader = keyReader(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))
-	return info, nil
+	return key, nil
 }
 
 // undecrypted hands encrypted messages over as they are.
