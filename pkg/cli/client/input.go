@@ -14,6 +14,7 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -112,6 +113,12 @@ type lineReader struct {
 // A read of stdin cannot be interrupted, so it may outlive the context until that returns.
 func (r *lineReader) run(ctx context.Context, groups chan<- []line) {
 	end := []byte(cmp.Or(r.delimiter, "\n"))
+	// PowerShell writes UTF-16. One byte must do to tell, since the first line may be shorter than a mark.
+	if first, err := r.source.Peek(1); r.delimiter == "" && len(first) == 1 && first[0] >= 0xFE {
+		r.source = bufio.NewReaderSize(conffile.Decoding(r.source), r.source.Size())
+	} else if len(first) == 0 && errors.Is(err, io.EOF) {
+		r.source.Reset(bytes.NewReader(nil)) // A terminal would be read again.
+	}
 	var group []line
 	for {
 		next := r.next(end)

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -116,12 +118,36 @@ func parseRecord(line []byte) (r record, err error) {
 		return r, fmt.Errorf("it is not JSON: %w", err)
 	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:
 		return r, errors.New("there is more after its JSON object")
+	case hasLoneSurrogate(line):
+		return r, errors.New("it has an escape for half a character, which UTF-8 cannot hold: put such bytes in valueBase64")
 	case (r.Value == nil) == (r.ValueBase64 == nil):
 		return r, errors.New("it needs one of value and valueBase64")
 	case r.Key != "" && r.KeyBase64 != nil, r.OrderingKey != "" && r.OrderingKeyBase64 != nil:
 		return r, errors.New("it has a key both as text and in base64")
 	}
 	return r, nil
+}
+
+// hasLoneSurrogate takes valid JSON. The decoder would put U+FFFD in the place of one, in silence.
+func hasLoneSurrogate(text []byte) bool {
+	unit := func() rune {
+		digits, ok := bytes.CutPrefix(text, []byte(`\u`))
+		if !ok {
+			return 0
+		}
+		number, _ := strconv.ParseUint(string(digits[:4]), 16, 16) // The decoder has checked them.
+		return rune(number)
+	}
+	for at := bytes.IndexByte(text, '\\'); at >= 0; at = bytes.IndexByte(text, '\\') {
+		text = text[at:]
+		if first := unit(); utf16.IsSurrogate(first) {
+			if text = text[len(`\ud800`):]; utf16.DecodeRune(first, unit()) == utf8.RuneError {
+				return true
+			}
+		}
+		text = text[2:]
+	}
+	return false
 }
 
 // fill lays the record over what the flags gave.
