@@ -26,7 +26,7 @@ func either(a, b cmdline.Flag) error {
 	return cmdline.Usagef("Need to specify either %s or %s", a.Describe().Name(), b.Describe().Name())
 }
 
-func positive[T int32 | int64](subject string) func(T) error {
+func positive[T ~int32 | ~int64](subject string) func(T) error {
 	return func(number T) error {
 		if number <= 0 {
 			return fmt.Errorf("%s should be more than 0", subject)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -23,21 +22,20 @@ type notYet struct{ error }
 func waitCommand() command {
 	drained := cmdline.New("--drained", "topic", "Wait instead until this topic's subscriptions have acknowledged all of its messages", parsePersistentTopic)
 	subscription := cmdline.String("-s,--subscription", "With --drained: only this subscription")
-	limit := cmdline.Seconds("--timeout", "How long to wait before failing").Default("60s").Check(positive[int64]("The timeout"))
+	limit := cmdline.Length("--timeout", "How long to wait before failing").Default("60s").Check(positive[time.Duration]("The timeout"))
 	return command{
 		Name: "wait", Short: "Wait until the broker is ready, or a backlog is drained", Flags: flags{drained, subscription, limit},
 		Example: "pulsar-admin wait --drained orders -s billing --timeout 2m",
 		Run: func(c *call) error {
-			patience := time.Duration(min(limit.Value, math.MaxInt32)) * time.Second
 			switch {
 			case drained.Given:
-				return c.await(patience, func(ctx context.Context, client *rest.Client) error {
+				return c.await(limit.Value, func(ctx context.Context, client *rest.Client) error {
 					return checkDrained(ctx, client, drained.Value, subscription)
 				})
 			case subscription.Given:
 				return cmdline.Usagef("--subscription needs --drained, which names its topic")
 			}
-			return c.await(patience, new(readiness).check)
+			return c.await(limit.Value, new(readiness).check)
 		},
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli/admin"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/client"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/daemon"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/internal/controlled"
@@ -69,7 +70,7 @@ func Setup(env *testscript.Env) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.WriteFile(path, fmt.Appendf(nil, "webServiceUrl=%s\nbrokerServiceUrl=%s\n%s", b.AdminURL, b.ServiceURL, own), 0o600)
+	return os.WriteFile(path, fmt.Appendf(nil, "webServiceUrl=%s\nbrokerServiceUrl=%s\n%s", b.AdminURL, b.ServiceURL, source.Text(own)), 0o600)
 }
 
 // Commands returns the controls of package pulsartest for Params.Cmds. Add your own to the map.
