@@ -158,7 +158,9 @@ func parseCodec(text string) (codec, error) {
 		return c, nil
 	}
 	c.schema = declared{info: &pulsar.SchemaInfo{Name: "client", Type: pulsar.AVRO, Schema: definition}}
-	c.fromText = func(text string) ([]byte, error) { return avroFromJSON(schema, text) }
+	if c.fromText, err = avroEncoder(definition); err != nil {
+		return codec{}, err
+	}
 	c.fromFile = func(data []byte) ([]byte, error) {
 		_, err := formatter{}.avro(schema, data)
 		return data, err

@@ -12,6 +12,8 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
 )
 
 func TestSplitIsJavas(t *testing.T) {
@@ -36,7 +38,7 @@ func TestKeysGoWhereJavaSendsThem(t *testing.T) {
 		key              string
 		partitions, want uint32
 	}{{"customer-42", 3, 1}, {"customer-42", 7, 6}, {"é世🎉", 7, 1}} {
-		if got := javaHash(c.key) % c.partitions; got != c.want {
+		if got := wire.JavaHash(c.key) % c.partitions; got != c.want {
 			t.Errorf("%q on %d partitions goes to %d, want %d", c.key, c.partitions, got, c.want)
 		}
 	}
@@ -52,6 +54,15 @@ func TestBytesThatAreNotText(t *testing.T) {
 	if got := hexDump(data); got != want {
 		t.Errorf("dump\n%s, want\n%s", got, want)
 	}
+}
+
+func avroFromJSON(t *testing.T, definition, text string) ([]byte, error) {
+	t.Helper()
+	encode, err := avroEncoder(definition)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return encode(text)
 }
 
 func TestAvro(t *testing.T) {
@@ -73,7 +84,7 @@ func TestAvro(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		data, err := avroFromJSON(schema, c.json)
+		data, err := avroFromJSON(t, c.schema, c.json)
 		if got := hex.EncodeToString(data); err != nil || got != c.binary {
 			t.Fatalf("%s as %s is %s, %v; want %s", c.json, c.schema, got, err, c.binary)
 		}
@@ -91,11 +102,7 @@ func TestAvroRefusesWhatDoesNotFit(t *testing.T) {
 		`"int"`: `2147483648`, `"long"`: `"1"`, `"string"`: `1`, `"bytes"`: `"世"`, `["null","int"]`: `1`, `["int"]`: `null`,
 		`{"type":"fixed","name":"F","size":2}`: `"a"`, `{"type":"enum","name":"E","symbols":["A"]}`: `"B"`, `"double"`: `{`,
 	} {
-		schema, err := parseAvro(definition)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if _, err := avroFromJSON(schema, text); err == nil {
+		if _, err := avroFromJSON(t, definition, text); err == nil {
 			t.Errorf("%s passes as %s", text, definition)
 		}
 	}

@@ -1,11 +1,11 @@
 package client
 
 import (
-	"math"
 	"math/rand/v2"
-	"unicode/utf16"
 
 	"github.com/apache/pulsar-client-go/pulsar"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
 )
 
 // router picks a key's partition as Pulsar's Java client does. Messages without a key take the partitions in turn, or all take one.
@@ -24,19 +24,11 @@ func newRouter(isSingle, isStable bool) *router {
 
 func (r *router) route(message *pulsar.ProducerMessage, topic pulsar.TopicMetadata) int {
 	if message.Key != "" {
-		return int(javaHash(message.Key) % topic.NumPartitions())
+		return int(wire.JavaHash(message.Key) % topic.NumPartitions())
 	}
 	partition := r.turn % uint64(topic.NumPartitions())
 	if !r.isSingle {
 		r.turn++
 	}
 	return int(partition)
-}
-
-func javaHash(key string) uint32 {
-	var hash uint32
-	for _, unit := range utf16.Encode([]rune(key)) {
-		hash = 31*hash + uint32(unit)
-	}
-	return hash & math.MaxInt32
 }

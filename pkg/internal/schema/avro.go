@@ -28,6 +28,7 @@ type avroType struct {
 	kind     string // One of the above, or a primitive's name.
 	fullName string
 	fields   []avroField
+	symbols  []string
 	children []*avroType // The branches of a union, or the one type that an array or a map holds.
 	// details is the rest that tells two types apart, such as the symbols, the size and the logical type.
 	details map[string]json.RawMessage
@@ -148,8 +149,7 @@ func (p *avroParser) parseNamed(t *avroType, namespace string) error {
 	p.named[t.fullName] = t
 	switch t.kind {
 	case avroEnum:
-		var symbols []string
-		if json.Unmarshal(t.details["symbols"], &symbols) != nil || symbols == nil {
+		if json.Unmarshal(t.details["symbols"], &t.symbols) != nil || t.symbols == nil {
 			return fmt.Errorf("the enum %s has no symbols", t.fullName)
 		}
 	case avroFixed:
