@@ -48,3 +48,14 @@ stop_broker() {
   [ ! -x "$DAEMON" ] || "$DAEMON" stop standalone -force >/dev/null
   if [ -n "${KEEP:-}" ]; then echo "The broker's files are in $PULSAR_HOME" >&2; else rm -rf "$PULSAR_HOME"; fi
 }
+
+# python_with REQUIREMENTS NAME installs those packages in the user's cache, once, and sets PYTHON.
+python_with() {
+  local venv=${XDG_CACHE_HOME:-$HOME/.cache}/pulsarkit-$2
+  if ! cmp -s "$1" "$venv/installed.txt"; then
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install -q --disable-pip-version-check -r "$1"
+    cp "$1" "$venv/installed.txt"
+  fi
+  PYTHON=$venv/bin/python
+}

@@ -77,6 +77,8 @@ const (
 	GetMetadata TopicOperation = "GET_METADATA"
 
 	Produce TopicOperation = "PRODUCE"
+	// Publish is Produce over REST, where Pulsar words the refusal otherwise.
+	Publish TopicOperation = "PUBLISH"
 
 	Consume          TopicOperation = "CONSUME"
 	Subscribe        TopicOperation = "SUBSCRIBE"
@@ -109,6 +111,8 @@ func (op TopicOperation) demands() []demand {
 		d.circle = producersAndConsumers
 	case Produce:
 		d.circle = producers
+	case Publish:
+		d.circle, d.reason = producers, "Unauthorized to produce to topic {topic}"
 	case Consume, Subscribe, Unsubscribe, GetSubscriptions, Skip, ExpireMessages, PeekMessages, ResetCursor, GetBacklogSize, GetReplicated, SetReplicated:
 		d.circle = consumers
 	}

@@ -100,6 +100,8 @@ type Broker struct {
 	PatternEvaluation       bool                   `key:"enableBrokerSideSubscriptionPatternEvaluation" default:"true"`
 	PatternMaxLength        int32                  `key:"subscriptionPatternMaxLength" default:"50" min:"0"`
 
+	WebSocket
+
 	BrokerClient
 	ReplicationQueue int32  `key:"replicationProducerQueueSize" default:"1000" min:"1" dynamic:"true"`
 	ReplicationStart string `key:"replicationStartAt" default:"latest" oneof:"latest,earliest" dynamic:"true"`

@@ -3,7 +3,6 @@ package binproto
 import (
 	"math"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
@@ -23,20 +22,6 @@ func (c *conn) connect(request *pb.CommandConnect) {
 			SupportsReplDedupByLidAndEid: new(true),
 		},
 	}})
-}
-
-// displacing tries once more if the attempt was refused for a client that turns out to be gone.
-func displacing[T any](attempt func() (T, error)) (T, error) {
-	result, err := attempt()
-	if err == nil {
-		return result, nil
-	}
-	for _, holder := range engine.AsRefusal(err).Holders {
-		if !holder.Probe() {
-			return attempt()
-		}
-	}
-	return result, err
 }
 
 func properties(pairs []*pb.KeyValue) map[string]string {

@@ -75,7 +75,7 @@ func (c *conn) openProducer(request *pb.CommandProducer) {
 	if request.TopicEpoch != nil {
 		spec.TopicEpoch = new(int64(request.GetTopicEpoch()))
 	}
-	opened, err := displacing(func() (*engine.Producer, error) { return c.Engine.OpenProducer(spec) })
+	opened, err := engine.Displacing(func() (*engine.Producer, error) { return c.Engine.OpenProducer(spec) })
 	if err != nil {
 		events.Refused(err)
 		return

@@ -73,7 +73,7 @@ func (c *conn) subscribe(request *pb.CommandSubscribe) {
 	spec, err := c.consumerSpec(request)
 	if err == nil {
 		var consumer *engine.Consumer
-		if consumer, err = displacing(func() (*engine.Consumer, error) { return c.Engine.Subscribe(spec) }); err == nil {
+		if consumer, err = engine.Displacing(func() (*engine.Consumer, error) { return c.Engine.Subscribe(spec) }); err == nil {
 			c.consumersMu.Lock()
 			c.consumers[id] = consumer
 			c.consumersMu.Unlock()

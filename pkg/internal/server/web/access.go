@@ -10,6 +10,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/server/ws"
 )
 
 // route is the only way to a handler. Whoever is not authenticated does not even learn which routes there are.
@@ -18,6 +19,9 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) (any, error) {
 	client, err := s.authenticate(w, r, found.rule)
 	if err != nil {
 		return nil, err
+	}
+	if strings.HasPrefix(r.URL.EscapedPath(), ws.Prefix) {
+		return nil, s.sockets.Serve(w, r, client)
 	}
 	if missing != nil {
 		return nil, cmp.Or(s.refuseMissingFeature(r), missing)

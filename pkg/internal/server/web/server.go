@@ -1,4 +1,4 @@
-// Package web serves Pulsar's admin REST API, and its lookups over HTTP.
+// Package web serves Pulsar's admin REST API, its lookups over HTTP and its publish routes. It passes WebSocket clients on to package ws.
 //
 // A handler returns a value and an error, and one adapter writes them as Pulsar would. A file has the routes of one noun.
 package web
@@ -17,6 +17,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/server/ws"
 )
 
 // Options configures a server.
@@ -35,6 +36,7 @@ type Options struct {
 type Server struct {
 	Options
 	routes  node
+	sockets *ws.Server
 	http    *http.Server
 	serving sync.WaitGroup
 	// handling is held for reading by each request, so that Close can wait for them all.
@@ -44,7 +46,7 @@ type Server struct {
 
 // Serve starts serving, and takes over the listener.
 func Serve(listener net.Listener, options Options) *Server {
-	s := &Server{Options: options}
+	s := &Server{Options: options, sockets: ws.NewServer(options.Engine, options.Guard, options.Logger)}
 	s.mountAll()
 	s.http = &http.Server{
 		Handler: s, ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
@@ -76,6 +78,7 @@ func (s *Server) mountAll() {
 	s.mountSchemas()
 	s.mountBackup()
 	s.mountTransactions()
+	s.mountPublish()
 }
 
 // countConnection closes one too many before anything is read from it.
@@ -92,6 +95,7 @@ func (s *Server) countConnection(conn net.Conn, state http.ConnState) {
 
 // Close stops reading, and answers every request that has been read.
 func (s *Server) Close() error {
+	s.sockets.Close()
 	// Shutdown also waits for clients that have connected and sent nothing, or that are slow to take their answers.
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
