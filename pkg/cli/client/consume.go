@@ -84,6 +84,9 @@ func (c *consuming) check() error {
 }
 
 func (c *consuming) prepare(name string) (err error) {
+	if err := c.refuseOnSockets(c.socketLacks(needing("cannot seek", c.from), needing("has no replicated subscriptions", c.isReplicated))...); err != nil {
+		return err
+	}
 	c.lastTime = c.until.Value
 	c.options = pulsar.ConsumerOptions{
 		SubscriptionName: c.name.Value, ReplicateSubscriptionState: c.isReplicated.Value, Decryption: c.decryption,
@@ -127,6 +130,9 @@ func (c *consuming) prepare(name string) (err error) {
 }
 
 func (c *consuming) consume(l *link) error {
+	if l.Client == nil {
+		return c.consumeSocket(l)
+	}
 	options := c.options
 	if !c.progress.isDurable && c.hasBegun {
 		options.SubscriptionInitialPosition = pulsar.SubscriptionPositionEarliest

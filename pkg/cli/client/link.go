@@ -28,7 +28,9 @@ var errMoved = errors.New("the process that held the data directory has ended")
 
 // link is one client of one broker.
 type link struct {
+	// Client is nil on a ws:// URL, where leave may close a connection at the end.
 	pulsar.Client
+	leave   func()
 	options pulsar.ClientOptions
 	tap     *tap
 	// lease is nil unless the broker is that of a data directory.
@@ -80,6 +82,11 @@ func (s *session) visit(ctx context.Context, work func(*link) error) (err error)
 		watcher.Go(func() { l.watchLease(dismiss, breakOff) })
 	}
 	l.tap = newTap(l.options, breakOff, s.warn)
+	if s.isOnSockets() {
+		l.leave = func() {}
+		defer func() { l.leave() }()
+		return work(l)
+	}
 	l.options.Logger, l.options.MetricsRegisterer, l.options.OperationTimeout = logger{tap: l.tap}, noMetrics{}, operationTimeout
 	if l.Client, err = pulsar.NewClient(l.options); err != nil {
 		return fmt.Errorf("cannot use the broker at %s: %w", l.options.URL, err)

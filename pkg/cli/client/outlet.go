@@ -56,6 +56,11 @@ func (r *receiving) text(l *link, message pulsar.Message, facts entryFacts) ([]b
 	case r.hideContent.Value:
 		return nil, nil
 	}
+	if m, ok := message.(*socketMessage); ok && r.hex.Value {
+		return []byte(hexDump(m.Payload()) + "\n"), nil
+	} else if ok {
+		return append(m.text, '\n'), nil
+	}
 	text, err := r.format.message(l, message)
 	if r.showMetadata.Value {
 		text = r.format.appendMetadata(text, message, facts)

@@ -86,6 +86,9 @@ func (s *session) produceCommand() *cmdline.Command {
 				return err
 			}
 			return s.counting(ctx, "produced", func() int64 { return p.sent }, func(ctx context.Context) error {
+				if err := s.refuseOnSockets(p.socketLacks()...); err != nil {
+					return err
+				}
 				if err := p.prepare(args[0], pieces); err != nil {
 					return err
 				}
@@ -216,6 +219,9 @@ func encodeAll(codec codec, pieces, files []string) (payloads [][]byte, err erro
 }
 
 func (p *producing) open(l *link) (pulsar.Producer, error) {
+	if l.Client == nil {
+		return p.openSocket(l)
+	}
 	producer, err := open(l, func() (pulsar.Producer, error) { return l.CreateProducer(p.options) })
 	if err != nil && p.options.Encryption != nil && strings.Contains(err.Error(), "Encryption is required") {
 		return nil, fmt.Errorf("%w: pulsar-client-go does not tell a broker that it encrypts, so it cannot write where that is required", err)
@@ -248,6 +254,9 @@ func (p *producing) send(l *link) error {
 		message := p.template
 		if message.Payload = p.payloads[p.sent%int64(len(p.payloads))]; message.Payload == nil {
 			message.Payload = []byte{} // nil would be sent as null.
+		}
+		if l.Client == nil {
+			message.Key = p.socketKey()
 		}
 		if _, err := producer.Send(l.usable, &message); err != nil {
 			if err = l.explain(err); errors.Is(err, errMoved) {

@@ -63,6 +63,9 @@ func (r *reading) check() error {
 }
 
 func (r *reading) prepare(name string) (err error) {
+	if err := r.refuseOnSockets(r.socketLacks()...); err != nil {
+		return err
+	}
 	// Messages that were sent in a row may or may not share a millisecond.
 	r.accepts, r.isMerged = r.selection.accepts, !r.isStable
 	if r.onUndecrypted.Value == "FAIL" {
@@ -106,6 +109,9 @@ func (r *reading) skipUndecrypted() {
 }
 
 func (r *reading) read(l *link) error {
+	if l.Client == nil {
+		return r.readSocket(l)
+	}
 	topics, err := r.partitions(l, r.topic, r.stopsAtEnd || r.selection.looksBack())
 	if err == nil && !r.hasBegun {
 		err = r.findStart(l, topics)

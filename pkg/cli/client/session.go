@@ -97,15 +97,13 @@ func (s *session) secure() error {
 		return err
 	}
 	switch scheme, _, _ := strings.Cut(options.URL, "://"); scheme {
-	case "pulsar", "http":
-	case "pulsar+ssl", "https":
+	case "pulsar", "http", "ws":
+	case "pulsar+ssl", "https", "wss":
 		if options.TLSConfig, err = credentials.TLSConfig(); err != nil {
 			return err
 		}
-	case "ws", "wss":
-		return fmt.Errorf("%s is a WebSocket address, which pulsar-client does not use: give the broker's pulsar:// or http:// address", options.URL)
 	default:
-		return fmt.Errorf("the URL %q is not of the form pulsar://host:port; the schemes are pulsar, pulsar+ssl, http and https", options.URL)
+		return fmt.Errorf("the URL %q is not of the form pulsar://host:port; the schemes are pulsar, pulsar+ssl, http, https, ws and wss", options.URL)
 	}
 	if credentials.Method != "" {
 		options.Authentication = &authentication{credentials: credentials}
