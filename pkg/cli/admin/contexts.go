@@ -11,6 +11,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/contexts"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
@@ -94,6 +95,7 @@ func setContextCommand(named target) command {
 			if err := cmp.Or(readParams(c, root.authParams), makeAbsolute(root.trustCerts, certificate, key), checkAddresses(root.url.Value, service.Value)); err != nil {
 				return err
 			}
+			root.authParams.Value = login.WithAbsolutePaths(root.authParams.Value)
 			return contexts.Change(c.session.Env, func(f *contexts.File) error {
 				context := f.FindOrAdd(c.args[0])
 				if use.Value {

@@ -54,7 +54,7 @@ func (c *call) await(patience time.Duration, check func(context.Context, *rest.C
 		if err = check(ctx, &own); err == nil {
 			return nil
 		}
-		if _, isEarly := errors.AsType[notYet](err); !isEarly && api.StatusOf(err) != 0 && api.StatusOf(err) < http.StatusInternalServerError {
+		if isFinal(err) {
 			return err
 		} else if ctx.Err() == nil {
 			last = err
@@ -71,6 +71,13 @@ func (c *call) await(patience time.Duration, check func(context.Context, *rest.C
 		case <-time.After(pause):
 		}
 	}
+}
+
+// isFinal is true of a refusal that waiting will not change.
+func isFinal(err error) bool {
+	_, isEarly := errors.AsType[notYet](err)
+	_, isDistrust := errors.AsType[rest.DistrustError](err)
+	return isDistrust || !isEarly && api.StatusOf(err) != 0 && api.StatusOf(err) < http.StatusInternalServerError
 }
 
 // namespacePatience is how long Apache's standalone may take over its namespaces. After that, pulsar/system must have been deleted.

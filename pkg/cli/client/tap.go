@@ -71,7 +71,8 @@ func (t *tap) hear(from logger, format string, args []any) {
 	case "Failed to connect to broker.", "Failed to configure TLS ":
 		t.cannotConnect(connectionError(from.address.String(), from.cause))
 	case "Failed to perform initial handshake":
-		t.cannotConnect(fmt.Errorf("%s does not answer as a Pulsar broker does; check the port, and whether it wants TLS: %w", from.address, from.cause))
+		t.cannotConnect(cmp.Or(rest.Distrust(from.address.String(), from.cause),
+			fmt.Errorf("%s does not answer as a Pulsar broker does; check the port, and whether it wants TLS: %w", from.address, from.cause)))
 	case "Failed to load auth credentials":
 		t.cannotConnect(fmt.Errorf("load the credentials: %w", from.cause))
 	case "Failed to establish connection with broker: '%s'":

@@ -28,9 +28,20 @@ func (d *daemon) status(f files) error {
 	}
 	d.say("%s is running as process %d", service, d.shownPID(pid))
 	if endpoint, ok := datadir.ReadEndpoint(f.home.DataDir()); ok && endpoint.PID == pid {
-		d.say("brokerServiceUrl=%s\nwebServiceUrl=%s", d.shownAddress(endpoint.ServiceURL), d.shownAddress(endpoint.AdminURL))
+		d.sayAddresses("brokerServiceUrl", endpoint.ServiceURL, endpoint.ServiceURLTLS, endpoint.ServiceTLSOnly)
+		d.sayAddresses("webServiceUrl", endpoint.AdminURL, endpoint.AdminURLTLS, endpoint.AdminTLSOnly)
 	}
 	return nil
+}
+
+// sayAddresses leaves out a plain one that only --embedded commands can use.
+func (d *daemon) sayAddresses(key, plain, secure string, isTLSOnly bool) {
+	if isTLSOnly {
+		plain, secure = secure, ""
+	}
+	if d.say("%s=%s", key, d.shownAddress(plain)); secure != "" {
+		d.say("%sTls=%s", key, d.shownAddress(secure))
+	}
 }
 
 func (d *daemon) stop(ctx context.Context, f files, force bool) error {

@@ -40,6 +40,12 @@ type Endpoint struct {
 	PID        int    `json:"pid"`
 	ServiceURL string `json:"serviceUrl"`
 	AdminURL   string `json:"adminUrl"`
+	// ServiceURLTLS and AdminURLTLS are those with TLS, if there are any.
+	ServiceURLTLS string `json:"serviceUrlTls,omitzero"`
+	AdminURLTLS   string `json:"adminUrlTls,omitzero"`
+	// These say that the plain address lets in only guests.
+	ServiceTLSOnly bool `json:"serviceTlsOnly,omitzero"`
+	AdminTLSOnly   bool `json:"adminTlsOnly,omitzero"`
 	// Token acts as a super user.
 	Token string `json:"token"`
 }

@@ -43,8 +43,6 @@ type Options struct {
 type Instance struct {
 	// Endpoint has the addresses by which this machine reaches it.
 	datadir.Endpoint
-	// ServiceURLTLS and AdminURLTLS are those with TLS, if there are any.
-	ServiceURLTLS, AdminURLTLS string
 
 	stop func() error
 }
@@ -79,10 +77,10 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 		return nil, errors.Join(err, service.close(), e.Close(), hold.Release())
 	}
 
-	i := &Instance{
-		Endpoint:      datadir.Endpoint{PID: os.Getpid(), ServiceURL: service.local, AdminURL: admin.local, Token: rand.Text()},
-		ServiceURLTLS: service.localTLS, AdminURLTLS: admin.localTLS,
-	}
+	i := &Instance{Endpoint: datadir.Endpoint{
+		PID: os.Getpid(), ServiceURL: service.local, AdminURL: admin.local, Token: rand.Text(),
+		ServiceURLTLS: service.localTLS, AdminURLTLS: admin.localTLS, ServiceTLSOnly: s.ServiceTLSOnly, AdminTLSOnly: s.WebTLSOnly,
+	}}
 	advertised := api.Lookup{
 		BrokerURL: service.advertised, NativeURL: service.advertised, HTTPURL: admin.advertised,
 		BrokerURLTLS: service.advertisedTLS, HTTPURLTLS: admin.advertisedTLS,

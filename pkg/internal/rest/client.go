@@ -189,6 +189,9 @@ func (c *Client) explain(method string, isConnected bool, err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return &UnreachableError{address, op.Err}
 	}
+	if distrust := Distrust(address, err); distrust != nil {
+		return distrust
+	}
 	if !isConnected {
 		return fmt.Errorf("cannot connect to %s: %w", address, err)
 	}
