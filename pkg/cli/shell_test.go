@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -90,6 +91,11 @@ func utilities() []utility {
 				lines = append(lines, fmt.Sprintln(i+1))
 			}
 			return lines
+		}},
+		{form: `curl\t-s\t--json\t([^\t]+)\t([^\t]+)$`, takesNoText: true, run: func(_ string, bodyAndURL, _ []string) []string {
+			response := must(http.Post(bodyAndURL[1], "application/json", strings.NewReader(bodyAndURL[0])))
+			defer response.Body.Close() //nolint:errcheck // It has been read.
+			return []string{string(must(io.ReadAll(response.Body))) + "\n"}
 		}},
 		{form: `mktemp\t-d$`, takesNoText: true, run: func(dir string, _, _ []string) []string { return []string{must(os.MkdirTemp(dir, "")) + "\n"} }},
 	}

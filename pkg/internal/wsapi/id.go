@@ -37,8 +37,7 @@ func (id ID) data() *pb.MessageIdData {
 		data.BatchIndex = &id.BatchIndex
 	}
 	if id.FirstChunk != nil {
-		data.BatchSize, data.FirstChunkMessageId = nil, EntryID(*id.FirstChunk, int(id.Partition)).data()
-		data.FirstChunkMessageId.BatchSize = nil
+		data.FirstChunkMessageId = EntryID(*id.FirstChunk, int(id.Partition)).data()
 	}
 	return data
 }

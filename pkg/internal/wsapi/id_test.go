@@ -9,7 +9,7 @@ import (
 
 // Apache Pulsar sent these.
 func TestAnIDIsSpeltAsPulsarSpellsIt(t *testing.T) {
-	for text, want := range map[string]string{"CAMQADAA": "3:0:-1", "CAwQABgBMAA=": "12:0:1", "CFcQACABMAI=": "87:0:-1:1"} {
+	for text, want := range map[string]string{"CAMQADAA": "3:0:-1", "CAwQABgBMAA=": "12:0:1", "CFcQACABMAI=": "87:0:-1:1", "CAYQAjAAOgYIBhAAMAA=": "6:2:-1"} {
 		if id, err := wsapi.ParseID(text); err != nil || id.String() != want || id.Encode() != text {
 			t.Errorf("%s is %s, %s, %v", text, id, id.Encode(), err)
 		}
