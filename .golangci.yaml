@@ -75,6 +75,12 @@ linters:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/instance, desc: *upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/output, desc: *upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: a server goes through the engine }
+        within-the-web-server:
+          files: ['**/pkg/internal/server/{ws,publish}/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server/web, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server/binproto, desc: it goes straight to the engine }
+            - { pkg: github.com/hamba/avro, desc: pulsar-admin would pay for it at start }
         engine:
           files: ['**/pkg/internal/engine/**', '!$test']
           deny:
@@ -86,7 +92,7 @@ linters:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog, desc: the engine never sees a file offset }
         parts:
           files:
-            - '**/pkg/internal/{api,cmdline,contexts,names,output,policy,rest,schema,settings,setup,suggest,storage,subscription,wire}/**'
+            - '**/pkg/internal/{api,cmdline,contexts,names,output,policy,rest,schema,settings,setup,suggest,storage,subscription,wire,wsapi}/**'
             - '!$test'
           deny:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/connect, desc: *upwards }

@@ -36,9 +36,10 @@ func (t *avroType) append(data []byte, value any) ([]byte, error) {
 	var ok bool
 	switch value := value.(type) {
 	case map[string]any:
-		if t.kind == avroRecord {
+		switch t.kind {
+		case avroRecord:
 			return t.appendFields(data, value)
-		} else if t.kind == avroMap {
+		case avroMap:
 			return t.appendMembers(data, value)
 		}
 	case []any:
