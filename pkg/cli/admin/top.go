@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"net/http"
 	"os"
 	"os/signal"
@@ -41,7 +40,7 @@ type load struct {
 
 func topCommand() command {
 	order := cmdline.Enum("--sort", "What comes first: the most of this, or the first name", "backlog", "in", "out", "storage", "consumers", "name").Default("backlog")
-	interval := cmdline.Seconds("--interval", "How often the view is renewed").Default("2s").Check(positive[int64]("The interval"))
+	interval := cmdline.Length("--interval", "How often the view is renewed").Default("2s").Check(positive[time.Duration]("The interval"))
 	once := cmdline.Bool("--once", "Print the table once, even on a terminal")
 	return command{
 		Name: "top", Short: "Show the rates, backlogs and consumers of a namespace's topics", On: onNamespace(), Flags: flags{order, interval, once},
@@ -51,7 +50,7 @@ func topCommand() command {
 			terminal, isFile := c.session.Stdout.(*os.File)
 			isTable := c.out.Format == "" || c.out.Format == output.Table
 			if isFile && isTable && !once.Value && !c.session.isStable && term.IsTerminal(int(terminal.Fd())) {
-				return watchLoads(c, order.Value, time.Duration(min(interval.Value, math.MaxInt32))*time.Second, func() (int, int) {
+				return watchLoads(c, order.Value, interval.Value, func() (int, int) {
 					width, height, _ := term.GetSize(int(terminal.Fd())) // Without a size nothing is cut off.
 					return width, height
 				})
