@@ -67,7 +67,7 @@ func (s *session) root() *cmdline.Command {
 }
 
 // rootCommands belong to no group.
-func rootCommands() []command { return append(setupCommands(), waitCommand()) }
+func rootCommands() []command { return append(setupCommands(), waitCommand(), migrateCommand()) }
 
 func groups() []group {
 	return []group{

@@ -136,6 +136,12 @@ func (c *Client) anyBroker(ctx context.Context) (conn *conn, err error) {
 	return nil, err
 }
 
+// Connect makes sure that a broker answers, and takes the credentials.
+func (c *Client) Connect(ctx context.Context) error {
+	_, err := c.anyBroker(ctx)
+	return err
+}
+
 // Partitions returns 0 for a topic that is not partitioned, and the refusal TopicNotFound for one that does not exist.
 func (c *Client) Partitions(ctx context.Context, topic names.Topic) (int, error) {
 	conn, err := c.anyBroker(ctx)

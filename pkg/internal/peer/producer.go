@@ -15,6 +15,9 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
+// ErrTooLarge marks an entry that was not sent.
+var ErrTooLarge = errors.New("an entry is larger than maxMessageSize")
+
 // ProducerOptions is what a producer asks for.
 type ProducerOptions struct {
 	Topic names.Topic
@@ -128,7 +131,7 @@ func (p *Producer) Send(ctx context.Context, entry wire.Entry, confirmed func(ap
 	}
 	if limit := p.conn.connected.GetMaxMessageSize(); limit > 0 && len(entry.Bytes) > int(limit)+wire.FrameOverhead/10*9 {
 		// The broker would close the connection, which other producers share, without a word.
-		p.fail(fmt.Errorf("an entry of %d bytes is larger than the maxMessageSize of %s, which is %d", entry.Size(), p.conn.route.address, limit))
+		p.fail(fmt.Errorf("%w: it has %d bytes, and that of %s is %d", ErrTooLarge, entry.Size(), p.conn.route.address, limit))
 		return context.Cause(p.ctx)
 	}
 	request := &pb.CommandSend{

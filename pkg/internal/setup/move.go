@@ -18,17 +18,17 @@ import (
 func ReadToMove(ctx context.Context, source, target *rest.Client, selected []string) (s *Setup, notes []string, err error) {
 	e, err := gather(ctx, source, selected)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, &Error{"on the source", err}
 	}
 	there, err := newReader(ctx, target)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, &Error{"on the target", err}
 	}
 	err = e.addParents(ctx, func(ctx context.Context, parent id) error {
 		if document, err := there.document(ctx, parent); document.Kind != output.Null || isDenied(err) {
 			return nil
 		} else if err != nil {
-			return err
+			return &Error{"on the target", err}
 		}
 		err := e.add(ctx, parent)
 		if isDenied(err) {
@@ -48,6 +48,14 @@ func ReadToMove(ctx context.Context, source, target *rest.Client, selected []str
 			}
 			if namesClusters(a) || a.policy == policy.Migrated {
 				delete(r.values, a.label())
+			}
+		}
+		if r.kind == Topic { // Without a value, it would suit a topic with any number.
+			r.values[partitions] = output.Number(r.values[partitions].Int())
+		}
+		for _, listed := range e.topics[r.namespace] {
+			if r.kind == Namespace && !r.isParent && listed.Topic != listed.Base() {
+				notes = append(notes, "the "+topicID(listed.Topic).String()+" is a partition that has outlived its topic, and is not copied")
 			}
 		}
 		for _, subscription := range r.subscriptions {

@@ -1,0 +1,38 @@
+package connect
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/contexts"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
+)
+
+// Other returns the settings for a second broker: an embedded one, a context's, or the one at a web address.
+// It has none of this one's credentials, which are not for another broker to see.
+func (c *Config) Other(env home.Env, contextOrURL, embedded *cmdline.Value[string]) (*Config, error) {
+	other := &Config{Home: c.Home, Compat: c.Compat, Stderr: c.Stderr, file: c.file}
+	switch {
+	case embedded.Given && contextOrURL.Given:
+		return nil, cmdline.Usagef("%s and %s name two brokers: give one of them", embedded.Name(), contextOrURL.Name())
+	case embedded.Given && embedded.Value == "":
+		return nil, cmdline.Usagef("%s= names no directory", embedded.Name())
+	case embedded.Given && embedded.Value == defaultDir:
+		other.EmbeddedDir = cmp.Or(env.Get("PULSAR_EMBEDDED"), c.Home.DataDir())
+	case embedded.Given:
+		other.EmbeddedDir = embedded.Value
+	case strings.Contains(contextOrURL.Value, "://"):
+		other.Context = &contexts.Context{WebServiceURL: contextOrURL.Value}
+	default:
+		return other, other.useContext(env, contextOrURL.Value)
+	}
+	return other, nil
+}
+
+// OtherEmbeddedFlag declares the --embedded of a second broker.
+func OtherEmbeddedFlag(name, help string) *cmdline.Value[string] {
+	flag := cmdline.String(name, help)
+	flag.Kind = "dir"
+	return flag.Bare(defaultDir)
+}

@@ -1,0 +1,75 @@
+package migrate
+
+import (
+	"context"
+	"encoding/binary"
+	"net/http"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
+)
+
+// schemas has a topic's on both sides, which number them differently.
+type schemas struct{ source, target schema.History }
+
+func (s *side) schemas(ctx context.Context, topic names.Topic) (history schema.History, err error) {
+	answer, err := rest.Get[struct {
+		GetSchemaResponses []struct {
+			Version    int64
+			Type       schema.Type
+			Data       string
+			Properties map[string]string
+		}
+	}](ctx, s.admin(), rest.SchemaPath(topic.Base())+"/schemas")
+	if err != nil && api.StatusOf(err) != http.StatusNotFound {
+		return nil, s.explain(err)
+	}
+	for _, stored := range answer.GetSchemaResponses {
+		parsed, err := schema.FromText(stored.Type, stored.Data, stored.Properties)
+		if err != nil {
+			return nil, s.explain(err)
+		}
+		history = append(history, schema.Version{Schema: parsed, Number: stored.Version})
+	}
+	return history, nil
+}
+
+func (l *log) readSchemas(ctx context.Context) (found schemas, err error) {
+	if found.source, err = l.source.schemas(ctx, l.topic); err == nil {
+		found.target, err = l.target.schemas(ctx, l.topic)
+	}
+	return found, err
+}
+
+// translator gives the target's number for each of the source's, or nil for a schema that the target lacks.
+type translator map[string][]byte
+
+func versionBytes(v schema.Version) []byte {
+	return binary.BigEndian.AppendUint64(nil, uint64(v.Number))
+}
+
+func (s schemas) translator() translator {
+	t := translator{}
+	for _, own := range s.source {
+		t[string(versionBytes(own))] = nil
+		if theirs, ok := s.target.Find(own.Schema); ok {
+			t[string(versionBytes(own))] = versionBytes(theirs)
+		}
+	}
+	return t
+}
+
+// translate gives no number to an entry whose schema has been deleted, since it might be another schema's on the target.
+func (t translator) translate(e entry) ([]byte, error) {
+	own := e.Metadata.SchemaVersion
+	theirs, isListed := t[string(own)]
+	switch {
+	case len(own) != 8:
+		return own, nil
+	case isListed && theirs == nil:
+		return nil, refuse("the entry %s has a schema that the source has got since this run began: run it again", e.ID)
+	}
+	return theirs, nil
+}
