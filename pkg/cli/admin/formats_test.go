@@ -73,7 +73,8 @@ func TestEveryCommandPrintsEveryFormat(t *testing.T) {
 	// These need answers that agree with each other.
 	bundled := "--admin-url=" + pulsartest.Start(t).AdminURL()
 	onBundled := map[string]string{
-		"export": "export", "diff": "diff -f same.yaml", "apply": "apply -f setup.yaml --dry-run", "wait": "wait", "topics top": "topics top public/default",
+		"export": "export", "diff": "diff -f same.yaml", "apply": "apply -f setup.yaml --dry-run", "wait": "wait",
+		"migrate": "migrate public --to-embedded=copy", "topics top": "topics top public/default",
 	}
 	count := 0
 	var walk func(path []string, command *cmdline.Command)

@@ -26,7 +26,7 @@ func migrateCommand() command {
 		Long: "Copy the set-up, the schemas, the messages and each subscription's position from one broker to another, and compare the two.\n" +
 			"Each <name> is a tenant, tenant/namespace or tenant/namespace/topic. The side that no flag names is this command's own broker.\n\n" +
 			"The source is only read. Running it again goes on where it stopped, and brings what is new. The exit code is 2 if the two differ.",
-		Example: "pulsar-admin migrate acme --to http://cluster.example:8080 --dry-run\npulsar-admin migrate acme/shop/orders --from production",
+		Example: "pulsar-admin migrate acme --to http://cluster.example:8080 --dry-run\npulsar-admin migrate acme/shop/orders --to-embedded=copy",
 		Run: func(c *call) (err error) {
 			if !from.isNamed() && !to.isNamed() {
 				return cmdline.Usagef("Name the other broker, with --to or --from")

@@ -38,6 +38,9 @@ type replicator struct {
 	messages, bytes meter
 	unstored        []subscription.Entry
 	unstoredBytes   int
+	// doubtful was unconfirmed when the last link failed. If the other cluster has any of it, that is after its id landmark.
+	doubtful []inFlight
+	landmark *api.MessageID
 }
 
 // link is one producer's life. topic.mu guards what its confirmations change.
@@ -45,11 +48,17 @@ type link struct {
 	*peer.Producer
 	since time.Time
 	// next is the first entry that has been neither sent nor passed over.
-	next storage.Seq
-	// unconfirmed has the publish times of the entries on their way.
-	unconfirmed []int64
+	next        storage.Seq
+	unconfirmed []inFlight
 	// versions has the other cluster's number for each schema.
 	versions map[string][]byte
+}
+
+// inFlight is an entry that has been sent.
+type inFlight struct {
+	seq         storage.Seq
+	id          api.MessageID
+	publishTime int64
 }
 
 func newReplicator(t *topic, cursor *sub, target *remoteCluster) *replicator {
@@ -113,6 +122,7 @@ func (r *replicator) connect() error {
 		return err
 	}
 	l := &link{Producer: producer, since: e.now(), versions: map[string][]byte{}}
+	r.settleDoubts()
 	r.setLink(l)
 	defer r.setLink(nil)
 	defer l.Close()
@@ -138,7 +148,32 @@ func (t *topic) describeForRemote() (topic remote.Topic, err error) {
 func (r *replicator) setLink(l *link) {
 	r.topic.mu.Lock()
 	defer r.topic.mu.Unlock()
+	if l == nil && r.cursor != nil {
+		r.doubtful = r.link.unconfirmed
+	}
 	r.link, r.unstored, r.unstoredBytes = l, nil, 0
+}
+
+// settleDoubts moves the cursor past the entries that the other cluster has stored without confirming them. Deduplication there
+// is not enough: Apache's broker loses a replicator's latest marks when it is killed, or when the topic moves to another.
+func (r *replicator) settleDoubts() {
+	t := r.topic
+	t.mu.Lock()
+	doubtful, landmark := r.doubtful, r.landmark
+	t.mu.Unlock()
+	if len(doubtful) == 0 || landmark == nil {
+		return
+	}
+	ids := make([]api.MessageID, len(doubtful))
+	for i, entry := range doubtful {
+		ids[i] = entry.id
+	}
+	count, searched := r.target.CountStored(r.ctx, t.name, *landmark, t.engine.Settings().ClusterName, ids)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if r.landmark = &searched; count > 0 && r.ctx.Err() == nil {
+		r.cursor.skipBefore(doubtful[count-1].seq + 1)
+	}
 }
 
 // step sends what there is room for, or waits for that to change.
@@ -206,7 +241,7 @@ func (r *replicator) send(l *link, entry subscription.Entry) (isSent bool, err e
 		return false, err
 	}
 	seq := entry.Seq
-	return true, l.Send(r.ctx, replica, func(api.MessageID) { r.confirm(l, seq) })
+	return true, l.Send(r.ctx, replica, func(theirs api.MessageID) { r.confirm(l, seq, theirs) })
 }
 
 func (r *replicator) admit(l *link, entry subscription.Entry) bool {
@@ -219,7 +254,7 @@ func (r *replicator) admit(l *link, entry subscription.Entry) bool {
 	r.limit.charge(now, 1, int64(len(entry.Bytes))) // Pulsar counts a batch as one here.
 	r.messages.add(t.window(now), 1)
 	r.bytes.add(t.window(now), int64(len(entry.Bytes)))
-	l.next, l.unconfirmed = entry.Seq+1, append(l.unconfirmed, int64(entry.Metadata.GetPublishTime()))
+	l.next, l.unconfirmed = entry.Seq+1, append(l.unconfirmed, inFlight{entry.Seq, entry.ID, int64(entry.Metadata.GetPublishTime())})
 	return true
 }
 
@@ -230,9 +265,12 @@ func (r *replicator) passOver(l *link, seq storage.Seq) {
 	r.advance(l, 0)
 }
 
-func (r *replicator) confirm(l *link, seq storage.Seq) {
+func (r *replicator) confirm(l *link, seq storage.Seq, theirs api.MessageID) {
 	r.topic.mu.Lock()
 	defer r.topic.mu.Unlock()
+	if theirs != api.Earliest() {
+		r.landmark = &theirs
+	}
 	l.unconfirmed = l.unconfirmed[1:]
 	r.advance(l, seq+1)
 	r.wake()
@@ -273,7 +311,7 @@ func (r *replicator) stats(w window, now time.Time) api.ReplicatorStats {
 		local, other := l.Addresses()
 		stats.IsConnected, stats.OutboundConnection, stats.OutboundConnectedSince = true, fmt.Sprintf("[L:/%s - R:/%s]", local, other), formatTime(l.since)
 		if len(l.unconfirmed) > 0 {
-			stats.DelaySeconds = max(now.UnixMilli()-l.unconfirmed[0], 0) / 1000
+			stats.DelaySeconds = max(now.UnixMilli()-l.unconfirmed[0].publishTime, 0) / 1000
 		}
 	}
 	return stats

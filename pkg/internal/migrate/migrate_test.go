@@ -134,6 +134,16 @@ func (s site) stored(isCompacted bool) (messages []pulsar.Message) {
 	return messages
 }
 
+func (s site) awaitTrimmed(text string) {
+	s.Helper()
+	isIt := func(m pulsar.Message) bool { return string(m.Payload()) == text }
+	for deadline := time.Now().Add(30 * time.Second); slices.ContainsFunc(s.stored(false), isIt); s.Advance(5 * time.Minute) {
+		if time.Now().After(deadline) {
+			s.Fatalf("%q is never trimmed", text)
+		}
+	}
+}
+
 func describe(messages []pulsar.Message) (lines []string) {
 	for _, m := range messages {
 		if len(m.Payload()) > 0 { // pulsar-client-go also delivers those that compaction has emptied.
@@ -238,19 +248,10 @@ func TestWhatOnlyCompactionHasKeptIsCopied(t *testing.T) {
 	source.send(plain(), &pulsar.ProducerMessage{Payload: []byte("old"), Key: "once"})
 	source.send(pulsar.ProducerOptions{BatchingMaxMessages: 2}, numbered(0, 18)...)
 	source.call(http.MethodPut, path+"/compaction", "")
-	for !strings.Contains(source.call(http.MethodGet, path+"/compaction", ""), api.Success) {
-		source.check(sleep(t.Context(), time.Millisecond))
-	}
 	source.send(plain(), &pulsar.ProducerMessage{Payload: []byte("new"), Key: "later"})
-	source.Advance(time.Hour)
-	if len(source.stored(false)) > 10 {
-		t.Fatal("the source has trimmed nothing")
-	}
+	source.awaitTrimmed("old")
 	source.migrateTo(target)
-	for !strings.Contains(target.call(http.MethodGet, path+"/compaction", ""), api.Success) {
-		target.check(sleep(t.Context(), time.Millisecond))
-	}
-	target.Advance(time.Hour)
+	target.awaitTrimmed("old")
 	if got, want := describe(target.stored(true)), describe(source.stored(true)); len(got) != 5 || !slices.Equal(got, want) {
 		t.Errorf("the target's view is %q, want %q", got, want)
 	}
@@ -292,7 +293,7 @@ func TestASecondRunGoesOnAfterTheSourceHasTrimmed(t *testing.T) {
 	source.migrateTo(target)
 	source.send(plain(), numbered(5, 13)...)
 	source.consume("s", 11, all)
-	source.Advance(time.Hour)
+	source.awaitTrimmed("4")
 
 	// Nothing but its address shows now that the copies are this source's.
 	stranger := source.broker()

@@ -58,7 +58,7 @@ type Reader struct {
 
 // NewReader fails if the topic does not exist.
 func (c *Client) NewReader(ctx context.Context, options ReaderOptions) (r *Reader, err error) {
-	r = &Reader{Name: "pulsar-migrate-" + rand.Text()[:10], from: options.From, previous: api.Earliest(), window: firstWindow, arrived: make(chan struct{}, 1)}
+	r = &Reader{Name: "pulsarkit-reader-" + rand.Text()[:10], from: options.From, previous: api.Earliest(), window: firstWindow, arrived: make(chan struct{}, 1)}
 	// The other types neither keep the order nor deliver a delayed message at once.
 	r.consumer, err = c.subscribe(ctx, options.Topic, &pb.CommandSubscribe{
 		Subscription: &r.Name, Durable: new(false), StartMessageId: wireID(options.From), ReadCompacted: &options.Compacted,

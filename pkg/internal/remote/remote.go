@@ -21,7 +21,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
-const adminTimeout = 30 * time.Second
+const adminTimeout, searchTimeout = 30 * time.Second, 10 * time.Second
 
 // Cluster is safe for use by many goroutines.
 type Cluster struct {
@@ -119,13 +119,36 @@ func (c *Cluster) NewProducer(ctx context.Context, topic Topic, name string) (*p
 	return producer, err
 }
 
+// CountStored says how many of a cluster's entries, from the first on, the topic has after an id of its own, and how far it has looked.
+// It looks only briefly, and needs the right to consume. What it does not find is left to deduplication.
+func (c *Cluster) CountStored(ctx context.Context, topic names.Topic, after api.MessageID, from string, ids []api.MessageID) (count int, searched api.MessageID) {
+	reader, err := c.client.NewReader(ctx, peer.ReaderOptions{Topic: topic, From: after})
+	if err != nil {
+		return 0, after
+	}
+	defer reader.Close(ctx)
+	brief, cancel := context.WithTimeout(ctx, searchTimeout)
+	defer cancel()
+	for searched = after; count < len(ids) && brief.Err() == nil; {
+		entry, err := reader.Next(brief)
+		if err != nil {
+			break
+		}
+		if id, ok := entry.SourceID(); ok && id == ids[count] && entry.Metadata.GetReplicatedFrom() == from {
+			count++
+		}
+		searched = entry.ID
+	}
+	return count, searched
+}
+
 func (c *Cluster) ensure(ctx context.Context, topic Topic) error {
 	name := topic.Name
 	if topic.Partitions > 0 {
 		name = name.Base()
 	}
 	have, err := c.client.Partitions(ctx, name)
-	isMissing, path := peer.IsRefusal(err, pb.ServerError_TopicNotFound), adminPath(name)
+	isMissing, path := peer.IsRefusal(err, pb.ServerError_TopicNotFound), rest.TopicPath(name)
 	switch {
 	case err != nil && !isMissing:
 		return err
@@ -141,13 +164,6 @@ func (c *Cluster) ensure(ctx context.Context, topic Topic) error {
 		return c.change(ctx, http.MethodPost, path+"/partitions?updateLocalTopicOnly=true", topic.Partitions)
 	}
 	return nil
-}
-
-func adminPath(name names.Topic) string {
-	if name.Namespace.IsV1() {
-		return "/admin/" + name.Path()
-	}
-	return "/admin/v2/" + name.Path()
 }
 
 // change takes a conflict for the work of another partition's replicator.
