@@ -93,7 +93,10 @@ func utilities() []utility {
 			return lines
 		}},
 		{form: `curl\t-s\t--json\t([^\t]+)\t([^\t]+)$`, takesNoText: true, run: func(_ string, bodyAndURL, _ []string) []string {
-			response := must(http.Post(bodyAndURL[1], "application/json", strings.NewReader(bodyAndURL[0])))
+			response, err := http.Post(bodyAndURL[1], "application/json", strings.NewReader(bodyAndURL[0]))
+			if err != nil {
+				return []string{err.Error() + "\n"}
+			}
 			defer response.Body.Close() //nolint:errcheck // It has been read.
 			return []string{string(must(io.ReadAll(response.Body))) + "\n"}
 		}},
