@@ -92,13 +92,19 @@ linters:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog, desc: the engine never sees a file offset }
         parts:
           files:
-            - '**/pkg/internal/{api,cmdline,contexts,names,output,policy,rest,schema,settings,setup,suggest,storage,subscription,wire,wsapi}/**'
+            - '**/pkg/internal/{apache,api,cmdline,contexts,login,migrate,names,output,peer,policy,remote,rest,schema,settings,setup,suggest,storage,subscription,wire,wsapi}/**'
             - '!$test'
           deny:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/connect, desc: *upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/engine, desc: *upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/instance, desc: *upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server, desc: *upwards }
+        clients-of-other-brokers:
+          files: ['**/pkg/internal/{login,migrate,peer,remote}/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/cmdline, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: &remote it reaches a broker only through its protocols }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/subscription, desc: *remote }
         subscription:
           files: ['**/pkg/internal/subscription/**', '!$test']
           deny:
