@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/AthenZ/athenz v1.12.13
+	github.com/HdrHistogram/hdrhistogram-go v1.4.0
 	github.com/RoaringBitmap/roaring/v2 v2.30.0
 	github.com/apache/pulsar-client-go v0.20.0
 	github.com/coder/websocket v1.8.17

@@ -45,9 +45,12 @@ func Build(dir, source string) error {
 	return nil
 }
 
-// Megabytes returns a line of a process's status, such as VmRSS, or VmHWM for its peak.
+// Megabytes returns a figure of a process's memory, such as VmRSS, Pss, or VmHWM for its peak.
 func Megabytes(pid int, field string) (float64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if field == "Pss" {
+		status, err = os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
+	}
 	match := regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)
 	if match == nil {
 		return 0, errors.Join(err, fmt.Errorf("process %d has no %s", pid, field))
@@ -72,7 +75,7 @@ func NewBroker(dir string, settings ...string) (*Broker, error) {
 	b := &Broker{Home: home, bin: filepath.Join(dir, "bin"), env: []string{"PULSAR_HOME=" + home}}
 	for key, url := range map[string]*string{"brokerServicePort": &b.ServiceURL, "webServicePort": &b.AdminURL} {
 		// A port among those that the kernel hands out could go to a client while the broker is down.
-		port, failure := freePort(20000 + len(key)*500)
+		port, failure := FreePort(20000 + len(key)*500)
 		err, settings, *url = errors.Join(err, failure), append(settings, key+"="+port), "://127.0.0.1:"+port
 	}
 	b.ServiceURL, b.AdminURL = "pulsar"+b.ServiceURL, "http"+b.AdminURL
@@ -82,7 +85,8 @@ func NewBroker(dir string, settings ...string) (*Broker, error) {
 	return b, err
 }
 
-func freePort(from int) (string, error) {
+// FreePort returns the first of 500 ports that is free.
+func FreePort(from int) (string, error) {
 	for port := from; port < from+500; port++ {
 		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
 			return strconv.Itoa(port), listener.Close()

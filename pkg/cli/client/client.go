@@ -69,7 +69,9 @@ func (s *session) root() *cmdline.Command {
 	}
 	return &cmdline.Command{
 		Name: "pulsar-client", Short: "Produce and consume messages", Flags: s.flags.all(),
-		Children: func() []*cmdline.Command { return append(commands(), documentationCommand(s.Stdout, commands)) },
+		Children: func() []*cmdline.Command {
+			return append(commands(), s.perfCommand(), documentationCommand(s.Stdout, commands))
+		},
 	}
 }
 

@@ -83,6 +83,10 @@ func (c *consuming) check() error {
 	return c.checkShared(false)
 }
 
+func subscriptionType(name string) pulsar.SubscriptionType {
+	return map[string]pulsar.SubscriptionType{"Exclusive": pulsar.Exclusive, "Shared": pulsar.Shared, "Failover": pulsar.Failover, "Key_Shared": pulsar.KeyShared}[name]
+}
+
 func (c *consuming) prepare(name string) (err error) {
 	if err := c.refuseOnSockets(c.socketLacks(needing("cannot seek", c.from), needing("has no replicated subscriptions", c.isReplicated))...); err != nil {
 		return err
@@ -90,9 +94,7 @@ func (c *consuming) prepare(name string) (err error) {
 	c.lastTime = c.until.Value
 	c.options = pulsar.ConsumerOptions{
 		SubscriptionName: c.name.Value, ReplicateSubscriptionState: c.isReplicated.Value, Decryption: c.decryption,
-		Type: map[string]pulsar.SubscriptionType{
-			"Exclusive": pulsar.Exclusive, "Shared": pulsar.Shared, "Failover": pulsar.Failover, "Key_Shared": pulsar.KeyShared,
-		}[c.kind.Value],
+		Type:              subscriptionType(c.kind.Value),
 		ReceiverQueueSize: c.queueLength(), MaxPendingChunkedMessage: int(max(c.maxChunked.Value, 0)), AutoAckIncompleteChunk: c.ackOldestChunks.Value,
 		// Acknowledgements leave at once, so that even a kill repeats little.
 		AckGroupingOptions: &pulsar.AckGroupingOptions{MaxSize: 1},

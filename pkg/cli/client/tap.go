@@ -33,6 +33,8 @@ type tap struct {
 	warn     func(string)
 	// isOpening makes a connection that fails final. Later the library reconnects, as Pulsar's tool does.
 	isOpening atomic.Bool
+	// isDeaf leaves out the metadata of messages, which would slow a load down.
+	isDeaf atomic.Bool
 	// wasCut is set when a producer has lost its connection.
 	wasCut atomic.Bool
 	// maxMessageSize is that of the broker that last accepted a connection, if it named one.
@@ -136,6 +138,19 @@ func (t *tap) received(theirs, payload any) {
 	if !ok {
 		return
 	}
+	// Copying a command into types that can be named is too slow for every receipt.
+	fields := message.ProtoReflect()
+	switch pb.BaseCommand_Type(fields.Get(fields.Descriptor().Fields().ByNumber(1)).Enum()) {
+	case pb.BaseCommand_SEND_RECEIPT:
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.refusal, t.failedResends = nil, 0
+		return
+	case pb.BaseCommand_MESSAGE:
+		if t.isDeaf.Load() {
+			return
+		}
+	}
 	var command pb.BaseCommand
 	if data, err := proto.Marshal(message); err != nil || proto.Unmarshal(data, &command) != nil {
 		return
@@ -155,8 +170,6 @@ func (t *tap) received(theirs, payload any) {
 		t.refusal = refused(lookup)
 	case metadata.GetResponse() == pb.CommandPartitionedTopicMetadataResponse_Failed:
 		t.refusal = refused(metadata)
-	case command.SendReceipt != nil:
-		t.refusal, t.failedResends = nil, 0
 	case command.SendError != nil:
 		code := command.SendError.GetError()
 		mayPass := code == pb.ServerError_PersistenceError || code == pb.ServerError_ChecksumError || code == pb.ServerError_ServiceNotReady

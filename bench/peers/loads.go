@@ -1,0 +1,185 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// This file has the cases in which pulsar-client perf loads a Pulsar broker, with messages of 1 KiB.
+
+const (
+	messageSize = 1024
+	// jvmWarmUp is for each kind of load, before the first is measured.
+	jvmWarmUp = 6 * time.Second
+)
+
+// outcome is one run of perf. The processor times are for each message, and include the client's set-up.
+type outcome struct {
+	Messages          float64
+	MessagesPerSecond float64
+	LatencyMillis     struct{ P50, P99 float64 }
+
+	brokerMicros, clientMicros float64
+}
+
+func (b *bench) client(s *server, line string, args ...any) *exec.Cmd {
+	return b.ours.command(append([]string{"pulsar-client", "--url", s.url}, strings.Fields(fmt.Sprintf(line, args...))...)...)
+}
+
+func (b *bench) perf(s *server, line string, args ...any) (o outcome, err error) {
+	command := b.client(s, "perf "+line+" --output json", args...)
+	before, err := s.cpu()
+	out, failure := command.Output()
+	after, cpuErr := s.cpu()
+	if exit, ok := errors.AsType[*exec.ExitError](failure); ok {
+		failure = fmt.Errorf("%s: %w\n%s", command, failure, exit.Stderr)
+	}
+	if err := errors.Join(err, failure, cpuErr); err != nil {
+		return o, err
+	}
+	err = json.Unmarshal(out, &o)
+	o.brokerMicros = millis(after-before) * 1000 / o.Messages
+	o.clientMicros = millis(command.ProcessState.UserTime()+command.ProcessState.SystemTime()) * 1000 / o.Messages
+	return o, err
+}
+
+func (b *bench) addLoad(s *server, work string, o outcome) {
+	b.add(work+perSecond, s.name, o.MessagesPerSecond)
+	b.add(work+brokerCPU, s.name, o.brokerMicros)
+	b.add(work+clientCPU, s.name, o.clientMicros)
+}
+
+// warmUp gives each JVM the time to compile what a load runs.
+func (b *bench) warmUp(lines ...string) error {
+	return each(b.pulsars[1:], func(s *server, _ int) (err error) {
+		for _, line := range lines {
+			_, failure := b.perf(s, line+" -time %s", jvmWarmUp)
+			err = errors.Join(err, failure)
+		}
+		return err
+	})(0)
+}
+
+func (b *bench) publish() error {
+	loads := []struct{ work, line string }{
+		{batched, "produce batched"}, {spread, "produce spread -t 1000 -b 20ms -o 20000"}, {pipelined, "produce pipelined -db"},
+	}
+	var steps []func(int) error
+	for _, load := range loads {
+		_, err := b.perf(b.ours, load.line+" -m 1") // It creates the topics.
+		if err = errors.Join(err, b.warmUp(load.line)); err != nil {
+			return err
+		}
+		steps = append(steps, each(b.pulsars, func(s *server, _ int) error {
+			o, err := b.perf(s, load.line+" -time %s", b.length)
+			if load.work == spread { // Connecting 1,000 producers would be in the processor times.
+				b.add(spread+perSecond, s.name, o.MessagesPerSecond)
+			} else {
+				b.addLoad(s, load.work, o)
+			}
+			return errors.Join(err, settle())
+		}))
+	}
+	return b.inTurns(append(steps, each(b.nats, b.pipelineToNATS), b.streamToDisk)...)
+}
+
+// settle writes out what a broker that does not sync has left in the page cache, so that the next one does not pay for it.
+func settle() error { return exec.Command("sync").Run() }
+
+func (b *bench) latency() error {
+	const single = "produce single -o 1"
+	if err := b.warmUp(single); err != nil {
+		return err
+	}
+	oneAtATime := each(b.pulsars, func(s *server, _ int) error {
+		o, err := b.perf(s, single+" -time %s", b.length)
+		b.add(oneByOne, s.name, o.LatencyMillis.P50)
+		return err
+	})
+	endToEnd := func(warmUp time.Duration) func(*server, int) error {
+		return func(s *server, _ int) error {
+			p99, err := b.endToEnd(s, warmUp)
+			b.add(tail, s.name, p99)
+			return errors.Join(err, settle())
+		}
+	}
+	if err := each(b.pulsars[1:], func(s *server, _ int) error { _, err := b.endToEnd(s, jvmWarmUp); return err })(0); err != nil {
+		return err
+	}
+	return b.inTurns(oneAtATime, each(b.nats, b.singlesToNATS), b.singlesToDisk, each(b.pulsars, endToEnd(time.Second)))
+}
+
+// endToEnd returns the 99th percentile from a send to its receipt by a consumer, at 10,000 unbatched messages a second.
+func (b *bench) endToEnd(s *server, warmUp time.Duration) (float64, error) {
+	topic := fmt.Sprint("tail-", time.Now().UnixNano())
+	if err := b.subscribe(s, topic, "sub"); err != nil {
+		return 0, err
+	}
+	produced := make(chan error)
+	go func() {
+		_, err := b.perf(s, "produce %s -db -r 10000 -time %s", topic, warmUp+b.length+time.Second/2)
+		produced <- err
+	}()
+	o, err := b.perf(s, "consume %s --warmup-time %s -time %s", topic, warmUp, b.length)
+	return o.LatencyMillis.P99, errors.Join(err, <-produced)
+}
+
+func (b *bench) subscribe(s *server, topic, subscription string) error {
+	_, err := timed(b.ours.command("pulsar-admin", "--admin-url", s.adminURL, "topics", "create-subscription", topic, "-s", subscription))
+	return err
+}
+
+func subscriptionTypes() []string { return []string{"Exclusive", "Failover", "Shared", "Key_Shared"} }
+
+func drained(form, kind string) string { return "drain " + form + ", " + kind }
+
+// drain has the brokers that sync. Each run has a subscription of its own to one backlog, and the first of each type is the warm-up.
+func (b *bench) drain() error {
+	brokers := b.pulsars[:min(len(b.pulsars), 2)]
+	for _, backlog := range []struct {
+		form, flags string
+		messages    int
+	}{{"batched", "", 400_000}, {"unbatched", "-db --num-keys 1000", 100_000}} {
+		topic := "backlog-" + backlog.form
+		consume := func(kind string, isCounted bool) func(int) error {
+			return each(brokers, func(s *server, round int) error {
+				if !isCounted {
+					round = b.rounds
+				}
+				o, err := b.perf(s, "consume %s -ss %s%d -st %[2]s -m %[4]d -q 5000", topic, kind, round, backlog.messages)
+				if isCounted {
+					b.addLoad(s, drained(backlog.form, kind), o)
+				}
+				return err
+			})
+		}
+		err := each(brokers, func(s *server, _ int) (err error) {
+			for _, kind := range subscriptionTypes() {
+				for round := range b.rounds + 1 {
+					err = errors.Join(err, b.subscribe(s, topic, kind+strconv.Itoa(round)))
+				}
+			}
+			_, failure := b.perf(s, "produce %s %s -m %d", topic, backlog.flags, backlog.messages)
+			return errors.Join(err, failure, settle())
+		})(0)
+		var steps []func(int) error
+		for _, kind := range subscriptionTypes() {
+			if err == nil {
+				err = consume(kind, false)(0)
+			}
+			steps = append(steps, consume(kind, true))
+		}
+		if err == nil {
+			err = b.inTurns(steps...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,181 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/bench/internal/rig"
+	"github.com/pulsarkit/pulsarkit/pkg/pulsartest"
+)
+
+// This file has the cases that time whole processes, and those of an idle broker.
+
+const (
+	// quickRuns is how often a command of milliseconds runs for each time that a JVM does.
+	quickRuns   = 30
+	manyTopics  = 10_000
+	storedBytes = 2 << 30
+	// idleTime covers a round of the broker's checks of every topic.
+	idleTime = 65 * time.Second
+)
+
+// timing is a step that times a command so many times.
+func (b *bench) timing(work, column string, runs int, command func() *exec.Cmd) func(int) error {
+	return func(int) error {
+		for range runs {
+			took, err := timed(command())
+			if err != nil {
+				return err
+			}
+			b.add(work, column, took)
+		}
+		return nil
+	}
+}
+
+// commands sends every tool to the bundled broker, so that only the tools differ.
+func (b *bench) commands() error {
+	list := []string{"pulsar-admin", "--admin-url", b.ours.adminURL, "tenants", "list"}
+	produce := []string{"pulsar-client", "--url", b.ours.url, "produce", "one", "-m", "hello"}
+	quick := []func(int) error{
+		b.timing(adminCommand, ours, 1, func() *exec.Cmd { return b.ours.command(list...) }),
+		b.timing(adminCommand, floor, 1, func() *exec.Cmd { return exec.Command("curl", "-sf", b.ours.adminURL+"/admin/v2/tenants") }),
+		b.timing(produceCommand, ours, 1, func() *exec.Cmd { return b.ours.command(produce...) }),
+	}
+	var steps []func(int) error
+	for range quickRuns {
+		steps = append(steps, quick...)
+	}
+	if !b.isAlone {
+		steps = append(steps,
+			b.timing(adminCommand, apache, 1, func() *exec.Cmd { return b.pulsars[1].command(list...) }),
+			b.timing(produceCommand, apache, 1, func() *exec.Cmd { return b.pulsars[1].command(produce...) }))
+	}
+	return b.inTurns(append(steps, func(int) error {
+		result := testing.Benchmark(startAndClean)
+		if result.N == 0 {
+			return errors.New("pulsartest.Start has failed")
+		}
+		b.add(testStart, ours, millis(result.T)/float64(result.N))
+		return nil
+	})...)
+}
+
+// scoped runs its clean-ups when it is told to, not when the benchmark ends.
+type scoped struct {
+	*testing.B
+	cleanUps []func()
+}
+
+func (s *scoped) Cleanup(cleanUp func()) { s.cleanUps = append(s.cleanUps, cleanUp) }
+
+func startAndClean(t *testing.B) {
+	for range t.N {
+		s := &scoped{B: t}
+		pulsartest.Start(s)
+		for i := len(s.cleanUps) - 1; i >= 0; i-- {
+			s.cleanUps[i]()
+		}
+	}
+}
+
+// starts runs last, with the other brokers stopped, since a JVM's start takes both cores.
+func (b *bench) starts() error {
+	if err := b.stopAll(); err != nil {
+		return err
+	}
+	full, err := b.newPulsar(ours)
+	if err == nil {
+		err = b.fill(full)
+	}
+	if err != nil {
+		return err
+	}
+	startOnce := func(work string, s *server) error {
+		took, err := s.start()
+		b.add(work, s.name, took)
+		return errors.Join(err, s.stop())
+	}
+	startNew := func(name string, settings ...string) error {
+		s, err := b.newPulsar(name, settings...)
+		b.started = b.started[:len(b.started)-1] // Its ports are free again at once.
+		return errors.Join(err, startOnce(emptyStart, s))
+	}
+	return b.inTurns(func(int) (err error) {
+		for range quickRuns / 3 {
+			err = errors.Join(err, startNew(ours), startOnce(fullStart, full))
+		}
+		if !b.isAlone {
+			err = errors.Join(err, startNew(apache, "journalSyncData=true"))
+		}
+		return err
+	})
+}
+
+// fill leaves a stopped broker with a backlog on each of many topics.
+func (b *bench) fill(s *server) error {
+	if _, err := s.start(); err != nil {
+		return err
+	}
+	for i := range manyTopics {
+		if err := put(s, fmt.Sprintf("many-%d/subscription/s", i)); err != nil {
+			return err
+		}
+	}
+	// The client has a timer for each producer that batches, so large messages stand in for batches.
+	const size = 64 << 10
+	_, err := b.perf(s, "produce many -t %d -db -o 200 -s %d -m %d", manyTopics, size, storedBytes/size)
+	return errors.Join(err, s.stop(), settle())
+}
+
+func put(s *server, path string) error {
+	request, err := http.NewRequest(http.MethodPut, s.adminURL+"/admin/v2/persistent/public/default/"+path, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusNoContent {
+		err = fmt.Errorf("PUT %s: %s", path, response.Status)
+	}
+	return errors.Join(err, response.Body.Close())
+}
+
+// idle runs first, while no broker has had any work.
+func (b *bench) idle() error {
+	many, err := b.newPulsar(ours)
+	if err == nil {
+		_, err = many.start()
+	}
+	for i := 0; i < manyTopics && err == nil; i++ {
+		err = put(many, fmt.Sprint("idle-", i))
+	}
+	if err != nil {
+		return err
+	}
+	time.Sleep(5 * time.Second)
+	works, before := map[*server]string{many: idleMany}, map[*server]time.Duration{}
+	for _, s := range append(b.nats, b.pulsars...) {
+		works[s] = idleEmpty
+	}
+	for s := range works {
+		var failure error
+		before[s], failure = s.cpu()
+		err = errors.Join(err, failure)
+	}
+	time.Sleep(idleTime)
+	for s, work := range works {
+		after, failure := s.cpu()
+		megabytes, memoryErr := rig.Megabytes(s.pid, "Pss")
+		b.add(work+memory, s.name, megabytes)
+		b.add(work+busy, s.name, 100*(after-before[s]).Seconds()/idleTime.Seconds())
+		err = errors.Join(err, failure, memoryErr)
+	}
+	return errors.Join(err, many.stop())
+}
