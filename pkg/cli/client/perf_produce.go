@@ -42,7 +42,7 @@ type perfSlot struct {
 func (s *session) perfProduceCommand() *cmdline.Command {
 	p := &perfProducing{
 		perfFlags:       newPerfFlags(),
-		size:            cmdline.Size("-s,--size", "The bytes of each message, which are random").Check(between[int64](0, 1<<30)).Default("1024"),
+		size:            cmdline.Size("-s,--size", "The bytes of each message, which are random").Check(between[int64](1, 1<<30)).Default("1024"),
 		rate:            cmdline.Float("-r,--rate", "Messages a second; 0 is as many as the broker takes").Check(between(0, 1e9)).Default("0"),
 		outstanding:     cmdline.Int32("-o,--max-outstanding", "How many may await their receipts; 1 sends one at a time").Check(between[int32](1, 1e6)).Default("10000"),
 		batchSize:       cmdline.Int32("-bm,--batch-max-messages", "The most in a batch. Each topic gets this many in its turn").Check(between[int32](1, 1e6)).Default("100"),
@@ -98,7 +98,7 @@ func (p *perfProducing) load(l *link, m *meter, topics []string) error {
 	const mostBytes = 256 << 20
 	random, pace := make([]byte, p.size.Value), pacer{rate: p.rate.Value}
 	_, _ = rand.Read(random) // It never fails.
-	free, made := make(chan *perfSlot, min(int64(p.outstanding.Value), max(mostBytes/(p.size.Value+1), 1))), 0
+	free, made := make(chan *perfSlot, min(int64(p.outstanding.Value), max(mostBytes/p.size.Value, 1))), 0
 	for ; (p.messages.Value == 0 || p.sent < p.messages.Value) && pace.wait(ctx) == nil; p.sent++ {
 		if len(free) == 0 && made < cap(free) {
 			free <- newPerfSlot(slices.Clone(random), m, free, fail)

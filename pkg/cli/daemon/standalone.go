@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -67,6 +68,8 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 		logger.Info("the bundled broker does not read these settings", "keys", strings.Join(notes.Ignored, ","))
 	}
 
+	// It comes first, because the runtime would clear memory that has been used before, and so make it resident.
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	hold, err := datadir.AwaitHold(ctx, f.home.DataDir(), holderPatience)
 	if err != nil {
 		return err
@@ -77,7 +80,7 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 	if err != nil {
 		return err
 	}
-	<-ctx.Done()
+	tendHeap(ctx)
 	stop() // A second signal ends the process at once.
 	logger.Info("stopping")
 	if err := broker.Close(); err != nil {

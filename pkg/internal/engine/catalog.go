@@ -197,6 +197,7 @@ func (e *Engine) loadOrCreate(name names.Topic, use *firstUse) (*topic, error) {
 		return nil, err
 	}
 	e.topics[name] = t
+	delete(e.dormant, name)
 	return t, nil
 }
 

@@ -97,6 +97,7 @@ func (e *Engine) deleteTopics(list []names.Topic, also func(*storage.Tx) error) 
 			delete(e.topics, name)
 		}
 		delete(e.lastUsed, name)
+		delete(e.dormant, name)
 		e.topicsChanged(name.Namespace)
 	}
 	err := e.store.Update(func(tx *storage.Tx) error {

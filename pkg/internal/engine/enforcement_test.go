@@ -306,3 +306,19 @@ func TestRatesAreMeasuredOverTheLastWindow(t *testing.T) {
 		}
 	})
 }
+
+func TestATopicThatMaintenanceHasLeftAloneIsLookedAtAgainWhenItsPoliciesChange(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.addSubscription("t", "s")
+		r.produce("t", "a", "b", "c")
+		r.restart(0)
+		r.wait(time.Hour)
+		r.check(r.ChangeNamespacePolicies(topic("t").Namespace, func(l policy.Layers) (policy.Set, error) {
+			return policy.InactiveTopics.Put(policy.MessageTTL.Put(l.Namespace, 7200), api.InactiveTopics{Mode: api.WhenCaughtUp, Seconds: 60, Delete: true}), nil
+		}))
+		r.wait(time.Hour - time.Second)
+		r.wantList("before its messages expire", r.topics(), "t")
+		r.wait(10 * time.Minute)
+		r.wantList("after that", r.topics())
+	})
+}

@@ -55,7 +55,9 @@ type Engine struct {
 	mu     sync.Mutex
 	topics map[names.Topic]*topic
 	// lastUsed remembers, for topics that were created or unloaded since the start, what their inactivity counts from.
-	lastUsed       map[names.Topic]time.Time
+	lastUsed map[names.Topic]time.Time
+	// dormant is the topics that are not loaded, and on which maintenance has nothing to do until they are used or a policy changes.
+	dormant        map[names.Topic]struct{}
 	watches        map[*watch]struct{}
 	groups         map[string]*groupLimit
 	remotes        map[string]*remoteCluster
@@ -88,7 +90,7 @@ func Open(dir string, options Options) (*Engine, error) {
 	e := &Engine{
 		store: store, logger: options.Logger, now: options.Now, openedAt: options.Now(), configured: s,
 		topics: map[names.Topic]*topic{}, lastUsed: map[names.Topic]time.Time{}, unsaved: map[*topic]struct{}{},
-		watches: map[*watch]struct{}{}, remotes: map[string]*remoteCluster{}, isBrief: options.Brief, controls: options.Controls,
+		watches: map[*watch]struct{}{}, dormant: map[names.Topic]struct{}{}, remotes: map[string]*remoteCluster{}, isBrief: options.Brief, controls: options.Controls,
 	}
 	e.settings.Store(s)
 	e.reportDamage()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 )
@@ -112,7 +113,7 @@ func (e *Engine) sweep(ctx context.Context, due []duty) error {
 	if len(due) == 0 {
 		return nil
 	}
-	all, err := e.allTopicNames()
+	all, err := e.topicNamesBut(e.dormant)
 	for _, name := range all {
 		if ctx.Err() != nil {
 			break
@@ -129,14 +130,17 @@ func (e *Engine) sweep(ctx context.Context, due []duty) error {
 	return err
 }
 
-func (e *Engine) allTopicNames() ([]names.Topic, error) {
+func (e *Engine) allTopicNames() ([]names.Topic, error) { return e.topicNamesBut(nil) }
+
+// topicNamesBut reads the exceptions with Engine.mu held.
+func (e *Engine) topicNamesBut(exceptions map[names.Topic]struct{}) ([]names.Topic, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return view(e, func(tx *storage.Tx) (all []names.Topic, err error) {
 		for key := range topicTable.Keys(tx, "") {
 			if name, failure := parseTopicKey(key); failure != nil {
 				err = errors.Join(err, failure)
-			} else if e.topics[name] == nil {
+			} else if _, isException := exceptions[name]; !isException && e.topics[name] == nil {
 				all = append(all, name)
 			}
 		}
@@ -170,7 +174,28 @@ func (e *Engine) visit(name names.Topic, work func(*topic) error) error {
 	if err = work(t); e.topics[name] != t || t.isCompacting() || len(t.replicators) > 0 {
 		return err
 	}
-	return errors.Join(err, e.unload([]*topic{t}))
+	if err = errors.Join(err, e.unload([]*topic{t})); err == nil && t.isDormant() {
+		e.dormant[name] = struct{}{}
+	}
+	return err
+}
+
+// isDormant reports whether time alone can change nothing in a topic that has just been loaded, and so has caught up.
+func (t *topic) isDormant() bool {
+	l := t.rules.Layers
+	first, end := t.bounds()
+	inactive, hasSubs := policy.InactiveTopics.Effective(l), len(t.subs()) > 0
+	if inactive.Delete && (!hasSubs || inactive.Mode == api.WhenCaughtUp) || hasSubs && policy.SubscriptionExpiry.Effective(l) > 0 {
+		return false
+	}
+	if first == end {
+		return true
+	}
+	start, _ := t.slowest()
+	retention := policy.Retention.Effective(l)
+	isKept := start < t.stream.Ledgers()[0].End() || retention.Minutes < 0 && retention.Megabytes < 0
+	hasAgeQuota := slices.ContainsFunc(policy.EnforcedQuotas(l), func(quota api.BacklogQuota) bool { return quota.Seconds > 0 })
+	return isKept && !hasAgeQuota && policy.MessageTTL.Effective(l) == 0 && policy.CompactionThreshold.Effective(l) == 0
 }
 
 // idleSince is when a topic that is not loaded was last used. Inactivity counts only while a broker runs.

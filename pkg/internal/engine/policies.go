@@ -112,6 +112,7 @@ func (e *Engine) topicLayers(tx *storage.Tx, name names.Topic) (policy.Layers, e
 
 func (e *Engine) reapplyPolicies(isAffected func(names.Topic) bool) (err error) {
 	e.replicationDue.Store(true)
+	clear(e.dormant)
 	for name, t := range e.topics {
 		if !isAffected(name) {
 			continue

@@ -23,6 +23,7 @@ var (
 type Receipt func(api.MessageID, error)
 
 // Publish stores an entry. If it returns an error, the receipt is not called.
+// A persistent topic has done with the entry's bytes by the time of the receipt.
 func (p *Producer) Publish(entry wire.Entry, receipt Receipt) error {
 	return p.publish(nil, entry, receipt)
 }

@@ -30,11 +30,15 @@ var ErrMalformed = errors.New("malformed frame")
 type Frame struct {
 	Command *pb.BaseCommand
 	Entry   []byte
+	buffer  *[]byte
 }
 
 // ReadFrame reads one frame of at most limit bytes. It returns io.EOF only between frames.
 // The body that the command's type names is never nil.
-func ReadFrame(r io.Reader, limit int) (Frame, error) {
+func ReadFrame(r io.Reader, limit int) (Frame, error) { return (*Buffers)(nil).ReadFrame(r, limit) }
+
+// ReadFrame is the function of that name, into one of the buffers.
+func (b *Buffers) ReadFrame(r io.Reader, limit int) (Frame, error) {
 	var head [4]byte
 	if _, err := io.ReadFull(r, head[:]); err != nil {
 		return Frame{}, err
@@ -43,7 +47,8 @@ func ReadFrame(r io.Reader, limit int) (Frame, error) {
 	if size < 4 || uint64(size) > uint64(limit) {
 		return Frame{}, fmt.Errorf("%w: its size is %d bytes, and the limit is %d", ErrMalformed, size, limit)
 	}
-	body, err := readBody(r, int(size))
+	buffer := b.take(int(size))
+	body, err := readBody(r, int(size), buffer)
 	if err != nil {
 		return Frame{}, err
 	}
@@ -55,15 +60,20 @@ func ReadFrame(r io.Reader, limit int) (Frame, error) {
 	if err := requireBody(command); err != nil {
 		return Frame{}, err
 	}
-	return Frame{Command: command, Entry: entry}, nil
+	return Frame{Command: command, Entry: entry, buffer: buffer}, nil
 }
 
-// readBody takes memory in step with the bytes that arrive, not with those that are announced.
-func readBody(r io.Reader, size int) ([]byte, error) {
+// readBody, if it is given no buffer, takes memory in step with the bytes that arrive, not with those that are announced.
+func readBody(r io.Reader, size int, buffer *[]byte) ([]byte, error) {
 	const growth, first = 16, 64 << 10
 	var body []byte
 	for len(body) < size {
-		grown := make([]byte, min(max(len(body)*growth, first), size))
+		var grown []byte
+		if buffer != nil {
+			grown = (*buffer)[:size]
+		} else {
+			grown = make([]byte, min(max(len(body)*growth, first), size))
+		}
 		if _, err := io.ReadFull(r, grown[copy(grown, body):]); errors.Is(err, io.EOF) {
 			return nil, io.ErrUnexpectedEOF
 		} else if err != nil {

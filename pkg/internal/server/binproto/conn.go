@@ -140,7 +140,7 @@ func (c *conn) readFrames() (err error) {
 }
 
 func (c *conn) serveFrame(r io.Reader, limit int) error {
-	frame, err := wire.ReadFrame(r, limit)
+	frame, err := c.buffers.ReadFrame(r, limit)
 	if err == nil {
 		err = c.handle(frame)
 	}
@@ -196,7 +196,7 @@ func (c *conn) handle(frame wire.Frame) error {
 	case pb.BaseCommand_PRODUCER:
 		c.openProducer(command.Producer)
 	case pb.BaseCommand_SEND:
-		return c.publish(command.Send, frame.Entry)
+		return c.publish(frame)
 	case pb.BaseCommand_CLOSE_PRODUCER:
 		c.closeProducer(command.CloseProducer)
 	case pb.BaseCommand_SUBSCRIBE:

@@ -38,16 +38,26 @@ func newOutbox() *outbox {
 	return o
 }
 
-func (o *outbox) send(command *pb.BaseCommand) { o.sendEntry(command, nil) }
+func (o *outbox) send(command *pb.BaseCommand) {
+	o.queue(true, func() { o.queued, o.failure = wire.AppendFrame(o.queued, command, nil) })
+}
 
-func (o *outbox) sendEntry(command *pb.BaseCommand, entry []byte) {
+func (o *outbox) sendReceipt(receipt wire.Receipt) {
+	o.queue(true, func() { o.queued = receipt.AppendFrame(o.queued) })
+}
+
+func (o *outbox) deliver(delivery wire.Delivery) {
+	o.queue(false, func() { o.queued = delivery.AppendFrame(o.queued) })
+}
+
+func (o *outbox) queue(isAnswer bool, add func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.closed || o.failure != nil {
 		return
 	}
 	before := len(o.queued)
-	if o.queued, o.failure = wire.AppendFrame(o.queued, command, entry); entry == nil {
+	if add(); isAnswer {
 		o.answerBytes += len(o.queued) - before
 	}
 	o.changed.Signal()

@@ -23,6 +23,8 @@ type producer struct {
 	epoch uint64
 	// namesSources is true for a replicator whose receipts name each entry by its id in the cluster that it came from.
 	namesSources bool
+	// isStored is false on a non-persistent topic, whose consumers may hold an entry beyond its receipt.
+	isStored bool
 }
 
 // producerEvents answers one PRODUCER request.
@@ -81,7 +83,7 @@ func (c *conn) openProducer(request *pb.CommandProducer) {
 		return
 	}
 	isReplicator := topic.IsPersistent() && wire.ReplicatorOrigin(spec.Name) != ""
-	c.producers[id] = &producer{opened, request.GetEpoch(), isReplicator && c.login.hello.GetFeatureFlags().GetSupportsReplDedupByLidAndEid()}
+	c.producers[id] = &producer{opened, request.GetEpoch(), isReplicator && c.login.hello.GetFeatureFlags().GetSupportsReplDedupByLidAndEid(), topic.IsPersistent()}
 }
 
 func (c *conn) closeProducer(request *pb.CommandCloseProducer) {
@@ -99,7 +101,8 @@ func (c *conn) closeProducer(request *pb.CommandCloseProducer) {
 	})
 }
 
-func (c *conn) publish(request *pb.CommandSend, data []byte) error {
+func (c *conn) publish(frame wire.Frame) error {
+	request, data := frame.Command.Send, frame.Entry
 	p := c.producers[request.GetProducerId()]
 	if p == nil {
 		return fmt.Errorf("%w: SEND for the unknown producer %d", errViolation, request.GetProducerId())
@@ -120,7 +123,9 @@ func (c *conn) publish(request *pb.CommandSend, data []byte) error {
 	size := len(data)
 	receipt := func(id api.MessageID, err error) {
 		c.answerSend(request, id, err)
-		c.out.addPending(-1, -size)
+		if c.out.addPending(-1, -size); p.isStored {
+			c.buffers.Release(frame)
+		}
 	}
 	if c.out.addPending(1, size); err != nil {
 		p.Reject(err, receipt)
@@ -156,13 +161,11 @@ func (c *conn) answerSend(request *pb.CommandSend, id api.MessageID, err error) 
 		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND_ERROR.Enum(), SendError: failure})
 		return
 	}
-	highest := request.HighestSequenceId
-	if highest == nil {
-		highest = new(uint64(math.MaxUint64))
+	receipt := wire.Receipt{ProducerID: request.GetProducerId(), SequenceID: request.GetSequenceId(), HighestSequenceID: math.MaxUint64, ID: id}
+	if request.HighestSequenceId != nil {
+		receipt.HighestSequenceID = request.GetHighestSequenceId()
 	}
-	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND_RECEIPT.Enum(), SendReceipt: &pb.CommandSendReceipt{
-		ProducerId: request.ProducerId, SequenceId: request.SequenceId, HighestSequenceId: highest, MessageId: wireID(id),
-	}})
+	c.out.sendReceipt(receipt)
 }
 
 // Ids are unsigned on the wire and signed in use.

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
@@ -34,6 +35,7 @@ type Options struct {
 // Server accepts connections until it is closed.
 type Server struct {
 	Options
+	buffers  wire.Buffers
 	listener net.Listener
 	closing  chan struct{}
 	workers  sync.WaitGroup

@@ -12,6 +12,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
@@ -28,14 +29,9 @@ func (e *consumerEvents) Attached() { e.conn.reply(e.requestID, nil) }
 func (e *consumerEvents) Writable() bool { return e.conn.out.isWritable() }
 
 func (e *consumerEvents) Deliver(d subscription.Delivery) {
-	message := &pb.CommandMessage{ConsumerId: &e.id, MessageId: wireID(d.ID), AckSet: d.AckSet}
-	if message.MessageId.Partition = &e.partition; d.Redeliveries > 0 {
-		message.RedeliveryCount = new(d.Redeliveries)
-	}
-	if d.Epoch != subscription.NoEpoch {
-		message.ConsumerEpoch = new(uint64(d.Epoch))
-	}
-	e.conn.out.sendEntry(&pb.BaseCommand{Type: pb.BaseCommand_MESSAGE.Enum(), Message: message}, d.Bytes)
+	e.conn.out.deliver(wire.Delivery{
+		ConsumerID: e.id, ID: d.ID, Partition: e.partition, Redeliveries: d.Redeliveries, AckSet: d.AckSet, Epoch: d.Epoch, Entry: d.Bytes,
+	})
 }
 
 func (e *consumerEvents) SetActive(isActive bool) {
