@@ -21,6 +21,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/pulsarkit/pulsarkit/bench/internal/rig"
 )
 
 const maxResidentMB = 100
@@ -29,10 +31,7 @@ func main() {
 	lines := flag.Int("lines", 1_000_000, "how many lines to send")
 	url := flag.String("url", "", "a broker to use instead of a daemon of its own")
 	flag.Parse()
-	if err := run(*lines, *url); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	rig.Main(func(dir string) error { return run(dir, *lines, *url) })
 }
 
 type bench struct {
@@ -41,18 +40,10 @@ type bench struct {
 	lines int
 }
 
-func run(lines int, url string) (err error) {
-	dir, err := os.MkdirTemp("", "pulsarkit-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+func run(dir string, lines int, url string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // The daemon is stopped even then.
 	defer stop()
 	b := bench{ctx, dir, lines}
-	if out, err := exec.Command("go", "build", "-o", dir+"/", "./cmd/pulsar-client", "./cmd/pulsar-daemon").CombinedOutput(); err != nil {
-		return fmt.Errorf("build the commands: %w\n%s", err, out)
-	}
 	if url == "" {
 		if out, err := b.command("pulsar-daemon start standalone").CombinedOutput(); err != nil {
 			return fmt.Errorf("start the daemon: %w\n%s", err, out)
@@ -79,7 +70,7 @@ func run(lines int, url string) (err error) {
 
 func (b bench) command(line string) *exec.Cmd {
 	words := strings.Fields(line)
-	command := exec.CommandContext(b.ctx, filepath.Join(b.dir, words[0]), words[1:]...)
+	command := exec.CommandContext(b.ctx, filepath.Join(b.dir, "bin", words[0]), words[1:]...)
 	command.Dir, command.Env = b.dir, []string{"PULSAR_HOME=" + b.dir, "PULSAR_PREFIX_brokerServicePort=0", "PULSAR_PREFIX_webServicePort=0"}
 	return command
 }

@@ -18,15 +18,14 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/pulsarkit/pulsarkit/bench/internal/rig"
 )
 
 func main() {
 	rounds := flag.Int("rounds", 100, "how often each case runs")
 	flag.Parse()
-	if err := run(max(*rounds, 1)); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	rig.Main(func(dir string) error { return bench{dir}.run(max(*rounds, 1)) })
 }
 
 // timing is one case. Only its command is timed.
@@ -41,14 +40,9 @@ type timing struct {
 
 type bench struct{ dir string }
 
-func run(rounds int) (err error) {
-	dir, err := os.MkdirTemp("", "pulsarkit-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	b := bench{dir}
-	if err := b.build(); err != nil {
+func (b bench) run(rounds int) (err error) {
+	empty := filepath.Join(b.dir, "empty.go")
+	if err := errors.Join(os.WriteFile(empty, []byte("package main\n\nfunc main() {}\n"), 0o600), rig.Build(b.dir, empty)); err != nil {
 		return err
 	}
 	status, err := b.startDaemon("running")
@@ -56,7 +50,7 @@ func run(rounds int) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.stopDaemon("running")) }()
-	idle, err := residentKiB(find(status, `process (\d+)`))
+	idle, err := resident(status)
 	if err != nil {
 		return err
 	}
@@ -68,7 +62,7 @@ func run(rounds int) (err error) {
 			}
 		}
 	}
-	used, err := residentKiB(find(status, `process (\d+)`))
+	used, err := resident(status)
 	if err != nil {
 		return err
 	}
@@ -91,21 +85,6 @@ func (b bench) cases(adminURL, serviceURL string) []*timing {
 		{name: "--embedded produce, new directory", target: 60 * ms, home: "new", command: produce, after: func() error { return remove("new") }},
 		{name: "--embedded produce, used directory", target: 60 * ms, home: "used", command: produce},
 	}
-}
-
-func (b bench) build() error {
-	empty := filepath.Join(b.dir, "empty.go")
-	if err := os.WriteFile(empty, []byte("package main\n\nfunc main() {}\n"), 0o600); err != nil {
-		return err
-	}
-	for _, source := range []string{"./cmd/...", empty} {
-		build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", filepath.Join(b.dir, "bin")+"/", source)
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if out, err := build.CombinedOutput(); err != nil {
-			return fmt.Errorf("build %s: %w\n%s", source, err, out)
-		}
-	}
-	return nil
 }
 
 func (b bench) exec(home string, words ...string) (string, error) {
@@ -147,19 +126,19 @@ func find(text, pattern string) string {
 	return ""
 }
 
-func residentKiB(pid string) (int, error) {
-	status, err := os.ReadFile("/proc/" + pid + "/status")
+func resident(status string) (megabytes float64, err error) {
+	pid, err := strconv.Atoi(find(status, `process (\d+)`))
 	if err != nil {
 		return 0, err
 	}
-	return strconv.Atoi(find(string(status), `VmRSS:\s*(\d+)`))
+	return rig.Megabytes(pid, "VmRSS")
 }
 
 func (c *timing) percentile(p int) float64 {
 	return slices.Sorted(slices.Values(c.samples))[(len(c.samples)-1)*p/100].Seconds() * 1000
 }
 
-func report(cases []*timing, idleKiB, usedKiB int) error {
+func report(cases []*timing, idle, used float64) error {
 	rows := []string{"case\tmedian\t95th\ttimes the empty program\ttarget"}
 	for _, c := range cases {
 		target := ""
@@ -169,8 +148,8 @@ func report(cases []*timing, idleKiB, usedKiB int) error {
 		rows = append(rows, fmt.Sprintf("%s\t%.1f ms\t%.1f ms\t%.1f\t%s", c.name, c.percentile(50), c.percentile(95), c.percentile(50)/cases[0].percentile(50), target))
 	}
 	rows = append(rows,
-		fmt.Sprintf("RSS of an idle daemon\t%.1f MB\t\t\t30 MB", float64(idleKiB)*1024/1e6),
-		fmt.Sprintf("RSS after those commands\t%.1f MB\t\t\t", float64(usedKiB)*1024/1e6))
+		fmt.Sprintf("RSS of an idle daemon\t%.1f MB\t\t\t30 MB", idle),
+		fmt.Sprintf("RSS after those commands\t%.1f MB\t\t\t", used))
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	_, err := fmt.Fprintln(table, strings.Join(rows, "\n"))
 	return errors.Join(err, table.Flush())
