@@ -2,7 +2,7 @@
 
 import re
 
-from kit import APACHE, BROKERS, ROOT, Side, attempt, check, eventually, other, owner, sh, unique
+from kit import APACHE, BROKERS, ROOT, Side, attempt, check, eventually, other, owned, owner, sh, unique
 
 
 def on(port):
@@ -47,6 +47,8 @@ def isolation(tenant):
         )
 
     isolate("elsewhere")
+    # While it names a broker, that takes no other namespace.
+    owned.callback(attempt, APACHE.line(f"ns-isolation-policy delete pulsar-cluster {tenant}"))
     APACHE.admin(f"namespaces create {tenant}/isolated")
     refused = attempt(APACHE.line(f"topics lookup {tenant}/isolated/t"))
     check("no broker takes a namespace that is isolated elsewhere", refused.returncode, 1)

@@ -20,7 +20,7 @@ class Older(schema.Record):
 
 class Newer(schema.Record):
     n = schema.Integer()
-    m = schema.Integer(default=7, required_default=True)
+    m = schema.Integer(default=7, required=True, required_default=True)
 
 
 def whole(m):

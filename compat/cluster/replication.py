@@ -63,7 +63,7 @@ def one_way(ns, source, target):
         source.send(last := f"{topic}-parts-partition-{count - 1}", [b"p"])
         settle(last, source)
         found = target.json(f"topics get-partitioned-topic-metadata {topic}-parts")["partitions"]
-        check(f"{title}: partitions follow an {verb}".replace("an create", "a create"), [found, target.read(last)], [count, [b"p"]])
+        check(f"{title}: partitions follow {verb}-partitioned-topic", [found, target.read(last)], [count, [b"p"]])
 
 
 def rate(ns, ours):
@@ -88,21 +88,22 @@ def refused_entry(ns, ours):
 
 
 def survive(title, topic, ours, crash, recover):
-    """Holds a backlog back on each side, lets both flow, and kills one side midway."""
+    """Builds a backlog on each side, and kills one side while both flow."""
     sides = {ours: numbered("ours", BACKLOG), APACHE: numbered("apache", BACKLOG)}
-    for side in sides:
-        side.admin(f"topics create {topic} --if-not-exists")
-        side.admin(f"topicPolicies set-replicator-dispatch-rate {topic} -md 1 -dt 1")
-    for side, contents in sides.items():
-        side.send(topic, contents, batching_enabled=False)
+    ours.admin(f"topics create {topic}")
+    ours.admin(f"topicPolicies set-replicator-dispatch-rate {topic} -md 1 -dt 1")
+    ours.send(topic, sides[ours], batching_enabled=False)
+    # Apache's replicator is slowed from this side: under a dispatch rate of its own it may stall.
+    ours.admin(f"topicPolicies set-publish-rate {topic} -m 300")
+    APACHE.send(topic, sides[APACHE], batching_enabled=False)
     port = owner(topic)
-    APACHE.admin(f"topicPolicies set-replicator-dispatch-rate {topic} -md 3000 -dt 1")
     eventually("Apache's flows", lambda: ours.entries(topic) > BACKLOG + 500)
     ours.admin(f"topicPolicies remove-replicator-dispatch-rate {topic}")
     left = eventually("ours flows", lambda: (n := link(ours, topic)["replicationBacklog"]) < BACKLOG - 1500 and [n, 2 * BACKLOG - ours.entries(topic)])
     crash(port)
     check(f"{title} with {left[0]:,} and {left[1]:,} entries yet to go", min(left) > 0)
     recover(port)
+    ours.admin(f"topicPolicies remove-publish-rate {topic}")
     settle(topic, ours, APACHE)
     for side in sides:
         found = side.read(topic)
@@ -110,7 +111,8 @@ def survive(title, topic, ours, crash, recover):
 
 
 def run():
-    ours, ns = Bundled(), f"{unique('geo')}/ns"
+    # Apache's replicator adds to an entry, and does not send a full chunk unless the other side's limit leaves room for that.
+    ours, ns = Bundled(f"maxMessageSize={(5 << 20) + 1024}"), f"{unique('geo')}/ns"
     join(ours, APACHE, ns)
     one_way(ns, ours, APACHE)
     one_way(ns, APACHE, ours)

@@ -174,7 +174,7 @@ func (r *migrationReport) Finished(result migrate.Result) error {
 		r.call.warn("%s: the target's retention has already dropped %s that no subscription waits for", topic, counted(result.Trimmed, "message", "messages"))
 	}
 	if result.IsSourceAhead {
-		r.call.warn("%s: the source has got more since the copy began: stop its producers, and run this again", topic)
+		r.call.warn("%s: the source has got more since the copy began, or has an open transaction: stop its producers, and run this again", topic)
 	}
 	r.topics, r.messages, r.isDifferent = r.topics+1, r.messages+result.Matching, r.isDifferent || len(result.Differences) > 0
 	line := fmt.Sprintf("> %s: %s copied, %d on both sides, %s", topic, counted(result.Copied, "message", "messages"), result.Matching,

@@ -20,7 +20,7 @@ type Result struct {
 	Subscriptions    []string
 	// Trimmed are gone from the target already, by its retention. No subscription is waiting for them.
 	Trimmed int64
-	// IsSourceAhead says that the source has got more since the copy began.
+	// IsSourceAhead says that the source has got more since the copy began, or holds some back for an open transaction.
 	IsSourceAhead bool
 	Differences   []string
 }
@@ -157,6 +157,7 @@ func (l *log) compare(ctx context.Context, end, reached api.MessageID) error {
 		return err
 	}
 	stop()
+	c.IsSourceAhead = c.IsSourceAhead || both.source.OngoingTxnCount > 0
 	c.note(c.missing, "entries that the target lacks", "source")
 	c.note(c.changed, "entries that differ", "target")
 	c.note(c.foreign, "entries that are no copies, or are out of order", "target")

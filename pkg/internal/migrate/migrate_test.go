@@ -260,6 +260,38 @@ func TestWhatOnlyCompactionHasKeptIsCopied(t *testing.T) {
 	}
 }
 
+func TestOnlyCommittedMessagesAreCopied(t *testing.T) {
+	source, target := sites(t, "transactionCoordinatorEnabled=true")
+	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: source.ServiceURL(), Logger: pulsarlog.DefaultNopLogger(), EnableTransaction: true})
+	source.check(err)
+	defer client.Close()
+	producer, err := client.CreateProducer(pulsar.ProducerOptions{Topic: "t", DisableBatching: true})
+	source.check(err)
+	begin := func(text string) pulsar.Transaction {
+		transaction, err := client.NewTransaction(time.Hour)
+		source.check(err)
+		_, err = producer.Send(t.Context(), &pulsar.ProducerMessage{Payload: []byte(text), Transaction: transaction})
+		source.check(err)
+		return transaction
+	}
+	source.subscribe("s").Close()
+	source.check(begin("committed").Commit(t.Context()))
+	source.check(begin("aborted").Abort(t.Context()))
+	open := begin("late")
+	source.send(plain(), &pulsar.ProducerMessage{Payload: []byte("held back")})
+	if result := source.migrateTo(target); result.Copied != 1 || !result.IsSourceAhead {
+		t.Errorf("while a transaction is open, the result is %+v", result)
+	}
+	source.check(open.Commit(t.Context()))
+	source.check(begin("aborted").Abort(t.Context()))
+	if result := source.migrateTo(target); result.Copied != 2 || result.IsSourceAhead {
+		t.Errorf("after it, the result is %+v", result)
+	}
+	if got, want := target.consume("s", 3, all), []string{"committed", "late", "held back"}; !slices.Equal(got, want) {
+		t.Errorf("the consumer gets %v, want %v", got, want)
+	}
+}
+
 func TestPoliciesThatWouldRefuseTheCopyComeAfterIt(t *testing.T) {
 	source, target := sites(t)
 	source.subscribe("s").Close()

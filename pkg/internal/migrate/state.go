@@ -29,8 +29,9 @@ type state struct {
 }
 
 type stats struct {
-	Subscriptions map[string]struct{ IsDurable *bool }
-	Replication   map[string]struct{}
+	Subscriptions   map[string]struct{ IsDurable *bool }
+	Replication     map[string]struct{}
+	OngoingTxnCount int64
 }
 
 type internals struct {
