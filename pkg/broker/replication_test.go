@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -222,6 +224,52 @@ func TestTheBacklogWaitsForAClusterThatIsDownAndNothingIsRepeated(t *testing.T) 
 	b.await("it has them all", func() bool {
 		return strings.Contains(b.call(http.MethodGet, geo+"t/internalStats", ""), `"numberOfEntries":3000`)
 	})
+	a.awaitCaughtUp("t", b)
+	b.want("t", texts...)
+}
+
+// answerEater passes on what a broker says, until it is hungry.
+type answerEater struct {
+	io.Writer
+	isHungry *atomic.Bool
+}
+
+func (e answerEater) Write(data []byte) (int, error) {
+	if e.isHungry.Load() {
+		return len(data), nil
+	}
+	return e.Writer.Write(data)
+}
+
+func TestWhatWasStoredButNotConfirmedIsNotSentAgain(t *testing.T) {
+	all := sites(t, "a", "b")
+	a, b := all[0], all[1]
+	b.call(http.MethodPost, "namespaces/public/geo/deduplication", "false") // It stands for a broker that has lost its marks.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	a.check(err)
+	defer func() { a.check(listener.Close()) }()
+	var isHungry atomic.Bool
+	go func() {
+		for here, err := listener.Accept(); err == nil; here, err = listener.Accept() {
+			there, err := net.Dial("tcp", strings.TrimPrefix(b.ServiceURL(), "pulsar://"))
+			if isHungry.Store(false); err != nil {
+				_ = here.Close()
+				continue
+			}
+			go func() { _, _ = io.Copy(there, here); _ = there.Close() }()
+			go func() { _, _ = io.Copy(answerEater{here, &isHungry}, there); _ = here.Close() }()
+		}
+	}()
+	a.call(http.MethodPost, "clusters/b", fmt.Sprintf(`{"brokerServiceUrl":"pulsar://%s"}`, listener.Addr()))
+	texts := append([]string{"the first, and by far the largest"}, numbered(20)...)
+	a.sendTexts("t", texts[0])
+	a.awaitCaughtUp("t", b)
+	isHungry.Store(true)
+	a.sendTexts("t", texts[1:]...)
+	b.await("it has them all", func() bool {
+		return strings.Contains(b.call(http.MethodGet, geo+"t/internalStats", ""), `"numberOfEntries":21`)
+	})
+	b.DropConnections()
 	a.awaitCaughtUp("t", b)
 	b.want("t", texts...)
 }

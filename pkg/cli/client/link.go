@@ -82,6 +82,7 @@ func (s *session) visit(ctx context.Context, work func(*link) error) (err error)
 		watcher.Go(func() { l.watchLease(dismiss, breakOff) })
 	}
 	l.tap = newTap(l.options, breakOff, s.warn)
+	l.options.URL = reachable(welcome, l.options.URL)
 	if s.isOnSockets() {
 		l.leave = func() {}
 		defer func() { l.leave() }()
@@ -134,7 +135,9 @@ func open[T any](l *link, create func() (T, error)) (T, error) {
 		if l.isOrphaned() {
 			return opened, errMoved
 		}
-		if !isPassing(err) || time.Now().After(deadline) {
+		// A cluster names a broker that was killed as a topic's owner until it has missed it.
+		isMoving := l.tap.hasSeveralBrokers() && l.tap.outage() != nil && strings.Contains(err.Error(), "connection error")
+		if !isPassing(err) && !isMoving || time.Now().After(deadline) {
 			return opened, l.explain(err)
 		}
 		if err := sleep(l.welcome, retryPause); err != nil {

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -47,12 +49,14 @@ type tap struct {
 	// broker is the address that last accepted a connection.
 	broker *url.URL
 	// refusal is the broker's last, and unreachable is why the last connection failed, unless one was made since.
-	refusal, unreachable       error
-	failedDials, failedResends int
+	refusal, unreachable error
+	failedResends        int
+	// answers says of each address whether its last connection was made.
+	answers map[string]bool
 }
 
 func newTap(options pulsar.ClientOptions, breakOff context.CancelCauseFunc, warn func(string)) *tap {
-	return &tap{options: options, breakOff: breakOff, warn: warn}
+	return &tap{options: options, breakOff: breakOff, warn: warn, answers: map[string]bool{}}
 }
 
 func (t *tap) hear(from logger, format string, args []any) {
@@ -65,26 +69,26 @@ func (t *tap) hear(from logger, format string, args []any) {
 	case "Connection is ready":
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.broker, t.unreachable = from.address, nil
+		t.broker, t.unreachable, t.answers[from.address.String()] = from.address, nil, true
 	case "connection closed and send to connectClosedCh":
 		t.entries.forgetDelivered() // The library empties its queue, and they will come again.
 	case "Connection was closed":
 		t.wasCut.Store(true)
 	case "Failed to connect to broker.", "Failed to configure TLS ":
-		t.cannotConnect(connectionError(from.address.String(), from.cause))
+		t.cannotConnect(from.address, connectionError(from.address.String(), from.cause))
 	case "Failed to perform initial handshake":
-		t.cannotConnect(cmp.Or(rest.Distrust(from.address.String(), from.cause),
+		t.cannotConnect(from.address, cmp.Or(rest.Distrust(from.address.String(), from.cause),
 			fmt.Errorf("%s does not answer as a Pulsar broker does; check the port, and whether it wants TLS: %w", from.address, from.cause)))
 	case "Failed to load auth credentials":
-		t.cannotConnect(fmt.Errorf("load the credentials: %w", from.cause))
+		t.cannotConnect(from.address, fmt.Errorf("load the credentials: %w", from.cause))
 	case "Failed to establish connection with broker: '%s'":
 		cause := fmt.Errorf("the broker at %s refused the connection: %v", from.address, args[0])
-		if t.cannotConnect(cause); !t.isOpening.Load() {
+		if t.cannotConnect(from.address, cause); !t.isOpening.Load() {
 			t.warnOfRefusal.Do(func() { t.warn(fmt.Sprintf("Trying again, because %v", cause)) })
 		}
 	case "Retrying httpRequest in {%v} with timeout in {%v}":
 		if err := t.tryHTTP(); err != nil {
-			t.cannotConnect(err)
+			t.cannotConnect(nil, err)
 		}
 	case "consuming message failed due to decryption err: %v":
 		t.warn("An encrypted message stays unacknowledged: give its private key with --encryption-key-value, or see --crypto-failure-action")
@@ -118,16 +122,24 @@ func addresses(serviceURL string) (all []string) {
 	scheme, rest, _ := strings.Cut(serviceURL, "://")
 	hosts, _, _ := strings.Cut(rest, "/")
 	for host := range strings.FieldsFuncSeq(hosts, func(r rune) bool { return r == ',' || r == ';' }) {
-		all = append(all, scheme+"://"+host)
+		if !slices.Contains(all, scheme+"://"+host) {
+			all = append(all, scheme+"://"+host)
+		}
 	}
 	return all
 }
 
-func (t *tap) cannotConnect(cause error) {
+func (t *tap) hasSeveralBrokers() bool { return len(addresses(t.options.URL)) > 1 }
+
+// cannotConnect takes nil for every address. Of several, the library asks each in turn, so one that is down fails again and again.
+func (t *tap) cannotConnect(address *url.URL, cause error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.unreachable = cause
-	if t.failedDials++; t.isOpening.Load() && t.failedDials >= len(addresses(t.options.URL)) {
+	if t.unreachable = cause; address != nil {
+		t.answers[address.String()] = false
+	}
+	areAllDown := len(t.answers) >= len(addresses(t.options.URL)) && !slices.Contains(slices.Collect(maps.Values(t.answers)), true)
+	if t.isOpening.Load() && (address == nil || !t.hasSeveralBrokers() || areAllDown) {
 		t.breakOff(cause)
 	}
 }

@@ -164,7 +164,7 @@ func (l *log) compare(ctx context.Context, end, reached api.MessageID) error {
 	return l.compareCursors(ctx, c.stored)
 }
 
-func (c *comparison) walk(originals func() (entry, error, bool), targets iter.Seq2[entry, error], step func()) error { //nolint:staticcheck // It is iter.Pull2's function.
+func (c *comparison) walk(originals func() (entry, error, bool), targets iter.Seq2[entry, error], step func()) error {
 	original, failure, hasMore := originals()
 	previous := api.Earliest()
 	for copied, err := range targets {

@@ -305,6 +305,26 @@ func TestPoliciesThatWouldRefuseTheCopyComeAfterIt(t *testing.T) {
 	target.wantSameAs(source, 1)
 }
 
+func TestAcknowledgementsCatchUpDuringALongCopy(t *testing.T) {
+	source, target := sites(t)
+	source.subscribe("s").Close()
+	const size, count = 4 << 20, roundBytes/(4<<20) + 1
+	for range count {
+		source.send(plain(), &pulsar.ProducerMessage{Payload: make([]byte, size)})
+	}
+	source.call(http.MethodPost, path+"/subscription/s/skip_all", "")
+	// The copy ends at an entry that the target refuses, before the comparison has moved any subscription.
+	source.send(plain(), &pulsar.ProducerMessage{Payload: make([]byte, size+2000)})
+	target.call(http.MethodPut, path, "")
+	target.call(http.MethodPost, path+"/maxMessageSize", fmt.Sprint(size+1000))
+	if _, err := try(t.Context(), source.broker(), target.broker()); err == nil {
+		t.Fatal("the last entry was taken")
+	}
+	if stats := target.call(http.MethodGet, path+"/stats", ""); !strings.Contains(stats, `"msgBacklog":1,`) {
+		t.Errorf("the target's backlog is not the one entry after the first round: %s", stats)
+	}
+}
+
 func TestARefusedEntryLeavesNoGap(t *testing.T) {
 	source, target := sites(t)
 	source.send(plain(), slices.Insert(numbered(0, 50), 10, &pulsar.ProducerMessage{Payload: make([]byte, 2000)})...)
@@ -421,14 +441,16 @@ func TestTheComparisonFindsWhatIsLostChangedOrRepeated(t *testing.T) {
 	}
 	made[3].Payload = []byte("changed")
 	c := comparison{Result: new(Result), end: originals[4].ID}
-	next := func() (e entry, _ error, ok bool) { //nolint:staticcheck // It stands for iter.Pull2's function.
+	next := func() (e entry, _ error, ok bool) {
 		if ok = len(originals) > 0; ok {
 			e, originals = originals[0], originals[1:]
 		}
 		return e, nil, ok
 	}
 	source.check(c.walk(next, func(yield func(entry, error) bool) {
-		_ = yield(made[1], nil) && yield(made[1], nil) && yield(made[3], nil)
+		for _, at := range []int{1, 1, 3} {
+			yield(made[at], nil)
+		}
 	}, func() {}))
 	if c.Trimmed != 1 || c.Matching != 1 || c.foreign.count != 1 || c.changed.count != 1 || c.missing.count != 2 {
 		t.Errorf("the comparison is %+v, %+v", c, c.Result)

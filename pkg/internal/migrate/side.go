@@ -15,6 +15,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/peer"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
 // Broker is a source or a target.
@@ -114,6 +115,9 @@ func (s *side) reader(ctx context.Context, options peer.ReaderOptions) (*peer.Re
 		return nil, err
 	}
 	reader, err := client.NewReader(ctx, options)
+	if peer.IsRefusal(err, pb.ServerError_NotAllowedError) {
+		err = fmt.Errorf("%w (a migration needs policies that admit one more subscription, of the type Exclusive or Failover)", err)
+	}
 	return reader, s.explain(err)
 }
 
