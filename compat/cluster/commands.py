@@ -2,7 +2,7 @@
 
 import re
 
-from kit import APACHE, BROKERS, ROOT, Side, attempt, check, eventually, other, owned, owner, sh, unique
+from kit import APACHE, BROKERS, ROOT, Side, attempt, check, eventually, kill, other, owned, owner, revive, sh, unique
 
 
 def on(port):
@@ -99,6 +99,14 @@ def failover(ns):
     finally:
         sh("pulsar-daemon start broker", home, PULSAR_START_TIMEOUT="600")
     check("a broker is usable when start returns", on(8080).admin("brokers healthcheck"), "ok")
+
+    # Until the cluster has missed a killed broker, lookups still name it.
+    kill(BROKERS[port := owner(f"{ns}/failover")], "broker")
+    try:
+        sent = attempt(f"pulsar-client --url {APACHE.url} produce {ns}/failover -m b")
+        check("pulsar-client waits for the topic of a killed broker to move", sent.stdout + sent.stderr, "1 messages successfully produced\n")
+    finally:
+        revive(port)
 
 
 def run():

@@ -30,7 +30,7 @@ def check(title, got, want=True):
     print(f"FAIL {title}\n  got:  {str(got)[:900]}\n  want: {str(want)[:900]}")
 
 
-def eventually(what, ask, seconds=180):
+def eventually(what, ask, seconds=120):
     """Returns the first answer that is true. A command that fails is asked again."""
     end, failure = time.monotonic() + seconds, None
     while time.monotonic() < end:

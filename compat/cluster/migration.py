@@ -8,7 +8,7 @@ import subprocess
 import pulsar
 from pulsar import schema
 
-from kit import APACHE, HERE, ROOT, Bundled, attempt, check, eventually, kill, numbered, sh, unique
+from kit import APACHE, HERE, ROOT, Bundled, attempt, check, eventually, kill, numbered, owned, sh, unique
 
 PARTITIONS, ORDERS, EVENTS = 4, 60_000, 40_000
 ODD_NAME = "half done+/%41"
@@ -100,13 +100,12 @@ def verify(title, side, ns, originals, due):
         check(f"{title}: the subscription '{name}' goes on with {len(want):,}", drain(side, f"{ns}/{topic}", name, len(want)), sorted(want))
 
 
-def kill_midway(line, topic, after):
-    copy = subprocess.Popen(shlex.split(line), env=os.environ | {"PULSAR_HOME": str(ROOT)}, stdout=subprocess.DEVNULL)
-    try:
-        eventually("the copy is under way", lambda: copy.poll() is not None or APACHE.entries(topic) > after)
-    finally:
-        copy.kill()
-    return copy.wait(), APACHE.entries(topic)
+def under_way(line, topic, entries):
+    """Starts a migration, and returns it once the topic has more than a number of entries."""
+    copy = subprocess.Popen(shlex.split(line), env=os.environ | {"PULSAR_HOME": str(ROOT)}, stdout=subprocess.PIPE, text=True)
+    owned.callback(copy.kill)
+    eventually("the copy is under way", lambda: copy.poll() is not None or APACHE.entries(topic) > entries)
+    return copy
 
 
 def compacted(ours, ns):
@@ -151,9 +150,12 @@ def run():
 
     watched, stored = f"{ns}/orders-partition-0", 0
     for time in "once", "again":
-        code, stored = kill_midway(ours.line(line), watched, stored + 1500)
+        (copy := under_way(ours.line(line), watched, stored + 1000)).kill()
+        code, stored = copy.wait(), APACHE.entries(watched)
         check(f"the copy is killed midway {time}, after {stored:,} entries of one partition", code == -9 and stored < len(originals[0]))
-    check("the next run finishes it", ours.admin(line).splitlines()[-1], f"The target matches the source: {ORDERS + EVENTS + 4} messages in 7 topics or partitions")
+    last = under_way(ours.line(line), watched, stored + 500)
+    APACHE.admin(f"namespaces unload {ns}")
+    check("the next run finishes it, though its topics are unloaded", last.communicate(timeout=600)[0].splitlines()[-1], f"The target matches the source: {ORDERS + EVENTS + 4} messages in 7 topics or partitions")
     check("a further one copies nothing", {record["copied"] for record in ours.json(line)}, {0})
     check("the source's subscriptions are as they were", positions(ours, ns), before)
     check("the set-up is the same", APACHE.admin(f"export {ns}"), ours.admin(f"export {ns}"))

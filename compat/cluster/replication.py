@@ -3,7 +3,7 @@
 import pulsar
 from pulsar import schema
 
-from kit import APACHE, BROKERS, Bundled, attempt, check, eventually, kill, numbered, owned, owner, revive, sh, unique
+from kit import APACHE, BROKERS, Bundled, attempt, check, eventually, kill, numbered, owned, owner, revive, scratch, sh, unique
 from migration import Newer, Older, details, whole
 
 BACKLOG = 20_000
@@ -66,6 +66,31 @@ def one_way(ns, source, target):
         check(f"{title}: partitions follow {verb}-partitioned-topic", [found, target.read(last)], [count, [b"p"]])
 
 
+def markers(ns, ours):
+    """For a replicated subscription, Apache's broker puts markers among the messages, and sends them here too."""
+    topic = f"{ns}/marked"
+    APACHE.admin(f"topics create-subscription {topic} -s s")
+    APACHE.admin(f"topics set-replicated-subscription-status {topic} -s s --enable")
+    settle(topic, APACHE, ours)
+    APACHE.send(topic, [b"before"])
+    eventually("a marker has come", lambda: ours.entries(topic) > 1)
+    APACHE.send(topic, [b"after"])
+    eventually("both have come", lambda: len(ours.read(topic)) > 1)
+    check("no reader gets Apache's markers", ours.read(topic), [b"before", b"after"])
+    for side in APACHE, ours:
+        found = side.json(f"migrate {topic} --to-embedded={scratch()}")
+        check(f"and a migration from {side.name} leaves them out", [record["copied"] for record in found if "copied" in record], [2])
+
+
+def non_persistent(ns, source, target):
+    topic = f"non-persistent://{ns}/from-{source.name}"
+    with target.client() as client:
+        got = []
+        client.subscribe(topic, "s", message_listener=lambda _, message: got.append(message.data()))
+        eventually("one has come", lambda: source.send(topic, [b"live"]) or got)
+    check(f"{source.name} to {target.name}: a non-persistent topic is replicated", got[0], b"live")
+
+
 def rate(ns, ours):
     topic = f"{ns}/slow"
     ours.admin(f"topics create {topic}")
@@ -114,8 +139,10 @@ def run():
     # Apache's replicator adds to an entry, and does not send a full chunk unless the other side's limit leaves room for that.
     ours, ns = Bundled(f"maxMessageSize={(5 << 20) + 1024}"), f"{unique('geo')}/ns"
     join(ours, APACHE, ns)
-    one_way(ns, ours, APACHE)
-    one_way(ns, APACHE, ours)
+    for source, target in (ours, APACHE), (APACHE, ours):
+        one_way(ns, source, target)
+        non_persistent(ns, source, target)
+    markers(ns, ours)
     rate(ns, ours)
     refused_entry(ns, ours)
     survive("ours is killed", f"{ns}/first", ours, lambda _: kill(ours.home, "standalone"), lambda _: ours.start())
