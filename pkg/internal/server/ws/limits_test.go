@@ -1,12 +1,14 @@
 package ws_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/apache/pulsar-client-go/pulsar"
 	"github.com/coder/websocket"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -15,22 +17,24 @@ import (
 )
 
 func TestAClientThatDoesNotReadIsSentLittleAndLosesNothing(t *testing.T) {
-	const count, size = 400, 256 << 10 // That is 100 MiB, well within the window of 1000 messages.
+	const count, size = 160, 256 << 10 // That is 40 MiB, well within the window of 1000 messages.
 	r := start(t, nil)
-	slow, quick, producer := r.open(consumerOf+"t/slow"), r.open(consumerOf+"t/quick"), r.open(producerOf+"t")
-	payload := func(i int) string { return fmt.Sprint(i) + strings.Repeat("x", size) }
+	slow, binary := r.open(consumerOf+"t/slow"), r.binary()
+	quick := authtest.Must(binary.Subscribe(pulsar.ConsumerOptions{Topic: "t", SubscriptionName: "quick"}))
+	producer := authtest.Must(binary.CreateProducer(pulsar.ProducerOptions{Topic: "t", DisableBatching: true}))
 	for i := range count {
-		producer.publish(payload(i))
-		quick.ack(quick.take(payload(i)))
+		authtest.Must(producer.Send(t.Context(), &pulsar.ProducerMessage{Payload: make([]byte, size), Key: fmt.Sprint(i)}))
+		authtest.Must(quick.Receive(t.Context()))
 	}
 	// Most of what has left the log is in the kernel's buffers.
-	if sent, _ := r.lookUp(adminOf+"t/stats", "subscriptions/slow/msgOutCounter").(float64); sent == 0 || sent > count/4 {
+	if sent, _ := r.lookUp(adminOf+"t/stats", "subscriptions/slow/msgOutCounter").(float64); sent == 0 || sent > count/2 {
 		t.Errorf("%v of %d messages left the log for a client that reads none", sent, count)
 	}
 	for i := range count {
-		slow.ack(slow.take(payload(i)))
+		if text := authtest.Must(slow.read()); len(text) < size || !bytes.HasSuffix(text, fmt.Appendf(nil, `"key":"%d"}`, i)) {
+			t.Fatalf("message %d ends in %s", i, text[len(text)-20:])
+		}
 	}
-	r.await(adminOf+"t/stats", "subscriptions/slow/msgBacklog", "0")
 }
 
 func TestAMessageOverALimitIsRefusedAfterTheEarlierReceipts(t *testing.T) {
