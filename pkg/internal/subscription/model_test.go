@@ -30,7 +30,11 @@ type model struct {
 	*rig
 	t          *rapid.T
 	kind       api.SubscriptionType
+	config     subscription.Config
+	limits     subscription.Limits
 	acked      map[subscription.Seq]bool
+	ackedParts map[subscription.Seq]mask
+	txns       map[api.TxnID]*modelTxn
 	holder     map[subscription.Seq]*client
 	inFlight   *subscription.Plan
 	lastSingle map[*client]subscription.Seq
@@ -57,7 +61,7 @@ func (m *model) delivered(c *client, d subscription.Delivery) {
 	case !m.isSingle() && d.Metadata.GetDeliverAtTime() > m.now:
 		m.t.Fatalf("entry %d was delivered before its time", d.Seq)
 	}
-	if m.isSingle() {
+	if m.checkLeft(d); m.isSingle() {
 		m.checkSingleOrder(c, d.Seq)
 	} else if m.laneOf(d.Seq) != "" {
 		m.checkLaneOrder(c, d.Seq)
@@ -72,7 +76,7 @@ func (m *model) checkSingleOrder(c *client, seq subscription.Seq) {
 		from = last + 1
 	}
 	for earlier := from; earlier < seq; earlier++ {
-		if !m.acked[earlier] {
+		if m.left(earlier) != 0 {
 			m.t.Fatalf("%s was sent entry %d before entry %d", c.Name, seq, earlier)
 		}
 	}
@@ -81,7 +85,7 @@ func (m *model) checkSingleOrder(c *client, seq subscription.Seq) {
 
 func (m *model) checkLaneOrder(c *client, seq subscription.Seq) {
 	for other := range subscription.Seq(len(m.log)) {
-		if other == seq || m.acked[other] || m.laneOf(other) != m.laneOf(seq) {
+		if other == seq || m.left(other) == 0 || m.laneOf(other) != m.laneOf(seq) {
 			continue
 		}
 		if holder := m.holder[other]; holder != nil && holder != c {
@@ -231,6 +235,7 @@ func (m *model) drain() {
 	if len(m.clients) == 0 {
 		m.join("last", m.kind).onDeliver = m.delivered
 	}
+	m.abortAll()
 	m.now += 10_000
 	for _, c := range m.clients {
 		c.isFull = false
@@ -247,17 +252,29 @@ func (m *model) drain() {
 	}
 }
 
-func TestEachTypeKeepsItsPromises(t *testing.T) {
+func checkModel(t *testing.T, hasClaims bool) {
 	for _, kind := range api.SubscriptionTypes() {
 		t.Run(string(kind), rapid.MakeCheck(func(t *rapid.T) {
 			config := defaultConfig()
 			config.KeySharedRing, config.RingPoints = rapid.Bool().Draw(t, "ring"), 3
-			m := &model{rig: newRig(config), t: t, kind: kind, acked: map[subscription.Seq]bool{}, holder: map[subscription.Seq]*client{}}
-			m.sub.SetLimits(subscription.Limits{
+			m := &model{
+				rig: newRig(config), t: t, kind: kind, config: config, acked: map[subscription.Seq]bool{}, holder: map[subscription.Seq]*client{},
+				ackedParts: map[subscription.Seq]mask{}, txns: map[api.TxnID]*modelTxn{},
+			}
+			m.limits = subscription.Limits{
 				UnackedPerConsumer: rapid.Int64Range(0, 5).Draw(t, "per consumer"), Unacked: rapid.Int64Range(0, 9).Draw(t, "in all"), DelayedDelivery: true,
-			})
-			t.Repeat(m.actions())
+			}
+			m.sub.SetLimits(m.limits)
+			actions := m.actions()
+			if hasClaims {
+				maps.Copy(actions, m.claimActions())
+			}
+			t.Repeat(actions)
 			m.drain()
 		}))
 	}
 }
+
+func TestEachTypeKeepsItsPromises(t *testing.T) { checkModel(t, false) }
+
+func TestEachTypeKeepsItsPromisesAmongTransactions(t *testing.T) { checkModel(t, true) }

@@ -206,7 +206,9 @@ func (m *multi) laneOf(entry Entry) laneID {
 
 func (m *multi) offer(entry Entry, isReplay bool, now int64) bool {
 	id := m.laneOf(entry)
-	if m.isClaimed(entry.Seq) {
+	due := entry.Metadata.GetDeliverAtTime()
+	isEarly := !isReplay && due > now && m.limits.DelayedDelivery
+	if !isEarly && m.isClaimed(entry.Seq) {
 		m.setAside(entry.Seq, id)
 		return true
 	}
@@ -214,7 +216,7 @@ func (m *multi) offer(entry Entry, isReplay bool, now int64) bool {
 		if m.paused {
 			return false
 		}
-		if due := entry.Metadata.GetDeliverAtTime(); due > now && m.limits.DelayedDelivery {
+		if isEarly {
 			heap.Push(&m.delayed, delayedEntry{due, entry.Seq, id})
 			return true
 		}
