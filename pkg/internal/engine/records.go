@@ -78,6 +78,8 @@ type bufferRecord struct {
 	// Open has the first entry of each transaction that has entries before Upto and has not ended.
 	Upto storage.Seq               `json:"upto"`
 	Open map[api.TxnID]storage.Seq `json:"open,omitempty"`
+	// IsRepaired says that entries before Upto may be of aborted transactions that have no record.
+	IsRepaired bool `json:"repaired,omitzero"`
 }
 
 type abortedRecord struct {

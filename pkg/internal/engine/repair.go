@@ -111,8 +111,28 @@ func (s steward) Restore(tx *storage.Tx, remains storage.Remains) ([]storage.Fin
 	if err := r.adoptStreams(); err != nil {
 		return nil, err
 	}
-	err := r.restoreNamespaces()
+	err := errors.Join(r.restoreNamespaces(), r.restoreTransactions())
 	return r.findings, err
+}
+
+// restoreTransactions has each topic read its markers again when it is next loaded, since a repair may also bring trimmed entries back.
+// A transaction must not get the number of one that a topic knows as aborted.
+func (r *restoration) restoreTransactions() (err error) {
+	for id, owner := range r.Owners {
+		record, found, failure := bufferTable.Get(r.tx, streamKey(id))
+		if record.IsRepaired = true; failure == nil && (found || r.IsPartial && !strings.HasPrefix(owner, viewOwner)) {
+			failure = bufferTable.Put(r.tx, streamKey(id), record)
+		}
+		err = errors.Join(err, failure)
+	}
+	if r.IsPartial {
+		err = errors.Join(err, r.putUnusedNumber(otherCoordinators))
+	}
+	return err
+}
+
+func (r *restoration) putUnusedNumber(coordinator string) error {
+	return coordinatorTable.Put(r.tx, coordinator, coordinatorRecord{Next: time.Now().UnixMicro()})
 }
 
 func (r *restoration) find(subject string, isLoss bool, format string, args ...any) {
@@ -164,7 +184,7 @@ func (r *restoration) replace(key storage.Key) (remedy string, err error) {
 	case string(txnTable):
 		return "; it is aborted in each topic and subscription that its outcome had not reached", nil
 	case string(coordinatorTable):
-		return "; it goes on from a number that was never used", coordinatorTable.Put(r.tx, key.Name, coordinatorRecord{Next: time.Now().UnixMicro()})
+		return "; it goes on from a number that was never used", r.putUnusedNumber(key.Name)
 	case string(topicPolicyTable):
 		return "; it gets unlimited retention in their place", topicPolicyTable.Put(r.tx, key.Name, TopicPolicies{Local: keepAll(policy.Set{})})
 	case string(namespaceTable):

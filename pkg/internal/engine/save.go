@@ -24,7 +24,7 @@ func (t *topic) markUnsaved() {
 func retire(topics ...*topic) {
 	for _, t := range topics {
 		t.mu.Lock()
-		t.isRetired = true
+		t.isRetired, t.isLossy = true, t.isUnsaved
 		t.mu.Unlock()
 	}
 }
@@ -95,6 +95,16 @@ func (t *topic) hasRetired() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.isRetired
+}
+
+// checkNothingLost is for a change that was made before a save that has succeeded. The topic may have been retired in between.
+func (t *topic) checkNothingLost() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.isLossy {
+		return fmt.Errorf("%s was closed before its cursors were saved", t.name)
+	}
+	return nil
 }
 
 func (t *topic) takeChanges() (c changes, err error) {

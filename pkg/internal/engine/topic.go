@@ -40,6 +40,7 @@ type topic struct {
 	isUnsaved     bool
 	closed        bool
 	isRetired     bool // It is closed, and saves nothing more.
+	isLossy       bool // It was retired with changes that had not been saved.
 
 	publishLimit, dispatchLimit limiter
 	subscribeLimits             map[subscriber]*limiter

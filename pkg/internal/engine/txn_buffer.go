@@ -140,9 +140,9 @@ func (b *txnBuffer) mayBeLateIn(id api.TxnID, entry wire.Entry) bool {
 	return record.IsForced && int64(entry.Metadata.GetPublishTime()) <= record.Deadline+clockMargin.Milliseconds()
 }
 
-// forgetAborted drops the transactions whose entries have been trimmed.
+// forgetAborted drops the transactions whose entries have been trimmed for good.
 func (t *topic) forgetAborted(now time.Time) {
-	first, _ := t.bounds()
+	first := t.stream.FirstOnDisk()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.txns == nil {
@@ -179,7 +179,12 @@ func (t *topic) restoreBuffer() error {
 	if err != nil || b == nil {
 		return err
 	}
-	saved := bufferRecord{b.Upto, maps.Clone(b.Open)}
+	if b.IsRepaired {
+		if err := t.recallAborts(); err != nil {
+			return err
+		}
+	}
+	saved := b.record()
 	err = t.scan(b.Upto, t.stream.End(), func(entry subscription.Entry) error {
 		b.note(entry.Seq, entry.Entry)
 		if id := entry.Txn(); id != nil && entry.Metadata.GetMarkerType() == int32(pb.MarkerType_TXN_COMMIT) {
@@ -202,6 +207,22 @@ func (t *topic) restoreBuffer() error {
 	return nil
 }
 
+// recallAborts goes by the markers.
+func (t *topic) recallAborts() error {
+	b := t.txns
+	t.markBufferUnsaved()
+	return t.scan(0, b.Upto, func(entry subscription.Entry) error {
+		if id := entry.Txn(); id != nil && entry.Metadata.GetMarkerType() == int32(pb.MarkerType_TXN_ABORT) && !t.isAborted(entry.Entry) {
+			b.aborted[*id], b.changed[*id] = abortedRecord{Before: entry.Seq}, struct{}{}
+		}
+		return nil
+	})
+}
+
+func (b *txnBuffer) record() bufferRecord {
+	return bufferRecord{Upto: b.Upto, Open: maps.Clone(b.Open)}
+}
+
 // bufferChanges is what a buffer has to save. An aborted transaction that is nil is to be deleted.
 type bufferChanges struct {
 	record  bufferRecord
@@ -212,7 +233,7 @@ func (b *txnBuffer) takeChanges() *bufferChanges {
 	if b == nil || !b.isUnsaved {
 		return nil
 	}
-	c := &bufferChanges{bufferRecord{b.Upto, maps.Clone(b.Open)}, map[api.TxnID]*abortedRecord{}}
+	c := &bufferChanges{b.record(), map[api.TxnID]*abortedRecord{}}
 	for id := range b.changed {
 		c.aborted[id] = nil
 		if record, ok := b.aborted[id]; ok {

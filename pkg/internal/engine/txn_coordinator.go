@@ -19,6 +19,8 @@ const (
 	maxOpenTxns = 100_000
 	// maxParticipants bounds the partitions and subscriptions of one transaction.
 	maxParticipants = 10_000
+	// otherCoordinators is the key of the counter that one without its own starts from. Only a repair stores it.
+	otherCoordinators = "*"
 )
 
 // CoordinatorTopic has a partition for each transaction coordinator. Clients only look it up.
@@ -155,7 +157,10 @@ func (c *coordinators) coordinator(id int64) (*coordinator, error) {
 		return known, nil
 	}
 	record, err := view(c.engine, func(tx *storage.Tx) (coordinatorRecord, error) {
-		record, _, err := coordinatorTable.Get(tx, strconv.FormatInt(id, 10))
+		record, found, err := coordinatorTable.Get(tx, strconv.FormatInt(id, 10))
+		if !found && err == nil {
+			record, _, err = coordinatorTable.Get(tx, otherCoordinators)
+		}
 		return record, err
 	})
 	if err != nil {

@@ -95,7 +95,9 @@ func (c *coordinators) round() {
 	}
 	decided := c.settle(b, err == nil)
 	for _, w := range b.waiters {
-		if !w.isAnEnd {
+		if w.topic != nil && err == nil {
+			w.done(w.topic.checkNothingLost())
+		} else if !w.isAnEnd {
 			w.done(err)
 		}
 	}

@@ -14,14 +14,24 @@ import (
 
 // PublishIn is Publish for an entry that consumers see only if the transaction commits.
 func (p *Producer) PublishIn(id api.TxnID, entry wire.Entry, receipt Receipt) error {
-	if err := p.topic.prepareForTxn(entry); err != nil {
+	t := p.topic
+	if err := t.checkForTxn(entry); err != nil {
 		p.Reject(err, receipt)
 		return nil
 	}
-	return p.publish(&id, entry, receipt)
+	err := t.saveNewBuffer()
+	if err == nil {
+		return p.publish(&id, entry, receipt)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p.Reject(err, receipt); p.state == producerActive {
+		p.disconnect() // Were its later entries stored, this one would pass for a duplicate when it comes again.
+	}
+	return nil
 }
 
-func (t *topic) prepareForTxn(entry wire.Entry) error {
+func (t *topic) checkForTxn(entry wire.Entry) error {
 	switch err := t.engine.checkTransactions(); {
 	case err != nil:
 		return err
@@ -30,6 +40,10 @@ func (t *topic) prepareForTxn(entry wire.Entry) error {
 	case entry.Metadata.MarkerType != nil:
 		return refuse(pb.ServerError_NotAllowedError, "A marker cannot be part of a transaction")
 	}
+	return nil
+}
+
+func (t *topic) saveNewBuffer() error {
 	t.mu.Lock()
 	isSaved := t.closed || t.needBuffer().savedAt != 0
 	t.mu.Unlock()

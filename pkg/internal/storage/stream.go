@@ -138,6 +138,16 @@ func (s *Stream) Bounds() (first, end Seq) {
 	return s.ledgers[0].First, s.open().End()
 }
 
+// FirstOnDisk is the oldest entry that a crash could leave, since a trim is durable only from the next checkpoint.
+func (s *Stream) FirstOnDisk() Seq {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.trimmed) > 0 {
+		return s.trimmed[0].First
+	}
+	return s.ledgers[0].First
+}
+
 // End is the number that the next entry will get.
 func (s *Stream) End() Seq {
 	_, end := s.Bounds()
