@@ -35,6 +35,7 @@ func TestEveryPathAnswersEachRoleWithItsTokenInTheHeaderOrTheQuery(t *testing.T)
 		"/ws/v3/consumer/s?subscriptionType=Shared&topics=acme/app/a,acme/app/b":       consumers,
 		"/ws/v3/consumer/like?subscriptionType=Shared&topicsPattern=acme/app/.*":       consumers,
 		"/ws/v3/consumer/s?subscriptionType=Shared&topics=acme/app/a,public/default/t": "401 403 403 403 403 403 101",
+		"/ws/v3/consumer/like?topicsPattern=acme/app/matches-nothing":                  consumers,
 		// Dead letters are produced with the client's own rights.
 		"/ws/v2/consumer/persistent/acme/app/t/s?subscriptionType=Shared&maxRedeliverCount=1": admins,
 		"/ws/v2/producer/persistent/nobody/app/t?":                                            "401 403 403 403 403 403 404",

@@ -112,6 +112,12 @@ func (c *consumer) permit(topic names.Topic) error {
 
 // wanted lists the topics and partitions to consume, as they are now.
 func (c *consumer) wanted() (all []names.Topic, err error) {
+	// None is created unless all are allowed. A pattern is asked about as if it were a name, so it needs a grant on the namespace.
+	for _, topic := range c.topics {
+		if err := c.permit(topic); err != nil {
+			return nil, err
+		}
+	}
 	if c.pattern != nil {
 		ns := c.topics[0].Namespace
 		if err := c.authorize(auth.GetTopics, auth.InNamespace(ns)); err != nil {
@@ -119,11 +125,6 @@ func (c *consumer) wanted() (all []names.Topic, err error) {
 		}
 		all, err = c.engine.Topics(ns, c.topics[0].Domain)
 		return slices.DeleteFunc(all, func(topic names.Topic) bool { return !c.pattern.MatchString(topic.Base().Local) }), err
-	}
-	for _, topic := range c.topics { // None is created unless all are allowed.
-		if err := c.permit(topic); err != nil {
-			return nil, err
-		}
 	}
 	for _, topic := range c.topics {
 		metadata, err := c.engine.Metadata(topic, true)
