@@ -157,7 +157,7 @@ func (l *log) conclude(ctx context.Context, both pair) error {
 			return err
 		}
 	}
-	if both.source.isTerminated() && !both.target.isTerminated() && len(l.result.Differences) == 0 {
+	if both.source.isTerminated() && !both.target.isTerminated() && len(l.result.Differences) == 0 && !l.result.IsSourceAhead {
 		return l.target.change(ctx, http.MethodPost, l.topic, "/terminate", nil)
 	}
 	return nil

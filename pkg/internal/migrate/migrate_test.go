@@ -292,6 +292,27 @@ func TestOnlyCommittedMessagesAreCopied(t *testing.T) {
 	}
 }
 
+func TestATargetIsNotTerminatedWhileATransactionHoldsMessagesBack(t *testing.T) {
+	source, target := sites(t, "transactionCoordinatorEnabled=true")
+	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: source.ServiceURL(), Logger: pulsarlog.DefaultNopLogger(), EnableTransaction: true})
+	source.check(err)
+	defer client.Close()
+	source.subscribe("s").Close()
+	producer, err := client.CreateProducer(pulsar.ProducerOptions{Topic: "t", DisableBatching: true})
+	source.check(err)
+	open, err := client.NewTransaction(time.Hour)
+	source.check(err)
+	_, err = producer.Send(t.Context(), &pulsar.ProducerMessage{Payload: []byte("late"), Transaction: open})
+	source.check(err)
+	producer.Close()
+	source.call(http.MethodPost, path+"/terminate", "")
+	source.migrateTo(target)
+	source.check(open.Commit(t.Context()))
+	if result := source.migrateTo(target); result.Copied != 1 || !strings.Contains(target.call(http.MethodGet, path+"/internalStats", ""), "Terminated") {
+		t.Errorf("the target is not terminated, or the result is wrong: %+v", result)
+	}
+}
+
 func TestPoliciesThatWouldRefuseTheCopyComeAfterIt(t *testing.T) {
 	source, target := sites(t)
 	source.subscribe("s").Close()
