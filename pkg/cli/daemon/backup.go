@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"bufio"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -23,6 +24,9 @@ import (
 // answerPatience is how long a running broker may take to copy its metadata, before the archive starts.
 const answerPatience = time.Minute
 
+// An archive starts with one of these. A tar archive starts with the name of its first member.
+const gzipMagic, tarMagic = "\x1f\x8b", "FORMAT\x00"
+
 // archiveSource is a broker's data as a tar archive.
 type archiveSource struct {
 	size  int64
@@ -33,6 +37,12 @@ type archiveSource struct {
 func (d *daemon) backup(ctx context.Context, job dataJob) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	if job.archive == "-" && isTerminal(d.Stdout) {
+		return errors.New("an archive is not written to a terminal: redirect stdout, or name a file")
+	}
+	if job.archive != "-" && isPartOf(job.dir, job.archive) {
+		return fmt.Errorf("back up to %s: it is a file of the data directory", job.archive)
+	}
 	from, err := openSource(ctx, job.dir)
 	if err != nil {
 		return err
@@ -53,6 +63,35 @@ func (d *daemon) backup(ctx context.Context, job dataJob) error {
 	}
 	d.say("Backed up %s to %s", d.shownPath(job.home, job.dir), job.archive)
 	return nil
+}
+
+// isPartOf reports whether a file is in a data directory or its log, and is not an earlier archive.
+func isPartOf(dir, path string) bool {
+	file, err := os.Lstat(path)
+	if err != nil || !file.Mode().IsRegular() {
+		return false
+	}
+	parent, _ := filepath.Split(path) // Dir would clean it, which is wrong after a link.
+	if !isSameFile(parent+".", dir) && !isSameFile(parent+".", filepath.Join(dir, "log")) {
+		return false
+	}
+	content, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer func() { _ = content.Close() }() // It was only read.
+	return !startsWith(bufio.NewReader(content), gzipMagic)
+}
+
+func isSameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+func startsWith(r *bufio.Reader, prefix string) bool {
+	start, _ := r.Peek(len(prefix)) // The next read meets the same failure.
+	return string(start) == prefix
 }
 
 // untilDone fails writes once its context has ended.
@@ -144,17 +183,21 @@ func (d *daemon) restore(ctx context.Context, job dataJob) (err error) {
 		packed = file
 	}
 	bar := d.progress("restoring", size)
-	if err := errors.Join(unpack(ctx, io.TeeReader(packed, bar), job.dir), bar.Finish()); err != nil {
+	if err := errors.Join(unpack(ctx, bufio.NewReader(io.TeeReader(packed, bar)), job.dir), bar.Finish()); errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("restore %s: the archive is cut short: %w", job.archive, err)
+	} else if err != nil {
 		return fmt.Errorf("restore %s: %w", job.archive, err)
 	}
 	d.say("Restored %s to %s", job.archive, d.shownPath(job.home, job.dir))
 	return nil
 }
 
-func unpack(ctx context.Context, packed io.Reader, dir string) error {
-	archive, err := gzip.NewReader(packed)
-	if err != nil {
-		return fmt.Errorf("it is not a pulsarkit backup: %w", err)
+func unpack(ctx context.Context, packed *bufio.Reader, dir string) (err error) {
+	var archive io.Reader = packed
+	if !startsWith(packed, tarMagic) {
+		if archive, err = gzip.NewReader(packed); err != nil {
+			return fmt.Errorf("it is not a pulsarkit backup: %s", err.Error()) // A short file is not a backup that was cut short.
+		}
 	}
 	hold, err := datadir.AwaitHold(ctx, dir, holderPatience)
 	if err != nil {

@@ -140,11 +140,16 @@ func summary(report storage.Report, losses int) string {
 	return fmt.Sprintf("%s, and %d entries are whole", lost, report.Entries)
 }
 
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
 // progress shows only on a terminal.
 func (d *daemon) progress(doing string, bytes int64) *progressbar.ProgressBar {
 	out := io.Discard
-	if file, ok := d.Stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		out = file
+	if isTerminal(d.Stderr) {
+		out = d.Stderr
 	}
 	return progressbar.NewOptions64(bytes, progressbar.OptionSetWriter(out), progressbar.OptionSetDescription(doing),
 		progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond),
