@@ -54,7 +54,7 @@ func (t *topic) saveNewBuffer() error {
 }
 
 // placeInTxn makes an entry's metadata name the transaction that it is stored in, or none, since recovery goes by that.
-// An entry that comes too late for its transaction is confirmed, as Pulsar confirms it, but not kept. The caller holds topic.mu.
+// An entry that comes too late for its transaction is confirmed, but not kept. The caller holds topic.mu.
 func (t *topic) placeInTxn(id *api.TxnID, entry wire.Entry) (placed wire.Entry, isKept bool, err error) {
 	if id != nil {
 		isOpen, outcome, err := t.engine.txns.admits(*id, participant{topic: t.name})
