@@ -85,6 +85,16 @@ func (b *bench) publish() error {
 			return errors.Join(err, settle())
 		}))
 	}
+	for _, form := range []struct {
+		work, topic string
+		messages    int
+	}{{batched, "batched", 100}, {pipelined, "pipelined", 1}} {
+		steps = append(steps, each(b.pulsars, func(s *server, _ int) error {
+			rate, err := replay(s, form.topic, form.messages, b.length)
+			b.add(form.work+replayed, s.name, rate)
+			return errors.Join(err, settle())
+		}))
+	}
 	return b.inTurns(append(steps, each(b.nats, b.pipelineToNATS), b.streamToDisk)...)
 }
 

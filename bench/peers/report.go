@@ -27,6 +27,7 @@ const (
 	tail           = "end to end at 10,000/s, p99 ms"
 
 	perSecond = ", messages/s"
+	replayed  = ", replayed frames, messages/s"
 	brokerCPU = ", broker µs"
 	clientCPU = ", client µs"
 	memory    = ", PSS MB"
@@ -66,10 +67,10 @@ func targets() []target {
 		atMost(emptyStart, apache, 1.0/500), {fullStart, cell{emptyStart, ours}, 0, 2}, {row: testStart, most: 20},
 		{row: idleEmpty + memory, most: 20}, {row: idleEmpty + busy, most: 0.2}, {row: idleMany + memory, most: 30},
 	}
-	for _, work := range []string{batched + perSecond, spread + perSecond} {
+	for _, work := range []string{batched + perSecond, spread + perSecond, batched + replayed} {
 		all = append(all, atLeast(work, apache, 2), atLeast(work, apacheLoose, 1), target{work, cell{batched + perSecond, floor}, 0.7, math.Inf(1)})
 	}
-	all = append(all, atLeast(pipelined+perSecond, apache, 3), atLeast(pipelined+perSecond, nats, 10),
+	all = append(all, atLeast(pipelined+perSecond, apache, 3), atLeast(pipelined+perSecond, nats, 10), atLeast(pipelined+replayed, apache, 3),
 		atMost(batched+brokerCPU, apache, 1.0/3), atMost(pipelined+brokerCPU, apache, 1.0/3),
 		atMost(oneByOne, apache, 0.2), atMost(oneByOne, floor, 3), atMost(oneByOne, nats, 1), atMost(tail, apache, 0.2))
 	for _, form := range []string{"batched", "unbatched"} {
