@@ -15,6 +15,7 @@ import (
 // withTwoTransactions returns a broker on which (0,0) was aborted, and (0,1) is open. Each has sent one message to out,
 // and the open one has acknowledged the second of in's three, after the first was acknowledged plainly.
 func withTwoTransactions(t *testing.T) (b *pulsartest.Broker, ledgers *strings.Replacer) {
+	t.Helper()
 	check := func(err error) {
 		t.Helper()
 		if err != nil {

@@ -77,7 +77,7 @@ func (t *topic) placeInTxn(id *api.TxnID, entry wire.Entry) (placed wire.Entry, 
 func (c *Consumer) AckIn(id api.TxnID, positions []Position, isCumulative bool, done func(error)) {
 	t := c.sub.topic
 	parts, err := c.partsAt(positions, isCumulative)
-	if err == nil && !c.act(func(s *sub, now time.Time) { err = c.claim(id, parts, isCumulative, now) }) {
+	if err == nil && !c.act(func(_ *sub, now time.Time) { err = c.claim(id, parts, isCumulative, now) }) {
 		err = ConsumerNotFound()
 	}
 	if err != nil {

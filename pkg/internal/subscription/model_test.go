@@ -253,6 +253,7 @@ func (m *model) drain() {
 }
 
 func checkModel(t *testing.T, hasClaims bool) {
+	t.Helper()
 	for _, kind := range api.SubscriptionTypes() {
 		t.Run(string(kind), rapid.MakeCheck(func(t *rapid.T) {
 			config := defaultConfig()
