@@ -155,10 +155,11 @@ func (s site) stored(topic string) (messages []pulsar.Message) {
 	return messages
 }
 
-func (s site) want(topic string, want ...string) {
+// want checks all that the topic t has.
+func (s site) want(want ...string) {
 	s.Helper()
 	var got []string
-	for _, message := range s.stored(topic) {
+	for _, message := range s.stored("t") {
 		got = append(got, string(message.Payload()))
 	}
 	if !slices.Equal(got, want) {
@@ -178,9 +179,9 @@ func TestMessagesReachEveryClusterOnceAndAsTheyWere(t *testing.T) {
 	b.awaitCaughtUp("t", a, c)
 	a.awaitCaughtUp("t", b, c)
 	c.awaitCaughtUp("t", a, b)
-	a.want("t", "everywhere", "local", "for c", "from b")
-	b.want("t", "everywhere", "from b")
-	c.want("t", "everywhere", "for c", "from b")
+	a.want("everywhere", "local", "for c", "from b")
+	b.want("everywhere", "from b")
+	c.want("everywhere", "for c", "from b")
 
 	original, replica := a.stored("t")[0], b.stored("t")[0]
 	if replica.GetReplicatedFrom() != "a" || replica.ProducerName() != "origin" || replica.Key() != "k" || replica.Properties()["p"] != "v" ||
@@ -225,7 +226,7 @@ func TestTheBacklogWaitsForAClusterThatIsDownAndNothingIsRepeated(t *testing.T) 
 		return strings.Contains(b.call(http.MethodGet, geo+"t/internalStats", ""), `"numberOfEntries":3000`)
 	})
 	a.awaitCaughtUp("t", b)
-	b.want("t", texts...)
+	b.want(texts...)
 }
 
 // answerEater passes on what a broker says, until it is hungry.
@@ -271,7 +272,7 @@ func TestWhatWasStoredButNotConfirmedIsNotSentAgain(t *testing.T) {
 	})
 	b.DropConnections()
 	a.awaitCaughtUp("t", b)
-	b.want("t", texts...)
+	b.want(texts...)
 }
 
 func TestPartitionsAndSchemasFollow(t *testing.T) {
@@ -308,7 +309,7 @@ func TestATopicsOwnClustersBeatItsNamespaces(t *testing.T) {
 	a.call(http.MethodDelete, geo+"t/replication", "")
 	a.sendTexts("t", "after")
 	a.awaitCaughtUp("t", b)
-	b.want("t", "before", "after")
+	b.want("before", "after")
 }
 
 func TestTheReplicatorsRateHoldsItBack(t *testing.T) {
@@ -317,10 +318,10 @@ func TestTheReplicatorsRateHoldsItBack(t *testing.T) {
 	a.call(http.MethodPost, "namespaces/public/geo/replicatorDispatchRate", `{"dispatchThrottlingRateInMsg":2,"dispatchThrottlingRateInByte":-1,"ratePeriodInSecond":3600}`)
 	a.sendTexts("t", numbered(5)...)
 	a.await("two have gone", func() bool { r := a.replication("t", "b"); return r.MsgOutCount == 2 && r.Backlog == 3 })
-	b.want("t", "0", "1")
+	b.want("0", "1")
 	a.call(http.MethodDelete, "namespaces/public/geo/replicatorDispatchRate", "")
 	a.awaitCaughtUp("t", b)
-	b.want("t", numbered(5)...)
+	b.want(numbered(5)...)
 }
 
 func TestAnEntryThatIsRefusedHoldsBackTheLaterOnes(t *testing.T) {
@@ -330,10 +331,10 @@ func TestAnEntryThatIsRefusedHoldsBackTheLaterOnes(t *testing.T) {
 	b.call(http.MethodPost, geo+"t/maxMessageSize", "1000")
 	a.sendTexts("t", "first", large, "last")
 	a.await("it has been sent twice", func() bool { return a.replication("t", "b").MsgOutCount > 3 })
-	b.want("t", "first")
+	b.want("first")
 	b.call(http.MethodDelete, geo+"t/maxMessageSize", "")
 	a.awaitCaughtUp("t", b)
-	b.want("t", "first", large, "last")
+	b.want("first", large, "last")
 }
 
 func TestANonPersistentTopicIsReplicatedWhileBothAreUp(t *testing.T) {

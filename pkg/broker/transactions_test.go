@@ -40,14 +40,14 @@ func TestOnlyCommittedMessagesAreReadAndReplicated(t *testing.T) {
 	a.check(begin("committed").Commit(t.Context()))
 	send(nil, "last") // Its SEND still names the transaction before.
 	a.await("the first has been sent", func() bool { return a.replication("t", "b").Backlog == 6 })
-	a.want("t", "first")
-	b.want("t", "first")
+	a.want("first")
+	b.want("first")
 
 	a.Advance(time.Hour)
 	if err := timedOut.Commit(t.Context()); err == nil {
 		t.Error("a transaction was committed after its time")
 	}
 	a.awaitCaughtUp("t", b)
-	a.want("t", "first", "committed", "last")
-	b.want("t", "first", "committed", "last")
+	a.want("first", "committed", "last")
+	b.want("first", "committed", "last")
 }
