@@ -2,14 +2,17 @@
 version: 2
 project_name: pulsarkit
 
+before:
+  hooks: [sh release/manual]
+
 builds:
   - &command
     id: pulsar-admin
     main: ./cmd/pulsar-admin
     binary: bin/pulsar-admin
     env: [CGO_ENABLED=0]
-    flags: [-trimpath, -buildvcs=true] # The version is the one that the toolchain records.
-    ldflags: [-s -w]
+    flags: [-trimpath]
+    ldflags: ["-s -w -X github.com/pulsarkit/pulsarkit/pkg/internal/version.release={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
@@ -18,9 +21,42 @@ builds:
 
 archives:
   - wrap_in_directory: true
-    files: [LICENSE, README.md, conf/*, completions/*, docs/*]
+    files:
+      - LICENSE
+      - README.md
+      - conf/*
+      - completions/*
+      - docs/**/*
+      - man/*.1
+      # Windows has neither links nor sh.
+      - { src: '{{ if eq .Os "windows" }}none*{{ else }}release/bin/*{{ end }}', dst: bin, strip_parent: true }
     format_overrides:
       - { goos: windows, formats: [zip] }
+
+# A package has no conf/ beside its commands, so each user has a home directory of their own.
+nfpms:
+  - formats: [deb, rpm]
+    description: Apache Pulsar's command-line tools as native programs, with a bundled broker
+    homepage: https://github.com/pulsarkit/pulsarkit
+    maintainer: The pulsarkit maintainers
+    license: Apache-2.0
+    section: net
+    bindir: /usr
+    contents:
+      - { src: man/*.1.gz, dst: /usr/share/man/man1/ }
+      - { src: completions/pulsar-admin.bash, dst: /usr/share/bash-completion/completions/pulsar-admin }
+      - { src: completions/pulsar-client.bash, dst: /usr/share/bash-completion/completions/pulsar-client }
+      - { src: completions/pulsar-daemon.bash, dst: /usr/share/bash-completion/completions/pulsar-daemon }
+      - { src: completions/*.fish, dst: /usr/share/fish/vendor_completions.d/ }
+      - { src: completions/_*, dst: /usr/share/zsh/vendor-completions/, packager: deb }
+      - { src: completions/_*, dst: /usr/share/zsh/site-functions/, packager: rpm }
+      - { src: LICENSE, dst: /usr/share/doc/pulsarkit/copyright }
+      - { src: README.md, dst: /usr/share/doc/pulsarkit/README.md }
+      - { src: docs, dst: /usr/share/doc/pulsarkit/docs }
+      - { src: conf, dst: /usr/share/doc/pulsarkit/conf }
+
+snapshot:
+  version_template: "{{ incpatch .Version }}-snapshot.{{ .ShortCommit }}"
 
 release:
   github: { owner: pulsarkit, name: pulsarkit }

@@ -11,23 +11,24 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 )
 
-var updateCompletions = flag.Bool("update-completions", false, "write the files in completions/")
+var updateGenerated = flag.Bool("update-generated", false, "write the files in completions/ and docs/reference/")
 
-func TestTheCompletionFilesAreCurrent(t *testing.T) {
+func TestTheGeneratedFilesAreCurrent(t *testing.T) {
 	for name, run := range programs() {
-		for shell, file := range map[string]string{"bash": name + ".bash", "zsh": "_" + name, "fish": name + ".fish", "powershell": name + ".ps1"} {
-			var script bytes.Buffer
-			if code := run(t.Context(), cli.Process{Args: []string{"completion", shell}, Stdout: &script, Stderr: t.Output()}); code != 0 {
-				t.Fatalf("%s completion %s exited with %d", name, shell, code)
+		for line, file := range map[string]string{
+			"completion bash": "completions/" + name + ".bash", "completion zsh": "completions/_" + name, "completion fish": "completions/" + name + ".fish",
+			"completion powershell": "completions/" + name + ".ps1", "__manual markdown": "docs/reference/" + name + ".md",
+		} {
+			var text bytes.Buffer
+			if code := run(t.Context(), cli.Process{Args: strings.Fields(line), Stdout: &text, Stderr: t.Output()}); code != 0 {
+				t.Fatalf("%s %s exited with %d", name, line, code)
 			}
-			path := filepath.Join(repository, "completions", file)
-			if *updateCompletions {
-				if err := os.WriteFile(path, script.Bytes(), 0o600); err != nil {
-					t.Fatal(err)
-				}
+			path := filepath.Join(repository, file)
+			if *updateGenerated {
+				must(0, os.WriteFile(path, text.Bytes(), 0o600))
 			}
-			if stored, err := os.ReadFile(path); err != nil || !bytes.Equal(stored, script.Bytes()) {
-				t.Errorf("completions/%s is not current (%v): run go test ./pkg/cli -run Completion -update-completions", file, err)
+			if stored, err := os.ReadFile(path); err != nil || !bytes.Equal(stored, text.Bytes()) {
+				t.Errorf("%s is not current (%v): run go test ./pkg/cli -run Generated -update-generated", file, err)
 			}
 		}
 	}

@@ -74,7 +74,7 @@ func (d *daemon) root() *cmdline.Command {
 					func(ctx context.Context, f files) error { return d.restart(ctx, f, flags, force.Value) }),
 				d.verb("status", "Say whether the broker runs; the exit code is 3 if it does not", nil,
 					func(_ context.Context, f files) error { return d.status(f) }),
-				d.tokens(),
+				d.tokens(), d.applyEnvCommand(),
 				{
 					Name: service, Short: "Run the broker in the foreground, until it is interrupted", Flags: append(flags.all(), flags.detached),
 					Run: func(ctx context.Context, _ []string) error { return d.standalone(ctx, flags) },

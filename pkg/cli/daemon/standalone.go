@@ -80,6 +80,9 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 	if err != nil {
 		return err
 	}
+	if !flags.detached.Value {
+		logger.Info("for Testcontainers, which waits for this line: Successfully updated the policies on namespace public/default")
+	}
 	tendHeap(ctx)
 	stop() // A second signal ends the process at once.
 	logger.Info("stopping")

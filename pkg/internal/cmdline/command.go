@@ -100,6 +100,9 @@ func (p Program) Execute(ctx context.Context, args []string) error {
 		}
 		return p.run(ctx, root, words)
 	}
+	if len(args) > 0 && args[0] == manualCommand {
+		return p.writeManual(args[1:])
+	}
 	args, err := expandFiles(args)
 	if err != nil {
 		return err

@@ -68,3 +68,9 @@ func (n *Notes) add(key, value string) error {
 	}
 	return nil
 }
+
+// IsKey reports whether the broker reads a key, if only to warn of it or to refuse it.
+func IsKey(key string) bool {
+	_, isRead := Default().Values()[key]
+	return isRead
+}

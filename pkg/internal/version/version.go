@@ -9,8 +9,14 @@ import (
 // Pulsar is the Apache Pulsar release whose behaviour is the baseline.
 const Pulsar = "4.0.8"
 
-// Pulsarkit returns the module version that the Go toolchain recorded, or "dev".
+// release is set by the linker, in a release's build.
+var release string
+
+// Pulsarkit returns the release's version, else the module's that the Go toolchain recorded, else "dev".
 func Pulsarkit() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
 		return strings.TrimPrefix(info.Main.Version, "v")
 	}
