@@ -25,9 +25,19 @@ func (s Service) RunsAs(pid int) bool {
 		data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name)) // What cannot be read proves nothing.
 		return data
 	}
-	if status := read("status"); bytes.Contains(status, []byte("\nState:\tZ")) {
+	switch status := read("status"); {
+	case isThread(status, pid):
+		return false
+	case bytes.Contains(status, []byte("\nState:\tZ")):
 		return !bytes.Contains(status, []byte("\nThreads:\t1\n")) // Its last thread frees its ports.
 	}
 	words := read("cmdline")
 	return len(words) == 0 || bytes.Contains(words, []byte(s.class)) || bytes.Contains(read("environ"), []byte(LogVariable+"=pulsar-"+s.Name+"-"))
+}
+
+// isThread finds an id that is no program's own. A JVM has hundreds of threads, each of which shows its command line and passes it a signal.
+// The kernel's have no command line.
+func isThread(status []byte, pid int) bool {
+	isOfAnother := bytes.Contains(status, []byte("\nTgid:\t")) && !bytes.Contains(status, fmt.Appendf(nil, "\nTgid:\t%d\n", pid))
+	return isOfAnother || bytes.Contains(status, []byte("\nKthread:\t1\n"))
 }
