@@ -42,7 +42,9 @@ func isCrossOrigin(r *http.Request) bool {
 // the values of Accept-Language and User-Agent, but cannot leave the former out.
 func isBrowser(r *http.Request) bool {
 	has := func(header string) bool { return len(r.Header.Values(header)) > 0 }
-	if has("Origin") || has("Sec-Fetch-Site") {
+	// Python's websocket-client sends an Origin and no User-Agent. A page has no say in a handshake's headers, and cannot add a key to a fetch.
+	isBareHandshake := has("Sec-WebSocket-Key") && !has("User-Agent")
+	if has("Origin") && !isBareHandshake || has("Sec-Fetch-Site") {
 		return true
 	}
 	if has("Sec-Fetch-Mode") {
