@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/server/binproto"
 )
 
 // Controls are a test's hold on one instance after another. They are for one goroutine at a time.
@@ -18,9 +17,15 @@ type Controls struct {
 	engine.Controls
 
 	running *engine.Engine
-	server  *binproto.Server
+	servers []server
 	// sockets has a second descriptor of each listener, by its setting, so that nobody else gets the port during a restart.
 	sockets map[string]*os.File
+}
+
+// server serves one port.
+type server interface {
+	Close() error
+	DropConnections()
 }
 
 type controlsKey struct{}
@@ -42,9 +47,9 @@ func (c *Controls) ofEngine() *engine.Controls {
 	return &c.Controls
 }
 
-func (c *Controls) attach(running *engine.Engine, server *binproto.Server) {
+func (c *Controls) attach(running *engine.Engine, servers []server) {
 	if c != nil {
-		c.running, c.server = running, server
+		c.running, c.servers = running, servers
 	}
 }
 
@@ -74,8 +79,12 @@ func (c *Controls) Advance(by time.Duration) error {
 	return c.running.Advance(context.Background(), by)
 }
 
-// DropConnections cuts the connections of the binary protocol.
-func (c *Controls) DropConnections() { c.server.DropConnections() }
+// DropConnections cuts the connections of the binary protocol, and the WebSockets.
+func (c *Controls) DropConnections() {
+	for _, s := range c.servers {
+		s.DropConnections()
+	}
+}
 
 // ReleasePorts is called after the last instance has been closed.
 func (c *Controls) ReleasePorts() (err error) {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"io"
 	"log/slog"
 	"os"
 	"strings"
@@ -91,7 +90,7 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 	webURL := cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS)
 	_, brokerID, _ := strings.Cut(webURL, "://")
 	guard := auth.Guard{Directory: e, Providers: access.providers, GuestToken: i.Token}
-	var servers []io.Closer
+	var servers []server
 	for listener, guard := range admin.guarded(guard) {
 		servers = append(servers, web.Serve(listener, web.Options{
 			Engine: e, Logger: options.Logger, Guard: guard, Addresses: advertised, BrokerID: brokerID, Shutdown: options.Shutdown,
@@ -105,10 +104,9 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 		if guard.GuestsOnly {
 			binary.URL = service.local
 		}
-		server := binproto.Serve(listener, binary)
-		servers = append(servers, server)
-		controlsOf(ctx).attach(e, server)
+		servers = append(servers, binproto.Serve(listener, binary))
 	}
+	controlsOf(ctx).attach(e, servers)
 	i.stop = sync.OnceValue(func() error {
 		if options.Private {
 			e.FinishCompactions() // No later command would live longer.

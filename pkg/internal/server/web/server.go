@@ -93,6 +93,9 @@ func (s *Server) countConnection(conn net.Conn, state http.ConnState) {
 	}
 }
 
+// DropConnections cuts the WebSockets. A request is left to finish.
+func (s *Server) DropConnections() { s.sockets.DropConnections() }
+
 // Close stops reading, and answers every request that has been read.
 func (s *Server) Close() error {
 	s.sockets.Close()

@@ -12,8 +12,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/coder/websocket"
@@ -137,6 +139,7 @@ func (s *Server) add(c *socket) error {
 
 func (s *Server) remove(c *socket) {
 	c.end(nil)
+	c.cut()
 	c.release()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -149,6 +152,20 @@ func (s *Server) remove(c *socket) {
 func hostOf(c *socket) string {
 	host, _, _ := net.SplitHostPort(c.address)
 	return host
+}
+
+// DropConnections cuts every connection as a network would, and returns when their producers and consumers are gone.
+func (s *Server) DropConnections() {
+	s.mu.Lock()
+	sockets := slices.Collect(maps.Keys(s.sockets))
+	s.mu.Unlock()
+	for _, c := range sockets {
+		c.cut()
+		c.end(nil)
+	}
+	for _, c := range sockets {
+		<-c.released
+	}
 }
 
 // Close makes every call of Serve stop reading, answer what it has read, and return. It does not wait for that.

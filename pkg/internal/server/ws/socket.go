@@ -43,6 +43,7 @@ type socket struct {
 	end    context.CancelCauseFunc
 	// usable is cancelled to cut the connection.
 	usable context.Context
+	cut    context.CancelFunc
 	// released is closed, by release, once the producer or consumer is gone.
 	released chan struct{}
 	release  func()
@@ -56,6 +57,7 @@ type socket struct {
 func newSocket(s *Server, r *http.Request, who auth.Identity) *socket {
 	c := &socket{Server: s, who: who, address: r.RemoteAddr, released: make(chan struct{}), incoming: make(chan []byte), openedAt: time.Now()}
 	c.ending, c.end = context.WithCancelCause(context.Background())
+	c.usable, c.cut = context.WithCancel(context.Background())
 	c.release = sync.OnceFunc(func() { close(c.released) })
 	return c
 }
@@ -111,30 +113,28 @@ func (c *socket) endWith(code websocket.StatusCode, format string, args ...any) 
 func (c *socket) touch() { c.lastActive.Store(int64(time.Since(c.openedAt))) }
 
 func (c *socket) serve(work session) {
-	usable, cut := context.WithCancel(context.Background())
-	c.usable = usable
 	var helpers sync.WaitGroup
 	helpers.Go(func() {
 		c.read()
 		c.end(nil)
-		cut()
+		c.cut()
 	})
 	helpers.Go(func() {
 		c.keepTime(&helpers)
 		select {
 		case <-time.After(farewell):
-			cut()
-		case <-usable.Done():
+			c.cut()
+		case <-c.usable.Done():
 		}
 	})
 	c.contain(work.run)
 	c.contain(work.close)
 	c.release()
-	if reason, ok := errors.AsType[websocket.CloseError](context.Cause(c.ending)); ok && usable.Err() == nil {
+	if reason, ok := errors.AsType[websocket.CloseError](context.Cause(c.ending)); ok && c.usable.Err() == nil {
 		c.logger.Info("closed a WebSocket connection", "client", c.address, "cause", reason.Reason)
 		_ = c.conn.Close(reason.Code, reason.Reason) // A client that has gone needs no reason.
 	}
-	cut()
+	c.cut()
 	_ = c.conn.CloseNow() // It may be closed already.
 	helpers.Wait()
 }
