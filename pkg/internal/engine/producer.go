@@ -50,6 +50,8 @@ type Grant struct {
 	LastSequence  int64
 	TopicEpoch    *int64
 	SchemaVersion int64
+	// Deduplicates says that the topic goes by sequence ids.
+	Deduplicates bool
 }
 
 type producerState int
@@ -242,7 +244,7 @@ func (t *topic) admit(p *Producer) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.dedup != nil {
-		p.grant.LastSequence = t.dedup.mark(p.spec.Name)
+		p.grant.LastSequence, p.grant.Deduplicates = t.dedup.mark(p.spec.Name), true
 	}
 	p.state, p.pushed, p.grant.TopicEpoch = producerActive, p.grant.LastSequence, epoch
 	t.producers[p.spec.Name], t.lastActive = p, t.engine.now()

@@ -61,7 +61,7 @@ func (s *Poster) Post(ctx context.Context, spec Spec, partition int, post wsapi.
 	} else if post.Messages == nil {
 		return receipts, failed(errors.New(`the request needs a list of messages, as in {"messages":[{"payload":"text"}]}`))
 	}
-	spec.Name, spec.Timeout = cmp.Or(post.ProducerName, "RestProducer"), postTimeout
+	spec.Name, spec.IsNameless, spec.Timeout = cmp.Or(post.ProducerName, "RestProducer"), post.ProducerName == "", postTimeout
 	p, err := New(s.Engine, spec, false)
 	if err != nil {
 		return receipts, failed(err)

@@ -33,6 +33,8 @@ type Spec struct {
 	Topic names.Topic
 	// Name is generated if it is empty.
 	Name string
+	// IsNameless says that the client has given no name, so its sequence ids cannot show that a message is a repeat.
+	IsNameless bool
 	// LastSequence is the sequence id before the first. If it is nil, the topic's deduplication says what that was.
 	LastSequence *int64
 	// Murmur hashes keys with Murmur3, and not as Java hashes a string.
@@ -244,7 +246,7 @@ func IsPassing(err error) bool {
 
 // pack leaves a payload alone if its metadata describes it already.
 func (p *Producer) pack(l *link, m *pb.MessageMetadata, payload []byte) (entry wire.Entry, err error) {
-	if m.SequenceId == nil {
+	if m.SequenceId == nil || p.spec.IsNameless && l.events.grant.Deduplicates {
 		m.SequenceId = new(uint64(l.next))
 	}
 	l.next = max(l.next, int64(m.GetSequenceId())+1)

@@ -3,6 +3,7 @@ package ws_test
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"net/http"
 	"strings"
 	"sync"
@@ -82,4 +83,18 @@ func TestAPostByVersionKeepsToAnInlinePair(t *testing.T) {
 	r.do("POST", postTo+"t", `{"schemaVersion":0,"messages":[{"key":"7","payload":"v"},{"payload":"w"}]}`)
 	c.take("\x00\x00\x00\x01\x07\x00\x00\x00\x01v")
 	c.take("\xff\xff\xff\xff\x00\x00\x00\x01w")
+}
+
+func TestMessagesWithoutAProducerNameAreNeverTakenForRepeats(t *testing.T) {
+	r := start(t, map[string]string{"brokerDeduplicationEnabled": "true"})
+	c, producer := r.open(consumerOf+"t/s"), r.open(producerOf+"t")
+	for i, sequence := range []int64{0, 0, 1, 1, 100, 5, math.MaxInt64 - 1, 0, 0} {
+		text := r.do("POST", postTo+"t", fmt.Sprintf(`{"messages":[{"payload":"%d","sequenceId":%d}]}`, i, sequence))
+		if strings.Contains(text, `"-1:-1:-1"`) {
+			t.Fatalf("post %d was dropped: %s", i, text)
+		}
+		c.take(fmt.Sprint(i))
+		producer.send(fmt.Sprintf(`{"payload":"d3M=","sequenceId":%d}`, sequence))
+		c.take("ws")
+	}
 }

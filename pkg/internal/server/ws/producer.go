@@ -63,7 +63,7 @@ func (r *reply) settle(id wsapi.ID, err error) {
 func newProducer(c *socket, topic names.Topic, q *query) *producer {
 	spec := c.producerSpec(topic)
 	spec.Name, spec.Timeout = q.text("producerName"), q.millis("sendTimeoutMillis", sendTimeout)
-	if q.has("initialSequenceId") {
+	if spec.IsNameless = spec.Name == ""; q.has("initialSequenceId") {
 		spec.LastSequence = new(q.between("initialSequenceId", 0, -1, math.MaxInt64-1))
 	}
 	spec.Murmur = q.choice("hashingScheme", "JavaStringHash", "Murmur3_32Hash") != "JavaStringHash"
