@@ -96,6 +96,13 @@ func (l *log) reached(ctx context.Context, both pair) (api.MessageID, error) {
 	if origin != l.origin(origin.ID) || origin.ID.Compare(both.source.end) > 0 {
 		return origin.ID, foreign
 	}
+	// Trimming takes the oldest first. A source that has anything older was set up again, and that would never be copied.
+	for first, err := range l.source.entries(ctx, l.topic, api.Earliest(), false) {
+		if err == nil && first.ID.Compare(origin.ID) < 0 {
+			err = foreign
+		}
+		return origin.ID, err
+	}
 	return origin.ID, nil
 }
 

@@ -37,20 +37,22 @@ type site struct {
 func sites(t *testing.T, settings ...string) (source, target site) {
 	t.Helper()
 	t.Parallel()
-	start := func() site {
-		var options []pulsartest.Option
-		for _, setting := range append(settings, "acknowledgmentAtBatchIndexLevelEnabled=true", "brokerDeduplicationEnabled=true") {
-			key, value, _ := strings.Cut(setting, "=")
-			options = append(options, pulsartest.WithSetting(key, value))
-		}
-		s := site{T: t, Broker: pulsartest.Start(t, options...)}
-		client, err := pulsar.NewClient(pulsar.ClientOptions{URL: s.ServiceURL(), Logger: pulsarlog.DefaultNopLogger()})
-		s.check(err)
-		t.Cleanup(client.Close)
-		s.client = client
-		return s
+	return startSite(t, settings...), startSite(t, settings...)
+}
+
+func startSite(t *testing.T, settings ...string) site {
+	t.Helper()
+	var options []pulsartest.Option
+	for _, setting := range append(settings, "acknowledgmentAtBatchIndexLevelEnabled=true", "brokerDeduplicationEnabled=true") {
+		key, value, _ := strings.Cut(setting, "=")
+		options = append(options, pulsartest.WithSetting(key, value))
 	}
-	return start(), start()
+	s := site{T: t, Broker: pulsartest.Start(t, options...)}
+	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: s.ServiceURL(), Logger: pulsarlog.DefaultNopLogger()})
+	s.check(err)
+	t.Cleanup(client.Close)
+	s.client = client
+	return s
 }
 
 func (s site) check(err error) {
@@ -378,6 +380,24 @@ func TestASecondRunGoesOnAfterTheSourceHasTrimmed(t *testing.T) {
 	if got := target.consume("s", 2, all); !slices.Equal(got, []string{"11", "12"}) {
 		t.Errorf("the consumer gets %v", got)
 	}
+}
+
+func TestASourceThatWasSetUpAgainIsNotTakenForOneThatHasTrimmed(t *testing.T) {
+	source, target := sites(t)
+	source.subscribe("s").Close()
+	source.send(plain(), numbered(0, 3)...)
+	source.migrateTo(target)
+
+	// It has the same address, and ids on both sides of the last original's, but not that one.
+	again := startSite(t, "managedLedgerMaxEntriesPerLedger=2", "managedLedgerMinLedgerRolloverTimeMinutes=0")
+	again.subscribe("s").Close()
+	again.send(plain(), numbered(10, 15)...)
+	from := again.broker()
+	from.Address = source.AdminURL()
+	if _, err := try(t.Context(), from, target.broker()); err == nil || !strings.Contains(err.Error(), "not copied from this source") {
+		t.Errorf("the error is %v", err)
+	}
+	target.wantSameAs(source, 3)
 }
 
 func TestTwoAddressesOfDifferentBrokersAreRefused(t *testing.T) {
