@@ -17,7 +17,7 @@ func TestDropConnectionsCutsWebSockets(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	open := func(role, rest string) *websocket.Conn {
-		conn, _, err := websocket.Dial(ctx, b.AdminURL()+"/ws/v2/"+role+"/persistent/public/default/t"+rest, nil) //nolint:bodyclose // Dial does.
+		conn, _, err := websocket.Dial(ctx, b.AdminURL()+"/ws/v2/"+role+"/persistent/public/default/t"+rest, nil)
 		must(0, err)
 		t.Cleanup(func() { _ = conn.CloseNow() })
 		return conn
