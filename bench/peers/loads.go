@@ -14,6 +14,8 @@ import (
 
 const (
 	messageSize = 1024
+	// outstanding is what perf has on their way by default.
+	outstanding = 10_000
 	// jvmWarmUp is for each kind of load, before the first is measured.
 	jvmWarmUp = 6 * time.Second
 )

@@ -30,7 +30,7 @@ func withStream(s *server, name string, work func(jetstream.JetStream) error) er
 		return err
 	}
 	defer conn.Close()
-	js, err := jetstream.New(conn, jetstream.WithPublishAsyncMaxPending(4000))
+	js, err := jetstream.New(conn, jetstream.WithPublishAsyncMaxPending(outstanding))
 	if err != nil {
 		return err
 	}

@@ -23,17 +23,12 @@ const (
 	idleTime = 65 * time.Second
 )
 
-// timing is a step that times a command so many times.
-func (b *bench) timing(work, column string, runs int, command func() *exec.Cmd) func(int) error {
+// timing is a step that times a command.
+func (b *bench) timing(work, column string, command func() *exec.Cmd) func(int) error {
 	return func(int) error {
-		for range runs {
-			took, err := timed(command())
-			if err != nil {
-				return err
-			}
-			b.add(work, column, took)
-		}
-		return nil
+		took, err := timed(command())
+		b.add(work, column, took)
+		return err
 	}
 }
 
@@ -42,9 +37,9 @@ func (b *bench) commands() error {
 	list := []string{"pulsar-admin", "--admin-url", b.ours.adminURL, "tenants", "list"}
 	produce := []string{"pulsar-client", "--url", b.ours.url, "produce", "one", "-m", "hello"}
 	quick := []func(int) error{
-		b.timing(adminCommand, ours, 1, func() *exec.Cmd { return b.ours.command(list...) }),
-		b.timing(adminCommand, floor, 1, func() *exec.Cmd { return exec.Command("curl", "-sf", b.ours.adminURL+"/admin/v2/tenants") }),
-		b.timing(produceCommand, ours, 1, func() *exec.Cmd { return b.ours.command(produce...) }),
+		b.timing(adminCommand, ours, func() *exec.Cmd { return b.ours.command(list...) }),
+		b.timing(adminCommand, floor, func() *exec.Cmd { return exec.Command("curl", "-sf", b.ours.adminURL+"/admin/v2/tenants") }),
+		b.timing(produceCommand, ours, func() *exec.Cmd { return b.ours.command(produce...) }),
 	}
 	var steps []func(int) error
 	for range quickRuns {
@@ -52,8 +47,8 @@ func (b *bench) commands() error {
 	}
 	if !b.isAlone {
 		steps = append(steps,
-			b.timing(adminCommand, apache, 1, func() *exec.Cmd { return b.pulsars[1].command(list...) }),
-			b.timing(produceCommand, apache, 1, func() *exec.Cmd { return b.pulsars[1].command(produce...) }))
+			b.timing(adminCommand, apache, func() *exec.Cmd { return b.pulsars[1].command(list...) }),
+			b.timing(produceCommand, apache, func() *exec.Cmd { return b.pulsars[1].command(produce...) }))
 	}
 	return b.inTurns(append(steps, func(int) error {
 		result := testing.Benchmark(startAndClean)
@@ -73,9 +68,10 @@ type scoped struct {
 
 func (s *scoped) Cleanup(cleanUp func()) { s.cleanUps = append(s.cleanUps, cleanUp) }
 
-func startAndClean(t *testing.B) {
-	for range t.N {
-		s := &scoped{B: t}
+func startAndClean(b *testing.B) {
+	b.Helper()
+	for range b.N {
+		s := &scoped{B: b}
 		pulsartest.Start(s)
 		for i := len(s.cleanUps) - 1; i >= 0; i-- {
 			s.cleanUps[i]()

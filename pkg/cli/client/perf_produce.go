@@ -1,10 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -117,10 +117,10 @@ func (p *perfProducing) load(l *link, m *meter, topics []string) error {
 			break
 		}
 	}
-	if err := context.Cause(failed); err != nil && !errors.Is(err, errMoved) {
+	if err := cmp.Or(context.Cause(l.usable), context.Cause(failed)); err != nil {
 		return l.explain(err)
 	}
-	return context.Cause(failed)
+	return nil
 }
 
 func newPerfSlot(payload []byte, m *meter, free chan<- *perfSlot, fail context.CancelCauseFunc) *perfSlot {

@@ -53,9 +53,9 @@ func send(name, message string) func(*history) error {
 	}
 }
 
-func subscribe(name, subscription string) func(*history) error {
+func subscribe(name string) func(*history) error {
 	return func(h *history) error {
-		return h.CreateSubscription(topic(name), subscription, api.PositionAt(api.Earliest()), false)
+		return h.CreateSubscription(topic(name), "s", api.PositionAt(api.Earliest()), false)
 	}
 }
 
@@ -112,11 +112,11 @@ func story() []step {
 			return h.ChangeNamespacePolicies(ns, func(l policy.Layers) (policy.Set, error) { return policy.Deduplication.Put(l.Namespace, true), nil })
 		}, facts{"deduplication": "on"}},
 		{func(h *history) error { return h.CreateTopic(topic("orders"), nil) }, facts{"orders": "exists"}},
-		{subscribe("orders", "s"), facts{"orders/s": "[]"}},
+		{subscribe("orders"), facts{"orders/s": "[]"}},
 		{func(h *history) error { return h.CreatePartitionedTopic(topic("bulk"), 2, nil) }, facts{"bulk-partition-0": "exists", "bulk-partition-1": "exists"}},
-		{subscribe("bulk", "s"), facts{"bulk-partition-0/s": "[]", "bulk-partition-1/s": "[]"}},
+		{subscribe("bulk"), facts{"bulk-partition-0/s": "[]", "bulk-partition-1/s": "[]"}},
 		{func(h *history) error { return h.CreateTopic(topic("keyed"), nil) }, facts{"keyed": "exists"}},
-		{subscribe("keyed", "s"), facts{"keyed/s": "[]"}},
+		{subscribe("keyed"), facts{"keyed/s": "[]"}},
 		{send("orders", "a1"), facts{"orders/s": "[a1]", "orders/next": "1"}},
 		{send("bulk-partition-0", "x1"), facts{"bulk-partition-0/s": "[x1]"}},
 		{send("keyed", "k1"), facts{"keyed/s": "[k1]", "view": "[k1]"}},
@@ -143,11 +143,11 @@ func story() []step {
 		{func(h *history) error { return h.DeleteSubscription(topic("keyed"), "s", false) }, facts{"keyed/s": ""}},
 		{send("orders", "a5"), facts{"orders/s": "[a3 a5]", "orders/next": "5"}},
 		{func(h *history) error { return h.CreateTopic(topic("in"), nil) }, facts{"in": "exists"}},
-		{subscribe("in", "s"), facts{"in/s": "[]"}},
+		{subscribe("in"), facts{"in/s": "[]"}},
 		{func(h *history) error { return h.CreateTopic(topic("left"), nil) }, facts{"left": "exists"}},
-		{subscribe("left", "s"), facts{"left/s": "[]"}},
+		{subscribe("left"), facts{"left/s": "[]"}},
 		{func(h *history) error { return h.CreateTopic(topic("right"), nil) }, facts{"right": "exists"}},
-		{subscribe("right", "s"), facts{"right/s": "[]"}},
+		{subscribe("right"), facts{"right/s": "[]"}},
 		{send("in", "t1"), facts{"in/s": "[t1]"}},
 		{send("in", "t2"), facts{"in/s": "[t1 t2]"}},
 		{transform, nil},
