@@ -31,7 +31,7 @@ func (e *Engine) Select(selection Selection) ([]names.Topic, error) {
 	return all, err
 }
 
-// visitAll holds Engine.mu for one topic at a time, and goes on after a failure.
+// visitAll holds Engine.mu for one topic at a time, and goes on after a failure. Unlike a sweep, it takes in the dormant topics.
 func (e *Engine) visitAll(selection Selection, work func(*topic) error) error {
 	list, err := e.Select(selection)
 	for _, name := range list {
