@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
 
 func clientOf(t *testing.T, handler http.HandlerFunc) *Client {
@@ -131,5 +132,19 @@ func TestFormNamesTheTypeOfEachPart(t *testing.T) {
 	response, err := client.Do(t.Context(), upload)
 	if want := "data|f.jar|application/octet-stream|code\nurl||text/plain; charset=UTF-8|é\nconfig||application/json|[1]\n"; string(response.Body) != want {
 		t.Errorf("got %q (%v), want %q", response.Body, err, want)
+	}
+}
+
+func TestOnlyPulsarsOwnTopicsAreLeftOut(t *testing.T) {
+	client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/admin/v2/persistent/public/default" {
+			return
+		}
+		_, _ = io.WriteString(w, `["__change_events-partition-0", "__transaction_buffer_snapshot", "t-s__transaction_pending_ack",
+			"shop__transaction_events", "__transaction_log_1"]`)
+	})
+	topics, err := client.Topics(t.Context(), names.Namespace{Tenant: "public", Name: "default"})
+	if len(topics) != 2 || topics[0].Local != "__transaction_log_1" || topics[1].Local != "shop__transaction_events" {
+		t.Errorf("got %v and %v", topics, err)
 	}
 }

@@ -94,9 +94,16 @@ func (c *Client) Topics(ctx context.Context, ns names.Namespace) (all []ListedTo
 	return all, nil
 }
 
-// isSystemTopic is for the brokers that list them whatever they are asked.
+// isSystemTopic is for the brokers that list them whatever they are asked. It goes by Pulsar's exact names,
+// because a user's topic that passed for one would be missing from an export or a migration without a word.
 func isSystemTopic(topic names.Topic) bool {
-	return topic.Base().Local == "__change_events" || strings.Contains(topic.Local, "__transaction_")
+	switch local := topic.Base().Local; local {
+	case "__change_events", "__transaction_buffer_snapshot", "__transaction_buffer_snapshot_segments", "__transaction_buffer_snapshot_indexes":
+		return true
+	default:
+		isLog := topic.Namespace.String() == "pulsar/system" && strings.HasPrefix(local, "__transaction_log_")
+		return isLog || strings.HasSuffix(local, "__transaction_pending_ack")
+	}
 }
 
 // IsSystemSubscription reports whether a broker keeps the subscription for itself.
