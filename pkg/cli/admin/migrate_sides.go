@@ -78,7 +78,7 @@ func (f sideFlags) open(ctx context.Context, s *session) (broker migrate.Broker,
 		broker.Address, err = filepath.Abs(config.EmbeddedDir)
 		return broker, done, err
 	}
-	broker.Address = strings.Join(slices.Sorted(slices.Values(append([]string{client.BaseURL}, client.Fallbacks...))), ",")
+	broker.Address = strings.Join(slices.Sorted(slices.Values(client.Addresses())), ",")
 	serviceURL := f.serviceURL.Value
 	if own := config.Get("brokerServiceUrl"); serviceURL == "" && adminURL == "" && strings.HasPrefix(own, "pulsar") {
 		serviceURL = own // With --admin-url, it would be another broker's.

@@ -80,7 +80,7 @@ func loadsOf(c *call, order string) ([]load, error) {
 	if err != nil {
 		return nil, err
 	}
-	loads, err := rest.Each(c.ctx, client, topics, loadOf)
+	loads, err := rest.Each(c.ctx, topics, func(ctx context.Context, topic rest.ListedTopic) (load, error) { return loadOf(ctx, client, topic) })
 	if err != nil {
 		return nil, err
 	}

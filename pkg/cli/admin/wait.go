@@ -50,8 +50,7 @@ func (c *call) await(patience time.Duration, check func(context.Context, *rest.C
 		if err != nil {
 			return err
 		}
-		own := *client // Each try starts at the first of several addresses.
-		if err = check(ctx, &own); err == nil {
+		if err = check(ctx, client); err == nil {
 			return nil
 		}
 		if isFinal(err) {

@@ -22,7 +22,7 @@ func (s *side) schemas(ctx context.Context, topic names.Topic) (history schema.H
 			Data       string
 			Properties map[string]string
 		}
-	}](ctx, s.admin(), rest.SchemaPath(topic.Base())+"/schemas")
+	}](ctx, s.Admin, rest.SchemaPath(topic.Base())+"/schemas")
 	if err != nil && api.StatusOf(err) != http.StatusNotFound {
 		return nil, s.explain(err)
 	}

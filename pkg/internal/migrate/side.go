@@ -39,9 +39,6 @@ type side struct {
 	clients map[string]*peer.Client
 }
 
-// admin returns a client of the caller's own, because one changes when it moves on to a fallback.
-func (s *side) admin() *rest.Client { return new(*s.Admin) }
-
 func (s *side) explain(err error) error {
 	if err == nil {
 		return nil
@@ -91,7 +88,7 @@ func (s *side) lookUp(ctx context.Context, topic names.Topic) (string, error) {
 	if topic.Namespace.IsV1() {
 		path = "/lookup/v2/destination/"
 	}
-	owner, err := rest.Get[api.Lookup](ctx, s.admin(), path+topic.Path())
+	owner, err := rest.Get[api.Lookup](ctx, s.Admin, path+topic.Path())
 	switch {
 	case err != nil:
 		return "", err
@@ -230,7 +227,7 @@ func (s *side) last(ctx context.Context, topic names.Topic, hasView bool) (last 
 
 // change takes a conflict for a change that has been made.
 func (s *side) change(ctx context.Context, method string, topic names.Topic, suffix string, body any) error {
-	_, err := s.admin().Do(ctx, rest.Request{Method: method, Path: rest.TopicPath(topic) + suffix, Body: body})
+	_, err := s.Admin.Do(ctx, rest.Request{Method: method, Path: rest.TopicPath(topic) + suffix, Body: body})
 	if err != nil && api.StatusOf(err) != http.StatusConflict {
 		return s.explain(fmt.Errorf("%s %s: %w", method, suffix, err))
 	}

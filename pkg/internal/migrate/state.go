@@ -74,7 +74,7 @@ func (s state) entriesAfter(id api.MessageID) (count int64) {
 }
 
 func (s *side) stats(ctx context.Context, topic names.Topic) (found stats, exists bool, err error) {
-	found, err = rest.Get[stats](ctx, s.admin(), rest.TopicPath(topic)+"/stats?subscriptionBacklogSize=false&excludePublishers=true&excludeConsumers=true")
+	found, err = rest.Get[stats](ctx, s.Admin, rest.TopicPath(topic)+"/stats?subscriptionBacklogSize=false&excludePublishers=true&excludeConsumers=true")
 	if api.StatusOf(err) == http.StatusNotFound {
 		return found, false, nil
 	}
@@ -85,7 +85,7 @@ func (s *side) state(ctx context.Context, topic names.Topic) (found state, err e
 	if found.stats, found.exists, err = s.stats(ctx, topic); !found.exists {
 		return found, err
 	}
-	if found.internals, err = rest.Get[internals](ctx, s.admin(), rest.TopicPath(topic)+"/internalStats"); err != nil {
+	if found.internals, err = rest.Get[internals](ctx, s.Admin, rest.TopicPath(topic)+"/internalStats"); err != nil {
 		return found, s.explain(err)
 	}
 	if found.end, err = api.ParseMessageID(found.LastConfirmedEntry); err != nil {

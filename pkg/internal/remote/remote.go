@@ -171,8 +171,7 @@ func (c *Cluster) change(ctx context.Context, method, path string, body any) err
 	if c.admin == nil {
 		return errors.New("the cluster lacks the topic or some of its partitions, and has no --url through which to create them")
 	}
-	admin := *c.admin // A client moves on to its fallbacks as it is used.
-	if _, err := admin.Do(ctx, rest.Request{Method: method, Path: path, Body: body}); err != nil && api.StatusOf(err) != http.StatusConflict {
+	if _, err := c.admin.Do(ctx, rest.Request{Method: method, Path: path, Body: body}); err != nil && api.StatusOf(err) != http.StatusConflict {
 		return fmt.Errorf("create the topic or its partitions: %w", err)
 	}
 	return nil

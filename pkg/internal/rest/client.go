@@ -1,4 +1,11 @@
-// Package rest is a thin client of Pulsar's admin API. It hands bodies on as they came, so that no field is lost.
+// Package rest is a thin client of Pulsar's admin API.
+//
+// Invariants:
+//   - Bodies are handed on as they came, so that no field is lost.
+//   - A change that may have been carried out is never sent again. Its error says that the outcome is unknown.
+//   - Credentials follow a redirect to another broker, but never from TLS to plain text. No error has an address's password.
+//
+// Whoever makes a Client owns its http.Client, and closes that one's connections.
 package rest
 
 import (
@@ -21,18 +28,24 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
 
-// Client sends requests to one broker. It follows redirects, and never repeats a request that may have been carried out.
+// Client sends requests to one broker or cluster. Once its fields are set, many goroutines may use it.
 type Client struct {
 	// BaseURL may have a path, as it does behind a proxy.
 	BaseURL string
-	// Fallbacks are other brokers of the cluster. The next becomes the BaseURL when no connection to that can be made.
+	// Fallbacks are other brokers of the cluster. A request goes on to the next when no connection to one can be made.
 	Fallbacks []string
 	// Authorization is the header's value, if there is one.
 	Authorization string
 	// Authenticate adds the headers of any other credentials, unless it is nil.
 	Authenticate func(*http.Request) error
 	HTTP         *http.Client
+
+	// current is the index in Addresses of the broker that is tried first: the last that could be reached.
+	current atomic.Int32
 }
+
+// Addresses returns BaseURL and the Fallbacks.
+func (c *Client) Addresses() []string { return append([]string{c.BaseURL}, c.Fallbacks...) }
 
 // SetAddress takes a URL that may name several brokers, as in http://a:8080,b:8080/path.
 func (c *Client) SetAddress(address string) error {
@@ -94,22 +107,25 @@ func (e *UnreachableError) Error() string {
 func (e *UnreachableError) Unwrap() error { return e.Cause }
 
 // Do returns an *api.Error if the broker refuses.
-func (c *Client) Do(ctx context.Context, request Request) (Response, error) {
-	for {
-		response, err := c.do(ctx, request)
-		if _, isUnsent := errors.AsType[*UnreachableError](err); !isUnsent || len(c.Fallbacks) == 0 {
-			return response, err
+func (c *Client) Do(ctx context.Context, request Request) (response Response, err error) {
+	addresses, first := c.Addresses(), int(c.current.Load())
+	for i := range addresses {
+		at := (first + i) % len(addresses)
+		response, err = c.do(ctx, addresses[at], request)
+		if _, isUnsent := errors.AsType[*UnreachableError](err); !isUnsent {
+			c.current.Store(int32(at))
+			break
 		}
-		c.BaseURL, c.Fallbacks = c.Fallbacks[0], c.Fallbacks[1:]
 	}
+	return response, err
 }
 
-func (c *Client) do(ctx context.Context, request Request) (Response, error) {
+func (c *Client) do(ctx context.Context, address string, request Request) (Response, error) {
 	var isConnected atomic.Bool
 	prepared, err := c.prepare(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { isConnected.Store(false) },
 		GotConn: func(httptrace.GotConnInfo) { isConnected.Store(true) },
-	}), request)
+	}), address, request)
 	if err != nil {
 		return Response{}, err
 	}
@@ -117,11 +133,11 @@ func (c *Client) do(ctx context.Context, request Request) (Response, error) {
 	client.CheckRedirect = followRedirect
 	response, err := client.Do(prepared)
 	if err != nil {
-		return Response{}, c.explain(request.Method, isConnected.Load(), err)
+		return Response{}, explain(address, request.Method, isConnected.Load(), err)
 	}
 	body, err := io.ReadAll(response.Body)
 	if err := errors.Join(err, response.Body.Close()); err != nil {
-		return Response{}, c.explain(request.Method, true, err)
+		return Response{}, explain(address, request.Method, true, err)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return Response{}, refusal(response, body)
@@ -129,12 +145,12 @@ func (c *Client) do(ctx context.Context, request Request) (Response, error) {
 	return Response{response.Header, body}, nil
 }
 
-func (c *Client) prepare(ctx context.Context, request Request) (*http.Request, error) {
+func (c *Client) prepare(ctx context.Context, address string, request Request) (*http.Request, error) {
 	raw, err := encode(request.Body)
 	if err != nil {
 		return nil, err
 	}
-	prepared, err := http.NewRequestWithContext(ctx, request.Method, strings.TrimRight(c.BaseURL, "/")+request.Path, bytes.NewReader(raw.Data))
+	prepared, err := http.NewRequestWithContext(ctx, request.Method, strings.TrimRight(address, "/")+request.Path, bytes.NewReader(raw.Data))
 	if err != nil {
 		return nil, fmt.Errorf("build the request: %w", err)
 	}
@@ -173,8 +189,8 @@ func followRedirect(next *http.Request, earlier []*http.Request) error {
 	return nil
 }
 
-func (c *Client) explain(method string, isConnected bool, err error) error {
-	address := c.BaseURL
+// explain says of a request without an answer whether it can have been carried out.
+func explain(address, method string, isConnected bool, err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		// After a redirect it was another broker that failed.
 		if last, parseErr := url.Parse(failed.URL); parseErr == nil && !strings.HasPrefix(WithoutPassword(failed.URL), strings.TrimRight(WithoutPassword(address), "/")) {

@@ -1,15 +1,18 @@
 package rest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -146,5 +149,22 @@ func TestOnlyPulsarsOwnTopicsAreLeftOut(t *testing.T) {
 	topics, err := client.Topics(t.Context(), names.Namespace{Tenant: "public", Name: "default"})
 	if len(topics) != 2 || topics[0].Local != "__transaction_log_1" || topics[1].Local != "shop__transaction_events" {
 		t.Errorf("got %v and %v", topics, err)
+	}
+}
+
+func TestBrokerThatWasDownIsTriedAgain(t *testing.T) {
+	var up string
+	live := clientOf(t, echo)
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if address != up {
+			return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+		}
+		return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(live.BaseURL, "http://"))
+	}}
+	client := &Client{BaseURL: "http://a", Fallbacks: []string{"http://b"}, HTTP: &http.Client{Transport: transport}}
+	for _, up = range []string{"b:80", "a:80", "", "a:80"} {
+		if _, err := client.Do(t.Context(), Request{Method: http.MethodPost, Path: "/"}); (err == nil) != (up != "") {
+			t.Errorf("while %q was up: %v", up, err)
+		}
 	}
 }

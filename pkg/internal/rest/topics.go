@@ -36,17 +36,16 @@ func Decode[T any](response Response) (result T, err error) {
 }
 
 // Each asks about several items at once, and returns the answers in their order, or the first error.
-func Each[T, R any](ctx context.Context, c *Client, items []T, ask func(context.Context, *Client, T) (R, error)) ([]R, error) {
+func Each[T, R any](ctx context.Context, items []T, ask func(context.Context, T) (R, error)) ([]R, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	answers := make([]R, len(items))
 	var workers sync.WaitGroup
 	for first := range min(Parallelism, len(items)) {
-		own := *c // A client changes when it moves on to a fallback.
 		workers.Go(func() {
 			for i := first; i < len(items) && ctx.Err() == nil; i += Parallelism {
 				var err error
-				if answers[i], err = ask(ctx, &own, items[i]); err != nil {
+				if answers[i], err = ask(ctx, items[i]); err != nil {
 					cancel(err)
 				}
 			}

@@ -14,7 +14,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 )
 
-// reader asks a broker what it has. Only topic and what it calls may run at once, each with a client of its own.
+// reader asks a broker what it has. Only topic and what it calls may run in several goroutines at once: they write to none of its maps.
 type reader struct {
 	client     *rest.Client
 	attributes attributes
@@ -78,10 +78,10 @@ func (r *reader) resource(ctx context.Context, i id, isWanted wanted) (*resource
 	if err != nil || document.Kind == output.Null {
 		return nil, err
 	}
-	return r.values(ctx, r.client, i, document, isWanted)
+	return r.values(ctx, i, document, isWanted)
 }
 
-func (r *reader) values(ctx context.Context, client *rest.Client, i id, document output.Value, isWanted wanted) (*resource, error) {
+func (r *reader) values(ctx context.Context, i id, document output.Value, isWanted wanted) (*resource, error) {
 	found := newResource(i)
 	for _, a := range r.attributes[i.kind] {
 		var value output.Value
@@ -89,7 +89,7 @@ func (r *reader) values(ctx context.Context, client *rest.Client, i id, document
 		if a.pick != nil {
 			value = a.pick(document)
 		} else if a.suits(i) && (isWanted == nil || isWanted(a)) {
-			value, err = ask(ctx, client, a, i)
+			value, err = r.ask(ctx, a, i)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("read %s of the %s: %w", a.label(), i, err)
@@ -104,8 +104,8 @@ func (r *reader) values(ctx context.Context, client *rest.Client, i id, document
 	return found, nil
 }
 
-func ask(ctx context.Context, client *rest.Client, a *attribute, i id) (output.Value, error) {
-	response, err := client.Do(ctx, rest.Request{Method: http.MethodGet, Path: a.get(i)})
+func (r *reader) ask(ctx context.Context, a *attribute, i id) (output.Value, error) {
+	response, err := r.client.Do(ctx, rest.Request{Method: http.MethodGet, Path: a.get(i)})
 	switch status := api.StatusOf(err); {
 	// Some routes say 404 for no value, an older broker lacks some, and one whose topics have no policies says 405.
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed || a.isSuperUsers && isDenied(err):
@@ -138,34 +138,34 @@ func (r *reader) topicsIn(ctx context.Context, ns names.Namespace) ([]rest.Liste
 }
 
 // topic reads one that topicsIn has listed. With a model it asks only for what is needed to compare the two.
-func (r *reader) topic(ctx context.Context, client *rest.Client, listed rest.ListedTopic, model *resource) (found *resource, err error) {
+func (r *reader) topic(ctx context.Context, listed rest.ListedTopic, model *resource) (found *resource, err error) {
 	i := topicID(listed.Topic)
 	own := member("auth_policies", "destination_auth", i.name)(r.documents[namespaceID(i.namespace)])
 	document := output.Value{Kind: output.Object}.With("grants", own)
 	if listed.IsPartitioned {
-		metadata, err := rest.Get[output.Value](ctx, client, i.path()+"/partitions")
+		metadata, err := rest.Get[output.Value](ctx, r.client, i.path()+"/partitions")
 		if err != nil {
 			return nil, fmt.Errorf("read the %s: %w", i, err)
 		}
 		document = document.With(partitions, metadata.Field(partitions))
 	}
-	if found, err = r.values(ctx, client, i, document, neededFor(model)); err != nil {
+	if found, err = r.values(ctx, i, document, neededFor(model)); err != nil {
 		return nil, err
 	}
 	if model == nil || len(model.schemas) > 0 {
-		if found.schemas, err = readVersions(ctx, client, i); err != nil {
+		if found.schemas, err = readVersions(ctx, r.client, i); err != nil {
 			return nil, fmt.Errorf("read the schema of the %s: %w", i, err)
 		}
 	}
 	if listed.IsPersistent() && (model == nil || len(model.subscriptions) > 0) {
-		found.subscriptions, err = r.subscriptions(ctx, client, listed, model)
+		found.subscriptions, err = r.subscriptions(ctx, listed, model)
 	}
 	return found, err
 }
 
 // subscriptions returns those that outlive their consumers, and that are on at least one partition.
-func (r *reader) subscriptions(ctx context.Context, client *rest.Client, topic rest.ListedTopic, model *resource) (all []*resource, err error) {
-	stats, err := rest.Get[output.Value](ctx, client, topic.StatsPath()+"?perPartition=true&subscriptionBacklogSize=false&excludePublishers=true&excludeConsumers=true")
+func (r *reader) subscriptions(ctx context.Context, topic rest.ListedTopic, model *resource) (all []*resource, err error) {
+	stats, err := rest.Get[output.Value](ctx, r.client, topic.StatsPath()+"?perPartition=true&subscriptionBacklogSize=false&excludePublishers=true&excludeConsumers=true")
 	if err != nil && api.StatusOf(err) != http.StatusNotFound { // A partitioned topic may have none of its partitions yet.
 		return nil, fmt.Errorf("read the subscriptions of %s: %w", topic, err)
 	}
@@ -186,7 +186,7 @@ func (r *reader) subscriptions(ctx context.Context, client *rest.Client, topic r
 					continue
 				}
 			}
-			found, err := r.values(ctx, client, i, document, isWanted)
+			found, err := r.values(ctx, i, document, isWanted)
 			if err != nil {
 				return nil, err
 			}

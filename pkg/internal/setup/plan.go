@@ -98,8 +98,8 @@ func (p *planner) readTopics(ctx context.Context, topics []*resource) error {
 		}
 		existing = append(existing, slices.DeleteFunc(slices.Clone(listed), func(t rest.ListedTopic) bool { return wants[t.Topic] == nil })...)
 	}
-	found, err := rest.Each(ctx, p.client, existing, func(ctx context.Context, client *rest.Client, t rest.ListedTopic) (*resource, error) {
-		return p.topic(ctx, client, t, p.model(wants[t.Topic]))
+	found, err := rest.Each(ctx, existing, func(ctx context.Context, t rest.ListedTopic) (*resource, error) {
+		return p.topic(ctx, t, p.model(wants[t.Topic]))
 	})
 	if err != nil {
 		return err

@@ -130,8 +130,8 @@ func (e *exporter) addTopics(ctx context.Context, ns names.Namespace, only *name
 	if only != nil && len(listed) == 0 {
 		return fmt.Errorf("the %s does not exist", topicID(*only))
 	}
-	topics, err := rest.Each(ctx, e.client, listed, func(ctx context.Context, client *rest.Client, t rest.ListedTopic) (*resource, error) {
-		return e.topic(ctx, client, t, nil)
+	topics, err := rest.Each(ctx, listed, func(ctx context.Context, t rest.ListedTopic) (*resource, error) {
+		return e.topic(ctx, t, nil)
 	})
 	if err != nil {
 		return err
