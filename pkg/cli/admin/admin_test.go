@@ -172,3 +172,14 @@ func TestDownloadKeepsTheOldFileIfItFails(t *testing.T) {
 		t.Errorf("the file holds %q (%v), want the first download", data, err)
 	}
 }
+
+func TestListOfTopicsMayBeSavedOnWindows(t *testing.T) {
+	for _, text := range []string{"\uFEFFa\r\n\r\nb\r\n", "\xff\xfea\x00\r\x00\n\x00b\x00"} {
+		deleted := make(chan string, 3)
+		broker := serve(t, func(_ http.ResponseWriter, r *http.Request) { deleted <- filepath.Base(r.URL.Path) })
+		run(t, broker, "topics", "delete", "--from-file", writeFile(t, filepath.Join(t.TempDir(), "list"), text)).wantOutput(t, "")
+		if len(deleted) != 2 || <-deleted != "a" || <-deleted != "b" {
+			t.Errorf("the list %q did not delete just a and b", text)
+		}
+	}
+}

@@ -1,16 +1,14 @@
 package admin
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
@@ -161,19 +159,15 @@ func matchingTopics(c *call) ([]names.Topic, error) {
 }
 
 func topicsInFile(c *call) ([]names.Topic, error) {
-	text, err := os.ReadFile(c.args[0])
+	text, err := source.ReadTextFile(c.args[0])
 	if err != nil {
 		return nil, fmt.Errorf("read the list of topics: %w", err)
 	}
 	var lines []string
-	scanner := bufio.NewScanner(bytes.NewReader(text))
-	for scanner.Scan() {
-		if strings.TrimSpace(scanner.Text()) != "" {
-			lines = append(lines, names.Unquote(scanner.Text()))
+	for line := range strings.SplitSeq(string(text), "\n") {
+		if strings.TrimSpace(line) != "" {
+			lines = append(lines, names.Unquote(line))
 		}
-	}
-	if err := scanner.Err(); err != nil {
-		return nil, fmt.Errorf("read the list of topics: %w", err)
 	}
 	return parseTopics(lines)
 }

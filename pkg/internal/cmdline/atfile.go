@@ -1,11 +1,12 @@
 package cmdline
 
 import (
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/google/shlex"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 )
 
 // expandFiles puts a file's words in the place of @path, if there is such a file. @@x stands for @x.
@@ -20,7 +21,7 @@ func expandWithin(args, openFiles []string) (expanded []string, err error) {
 		}
 		var text []byte
 		if isMarked {
-			text, err = os.ReadFile(path)
+			text, err = source.ReadTextFile(path)
 		}
 		if !isMarked || err != nil {
 			expanded, err = append(expanded, arg), nil
@@ -29,7 +30,7 @@ func expandWithin(args, openFiles []string) (expanded []string, err error) {
 		if slices.Contains(openFiles, path) {
 			return nil, Usagef("The argument file %s names itself", Quote(path))
 		}
-		words, err := shlex.Split(strings.TrimPrefix(string(text), "\uFEFF"))
+		words, err := shlex.Split(string(text))
 		if err != nil {
 			return nil, Usagef("The argument file %s cannot be read: %v", Quote(path), err)
 		}

@@ -130,9 +130,10 @@ func TestUnits(t *testing.T) {
 	}
 }
 
+// The file count is in UTF-16, as PowerShell writes it.
 func TestWordsFromAFile(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for name, text := range map[string]string{"words": "# a comment\nset a\n-t \"two words\" -n @count", "count": "6\n", "loop": "@loop"} {
+	for name, text := range map[string]string{"words": "# a comment\nset a\n-t \"two words\" -n @count", "count": "\xff\xfe6\x00\r\x00\n\x00", "loop": "@loop"} {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
