@@ -23,15 +23,21 @@ func Run(ctx context.Context, process cli.Process) int {
 		Root: s.root(), Version: "Current version of pulsar admin client is: " + version.Full(),
 		Stdout: process.Stdout, Stderr: process.Stderr, Complete: suggest.Names(process.Env, s.connectToComplete),
 	}
-	switch err := errors.Join(program.Execute(ctx, process.Args), s.close()); {
-	case err == nil:
-		return 0
-	case errors.Is(err, errDifferent):
-		return 2
-	default:
+	err := program.Execute(ctx, process.Args)
+	unclosed := s.close()
+	if unclosed != nil {
+		s.report(unclosed)
+	}
+	switch {
+	case err != nil && !errors.Is(err, errDifferent):
 		s.report(err)
 		return 1
+	case unclosed != nil:
+		return 1
+	case err != nil:
+		return 2
 	}
+	return 0
 }
 
 // report prints a broker's refusal as Pulsar's tool does, because scripts match its last line.

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -27,17 +26,15 @@ func migrateCommand() command {
 			"Each <name> is a tenant, tenant/namespace or tenant/namespace/topic. The side that no flag names is this command's own broker.\n\n" +
 			"The source is only read. Running it again goes on where it stopped, and brings what is new. The exit code is 2 if the two differ.",
 		Example: "pulsar-admin migrate acme --to http://cluster.example:8080 --dry-run\npulsar-admin migrate acme/shop/orders --to-embedded=copy",
-		Run: func(c *call) (err error) {
+		Run: func(c *call) error {
 			if !from.isNamed() && !to.isNamed() {
 				return cmdline.Usagef("Name the other broker, with --to or --from")
 			}
-			source, closeSource, err := from.open(c.ctx, c.session)
-			defer func() { err = errors.Join(err, closeSource()) }()
+			source, err := from.open(c.ctx, c.session)
 			if err != nil {
 				return fmt.Errorf("the source: %w", err)
 			}
-			target, closeTarget, err := to.open(c.ctx, c.session)
-			defer func() { err = errors.Join(err, closeTarget()) }()
+			target, err := to.open(c.ctx, c.session)
 			if err != nil {
 				return fmt.Errorf("the target: %w", err)
 			}

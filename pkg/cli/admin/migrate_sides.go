@@ -1,12 +1,10 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
@@ -43,40 +41,35 @@ func (f sideFlags) all() flags {
 
 func (f sideFlags) isNamed() bool { return f.broker.Given || f.embedded.Given }
 
-// open returns the broker, and what closes it. That is not nil, even with an error.
-func (f sideFlags) open(ctx context.Context, s *session) (broker migrate.Broker, done func() error, err error) {
-	done = func() error { return nil }
-	config, adminURL, root := s.config, s.flags.url.Value, s.flags
-	security := connect.SecurityFlags{
+func (f sideFlags) security() connect.SecurityFlags {
+	return connect.SecurityFlags{
 		AuthPlugin: f.authPlugin.Value, AuthParams: f.authParams.Value, TrustCertsFile: f.trustCerts.Value,
 		AllowInsecure: f.allowInsecure.Pointer(), VerifyHostname: f.verifyHostname.Pointer(),
 	}
+}
+
+// open gives the root's address and credentials only to the side that is the command's own broker.
+func (f sideFlags) open(ctx context.Context, s *session) (migrate.Broker, error) {
 	if !f.isNamed() {
-		security = connect.SecurityFlags{
-			AuthPlugin: cmp.Or(security.AuthPlugin, root.authPlugin.Value), AuthParams: cmp.Or(security.AuthParams, root.authParams.Value),
-			TrustCertsFile: cmp.Or(security.TrustCertsFile, root.trustCerts.Value),
-			AllowInsecure:  cmp.Or(security.AllowInsecure, root.allowInsecure.Pointer()), VerifyHostname: cmp.Or(security.VerifyHostname, root.verifyHostname.Pointer()),
-		}
-	} else if config, err = s.config.Other(s.Env, f.broker, f.embedded); err != nil {
-		return broker, done, err
-	} else {
-		adminURL = ""
+		return f.openAt(ctx, s, s.config, s.flags.url.Value, f.security().Or(s.flags.security()))
 	}
-	client, lease, err := config.Admin(ctx, adminURL, security)
+	config, err := s.config.Other(s.Env, f.broker, f.embedded)
 	if err != nil {
-		return broker, done, err
+		return migrate.Broker{}, err
 	}
-	client.HTTP.Timeout = time.Duration(root.timeout.Value) * time.Second
-	done = func() error {
-		if client.HTTP.CloseIdleConnections(); lease == nil {
-			return nil
-		}
-		return lease.Close()
+	return f.openAt(ctx, s, config, "", f.security())
+}
+
+func (f sideFlags) openAt(ctx context.Context, s *session, config *connect.Config, adminURL string, security connect.SecurityFlags) (broker migrate.Broker, err error) {
+	client, err := s.open(ctx, config, adminURL, security)
+	if err != nil {
+		return broker, err
 	}
-	if broker.Admin = client; lease != nil {
+	broker.Admin = client.Client
+	if lease := client.Lease; lease != nil {
 		broker.Binary = peer.Config{URL: lease.ServiceURL, AuthMethod: auth.MethodToken, AuthData: func(context.Context) (string, error) { return lease.Token, nil }}
 		broker.Address, err = filepath.Abs(config.EmbeddedDir)
-		return broker, done, err
+		return broker, err
 	}
 	broker.Address = strings.Join(slices.Sorted(slices.Values(client.Addresses())), ",")
 	serviceURL := f.serviceURL.Value
@@ -88,5 +81,5 @@ func (f sideFlags) open(ctx context.Context, s *session) (broker migrate.Broker,
 	if err == nil && !strings.HasPrefix(serviceURL, "pulsar://") && (serviceURL != "" || client.UsesTLS() || credentials.UnsupportedTLS == nil) {
 		broker.Binary.TLS, err = credentials.TLSConfig()
 	}
-	return broker, done, err
+	return broker, err
 }

@@ -3,7 +3,9 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
@@ -26,6 +28,13 @@ func (f rootFlags) all() []cmdline.Flag {
 	return flags{f.url, f.context, f.embedded, f.format, f.stable, f.timeout, f.authPlugin, f.authParams, f.trustCerts, f.allowInsecure, f.verifyHostname, f.tlsProvider}
 }
 
+func (f rootFlags) security() connect.SecurityFlags {
+	return connect.SecurityFlags{
+		AuthPlugin: f.authPlugin.Value, AuthParams: f.authParams.Value, TrustCertsFile: f.trustCerts.Value,
+		AllowInsecure: f.allowInsecure.Pointer(), VerifyHostname: f.verifyHostname.Pointer(),
+	}
+}
+
 // session is one run's way to its broker. It connects on the first request, so that a mistake in a name opens no broker.
 type session struct {
 	cli.Process
@@ -34,8 +43,9 @@ type session struct {
 	isStable bool
 
 	config *connect.Config
-	client *rest.Client
-	lease  *connect.Lease
+	// client is that of the command's own broker. opened has it, and those of a migration's two sides.
+	client *connect.AdminClient
+	opened []*connect.AdminClient
 }
 
 func newSession(process cli.Process) *session {
@@ -77,26 +87,33 @@ func (s *session) connectToComplete(ctx context.Context) (*rest.Client, error) {
 	return s.connect(ctx)
 }
 
+// connect returns the client of the command's own broker.
 func (s *session) connect(ctx context.Context) (*rest.Client, error) {
 	if s.client != nil {
-		return s.client, nil
+		return s.client.Client, nil
 	}
-	f := s.flags
-	client, lease, err := s.config.Admin(ctx, f.url.Value, connect.SecurityFlags{
-		AuthPlugin: f.authPlugin.Value, AuthParams: f.authParams.Value, TrustCertsFile: f.trustCerts.Value,
-		AllowInsecure: f.allowInsecure.Pointer(), VerifyHostname: f.verifyHostname.Pointer(),
-	})
+	client, err := s.open(ctx, s.config, s.flags.url.Value, s.flags.security())
 	if err != nil {
 		return nil, err
 	}
-	if lease != nil && f.authPlugin.Given {
+	if client.Lease != nil && s.flags.authPlugin.Given {
 		s.warn("--auth-plugin has no effect on an embedded broker, where every command is a super user")
 	}
-	if provider := cmp.Or(f.tlsProvider.Value, s.config.Get("webserviceTlsProvider")); provider != "" && client.UsesTLS() {
+	if provider := cmp.Or(s.flags.tlsProvider.Value, s.config.Get("webserviceTlsProvider")); provider != "" && client.UsesTLS() {
 		s.warn("the TLS provider %q is Java's, so Go's own is used", provider)
 	}
-	client.HTTP.Timeout = time.Duration(f.timeout.Value) * time.Second
-	s.client, s.lease = client, lease
+	s.client = client
+	return client.Client, nil
+}
+
+// open returns a client that the session closes.
+func (s *session) open(ctx context.Context, config *connect.Config, url string, security connect.SecurityFlags) (*connect.AdminClient, error) {
+	client, err := config.Admin(ctx, url, security)
+	if err != nil {
+		return nil, err
+	}
+	client.HTTP.Timeout = time.Duration(s.flags.timeout.Value) * time.Second
+	s.opened = append(s.opened, client)
 	return client, nil
 }
 
@@ -106,20 +123,17 @@ func (s *session) warn(format string, args ...any) {
 
 // letHolderLeave is for the pauses of a command that polls: the holder of an embedded broker waits for its guests.
 func (s *session) letHolderLeave() error {
-	if s.lease == nil || !s.lease.IsGuest() {
+	if s.client == nil || s.client.Lease == nil || !s.client.Lease.IsGuest() {
 		return nil
 	}
-	err := s.close()
-	s.client, s.lease = nil, nil
-	return err
+	return s.close()
 }
 
-func (s *session) close() error {
-	if s.client != nil {
-		s.client.HTTP.CloseIdleConnections()
+// close goes backwards, because a later client may be the guest of an earlier one's broker.
+func (s *session) close() (err error) {
+	for _, client := range slices.Backward(s.opened) {
+		err = errors.Join(err, client.Close())
 	}
-	if s.lease == nil {
-		return nil
-	}
-	return s.lease.Close()
+	s.client, s.opened = nil, nil
+	return err
 }

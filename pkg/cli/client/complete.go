@@ -13,14 +13,10 @@ import (
 
 // complete asks the admin API for names, because the binary protocol lists neither tenants nor subscriptions.
 func (s *session) complete(ctx context.Context, word cmdline.Word) ([]string, bool) {
-	var client *rest.Client
-	var lease *connect.Lease
+	var client *connect.AdminClient
 	defer func() {
 		if client != nil {
-			client.HTTP.CloseIdleConnections()
-		}
-		if lease != nil {
-			_ = lease.Close() // A completion fails in silence.
+			_ = client.Close() // A completion fails in silence.
 		}
 	}()
 	return suggest.Names(s.Env, func(ctx context.Context) (*rest.Client, error) {
@@ -38,7 +34,9 @@ func (s *session) complete(ctx context.Context, word cmdline.Word) ([]string, bo
 		} else if url != "" && !strings.HasPrefix(url, "http") {
 			return nil, errors.New("that broker's web address is unknown")
 		}
-		client, lease, err = config.Admin(ctx, url, f.security())
-		return client, err
+		if client, err = config.Admin(ctx, url, f.security()); err != nil {
+			return nil, err
+		}
+		return client.Client, nil
 	})(ctx, word)
 }

@@ -14,8 +14,24 @@ import (
 
 const connectTimeout = 10 * time.Second
 
-// Admin returns a client of the broker's REST API, and a lease if that broker is embedded. url may be empty.
-func (c *Config) Admin(ctx context.Context, url string, flags SecurityFlags) (*rest.Client, *Lease, error) {
+// AdminClient is a client of a broker's REST API.
+type AdminClient struct {
+	*rest.Client
+	// Lease is nil unless the broker is that of a data directory.
+	Lease *Lease
+}
+
+// Close ends its connections, and then its lease.
+func (a *AdminClient) Close() error {
+	a.HTTP.CloseIdleConnections()
+	if a.Lease == nil {
+		return nil
+	}
+	return a.Lease.Close()
+}
+
+// Admin opens the broker if it is embedded. url may be empty. The caller closes the client.
+func (c *Config) Admin(ctx context.Context, url string, flags SecurityFlags) (*AdminClient, error) {
 	transport := &http.Transport{
 		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSHandshakeTimeout: connectTimeout, MaxIdleConnsPerHost: rest.Parallelism,
 	}
@@ -23,22 +39,28 @@ func (c *Config) Admin(ctx context.Context, url string, flags SecurityFlags) (*r
 	if c.EmbeddedDir != "" {
 		lease, err := c.Embed(ctx)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		client.BaseURL, client.Authorization = lease.AdminURL, "Bearer "+lease.Token
-		return client, lease, nil
+		return &AdminClient{client, lease}, nil
 	}
 	if url = cmp.Or(url, c.Get("webServiceUrl", "serviceUrl")); url == "" && c.Context != nil {
-		return nil, nil, fmt.Errorf("the context %s has no web address: add one with 'pulsar-admin contexts set %[1]s --admin-url URL'", c.Context.Name)
+		return nil, fmt.Errorf("the context %s has no web address: add one with 'pulsar-admin contexts set %[1]s --admin-url URL'", c.Context.Name)
 	}
 	if err := client.SetAddress(cmp.Or(url, "http://localhost:8080")); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	credentials, err := c.Credentials(flags)
-	if client.Authenticate = credentials.Authenticate; err == nil && client.UsesTLS() {
-		transport.TLSClientConfig, err = credentials.TLSConfig()
+	if err != nil {
+		return nil, err
 	}
-	return client, nil, err
+	client.Authenticate = credentials.Authenticate
+	if client.UsesTLS() {
+		if transport.TLSClientConfig, err = credentials.TLSConfig(); err != nil {
+			return nil, err
+		}
+	}
+	return &AdminClient{Client: client}, nil
 }
 
 // CheckPresent is for a completion, which must not create a data directory.

@@ -15,6 +15,15 @@ type SecurityFlags struct {
 	AllowInsecure, VerifyHostname          *bool
 }
 
+// Or fills in from other flags what these leave open.
+func (f SecurityFlags) Or(other SecurityFlags) SecurityFlags {
+	return SecurityFlags{
+		AuthPlugin: cmp.Or(f.AuthPlugin, other.AuthPlugin), AuthParams: cmp.Or(f.AuthParams, other.AuthParams),
+		TrustCertsFile: cmp.Or(f.TrustCertsFile, other.TrustCertsFile),
+		AllowInsecure:  cmp.Or(f.AllowInsecure, other.AllowInsecure), VerifyHostname: cmp.Or(f.VerifyHostname, other.VerifyHostname),
+	}
+}
+
 // Credentials reads Pulsar's settings for authentication and TLS. Its errors never quote a secret.
 func (c *Config) Credentials(flags SecurityFlags) (login.Credentials, error) {
 	isOn := func(flag *bool, key string) bool { return *cmp.Or(flag, new(strings.EqualFold(c.Get(key), "true"))) }
