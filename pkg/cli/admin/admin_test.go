@@ -183,3 +183,12 @@ func TestListOfTopicsMayBeSavedOnWindows(t *testing.T) {
 		}
 	}
 }
+
+func TestEmbeddedIsNotTakenForASwitch(t *testing.T) {
+	t.Chdir(t.TempDir())
+	run(t, "--embedded=false", "tenants", "list").wantFailure(t, "--embedded names a directory")
+	runWithEnv(t, []string{"PULSAR_EMBEDDED=0"}, "tenants", "list").wantFailure(t, "PULSAR_EMBEDDED names a directory")
+	runWithEnv(t, []string{"PULSAR_EMBEDDED=1"}, "--embedded", "tenants", "list").wantFailure(t, "write ./1")
+	run(t, "--embedded=data", "migrate", "public", "--to-embedded=TRUE").wantFailure(t, "--to-embedded names a directory")
+	run(t, "--embedded=./false", "clusters", "list").wantOutput(t, "standalone\n")
+}

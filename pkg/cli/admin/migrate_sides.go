@@ -21,9 +21,9 @@ type sideFlags struct {
 }
 
 func newSideFlags(prefix, side string) sideFlags {
-	f := sideFlags{
-		broker:         cmdline.String(prefix, "The "+side+": a context's name, or a web address"),
-		embedded:       connect.OtherEmbeddedFlag(prefix+"-embedded", "The "+side+" runs inside this command, on this directory or else the daemon's"),
+	return sideFlags{
+		broker:         cmdline.String(prefix, "The "+side+": a context's name, or a web address").Shown("broker"),
+		embedded:       connect.DirFlag(prefix+"-embedded", "The "+side+" runs inside this command, on this directory or else the daemon's"),
 		serviceURL:     cmdline.String(prefix+"-url", "Its pulsar:// address; else its context's, else the one that a lookup gives"),
 		authPlugin:     cmdline.String(prefix+"-auth-plugin", "Its --auth-plugin"),
 		authParams:     cmdline.String(prefix+"-auth-params", "Its --auth-params"),
@@ -31,8 +31,6 @@ func newSideFlags(prefix, side string) sideFlags {
 		allowInsecure:  cmdline.OptionalBool(prefix+"-tls-allow-insecure", "Its --tls-allow-insecure"),
 		verifyHostname: cmdline.OptionalBool(prefix+"-tls-enable-hostname-verification", "Its --tls-enable-hostname-verification"),
 	}
-	f.broker.Kind = "broker"
-	return f
 }
 
 func (f sideFlags) all() flags {

@@ -57,8 +57,8 @@ func newSession(process cli.Process) *session {
 		stable:   cmdline.StableFlag(),
 		timeout:  cmdline.Int32("--request-timeout", "Seconds to wait for an answer").Default("300").Check(positive[int32]("The timeout")),
 
-		authPlugin: cmdline.String("--auth-plugin", "token, basic, tls, oauth2 or athenz, or Pulsar's class name for one of them; else authPlugin in client.conf"),
-		authParams: cmdline.String("--auth-params", "Its parameters, such as token:TEXT, file:///PATH or tlsCertFile:PATH,tlsKeyFile:PATH; else authParams"),
+		authPlugin: connect.AuthPluginFlag(),
+		authParams: connect.AuthParamsFlag(),
 
 		trustCerts:     cmdline.String("--tls-trust-cert-path", "A PEM file of the authorities to trust; else tlsTrustCertsFilePath, else the system's"),
 		allowInsecure:  cmdline.OptionalBool("--tls-allow-insecure", "Accept any certificate from the broker; else tlsAllowInsecureConnection"),

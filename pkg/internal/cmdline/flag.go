@@ -76,6 +76,12 @@ func (v *Value[T]) Required() *Value[T] {
 	return v
 }
 
+// Shown gives the word that stands for the value in the help.
+func (v *Value[T]) Shown(kind string) *Value[T] {
+	v.Kind = kind
+	return v
+}
+
 // Hidden leaves the flag out of the help.
 func (v *Value[T]) Hidden() *Value[T] {
 	v.IsHidden = true

@@ -24,16 +24,6 @@ import (
 // HowToGetABroker ends the message of a command that found none.
 const HowToGetABroker = "start one with 'pulsar-daemon start standalone', or add --embedded to run one inside this command"
 
-// defaultDir is the value of a bare --embedded. No path holds a NUL.
-const defaultDir = "\x00"
-
-// EmbeddedFlag declares --embedded.
-func EmbeddedFlag() *cmdline.Value[string] {
-	flag := cmdline.String("--embedded", "Run the broker inside this command, on this directory or else the daemon's (also PULSAR_EMBEDDED=DIR)")
-	flag.Kind = "dir"
-	return flag.Bare(defaultDir)
-}
-
 // Config is a command's connection settings.
 type Config struct {
 	Home   home.Home
@@ -47,13 +37,6 @@ type Config struct {
 	Context *contexts.Context
 
 	file *viper.Viper
-}
-
-// ContextFlag declares --context.
-func ContextFlag() *cmdline.Value[string] {
-	flag := cmdline.String("--context", "Take the addresses and credentials from this context (also PULSAR_CONTEXT=NAME); see 'pulsar-admin contexts'")
-	flag.Kind = "name"
-	return flag
 }
 
 // Load reads client.conf, if there is one, and chooses the broker. url is the command's flag for a broker's address.
@@ -74,12 +57,10 @@ func Load(env home.Env, stderr io.Writer, embedded, url, context *cmdline.Value[
 		return nil, cmdline.Usagef("--embedded and %s name two brokers: give one of them", url.Name())
 	case embedded.Given && context.Given:
 		return nil, cmdline.Usagef("--embedded and --context name two brokers: give one of them")
-	case embedded.Given && embedded.Value == "":
-		return nil, cmdline.Usagef("--embedded= names no directory")
-	case embedded.Value == defaultDir:
-		c.EmbeddedDir = cmp.Or(env.Get("PULSAR_EMBEDDED"), h.DataDir())
 	case !url.Given && !context.Given:
-		c.EmbeddedDir = cmp.Or(embedded.Value, env.Get("PULSAR_EMBEDDED"))
+		if c.EmbeddedDir, err = c.dirOf(env, embedded); err != nil {
+			return nil, err
+		}
 	}
 	// A context's credentials go to another address only if the command line names both.
 	switch name := env.Get("PULSAR_CONTEXT"); {

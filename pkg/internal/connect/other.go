@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
@@ -16,23 +15,14 @@ func (c *Config) Other(env home.Env, contextOrURL, embedded *cmdline.Value[strin
 	switch {
 	case embedded.Given && contextOrURL.Given:
 		return nil, cmdline.Usagef("%s and %s name two brokers: give one of them", embedded.Name(), contextOrURL.Name())
-	case embedded.Given && embedded.Value == "":
-		return nil, cmdline.Usagef("%s= names no directory", embedded.Name())
-	case embedded.Given && embedded.Value == defaultDir:
-		other.EmbeddedDir = cmp.Or(env.Get("PULSAR_EMBEDDED"), c.Home.DataDir())
 	case embedded.Given:
-		other.EmbeddedDir = embedded.Value
+		var err error
+		other.EmbeddedDir, err = c.dirOf(env, embedded)
+		return other, err
 	case strings.Contains(contextOrURL.Value, "://"):
 		other.Context = &contexts.Context{WebServiceURL: contextOrURL.Value}
 	default:
 		return other, other.useContext(env, contextOrURL.Value)
 	}
 	return other, nil
-}
-
-// OtherEmbeddedFlag declares the --embedded of a second broker.
-func OtherEmbeddedFlag(name, help string) *cmdline.Value[string] {
-	flag := cmdline.String(name, help)
-	flag.Kind = "dir"
-	return flag.Bare(defaultDir)
 }
