@@ -18,7 +18,7 @@ type Broker struct {
 	broker *controlled.Broker
 }
 
-// Option changes how Start sets a broker up.
+// Option changes how Start sets a broker up. The zero Option changes nothing.
 type Option struct {
 	apply func(*broker.Config)
 }
@@ -41,7 +41,9 @@ func Start(tb testing.TB, options ...Option) *Broker {
 		Logger:   slog.New(slog.NewTextHandler(tb.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	for _, option := range options {
-		option.apply(&config)
+		if option.apply != nil {
+			option.apply(&config)
+		}
 	}
 	if config.Dir == "" {
 		config.Dir = tb.TempDir()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/streams"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
@@ -16,12 +17,13 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
 
-// Run runs one command line, and returns its exit code.
+// Run runs one command line, and returns its exit code: 1 for any failure, and 2 if diff or migrate has found a difference.
+// A nil Stdin is empty, and what goes to a nil Stdout or Stderr is dropped.
 func Run(ctx context.Context, process cli.Process) int {
-	s := newSession(process)
+	s := newSession(streams.Prepare(process))
 	program := cmdline.Program{
 		Root: s.root(), Version: "Current version of pulsar admin client is: " + version.Full(),
-		Stdout: process.Stdout, Stderr: process.Stderr, Complete: suggest.Names(process.Env, s.connectToComplete),
+		Stdout: s.Stdout, Stderr: s.Stderr, Complete: suggest.Names(process.Env, s.connectToComplete),
 	}
 	err := program.Execute(ctx, process.Args)
 	unclosed := s.close()

@@ -192,3 +192,11 @@ func TestEmbeddedIsNotTakenForASwitch(t *testing.T) {
 	run(t, "--embedded=data", "migrate", "public", "--to-embedded=TRUE").wantFailure(t, "--to-embedded names a directory")
 	run(t, "--embedded=./false", "clusters", "list").wantOutput(t, "standalone\n")
 }
+
+func TestStreamsMayBeNil(t *testing.T) {
+	for line, want := range map[string]int{"--help": 0, "no-such-command": 1, "apply -f -": 1} {
+		if code := Run(t.Context(), cli.Process{Args: strings.Fields(line), Env: []string{"PULSAR_HOME=" + t.TempDir()}}); code != want {
+			t.Errorf("%s ended with %d, want %d", line, code, want)
+		}
+	}
+}

@@ -116,7 +116,7 @@ func readParams(c *call, params *cmdline.Value[string]) error {
 	if params.Value != "-" {
 		return nil
 	}
-	text, err := io.ReadAll(cmp.Or[io.Reader](c.session.Stdin, strings.NewReader("")))
+	text, err := io.ReadAll(c.session.Stdin)
 	if params.Value = strings.TrimSpace(string(source.Text(text))); err == nil && params.Value == "" {
 		return cmdline.Usagef("--auth-params - found nothing on stdin")
 	}

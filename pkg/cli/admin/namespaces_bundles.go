@@ -2,7 +2,6 @@ package admin
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -99,7 +98,7 @@ func parsePosition(text string) (int64, error) {
 
 // confirm asks until it gets a yes or a no. The end of the input is neither, so it is a failure.
 func (c *call) confirm(question string) (bool, error) {
-	answers := bufio.NewScanner(cmp.Or[io.Reader](c.session.Stdin, strings.NewReader("")))
+	answers := bufio.NewScanner(c.session.Stdin)
 	prompts := c.session.Stdout
 	if c.out.Format != "" {
 		prompts = c.session.Stderr

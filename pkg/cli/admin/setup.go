@@ -1,10 +1,8 @@
 package admin
 
 import (
-	"cmp"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
@@ -87,7 +85,7 @@ func readSetup(c *call, path string) (*setup.Setup, error) {
 	if path != "-" {
 		return setup.ParseFile(path)
 	}
-	data, err := io.ReadAll(cmp.Or[io.Reader](c.session.Stdin, strings.NewReader("")))
+	data, err := io.ReadAll(c.session.Stdin)
 	if err != nil {
 		return nil, err
 	}

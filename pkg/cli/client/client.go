@@ -17,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/streams"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
@@ -39,12 +40,13 @@ type signaled syscall.Signal
 
 func (s signaled) Error() string { return syscall.Signal(s).String() }
 
-// Run runs one command line, and returns its exit code.
+// Run runs one command line, and returns its exit code. A nil Stdin is empty, and what goes to a nil Stdout or Stderr is dropped.
+// While it produces or consumes, it catches the process's SIGINT, SIGTERM and SIGPIPE.
 func Run(ctx context.Context, process cli.Process) int {
-	s := newSession(process)
+	s := newSession(streams.Prepare(process))
 	program := cmdline.Program{
 		Root: s.root(), Version: "Current version of pulsar client is: " + version.Full(),
-		Stdout: process.Stdout, Stderr: process.Stderr, Complete: s.complete,
+		Stdout: s.Stdout, Stderr: s.Stderr, Complete: s.complete,
 	}
 	err := program.Execute(ctx, process.Args)
 	if err == nil {

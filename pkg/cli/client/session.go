@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -45,7 +43,6 @@ type session struct {
 }
 
 func newSession(process cli.Process) *session {
-	process.Stderr = &lockedWriter{out: process.Stderr}
 	return &session{Process: process, flags: rootFlags{
 		url:           cmdline.String("--url", "The broker's address; else brokerServiceUrl in client.conf, else pulsar://localhost:6650"),
 		context:       connect.ContextFlag(),
@@ -136,16 +133,4 @@ func (s *session) print(text []byte) error {
 
 func (s *session) warn(text string) {
 	_, _ = fmt.Fprintln(s.Stderr, text) // There is nowhere else to say it.
-}
-
-// lockedWriter is shared by the command, the library's goroutines and an in-process broker.
-type lockedWriter struct {
-	mu  sync.Mutex
-	out io.Writer
-}
-
-func (w *lockedWriter) Write(text []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.out.Write(text)
 }

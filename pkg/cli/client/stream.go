@@ -59,7 +59,7 @@ type streaming struct {
 func (p *producing) stream(ctx context.Context, s *session) error {
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
-	st := &streaming{producing: p, stdin: cmp.Or[io.Reader](s.Stdin, strings.NewReader("")), reading: reading}
+	st := &streaming{producing: p, stdin: s.Stdin, reading: reading}
 	// Where a batch ends depends on timing.
 	st.mayBatch = !s.isStable && !p.disableBatching.Value && p.options.Schema == nil && !p.needsPlainEntries()
 	options := &p.options
