@@ -215,3 +215,23 @@ func TestEncryption(t *testing.T) {
 		t.Errorf("the error quotes the key: %s", &c.stderr)
 	}
 }
+
+func TestErrorsQuoteNoSecret(t *testing.T) {
+	server := httptest.NewUnstartedServer(nil)
+	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	server.StartTLS()
+	defer server.Close()
+	host := server.Listener.Addr().String()
+	for _, args := range [][]string{
+		{"--url", "pulsr://ann:secret@" + host},
+		{"--url", "pulsar://ann:secret@" + host + ":1"},
+		{"--url", "https://ann:secret@" + host},
+		{"--embedded", "-ekn", "k", "-ekv", "secret+in+base64"},
+	} {
+		c := start(t, append([]string{"produce", "t", "-m", "x"}, args...)...)
+		<-c.done
+		if got := c.stderr.String(); c.code == 0 || strings.Contains(got, "secret") {
+			t.Errorf("%v ended with %d: %s", args, c.code, got)
+		}
+	}
+}

@@ -2,12 +2,9 @@ package client
 
 import (
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"strings"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -84,28 +81,13 @@ func undecrypted() *pulsar.MessageDecryptionInfo {
 	return &pulsar.MessageDecryptionInfo{ConsumerCryptoFailureAction: crypto.ConsumerCryptoFailureActionConsume}
 }
 
-// readKey never quotes the location in an error unless it is a path, because a data: URL is the key itself.
+// readKey never quotes a location that may be the key itself.
 func readKey(location string) (der []byte, err error) {
-	var text []byte
-	if rest, isData := strings.CutPrefix(location, "data:"); isData {
-		kind, data, _ := strings.Cut(rest, ",")
-		if data, err = url.PathUnescape(data); strings.HasSuffix(kind, ";base64") && err == nil {
-			text, err = base64.StdEncoding.DecodeString(data)
-		} else {
-			text = []byte(data)
+	text := []byte(location)
+	if !strings.HasPrefix(location, "-----BEGIN") {
+		if text, err = source.Read(location); err != nil {
+			return nil, fmt.Errorf("read --encryption-key-value: %w", err)
 		}
-	} else if strings.HasPrefix(location, "-----BEGIN") {
-		text = []byte(location)
-	} else {
-		if path, isURL := strings.CutPrefix(location, "file:"); isURL {
-			location, err = url.PathUnescape(strings.TrimPrefix(path, "//"))
-		}
-		if err == nil {
-			text, err = os.ReadFile(location)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read --encryption-key-value: %w", err)
 	}
 	block, _ := pem.Decode(source.Text(text))
 	if block == nil {

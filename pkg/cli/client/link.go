@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 const (
@@ -90,7 +91,7 @@ func (s *session) visit(ctx context.Context, work func(*link) error) (err error)
 	}
 	l.options.Logger, l.options.MetricsRegisterer, l.options.OperationTimeout = logger{tap: l.tap}, noMetrics{}, operationTimeout
 	if l.Client, err = pulsar.NewClient(l.options); err != nil {
-		return fmt.Errorf("cannot use the broker at %s: %w", l.options.URL, err)
+		return fmt.Errorf("cannot use the broker at %s: %w", rest.WithoutPassword(l.options.URL), err)
 	}
 	defer l.finish(l.Close)
 	return work(l)

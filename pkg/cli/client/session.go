@@ -12,6 +12,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 type rootFlags struct {
@@ -100,7 +101,7 @@ func (s *session) secure() error {
 			return err
 		}
 	default:
-		return fmt.Errorf("the URL %q is not of the form pulsar://host:port; the schemes are pulsar, pulsar+ssl, http, https, ws and wss", options.URL)
+		return fmt.Errorf("the URL %q is not of the form pulsar://host:port; the schemes are pulsar, pulsar+ssl, http, https, ws and wss", rest.WithoutPassword(options.URL))
 	}
 	if credentials.Method != "" {
 		options.Authentication = &authentication{credentials: credentials}

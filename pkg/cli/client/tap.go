@@ -98,8 +98,9 @@ func (t *tap) hear(from logger, format string, args []any) {
 }
 
 func connectionError(address string, cause error) error {
+	address = rest.WithoutPassword(address)
 	if op, ok := errors.AsType[*net.OpError](cause); ok && op.Op == "dial" {
-		return fmt.Errorf("no broker answers at %s (%w): %s", rest.WithoutPassword(address), op.Err, connect.HowToGetABroker)
+		return fmt.Errorf("no broker answers at %s (%w): %s", address, op.Err, connect.HowToGetABroker)
 	}
 	return fmt.Errorf("cannot connect to %s: %w", address, cause)
 }
