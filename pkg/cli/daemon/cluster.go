@@ -31,7 +31,7 @@ const (
 )
 
 func serviceNames() []string {
-	all := []string{service}
+	all := []string{standalone}
 	for _, s := range apache.Services() {
 		all = append(all, s.Name)
 	}
@@ -63,34 +63,34 @@ type member struct {
 	args         []string
 }
 
-func (d *daemon) runMember(ctx context.Context, verb string, s apache.Service, args []string, force bool) error {
+func (d *daemon) runMember(ctx context.Context, verb string, s apache.Service, args []string) error {
 	if len(args) > 0 && (verb == "stop" || verb == "status") {
 		return cmdline.Usagef("Unmatched argument: %s", cmdline.Quote(args[0]))
 	}
-	h, err := home.Find(d.Env)
+	h, err := home.Find(d.env)
 	if err != nil {
 		return err
 	}
-	installation, err := apache.Find(ctx, h, d.Env)
+	installation, err := apache.Find(ctx, h, d.env)
 	if err != nil {
 		return err
 	} else if installation == nil {
 		return fmt.Errorf("%s is a service of an Apache Pulsar cluster, and there is no installation of that in %s or on PATH. "+
 			"Install Java 17 or later, unpack a release from https://pulsar.apache.org/download, and set PULSAR_HOME to its directory. "+
-			"The bundled broker needs neither, and runs as %s", s.Name, h.Dir, service)
+			"The bundled broker needs neither, and runs as %s", s.Name, h.Dir, standalone)
 	}
-	m := member{d, s, installation, filesOf(s.Name, installation.PIDDir(s), installation.LogDir()), args}
+	m := member{daemon: d, Service: s, installation: installation, files: filesOf(s.Name, installation.PIDDir(s), installation.LogDir()), args: args}
 	if verb == "status" {
 		return m.status()
 	}
 	d.say("doing %s %s ...", verb, s.Name)
 	if verb == "stop" {
-		return m.stop(ctx, force)
+		return m.stop(ctx)
 	}
 	// A mistake in the settings must not cost the service that runs.
 	endpoints, err := installation.Endpoints(s, args)
 	if err == nil && verb == "restart" {
-		err = m.stop(ctx, force)
+		err = m.stop(ctx)
 	}
 	if err != nil {
 		return err
@@ -114,20 +114,16 @@ func (m member) status() error {
 	pid, err := m.pid()
 	if err != nil {
 		return err
-	} else if pid == 0 {
-		m.say("%s is not running", m.Name)
-		return notRunning
 	}
-	m.say("%s is running as process %d", m.Name, m.shownPID(pid))
-	return nil
+	return m.sayState(m.Name, pid, pid != 0)
 }
 
-func (m member) stop(ctx context.Context, force bool) error {
+func (m member) stop(ctx context.Context) error {
 	pid, err := m.pid()
 	if err != nil {
 		return err
 	}
-	return m.end(ctx, running{m.Name, pid, m.files, func() (bool, error) { return !m.RunsAs(pid), nil }}, m.installation.Env, force)
+	return m.end(ctx, running{m.files, pid, func() (bool, error) { return !m.RunsAs(pid), nil }}, m.installation.Env)
 }
 
 func (m member) start(ctx context.Context, endpoints []apache.Endpoint) error {
@@ -168,15 +164,18 @@ func (m member) start(ctx context.Context, endpoints []apache.Endpoint) error {
 
 // spawn holds a lock until the pid file is written, so that two at once start one service.
 func (m member) spawn(ctx context.Context, endpoints []apache.Endpoint) (child *exec.Cmd, err error) {
+	if err := m.files.makeDirectories(); err != nil {
+		return nil, err
+	}
 	lock := flock.New(m.files.lock)
-	if err := cmp.Or(m.files.makeDirectories(), lock.Lock()); err != nil {
+	if err := lock.Lock(); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, lock.Unlock()) }()
 	if pid, err := m.pid(); err != nil {
 		return nil, err
 	} else if pid != 0 {
-		m.say("%s running as process %d.  Stop it first.", m.Name, m.shownPID(pid))
+		m.say("%s", alreadyRunning(m.Name, m.shownPID(pid)))
 		return nil, exitCode(1)
 	}
 	for _, endpoint := range endpoints {
@@ -196,7 +195,7 @@ func (m member) spawn(ctx context.Context, endpoints []apache.Endpoint) (child *
 	if err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(m.files.pid, []byte(strconv.Itoa(child.Process.Pid)+"\n"), 0o644); err != nil {
+	if err := m.files.writePID(child.Process.Pid); err != nil {
 		return nil, errors.Join(err, child.Process.Kill()) // Nothing could stop it.
 	}
 	return child, nil

@@ -1,4 +1,12 @@
 // Package daemon is pulsar-daemon, which runs the bundled broker, or the services of an Apache Pulsar installation.
+//
+// Invariants:
+//   - The bundled broker runs in the background exactly while it holds the lock beside the pid file. That file is only for scripts.
+//   - Start returns once the broker has announced its ports, and stop once it has let go of the lock, which it does last.
+//   - Restart checks the settings before it stops anything.
+//   - What Pulsar's script prints goes to stdout, with its words. Other errors go to stderr.
+//
+// The broker takes the pid file's lock before the data directory's. Apache's services hold no lock, so their pid files count.
 package daemon
 
 import (
@@ -11,10 +19,12 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/apache"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
 
-const service = "standalone"
+// standalone is the service that the bundled broker is.
+const standalone = "standalone"
 
 // exitCode ends a command that has said all that there is to say.
 type exitCode int
@@ -24,9 +34,11 @@ func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 // Run runs one command line, and returns its exit code.
 // To start a broker in the background it runs the current executable again, which must pass those arguments to Run.
 func Run(ctx context.Context, process cli.Process) int {
-	d := &daemon{Process: process, stable: cmdline.StableFlag()}
-	d.force = cmdline.Bool("--force,-force", "Kill it if it has not stopped after PULSAR_STOP_TIMEOUT seconds (30)")
-	program := cmdline.Program{Root: d.root(), Version: "Current version of pulsar is: " + version.Full(), Stdout: process.Stdout, Stderr: process.Stderr}
+	d := &daemon{
+		Process: process, env: process.Env, stable: cmdline.StableFlag(),
+		force: cmdline.Bool("--force,-force", "Kill it if it has not stopped after PULSAR_STOP_TIMEOUT seconds (30)"),
+	}
+	program := cmdline.Program{Root: d.root(), Version: versionLine(), Stdout: process.Stdout, Stderr: process.Stderr}
 	args := passOn(process.Args)
 	if len(args) == 0 {
 		args = []string{"--help"}
@@ -48,8 +60,12 @@ func Run(ctx context.Context, process cli.Process) int {
 	return 0
 }
 
+func versionLine() string { return "Current version of pulsar is: " + version.Full() }
+
+// daemon is one run of the command.
 type daemon struct {
 	cli.Process
+	env           home.Env
 	stable, force *cmdline.Value[bool]
 	isStable      bool
 }
@@ -59,7 +75,6 @@ func (d *daemon) say(format string, args ...any) { _, _ = fmt.Fprintf(d.Stdout, 
 
 func (d *daemon) root() *cmdline.Command {
 	flags := newStandaloneFlags()
-	force := d.force
 	return &cmdline.Command{
 		Name: "pulsar-daemon", Short: "Run the bundled Pulsar broker, or a service of an Apache Pulsar installation",
 		Example: "pulsar-daemon start standalone\npulsar-daemon stop standalone\nPULSAR_HOME=/opt/pulsar pulsar-daemon start bookie",
@@ -68,43 +83,53 @@ func (d *daemon) root() *cmdline.Command {
 			return append([]*cmdline.Command{
 				d.verb("start", "Start the broker in the background, and return when it is usable", flags.all(),
 					func(ctx context.Context, f files) error { return d.start(ctx, f, flags) }),
-				d.verb("stop", "Stop the broker, and return when its data is saved", []cmdline.Flag{force},
-					func(ctx context.Context, f files) error { return d.stop(ctx, f, force.Value) }),
-				d.verb("restart", "Stop the broker and start it again", append(flags.all(), force),
-					func(ctx context.Context, f files) error { return d.restart(ctx, f, flags, force.Value) }),
-				d.verb("status", "Say whether the broker runs; the exit code is 3 if it does not", nil,
-					func(_ context.Context, f files) error { return d.status(f) }),
+				d.verb("stop", "Stop the broker, and return when its data is saved", []cmdline.Flag{d.force}, d.stop),
+				d.verb("restart", "Stop the broker and start it again", append(flags.all(), d.force),
+					func(ctx context.Context, f files) error { return d.restart(ctx, f, flags) }),
+				d.verb("status", "Say whether the broker runs; the exit code is 3 if it does not", nil, d.status),
+				{
+					Name: standalone, Short: "Run the broker in the foreground, until it is interrupted", Flags: append(flags.all(), flags.detached),
+					Run: func(ctx context.Context, _ []string) error { return d.serve(ctx, flags) },
+				},
 				d.tokens(), d.applyEnvCommand(),
 				{
-					Name: service, Short: "Run the broker in the foreground, until it is interrupted", Flags: append(flags.all(), flags.detached),
-					Run: func(ctx context.Context, _ []string) error { return d.standalone(ctx, flags) },
+					Name: "version", Short: "Show the version",
+					Run: func(context.Context, []string) error {
+						_, err := fmt.Fprintln(d.Stdout, versionLine())
+						return err
+					},
 				},
 			}, d.dataCommands()...)
 		},
 	}
 }
 
+// verb takes a service's name. It calls run for the bundled broker.
 func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context.Context, files) error) *cmdline.Command {
 	return &cmdline.Command{
 		Name: name, Short: short, Flags: flags, Args: []string{"service..."}, ArgWords: serviceNames(),
 		Long: short + ".\n\nThe <service> standalone is the bundled broker. These run through the bin/pulsar of an Apache Pulsar installation,\n" +
 			"which gets the arguments that follow them:\n  " + strings.Join(serviceNames()[1:], ", "),
 		Run: func(ctx context.Context, args []string) error {
-			if s, ok := apache.ServiceNamed(cmp.Or(args[:min(len(args), 1)]...)); ok {
+			var service string
+			if len(args) > 0 {
+				service = args[0]
+			}
+			if s, ok := apache.ServiceNamed(service); ok {
 				if err := cmp.Or(d.refuseStandaloneFlags(flags), d.readStable()); err != nil {
 					return err
 				}
-				return d.runMember(ctx, name, s, args[1:], d.force.Value)
+				return d.runMember(ctx, name, s, args[1:])
 			}
 			if err := cmp.Or(d.checkService(name, args), d.readStable()); err != nil {
 				return err
 			}
-			f, err := findFiles(d.Env)
+			f, err := findFiles(d.env)
 			if err != nil {
 				return err
 			}
 			if name != "status" {
-				d.say("doing %s %s ...", name, service)
+				d.say("doing %s %s ...", name, standalone)
 			}
 			return run(ctx, f)
 		},
@@ -114,7 +139,7 @@ func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context
 func (d *daemon) refuseStandaloneFlags(flags []cmdline.Flag) error {
 	for _, flag := range flags {
 		if spec := flag.Describe(); spec.Given && spec != d.force.Describe() {
-			return cmdline.Usagef("%s is a flag of %s: put those for bin/pulsar after the service's name", spec.Name(), service)
+			return cmdline.Usagef("%s is a flag of %s: put those for bin/pulsar after the service's name", spec.Name(), standalone)
 		}
 	}
 	return nil
@@ -125,10 +150,10 @@ func (d *daemon) checkService(verb string, args []string) error {
 	switch {
 	case len(args) == 0 && verb == "status":
 	case len(args) == 0:
-		d.say("Error: no enough arguments provided.\nUsage: pulsar-daemon %s %s", verb, service)
+		d.say("Error: no enough arguments provided.\nUsage: pulsar-daemon %s %s", verb, standalone)
 		return exitCode(1)
-	case args[0] != service:
-		d.say("Error: unknown service name %s\nUsage: pulsar-daemon %s %s", strings.Trim(cmdline.Quote(args[0]), "'"), verb, service)
+	case args[0] != standalone:
+		d.say("Error: unknown service name %s\nUsage: pulsar-daemon %s %s", strings.Trim(cmdline.Quote(args[0]), "'"), verb, standalone)
 		return exitCode(1)
 	case len(args) > 1:
 		return cmdline.Usagef("Unmatched argument: %s", cmdline.Quote(args[1]))

@@ -46,7 +46,7 @@ func (d *daemon) applyEnv(file, prefix string) error {
 	}
 	isBrokers := slices.Contains([]string{"standalone.conf", "broker.conf"}, filepath.Base(file))
 	values := map[string]string{}
-	for _, variable := range d.Env {
+	for _, variable := range d.env {
 		name, value, _ := strings.Cut(variable, "=")
 		if key, isPrefixed := strings.CutPrefix(name, prefix); isPrefixed && key != "" {
 			values[key] = value

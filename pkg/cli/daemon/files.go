@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 )
@@ -27,7 +28,7 @@ func findFiles(env home.Env) (files, error) {
 	if err != nil {
 		return files{}, err
 	}
-	f := filesOf(service, h.PIDDir(), h.LogDir())
+	f := filesOf(standalone, h.PIDDir(), h.LogDir())
 	f.home = h
 	return f, nil
 }
@@ -40,7 +41,15 @@ func filesOf(name, pidDir, logDir string) files {
 }
 
 func (f files) makeDirectories() error {
-	return errors.Join(os.MkdirAll(filepath.Dir(f.pid), 0o750), os.MkdirAll(filepath.Dir(f.log), 0o750))
+	return cmp.Or(os.MkdirAll(filepath.Dir(f.pid), 0o750), os.MkdirAll(filepath.Dir(f.log), 0o750))
+}
+
+// withAdvice is for a failure to write in the home directory, as when root has unpacked the archive.
+func withAdvice(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w; set PULSAR_HOME to a directory that you can write", err)
+	}
+	return err
 }
 
 // rotateOut keeps the output of the last five starts.
@@ -55,6 +64,10 @@ func (f files) rotateOut() error {
 		}
 	}
 	return nil
+}
+
+func (f files) writePID(pid int) error {
+	return os.WriteFile(f.pid, []byte(strconv.Itoa(pid)+"\n"), 0o644)
 }
 
 func (f files) removePID() error { return removeIfPresent(f.pid) }

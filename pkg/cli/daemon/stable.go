@@ -14,7 +14,7 @@ import (
 // This file has what --stable changes in the daemon's messages. Its files, the log among them, keep the real values.
 
 func (d *daemon) readStable() (err error) {
-	d.isStable, err = cmdline.IsStable(d.stable, home.Env(d.Env).Get("PULSAR_STABLE"))
+	d.isStable, err = cmdline.IsStable(d.stable, d.env.Get("PULSAR_STABLE"))
 	return err
 }
 

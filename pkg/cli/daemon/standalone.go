@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"runtime"
-	"strings"
 	"syscall"
 	"time"
 
@@ -18,7 +16,6 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/providers"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
 )
@@ -26,26 +23,27 @@ import (
 // holderPatience outlasts a short command that has the data directory open with --embedded.
 const holderPatience = 2 * time.Second
 
-func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err error) {
+// serve runs the broker in this process, which start has made if the flag detached is given.
+func (d *daemon) serve(ctx context.Context, flags *standaloneFlags) (err error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	f, err := findFiles(d.Env)
+	f, err := findFiles(d.env)
 	if err != nil {
 		return err
 	}
-	settings, notes, err := flags.settings(f.home)
+	conf, notes, err := flags.settings(f.home)
 	if err != nil {
 		return err
 	}
-	level, err := logLevel(d.Env)
+	level, err := logLevel(d.env)
 	if err != nil {
 		return err
 	}
-	wanted, err := flags.readSetup(d.Env)
+	wanted, err := flags.readSetup(d.env)
 	if err := cmp.Or(err, d.readStable()); err != nil {
 		return err
 	}
-	logs, format := d.Stdout, &slog.HandlerOptions{Level: level}
+	var logFile io.WriteCloser
 	if flags.detached.Value {
 		var lock *pidlock.Lock
 		if lock, err = claim(f); err != nil {
@@ -54,28 +52,20 @@ func (d *daemon) standalone(ctx context.Context, flags *standaloneFlags) (err er
 		if err := f.noteOutcome(nil); err != nil {
 			return errors.Join(err, lock.Unlock())
 		}
-		logFile := &lumberjack.Logger{Filename: f.log, MaxSize: 100, MaxBackups: 5}
+		logFile = &lumberjack.Logger{Filename: f.log, MaxSize: 100, MaxBackups: 5}
 		defer func() { _, _, _ = f.noteOutcome(err), logFile.Close(), lock.Unlock() }() // The process ends next.
-		logs = detachedLog(d.Env, d.Stdout, logFile)
-	} else if d.isStable {
-		format.ReplaceAttr = stableLog(f.home)
 	}
-	logger := slog.New(slog.NewTextHandler(logs, format))
-	for _, warning := range notes.Warnings {
-		logger.Warn(warning)
-	}
-	if len(notes.Ignored) > 0 {
-		logger.Info("the bundled broker does not read these settings", "keys", strings.Join(notes.Ignored, ","))
-	}
+	logger := d.newLogger(f.home, level, logFile)
+	logNotes(logger, notes)
 
-	// It comes first, because the runtime would clear memory that has been used before, and so make it resident.
+	// The ballast comes first, because the runtime would clear memory that has been used before, and so make it resident.
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	hold, err := datadir.AwaitHold(ctx, f.home.DataDir(), holderPatience)
 	if err != nil {
-		return err
+		return withAdvice(err)
 	}
 	broker, err := instance.Start(ctx, hold, instance.Options{
-		Settings: settings, Logger: logger, Shutdown: stop, Providers: providers.Load, Prepare: applying(wanted, logger), Wipe: flags.wipe.Value,
+		Settings: conf, Logger: logger, Shutdown: stop, Providers: providers.Load, Prepare: applying(wanted, logger), Wipe: flags.wipe.Value,
 	})
 	if err != nil {
 		return err
@@ -103,32 +93,11 @@ func claim(f files) (*pidlock.Lock, error) {
 		}
 		if time.Now().After(deadline) {
 			pid, _, err := pidlock.Holder(f.lock)
-			return nil, cmp.Or(err, errors.New(alreadyRunning(pid)))
+			return nil, cmp.Or(err, errors.New(alreadyRunning(standalone, pid)))
 		}
 	}
 }
 
-func alreadyRunning(pid int) string {
-	return fmt.Sprintf("%s running as process %d.  Stop it first.", service, pid)
-}
-
-// detachedLog is the log file, unless the user asks for the console, which is the .out file.
-func detachedLog(env home.Env, console, file io.Writer) io.Writer {
-	if strings.EqualFold(env.Get("PULSAR_LOG_APPENDER"), "Console") {
-		return console
-	}
-	return file
-}
-
-// logLevel takes Log4j's names.
-func logLevel(env home.Env) (slog.Level, error) {
-	name := cmp.Or(env.Get("PULSAR_LOG_LEVEL"), env.Get("PULSAR_LOG_ROOT_LEVEL"), "info")
-	level, ok := map[string]slog.Level{
-		"all": slog.LevelDebug, "trace": slog.LevelDebug, "debug": slog.LevelDebug, "info": slog.LevelInfo,
-		"warn": slog.LevelWarn, "error": slog.LevelError, "fatal": slog.LevelError + 1, "off": slog.LevelError + 1,
-	}[strings.ToLower(name)]
-	if !ok {
-		return 0, fmt.Errorf("PULSAR_LOG_LEVEL: %q is not one of debug, info, warn, error and off", name)
-	}
-	return level, nil
+func alreadyRunning(name string, pid int) string {
+	return fmt.Sprintf("%s running as process %d.  Stop it first.", name, pid)
 }

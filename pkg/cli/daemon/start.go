@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,15 +16,15 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 )
 
-func (d *daemon) restart(ctx context.Context, f files, flags *standaloneFlags, force bool) error {
+func (d *daemon) restart(ctx context.Context, f files, flags *standaloneFlags) error {
 	// A mistake in the set-up file or the settings must not cost the broker that runs.
 	if _, err := checkSettings(f, flags); err != nil {
 		return err
 	}
-	if _, err := flags.readSetup(d.Env); err != nil {
+	if _, err := flags.readSetup(d.env); err != nil {
 		return err
 	}
-	if err := d.stop(ctx, f, force); err != nil {
+	if err := d.stop(ctx, f); err != nil {
 		return err
 	}
 	return d.start(ctx, f, flags)
@@ -44,7 +43,7 @@ func (d *daemon) start(ctx context.Context, f files, flags *standaloneFlags) err
 	if pid, isRunning, err := pidlock.Holder(f.lock); err != nil {
 		return err
 	} else if isRunning {
-		d.say("%s", alreadyRunning(d.shownPID(pid)))
+		d.say("%s", alreadyRunning(standalone, d.shownPID(pid)))
 		return exitCode(1)
 	}
 	notes, err := checkSettings(f, flags)
@@ -55,9 +54,9 @@ func (d *daemon) start(ctx context.Context, f files, flags *standaloneFlags) err
 		_, _ = fmt.Fprintln(d.Stderr, "Warning:", warning) // The log has it too.
 	}
 	if err := errors.Join(f.makeDirectories(), f.rotateOut()); err != nil {
-		return err
+		return withAdvice(err)
 	}
-	d.say("starting %s, logging to %s", service, d.shownLog(f))
+	d.say("starting %s, logging to %s", standalone, d.shownLog(f))
 	return d.spawn(ctx, f, flags)
 }
 
@@ -66,7 +65,7 @@ func (d *daemon) spawn(ctx context.Context, f files, flags *standaloneFlags) err
 	if err != nil {
 		return err
 	}
-	child, err := startDetached(ctx, executable, append([]string{service}, flags.forward()...), f.out, d.Env)
+	child, err := startDetached(ctx, executable, append([]string{standalone}, flags.forward()...), f.out, d.env)
 	if err != nil {
 		return err
 	}
@@ -76,7 +75,7 @@ func (d *daemon) spawn(ctx context.Context, f files, flags *standaloneFlags) err
 	for pid := child.Process.Pid; ; {
 		// A broker that was killed may have left an endpoint with the same pid, but its lock would not be held.
 		if endpoint, ok := datadir.ReadEndpoint(f.home.DataDir()); ok && endpoint.PID == pid && holds(pid, f.home.DataDir()) {
-			return os.WriteFile(f.pid, []byte(strconv.Itoa(pid)+"\n"), 0o644)
+			return f.writePID(pid)
 		}
 		select {
 		case err := <-exited:
@@ -110,5 +109,5 @@ func startFailure(f files, exit error) error {
 	if _, cause, ok := strings.Cut(string(out), "Error: "); ok {
 		return errors.New(strings.TrimSpace(cause))
 	}
-	return errors.Join(fmt.Errorf("%s ended before it was ready; see %s", service, f.out), exit)
+	return errors.Join(fmt.Errorf("%s ended before it was ready; see %s", standalone, f.out), exit)
 }

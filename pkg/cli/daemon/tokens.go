@@ -16,7 +16,6 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/tokens"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
@@ -179,8 +178,8 @@ func (d *daemon) onToken(name, short string, flags []cmdline.Flag, describe func
 		case file.Given:
 			text, err := source.ReadTextFile(file.Value)
 			return string(text), err
-		case home.Env(d.Env).Get("TOKEN") != "":
-			return home.Env(d.Env).Get("TOKEN"), nil
+		case d.env.Get("TOKEN") != "":
+			return d.env.Get("TOKEN"), nil
 		}
 		return "", errors.New("give the token as an argument, with --stdin or --token-file, or in the variable TOKEN")
 	}

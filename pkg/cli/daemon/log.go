@@ -1,0 +1,46 @@
+package daemon
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+)
+
+// newLogger logs to stdout, or for a broker in the background to the file.
+func (d *daemon) newLogger(h home.Home, level slog.Level, file io.Writer) *slog.Logger {
+	out, format := d.Stdout, &slog.HandlerOptions{Level: level}
+	switch {
+	case file == nil && d.isStable:
+		format.ReplaceAttr = stableLog(h)
+	case file != nil && !strings.EqualFold(d.env.Get("PULSAR_LOG_APPENDER"), "Console"): // Its console is the .out file.
+		out = file
+	}
+	return slog.New(slog.NewTextHandler(out, format))
+}
+
+func logNotes(logger *slog.Logger, notes settings.Notes) {
+	for _, warning := range notes.Warnings {
+		logger.Warn(warning)
+	}
+	if len(notes.Ignored) > 0 {
+		logger.Info("the bundled broker does not read these settings", "keys", strings.Join(notes.Ignored, ","))
+	}
+}
+
+// logLevel takes Log4j's names.
+func logLevel(env home.Env) (slog.Level, error) {
+	name := cmp.Or(env.Get("PULSAR_LOG_LEVEL"), env.Get("PULSAR_LOG_ROOT_LEVEL"), "info")
+	level, ok := map[string]slog.Level{
+		"all": slog.LevelDebug, "trace": slog.LevelDebug, "debug": slog.LevelDebug, "info": slog.LevelInfo,
+		"warn": slog.LevelWarn, "error": slog.LevelError, "fatal": slog.LevelError + 1, "off": slog.LevelError + 1,
+	}[strings.ToLower(name)]
+	if !ok {
+		return 0, fmt.Errorf("PULSAR_LOG_LEVEL: %q is not one of debug, info, warn, error and off", name)
+	}
+	return level, nil
+}
