@@ -6,11 +6,12 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /pulsar/bin/ ./cmd/... && \
-    cp -a release/bin conf LICENSE /pulsar/ && mkdir /pulsar/data /pulsar/logs && chmod -R g=u /pulsar
+    cp -a release/bin conf LICENSE /pulsar/ && sh release/notices >/pulsar/NOTICES && \
+    mkdir /pulsar/data /pulsar/logs && chmod -R g=u /pulsar
 
 FROM alpine:3.22
-# Start commands and health checks expect bash and curl. The user and the group are those of Pulsar's image, so its volumes' rights fit.
-RUN apk add --no-cache bash ca-certificates curl && adduser -D -H -h /pulsar -u 10000 -G root pulsar
+# Start commands and health checks expect bash, curl and openssl. The user and the group are those of Pulsar's image, so its volumes' rights fit.
+RUN apk add --no-cache bash ca-certificates curl openssl && adduser -D -H -h /pulsar -u 10000 -G root pulsar
 COPY --from=build --chown=10000:0 /pulsar /pulsar
 ENV PULSAR_PID_DIR=/pulsar/logs PULSAR_PREFIX_bindAddress=0.0.0.0 PATH=$PATH:/pulsar/bin
 WORKDIR /pulsar

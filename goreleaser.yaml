@@ -3,10 +3,10 @@ version: 2
 project_name: pulsarkit
 
 before:
-  hooks: [sh release/manual]
+  hooks: [sh release/manual, sh -c "sh release/notices >NOTICES"]
 
 builds:
-  - &command
+  - &admin
     id: pulsar-admin
     main: ./cmd/pulsar-admin
     binary: bin/pulsar-admin
@@ -14,28 +14,30 @@ builds:
     flags: [-trimpath]
     ldflags: ["-s -w -X github.com/pulsarkit/pulsarkit/pkg/internal/version.release={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
-    goos: [linux, darwin, windows]
+    goos: [linux, darwin]
     goarch: [amd64, arm64]
-  - { <<: *command, id: pulsar-client, main: ./cmd/pulsar-client, binary: bin/pulsar-client }
-  - { <<: *command, id: pulsar-daemon, main: ./cmd/pulsar-daemon, binary: bin/pulsar-daemon }
+  - &client { <<: *admin, id: pulsar-client, main: ./cmd/pulsar-client, binary: bin/pulsar-client }
+  - &daemon { <<: *admin, id: pulsar-daemon, main: ./cmd/pulsar-daemon, binary: bin/pulsar-daemon }
+  - { <<: *admin, id: pulsar-admin.exe, goos: [windows] }
+  - { <<: *client, id: pulsar-client.exe, goos: [windows] }
+  - { <<: *daemon, id: pulsar-daemon.exe, goos: [windows] }
 
 archives:
-  - wrap_in_directory: true
-    files:
-      - LICENSE
-      - README.md
-      - conf/*
-      - completions/*
-      - docs/**/*
-      - man/*.1
-      # Windows has neither links nor sh.
-      - { src: '{{ if eq .Os "windows" }}none*{{ else }}release/bin/*{{ end }}', dst: bin, strip_parent: true }
-    format_overrides:
-      - { goos: windows, formats: [zip] }
+  - id: unix
+    ids: [pulsar-admin, pulsar-client, pulsar-daemon]
+    wrap_in_directory: true
+    files: [LICENSE, NOTICES, README.md, conf, completions, docs, man/*.1, { src: release/bin/*, dst: bin, strip_parent: true }]
+  # Windows has no links, sh or man.
+  - id: windows
+    ids: [pulsar-admin.exe, pulsar-client.exe, pulsar-daemon.exe]
+    formats: [zip]
+    wrap_in_directory: true
+    files: [LICENSE, NOTICES, README.md, conf, completions, docs]
 
 # A package has no conf/ beside its commands, so each user has a home directory of their own.
 nfpms:
   - formats: [deb, rpm]
+    ids: [pulsar-admin, pulsar-client, pulsar-daemon]
     description: Apache Pulsar's command-line tools as native programs, with a bundled broker
     homepage: https://github.com/pulsarkit/pulsarkit
     maintainer: The pulsarkit maintainers
@@ -51,6 +53,7 @@ nfpms:
       - { src: completions/_*, dst: /usr/share/zsh/vendor-completions/, packager: deb }
       - { src: completions/_*, dst: /usr/share/zsh/site-functions/, packager: rpm }
       - { src: LICENSE, dst: /usr/share/doc/pulsarkit/copyright }
+      - { src: NOTICES, dst: /usr/share/doc/pulsarkit/NOTICES }
       - { src: README.md, dst: /usr/share/doc/pulsarkit/README.md }
       - { src: docs, dst: /usr/share/doc/pulsarkit/docs }
       - { src: conf, dst: /usr/share/doc/pulsarkit/conf }
