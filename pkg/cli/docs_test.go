@@ -14,7 +14,9 @@ package cli_test
 //   - Blocks inside <!-- --> count too, so a page can hide its set-up.
 //   - A broker is running, and conf/client.conf, $ADMIN_URL and $SERVICE_URL point at it. A page that starts its own, with
 //     pulsar-daemon, says <!-- no broker -->. That daemon gets free ports, and the three follow it after each command.
-//   - In commands and in what they print, localhost:8080 and localhost:6650 stand for the broker's addresses.
+//   - In commands and in what they print, localhost:8080 and localhost:6650 stand for the broker's addresses. What they print may say 127.0.0.1.
+//
+// docs_go_test.go has the examples in Go.
 
 import (
 	"cmp"
@@ -67,7 +69,7 @@ func (e example) matches(printed string) bool {
 
 func TestDocs(t *testing.T) {
 	for _, path := range must(filepath.Glob(filepath.Join(repository, "docs", "*.md"))) {
-		if page := strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n"); strings.Contains(page, "```console\n") {
+		if page := readText(path); strings.Contains(page, "```console\n") {
 			t.Run(filepath.Base(path), func(t *testing.T) {
 				t.Parallel()
 				runPage(t, page)
@@ -76,10 +78,30 @@ func TestDocs(t *testing.T) {
 	}
 }
 
+// The README's commands have no prompts, so that they can be pasted. It shows no output, but consume ends only when it has its message.
+func TestTheCommandsOfTheREADME(t *testing.T) {
+	t.Parallel()
+	page := strings.NewReplacer("```sh\n", "<!-- no broker -->\n```console\n", "go run ./cmd/", "").Replace(readText(filepath.Join(repository, "README.md")))
+	page = regexp.MustCompile(`(?m)^go .*\n`).ReplaceAllString(page, "")
+	page = regexp.MustCompile(`(?m)^pulsar-.*`).ReplaceAllString(page, "$$ $0\n...")
+	if len(examplesOf(page)) == 0 {
+		t.Fatal("the README has no commands")
+	}
+	runPage(t, page)
+}
+
+func readText(path string) string {
+	return strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n")
+}
+
 func runPage(t *testing.T, page string) {
 	t.Helper()
 	home := t.TempDir()
-	t.Cleanup(func() { stopDaemon(home) })
+	t.Cleanup(func() {
+		for _, data := range append(must(filepath.Glob(filepath.Join(home, "*", "data"))), filepath.Join(home, "data")) {
+			stopDaemon(filepath.Dir(data))
+		}
+	})
 	must(0, os.Mkdir(filepath.Join(home, "conf"), 0o700))
 	data := filepath.Join(home, "data", "pulsarkit")
 	if !strings.Contains(page, "<!-- no broker -->") {
@@ -101,6 +123,7 @@ func runPage(t *testing.T, page string) {
 		printed, err := sh.run(t.Context(), strings.NewReplacer("localhost:8080", "localhost"+web, "localhost:6650", "localhost"+service).Replace(e.command))
 		printed = regexp.MustCompile(`(localhost|127\.0\.0\.1)`+web+`\b`).ReplaceAllString(printed, "localhost:8080")
 		printed = regexp.MustCompile(`(localhost|127\.0\.0\.1)`+service+`\b`).ReplaceAllString(printed, "localhost:6650")
+		e.text = strings.NewReplacer("127.0.0.1:8080", "localhost:8080", "127.0.0.1:6650", "localhost:6650").Replace(e.text)
 		mayFail := i+1 < len(examples) && examples[i+1].command == "echo $?"
 		if err != nil && !mayFail || !e.matches(printed) {
 			t.Fatalf("line %d: %s\nended with %v, and printed:\n%s\nThe page has:\n%s", e.line, e.command, err, printed, e.text)

@@ -100,6 +100,10 @@ func utilities() []utility {
 			defer response.Body.Close() //nolint:errcheck // It has been read.
 			return []string{string(must(io.ReadAll(response.Body))) + "\n"}
 		}},
+		{form: `mkdir\t-p\t([^\t]+)$`, takesNoText: true, run: func(dir string, path, _ []string) []string {
+			must(0, os.MkdirAll(filepath.Join(dir, path[0]), 0o700))
+			return nil
+		}},
 		{form: `mktemp\t-d$`, takesNoText: true, run: func(dir string, _, _ []string) []string { return []string{must(os.MkdirTemp(dir, "")) + "\n"} }},
 	}
 }
