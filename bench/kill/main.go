@@ -109,7 +109,7 @@ const adminTopic = "persistent/public/default/changes"
 func (t *trial) change() {
 	for ; ; time.Sleep(20 * time.Millisecond) {
 		_, err := t.broker.Call(http.MethodPut, fmt.Sprint(adminTopic, "/subscription/s", t.created+1), "")
-		if err != nil && !strings.Contains(err.Error(), "409") {
+		if err != nil && !errors.Is(err, rig.Status(http.StatusConflict)) {
 			return
 		}
 		t.created++

@@ -179,8 +179,13 @@ func (b *Broker) Call(method, path, body string) ([]byte, error) {
 	if err := errors.Join(err, response.Body.Close()); err != nil || response.StatusCode < 300 {
 		return answer, err
 	}
-	return nil, fmt.Errorf("%s %s: %s %s", method, path, response.Status, answer)
+	return nil, fmt.Errorf("%s %s: %w %s", method, path, Status(response.StatusCode), answer)
 }
+
+// Status is the error for a call that the broker has refused.
+type Status int
+
+func (s Status) Error() string { return fmt.Sprint(int(s), " ", http.StatusText(int(s))) }
 
 // Client returns a quiet client, which has one connection.
 func (b *Broker) Client() (pulsar.Client, error) {
