@@ -38,16 +38,17 @@ func TestReceiptsAndDeliveriesAreWhatProtobufWrites(t *testing.T) {
 
 func TestAFrameKeepsItsBytesUntilItIsReleased(t *testing.T) {
 	var buffers wire.Buffers
-	read := func(fill byte, size int) wire.Frame {
-		data, err := wire.AppendFrame(nil, &pb.BaseCommand{Type: pb.BaseCommand_PING.Enum()}, bytes.Repeat([]byte{fill}, size))
-		frame, failure := buffers.ReadFrame(bytes.NewReader(data), 1<<20)
+	send := &pb.BaseCommand{Type: pb.BaseCommand_SEND.Enum(), Send: &pb.CommandSend{ProducerId: new(uint64(1)), SequenceId: new(uint64(7))}}
+	read := func(fill byte, size int) wire.Request {
+		data, err := wire.AppendFrame(nil, send, bytes.Repeat([]byte{fill}, size))
+		frame, failure := buffers.ReadRequest(bytes.NewReader(data), 1<<20)
 		if err != nil || failure != nil {
 			t.Fatal(err, failure)
 		}
 		return frame
 	}
-	for _, size := range []int{1, 250, 251, 1018, 1019, 1 << 17, 1<<18 - 6, 1 << 18} {
-		buffers.Release(read('a', size))
+	for _, size := range []int{1, 244, 245, 1012, 1013, 1 << 17, 1<<18 - 12, 1 << 18} {
+		buffers.Release(read('a', size).Buffer)
 		kept, next := read('b', size), read('c', size)
 		if !bytes.Equal(kept.Entry, bytes.Repeat([]byte("b"), size)) || !bytes.Equal(next.Entry, bytes.Repeat([]byte("c"), size)) {
 			t.Errorf("an entry of %d bytes has changed", size)

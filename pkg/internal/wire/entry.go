@@ -47,8 +47,7 @@ func ParseEntry(data []byte) (Entry, error) {
 	if !hasChecksum(data) {
 		return Entry{}, fmt.Errorf("%w: an entry has no checksum", ErrMalformed)
 	}
-	metadata := new(pb.MessageMetadata)
-	payload, err := cutMessage(data[checksumSize:], metadata)
+	metadata, payload, err := cutMetadata(data[checksumSize:])
 	if err != nil {
 		return Entry{}, fmt.Errorf("message metadata: %w", err)
 	}
@@ -56,6 +55,17 @@ func ParseEntry(data []byte) (Entry, error) {
 		return Entry{}, fmt.Errorf("%w: a batch claims %d messages", ErrMalformed, count)
 	}
 	return Entry{Bytes: data, Metadata: metadata, Payload: payload}, nil
+}
+
+func cutMetadata(data []byte) (*pb.MessageMetadata, []byte, error) {
+	if encoded, payload, err := cutSized(data); err == nil {
+		if metadata := plainMetadata(encoded); metadata != nil {
+			return metadata, payload, nil
+		}
+	}
+	metadata := new(pb.MessageMetadata)
+	payload, err := cutMessage(data, metadata)
+	return metadata, payload, err
 }
 
 // NewEntry encodes metadata and a payload.

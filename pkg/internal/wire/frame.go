@@ -30,28 +30,35 @@ var ErrMalformed = errors.New("malformed frame")
 type Frame struct {
 	Command *pb.BaseCommand
 	Entry   []byte
-	buffer  *[]byte
 }
 
 // ReadFrame reads one frame of at most limit bytes. It returns io.EOF only between frames.
 // The body that the command's type names is never nil.
-func ReadFrame(r io.Reader, limit int) (Frame, error) { return (*Buffers)(nil).ReadFrame(r, limit) }
-
-// ReadFrame is the function of that name, into one of the buffers.
-func (b *Buffers) ReadFrame(r io.Reader, limit int) (Frame, error) {
-	var head [4]byte
-	if _, err := io.ReadFull(r, head[:]); err != nil {
-		return Frame{}, err
-	}
-	size := binary.BigEndian.Uint32(head[:])
-	if size < 4 || uint64(size) > uint64(limit) {
-		return Frame{}, fmt.Errorf("%w: its size is %d bytes, and the limit is %d", ErrMalformed, size, limit)
-	}
-	buffer := b.take(int(size))
-	body, err := readBody(r, int(size), buffer)
+func ReadFrame(r io.Reader, limit int) (Frame, error) {
+	size, err := readSize(r, limit)
 	if err != nil {
 		return Frame{}, err
 	}
+	body, err := readBody(r, size, nil)
+	if err != nil {
+		return Frame{}, err
+	}
+	return parseFrame(body)
+}
+
+func readSize(r io.Reader, limit int) (int, error) {
+	var head [4]byte
+	if _, err := io.ReadFull(r, head[:]); err != nil {
+		return 0, err
+	}
+	size := binary.BigEndian.Uint32(head[:])
+	if size < 4 || uint64(size) > uint64(limit) {
+		return 0, fmt.Errorf("%w: its size is %d bytes, and the limit is %d", ErrMalformed, size, limit)
+	}
+	return int(size), nil
+}
+
+func parseFrame(body []byte) (Frame, error) {
 	command := new(pb.BaseCommand)
 	entry, err := cutMessage(body, command)
 	if err != nil {
@@ -60,7 +67,7 @@ func (b *Buffers) ReadFrame(r io.Reader, limit int) (Frame, error) {
 	if err := requireBody(command); err != nil {
 		return Frame{}, err
 	}
-	return Frame{Command: command, Entry: entry, buffer: buffer}, nil
+	return Frame{Command: command, Entry: entry}, nil
 }
 
 // readBody, if it is given no buffer, takes memory in step with the bytes that arrive, not with those that are announced.
@@ -110,19 +117,28 @@ func AppendFrame(buf []byte, command *pb.BaseCommand, entry []byte) ([]byte, err
 	return grown, nil
 }
 
-// cutMessage decodes the size-prefixed message at the start of data, and returns what follows it.
-func cutMessage(data []byte, into proto.Message) ([]byte, error) {
+// cutSized splits the size-prefixed bytes at the start of data from what follows them.
+func cutSized(data []byte) (sized, rest []byte, err error) {
 	if len(data) < 4 {
-		return nil, fmt.Errorf("%w: it ends before its size", ErrMalformed)
+		return nil, nil, fmt.Errorf("%w: it ends before its size", ErrMalformed)
 	}
 	size, data := binary.BigEndian.Uint32(data), data[4:]
 	if uint64(size) > uint64(len(data)) {
-		return nil, fmt.Errorf("%w: it claims %d bytes of the %d that are left", ErrMalformed, size, len(data))
+		return nil, nil, fmt.Errorf("%w: it claims %d bytes of the %d that are left", ErrMalformed, size, len(data))
 	}
-	if err := proto.Unmarshal(data[:size], into); err != nil {
+	return data[:size], slices.Clip(data[size:]), nil
+}
+
+// cutMessage decodes the size-prefixed message at the start of data, and returns what follows it.
+func cutMessage(data []byte, into proto.Message) ([]byte, error) {
+	encoded, rest, err := cutSized(data)
+	if err != nil {
+		return nil, err
+	}
+	if err := proto.Unmarshal(encoded, into); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
-	return slices.Clip(data[size:]), nil
+	return rest, nil
 }
 
 func appendMessage(buf []byte, message proto.Message) ([]byte, error) {

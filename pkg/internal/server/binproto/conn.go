@@ -140,9 +140,15 @@ func (c *conn) readFrames() (err error) {
 }
 
 func (c *conn) serveFrame(r io.Reader, limit int) error {
-	frame, err := c.buffers.ReadFrame(r, limit)
-	if err == nil {
-		err = c.handle(frame)
+	request, err := c.buffers.ReadRequest(r, limit)
+	switch {
+	case err != nil:
+	case request.Command != nil:
+		err = c.handle(request.Command)
+	case c.isConnected:
+		err = c.publish(request)
+	default:
+		err = outOfTurn(pb.BaseCommand_SEND)
 	}
 	if err == nil {
 		c.out.awaitRoom(int(c.Engine.Settings().MaxPendingSends))
@@ -166,13 +172,11 @@ func (c *conn) release() {
 	receipts.Wait()
 }
 
-func (c *conn) handle(frame wire.Frame) error {
-	command := frame.Command
-	kind := command.GetType()
+func (c *conn) handle(command *pb.BaseCommand) error {
 	if !c.isConnected {
 		return c.logIn(command)
 	}
-	switch kind {
+	switch command.GetType() {
 	case pb.BaseCommand_CONNECT, pb.BaseCommand_AUTH_RESPONSE:
 		return c.logIn(command)
 	case pb.BaseCommand_PING:
@@ -195,8 +199,6 @@ func (c *conn) handle(frame wire.Frame) error {
 		c.getOrCreateSchema(command.GetOrCreateSchema)
 	case pb.BaseCommand_PRODUCER:
 		c.openProducer(command.Producer)
-	case pb.BaseCommand_SEND:
-		return c.publish(frame)
 	case pb.BaseCommand_CLOSE_PRODUCER:
 		c.closeProducer(command.CloseProducer)
 	case pb.BaseCommand_SUBSCRIBE:

@@ -42,7 +42,7 @@ func (c *conn) logIn(command *pb.BaseCommand) error {
 	case kind == pb.BaseCommand_AUTH_RESPONSE && c.login.hello != nil:
 		given.Data = string(command.AuthResponse.GetResponse().GetAuthData())
 	default:
-		return fmt.Errorf("%w: %s, where CONNECT must come first and once", errViolation, kind)
+		return outOfTurn(kind)
 	}
 	if secure, ok := c.socket.(*tls.Conn); ok {
 		given.Certificates = secure.ConnectionState().PeerCertificates
@@ -156,4 +156,8 @@ func (c *conn) producerPermit(topic names.Topic, initialSubscription string) eng
 
 func (c *conn) consumerPermit(topic names.Topic, subscription string) engine.Permit {
 	return func() error { return c.authorize(auth.Consume, auth.OnTopic(topic, subscription), "subscribe") }
+}
+
+func outOfTurn(kind pb.BaseCommand_Type) error {
+	return fmt.Errorf("%w: %s, where CONNECT must come first and once", errViolation, kind)
 }

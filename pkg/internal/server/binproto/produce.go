@@ -3,7 +3,6 @@ package binproto
 import (
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -101,13 +100,12 @@ func (c *conn) closeProducer(request *pb.CommandCloseProducer) {
 	})
 }
 
-func (c *conn) publish(frame wire.Frame) error {
-	request, data := frame.Command.Send, frame.Entry
-	p := c.producers[request.GetProducerId()]
+func (c *conn) publish(request wire.Request) error {
+	p := c.producers[request.Send.ProducerID]
 	if p == nil {
-		return fmt.Errorf("%w: SEND for the unknown producer %d", errViolation, request.GetProducerId())
+		return fmt.Errorf("%w: SEND for the unknown producer %d", errViolation, request.Send.ProducerID)
 	}
-	entry, err := wire.AcceptEntry(data)
+	entry, err := wire.AcceptEntry(request.Entry)
 	switch {
 	case errors.Is(err, wire.ErrChecksum):
 		err = &engine.Refusal{Code: pb.ServerError_ChecksumError, Message: "Checksum failed on the broker"}
@@ -118,21 +116,21 @@ func (c *conn) publish(frame wire.Frame) error {
 		wait = p.Throttle()
 	}
 	if p.namesSources && entry.Metadata != nil {
-		nameBySource(request, entry)
+		request.Send = namedBySource(request.Send, entry)
 	}
-	size := len(data)
+	send, size, buffer := request.Send, len(request.Entry), request.Buffer
 	receipt := func(id api.MessageID, err error) {
-		c.answerSend(request, id, err)
+		c.answerSend(send, id, err)
 		if c.out.addPending(-1, -size); p.isStored {
-			c.buffers.Release(frame)
+			c.buffers.Release(buffer)
 		}
 	}
 	if c.out.addPending(1, size); err != nil {
 		p.Reject(err, receipt)
 		return nil
 	}
-	if txn := wire.TxnOf(request.TxnidMostBits, request.TxnidLeastBits); txn != nil {
-		err = p.PublishIn(*txn, entry, receipt)
+	if send.Txn != nil {
+		err = p.PublishIn(*send.Txn, entry, receipt)
 	} else {
 		err = p.Publish(entry, receipt)
 	}
@@ -145,27 +143,24 @@ func (c *conn) publish(frame wire.Frame) error {
 	return err
 }
 
-// nameBySource changes the numbers that the receipt repeats. A marker has no id at its source, and is flagged instead.
-func nameBySource(request *pb.CommandSend, entry wire.Entry) {
+// namedBySource changes the numbers that the receipt repeats. A marker has no id at its source, and is flagged instead.
+func namedBySource(send wire.Send, entry wire.Entry) wire.Send {
 	if entry.Metadata.MarkerType != nil {
-		request.HighestSequenceId = new(uint64(1 << 63))
+		send.HighestSequenceID = 1 << 63
 	} else if id, ok := entry.SourceID(); ok {
-		request.SequenceId, request.HighestSequenceId = new(uint64(id.Ledger)), new(uint64(id.Entry))
+		send.SequenceID, send.HighestSequenceID = uint64(id.Ledger), uint64(id.Entry)
 	}
+	return send
 }
 
-func (c *conn) answerSend(request *pb.CommandSend, id api.MessageID, err error) {
+func (c *conn) answerSend(send wire.Send, id api.MessageID, err error) {
 	if err != nil {
-		failure := &pb.CommandSendError{ProducerId: request.ProducerId, SequenceId: request.SequenceId}
+		failure := &pb.CommandSendError{ProducerId: new(send.ProducerID), SequenceId: new(send.SequenceID)}
 		failure.Error, failure.Message = c.explain(err)
 		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND_ERROR.Enum(), SendError: failure})
 		return
 	}
-	receipt := wire.Receipt{ProducerID: request.GetProducerId(), SequenceID: request.GetSequenceId(), HighestSequenceID: math.MaxUint64, ID: id}
-	if request.HighestSequenceId != nil {
-		receipt.HighestSequenceID = request.GetHighestSequenceId()
-	}
-	c.out.sendReceipt(receipt)
+	c.out.sendReceipt(wire.Receipt{ProducerID: send.ProducerID, SequenceID: send.SequenceID, HighestSequenceID: send.HighestSequenceID, ID: id})
 }
 
 // Ids are unsigned on the wire and signed in use.
