@@ -233,3 +233,5 @@ func (f *file) Truncate(size int64) error {
 func (f *file) Sync() error { return f.fs.change("sync", func() { f.synced = slices.Clone(f.data) }) }
 
 func (f *file) Close() error { return nil }
+
+func (f *file) Evict() {}

@@ -29,6 +29,8 @@ type File interface {
 	Truncate(size int64) error
 	// Sync makes the data and the size durable.
 	Sync() error
+	// Evict lets the system drop what it has cached of the synced data.
+	Evict()
 }
 
 // Dir is a directory on disk.

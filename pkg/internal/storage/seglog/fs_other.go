@@ -3,3 +3,5 @@
 package seglog
 
 func (f diskFile) Allocate(size int64) error { return f.Truncate(size) }
+
+func (f diskFile) Evict() {}

@@ -50,6 +50,7 @@ type Log struct {
 	reserved  int64
 	failure   error
 	seal      [labelEnd]byte
+	cached    []cachedSegment // oldest first
 }
 
 // Group is records that are written and synced together.
@@ -132,6 +133,7 @@ func (l *Log) Roll() error {
 		if err := l.trim(); err != nil {
 			return l.stop(err)
 		}
+		l.evictOlder()
 	}
 	return l.startSegment(number)
 }
