@@ -30,7 +30,9 @@ type outcome struct {
 }
 
 func (b *bench) client(s *server, line string, args ...any) *exec.Cmd {
-	return b.ours.command(append([]string{"pulsar-client", "--url", s.url}, strings.Fields(fmt.Sprintf(line, args...))...)...)
+	command := b.ours.command(append([]string{"pulsar-client", "--url", s.url}, strings.Fields(fmt.Sprintf(line, args...))...)...)
+	command.Env = append(command.Environ(), "GOGC=400") // The load takes less of the cores that it shares with the broker.
+	return command
 }
 
 func (b *bench) perf(s *server, line string, args ...any) (o outcome, err error) {
