@@ -3,10 +3,8 @@ package admin
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"io"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
@@ -27,7 +25,7 @@ func bundleVerbs() verbs {
 	only := cmdline.String("--sub,-s", "Only this subscription's backlog")
 	force := cmdline.Bool("--force,-force", "Do not ask first")
 	required := cmdline.String("--bundle,-b", bundleHelp).Required()
-	topics := cmdline.Repeated("--topic-list,-tl", "topic", "Only this topic", func(name string) (string, error) { return name, nil })
+	topics := cmdline.RepeatedString("--topic-list,-tl", "topic", "Only this topic")
 	return verbs{
 		{Name: "bundles", Short: "Show the boundaries of a namespace's bundles", Call: "GET ~/bundles", Print: asJSON},
 		splitBundleCommand(),
@@ -73,7 +71,7 @@ func splitBundleCommand() command {
 	unload := cmdline.Bool("--unload,-u", "Unload the new bundles")
 	algorithm := cmdline.String("--split-algorithm-name,-san",
 		"range_equally_divide, topic_count_equally_divide, specified_positions_divide or flow_or_qps_equally_divide")
-	boundaries := cmdline.Repeated("--split-boundaries,-sb", "n", "A position to cut at, for specified_positions_divide", parsePosition)
+	boundaries := cmdline.Repeated("--split-boundaries,-sb", "n", "A position to cut at, for specified_positions_divide", cmdline.ParseInt64)
 	return command{
 		Name: "split-bundle", Short: "Cut a bundle in two", Flags: flags{bundle, kind, unload, algorithm, boundaries},
 		Call: "PUT ~/{--bundle}/split?unload={--unload}&splitAlgorithmName={-san}", Body: valueOf(boundaries),
@@ -86,14 +84,6 @@ func splitBundleCommand() command {
 		}
 		return template, nil
 	})
-}
-
-func parsePosition(text string) (int64, error) {
-	position, err := strconv.ParseInt(text, 10, 64)
-	if err != nil {
-		return 0, fmt.Errorf("%s is not a long", cmdline.Quote(text))
-	}
-	return position, nil
 }
 
 // confirm asks until it gets a yes or a no. The end of the input is neither, so it is a failure.

@@ -43,19 +43,15 @@ type producing struct {
 	sent     int64
 }
 
-func texts(names, kind, help string) *cmdline.Value[[]string] {
-	return cmdline.Repeated(names, kind, help, func(text string) (string, error) { return text, nil })
-}
-
 func (s *session) produceCommand() *cmdline.Command {
 	p := &producing{
-		messages:        texts("-m,--messages", "text", "Messages, with the separator between them; may be repeated"),
-		files:           texts("-f,--files", "path", "A file to send as one message; may be repeated"),
+		messages:        cmdline.RepeatedString("-m,--messages", "text", "Messages, with the separator between them; may be repeated"),
+		files:           cmdline.RepeatedString("-f,--files", "path", "A file to send as one message; may be repeated"),
 		times:           cmdline.Int32("-n,--num-produce", "How often to send them all, up to 1000 messages in total").Default("1"),
 		rate:            cmdline.Float("-r,--rate", "Messages a second; 0 is no limit").Default("0"),
 		separator:       cmdline.String("-s,--separator", "The regular expression at which --messages is cut").Default(","),
 		key:             cmdline.String("-k,--key", "The key of each message, which also picks its partition"),
-		properties:      texts("-p,--properties", "key=value", "A property of each message; may be repeated"),
+		properties:      cmdline.RepeatedString("-p,--properties", "key=value", "A property of each message; may be repeated"),
 		disableBatching: cmdline.Bool("-db,--disable-batching", "Make each line of stdin an entry of its own, as the messages of --messages and --files always are"),
 		chunking:        cmdline.Bool("-c,--chunking", "Split a message that is larger than the broker allows"),
 		isLocalOnly:     cmdline.Bool("-dr,--disable-replication", "Keep the messages from being replicated to other clusters"),

@@ -28,7 +28,7 @@ func newSelectionFlags() selectionFlags {
 		until:      cmdline.New("--until", "when", "Print what was published before this time, and stop", parsePast),
 		follow:     cmdline.Bool("--follow", "Do not stop at the end, but wait for new messages"),
 		key:        cmdline.String("--key", "Print only messages with this key"),
-		properties: texts("--property", "key[=value]", "Print only messages with this property; may be repeated"),
+		properties: cmdline.RepeatedString("--property", "key[=value]", "Print only messages with this property; may be repeated"),
 	}
 }
 

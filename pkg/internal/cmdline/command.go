@@ -2,18 +2,22 @@
 //
 // pflag would take -ttl for three flags and 010 for eight. So the words are first matched, here and nowhere else, against the
 // flags of the command that they name, and rewritten into the one form that cobra cannot misread: each command with its --flag=value, --, positionals.
+//
+// Invariants:
+//   - A command's Run is called only when its flags are parsed, the required ones are there, and it has the positionals that it names.
+//   - No error is printed here, and no exit code is chosen.
+//
+// A tree holds its flags' values, so it serves one run, in the goroutine that called Execute.
 package cmdline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 // Command is a node of a command tree. A tree holds its flags' values, so it is built anew for each run.
@@ -45,20 +49,6 @@ type Program struct {
 	Stderr  io.Writer
 	// Complete, if there is one, offers the shell what the tree cannot know.
 	Complete Completer
-}
-
-// UsageError is a command line that cannot be run.
-type UsageError string
-
-func (e UsageError) Error() string { return string(e) }
-
-// Usagef returns a UsageError.
-func Usagef(format string, args ...any) error { return UsageError(fmt.Sprintf(format, args...)) }
-
-// IsUsage reports whether an error is about the command line.
-func IsUsage(err error) bool {
-	_, ok := errors.AsType[UsageError](err)
-	return ok
 }
 
 // Subcommands returns the command's children.
@@ -118,61 +108,4 @@ func (p Program) Execute(ctx context.Context, args []string) error {
 		return err
 	}
 	return p.run(ctx, p.Root.toCobra(line.path[1:]), line.words())
-}
-
-func (p Program) run(ctx context.Context, root *cobra.Command, args []string) error {
-	root.SilenceErrors, root.SilenceUsage, root.TraverseChildren = true, true, true
-	root.SetOut(p.Stdout)
-	root.SetErr(p.Stderr)
-	root.SetArgs(args)
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return asUsage(err) })
-	err := root.ExecuteContext(ctx)
-	if _, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return asUsage(err) // Cobra does not pass a group's flags through that function.
-	}
-	return err
-}
-
-func asUsage(err error) error {
-	if usage, ok := errors.AsType[UsageError](err); ok {
-		return usage
-	}
-	return UsageError(err.Error())
-}
-
-// toCobra builds only the commands on the path, or all of them if it is nil.
-func (c *Command) toCobra(path []*Command) *cobra.Command {
-	command := &cobra.Command{Use: c.Name, Aliases: c.Aliases, Short: c.Short, Hidden: c.Hidden, ValidArgs: c.ArgWords}
-	if c.Run != nil {
-		command.RunE = func(command *cobra.Command, args []string) error { return c.Run(command.Context(), args) }
-	}
-	set := command.Flags()
-	if c.Children != nil {
-		set = command.PersistentFlags()
-	}
-	for _, flag := range c.Flags {
-		register(command, set, flag)
-	}
-	switch {
-	case path == nil:
-		for _, child := range c.Subcommands() {
-			command.AddCommand(child.toCobra(nil))
-		}
-	case len(path) > 0:
-		command.AddCommand(path[0].toCobra(path[1:]))
-	}
-	return command
-}
-
-// register leaves out one-letter names, which may be a root flag's on one command and another's on the next.
-func register(command *cobra.Command, set *pflag.FlagSet, flag Flag) {
-	spec := flag.Describe()
-	registered := set.VarPF(flag, spec.key(), "", spec.Help)
-	if registered.Hidden = spec.IsHidden; spec.arity != needsValue {
-		registered.NoOptDefVal = "true"
-	}
-	if len(spec.Words) > 0 {
-		// It fails only for a flag that is missing, or that has a function already.
-		_ = command.RegisterFlagCompletionFunc(spec.key(), cobra.FixedCompletions(spec.Words, cobra.ShellCompDirectiveNoFileComp))
-	}
 }

@@ -28,7 +28,7 @@ func withLongNames(root *Command, words []string) ([]string, []*Command) {
 	for i, word := range words[:len(words)-1] {
 		name, _, hasValue := strings.Cut(word, "=")
 		if spec := l.find(name); spec != nil {
-			if words[i] = "--" + spec.key() + word[len(name):]; spec.arity == noValue && !hasValue {
+			if words[i] = "--" + spec.key() + word[len(name):]; !spec.needsValue() && !hasValue {
 				words[i] += "=" + spec.bare
 			}
 		} else if child := l.command().child(word); child != nil {
@@ -46,7 +46,7 @@ func (complete Completer) offer(root *cobra.Command, path []*Command) {
 			target, _, _ = target.Find([]string{command.Name}) // toCobra has added it.
 		}
 		for _, flag := range command.Flags {
-			if spec := flag.Describe(); len(spec.Words) == 0 && spec.arity == needsValue {
+			if spec := flag.Describe(); len(spec.Words) == 0 && spec.needsValue() {
 				// It fails only for a flag that is missing, or that has a function already.
 				_ = target.RegisterFlagCompletionFunc(spec.key(), complete.function(leaf, func([]string) string { return spec.Name() }))
 			}

@@ -16,14 +16,6 @@ type Flag interface {
 	Get() any
 }
 
-type arity int
-
-const (
-	needsValue arity = iota
-	// noValue still takes one after =.
-	noValue
-)
-
 // Spec is the part of a flag that does not depend on its value's type.
 type Spec struct {
 	// Names has every spelling, with its dashes.
@@ -40,8 +32,7 @@ type Spec struct {
 
 	// formerNames is how many of the last Names are left out of the help.
 	formerNames int
-	arity       arity
-	// bare is the value of a flag that needs none and was given none.
+	// bare is the value of a flag that was given none. It is empty if the flag needs one.
 	bare string
 	// text is what the command line last gave it.
 	text string
@@ -51,6 +42,9 @@ type Spec struct {
 func (s *Spec) Name() string {
 	return s.Names[max(slices.IndexFunc(s.Names, func(name string) bool { return strings.HasPrefix(name, "--") }), 0)]
 }
+
+// needsValue is false for a switch, which still takes a value after =.
+func (s *Spec) needsValue() bool { return s.bare == "" }
 
 func (s *Spec) key() string { return strings.TrimLeft(s.Name(), "-") }
 
@@ -116,7 +110,7 @@ func (v *Value[T]) Check(check func(T) error) *Value[T] {
 
 // Bare lets the flag stand without a value, in which case it has this one. A value must then follow =.
 func (v *Value[T]) Bare(text string) *Value[T] {
-	v.arity, v.bare = noValue, text
+	v.bare = text
 	return v
 }
 

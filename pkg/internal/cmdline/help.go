@@ -72,7 +72,7 @@ func flagRows(flags []Flag) (rows [][2]string) {
 		}
 		names := slices.SortedStableFunc(slices.Values(spec.Names[:len(spec.Names)-spec.formerNames]), func(a, b string) int { return len(a) - len(b) })
 		left, right := strings.Join(names, ", "), spec.Help
-		if spec.arity == needsValue {
+		if spec.needsValue() {
 			left += " <" + spec.Kind + ">"
 		} else if spec.bare != "true" && spec.bare != "false" {
 			left += "[=<" + spec.Kind + ">]"

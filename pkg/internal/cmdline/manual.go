@@ -37,8 +37,11 @@ func walk(path []*Command) iter.Seq[[]*Command] {
 			return
 		}
 		for _, child := range path[len(path)-1].Subcommands() {
+			if child.Hidden {
+				continue
+			}
 			for below := range walk(append(slices.Clip(path), child)) {
-				if !child.Hidden && !yield(below) {
+				if !yield(below) {
 					return
 				}
 			}

@@ -112,7 +112,7 @@ func (l *line) takeWord(word string, rest []string) error {
 func (l *line) takeFlag(spec *Spec, value string, hasValue bool, rest []string) ([]string, error) {
 	switch {
 	case hasValue:
-	case spec.arity == noValue:
+	case !spec.needsValue():
 		value = spec.bare
 	case len(rest) == 0:
 		return nil, Usagef("Missing required parameter for option '%s' (<%s>)", spec.Name(), spec.Kind)
@@ -143,7 +143,7 @@ func (l *line) takeCluster(word string, rest []string) ([]string, error) {
 			return rest, Usagef("Unknown option: %s", Quote(word))
 		}
 		letters = letters[1:]
-		if value, hasEquals := strings.CutPrefix(letters, "="); hasEquals || spec.arity == needsValue {
+		if value, hasEquals := strings.CutPrefix(letters, "="); hasEquals || spec.needsValue() {
 			return l.takeFlag(spec, value, letters != "", rest)
 		}
 		if _, err := l.takeFlag(spec, "", false, nil); err != nil {
