@@ -1,4 +1,14 @@
 // Package admin is pulsar-admin, which manages a broker through its REST API.
+//
+// A command is a row in its group's table: a target, flags, the template of a request, and a printer. Few rows need code of their own.
+// A session is one run. It owns the clients and any embedded broker, and Run closes it. A call is the command that runs in it.
+//
+// Invariants:
+//   - A session connects only once a command needs the client, so a mistake in a flag or a target opens no broker.
+//   - A user's text reaches a path or a query only escaped: through a {--flag} of a template, a target, or package rest.
+//   - Results go to stdout and warnings to stderr. Only Run prints a command's error, and chooses the exit code.
+//
+// A session and its call belong to the goroutine that called Run. Requests that run at once share only the REST client.
 package admin
 
 import (

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
@@ -50,98 +49,4 @@ func brokerCommands() []command {
 			Print: asMessage("Successfully shutdown broker gracefully"),
 		},
 	}
-}
-
-// brokerStatsCommands end their output without a newline, as Pulsar's do.
-func brokerStatsCommands() []command {
-	const stats = "/admin/v2/broker-stats"
-	indent := cmdline.Bool("-i,--indent", "Indent the JSON")
-	format := func(document output.Value) string { return document.Gson(spacesIf(indent.Value, 4)) }
-	whole := parsed(func(out output.Printer, document output.Value) error { return out.Either(document, format(document)) })
-	return []command{
-		{
-			Name: "monitoring-metrics", Short: "Show the broker's metrics, as JSON objects in a row", Flags: flags{indent}, Call: "GET " + stats + "/metrics",
-			Print: parsed(func(out output.Printer, groups output.Value) error {
-				var text strings.Builder
-				for _, group := range groups.Items {
-					if text.WriteString(format(group)); indent.Value {
-						text.WriteString("\n\n")
-					}
-				}
-				return out.Either(groups, text.String())
-			}),
-		},
-		{
-			Name: "topics", Aliases: []string{"destinations"}, Short: "Show the statistics of every loaded topic", Flags: flags{indent},
-			Example: "pulsar-admin broker-stats topics --indent", Call: "GET " + stats + "/topics", Print: whole,
-		},
-		{Name: "mbeans", Short: "Show the management beans of the broker's JVM", Flags: flags{indent}, Call: "GET " + stats + "/mbeans", Print: whole},
-		{
-			Name: "allocator-stats", Short: "Show a buffer pool: default or ml-cache", On: named("allocator", stats+"/allocator-stats"), Call: "GET ~",
-			Print: parsed(func(out output.Printer, pool output.Value) error { return out.Either(pool, pool.Pretty()) }),
-		},
-		{Name: "load-report", Short: "Show what the broker tells the load balancer", Call: "GET " + stats + "/load-report", Print: asJSON},
-	}
-}
-
-func spacesIf(isWanted bool, count int) string {
-	if !isWanted {
-		return ""
-	}
-	return strings.Repeat(" ", count)
-}
-
-func proxyStatsCommands() []command {
-	indent := cmdline.Bool("-i,--indent", "Indent the JSON")
-	show := parsed(func(out output.Printer, stats output.Value) error {
-		return out.LineFor(stats, stats.Gson(spacesIf(indent.Value, 2)))
-	})
-	return []command{
-		{Name: "connections", Short: "Show the rates of each connection through a proxy", Flags: flags{indent}, Call: "GET /proxy-stats/connections", Print: show},
-		{Name: "topics", Short: "Show the rates of each topic through a proxy", Flags: flags{indent}, Call: "GET /proxy-stats/topics", Print: show},
-	}
-}
-
-func bookieCommands() []command {
-	const racks = "/admin/v2/bookies/racks-info"
-	bookie := cmdline.String("-b,--bookie", "The bookie, as host:port").Required()
-	group := cmdline.String("-g,--group", "The group of bookies that it is in").Default("default")
-	hostname := cmdline.String("-hn,--hostname", "Its host's name")
-	rack := cmdline.String("-r,--rack", "Its rack, such as /eu/rack-a").Required().Check(func(name string) error {
-		if name == "" || strings.TrimSpace(name) == "/" {
-			return fmt.Errorf("%s names no rack", cmdline.Quote(name))
-		}
-		return nil
-	})
-	return []command{
-		{Name: "list-bookies", Short: "List the bookies", Call: "GET /admin/v2/bookies/all", Print: asJSON},
-		{Name: "racks-placement", Short: "Show the rack of every bookie", Call: "GET " + racks, Print: asJSON},
-		{Name: "get-bookie-rack", Short: "Show a bookie's rack", Flags: flags{bookie}, Call: "GET " + racks + "/{--bookie}", Print: asJSON},
-		{
-			Name: "set-bookie-rack", Short: "Put a bookie in a rack", Flags: flags{bookie, rack, group, hostname},
-			Example: "pulsar-admin bookies set-bookie-rack --bookie bookie-1:3181 --rack /eu/rack-a",
-			Call:    "POST " + racks + "/{--bookie}?group={--group}",
-			Body: func(*call) (any, error) {
-				return struct {
-					Rack     string  `json:"rack"`
-					Hostname *string `json:"hostname,omitzero"`
-				}{rack.Value, hostname.Pointer()}, nil
-			},
-		},
-		{Name: "delete-bookie-rack", Short: "Forget a bookie's rack", Flags: flags{bookie}, Call: "DELETE " + racks + "/{--bookie}"},
-	}
-}
-
-func documentCommands() []command {
-	return []command{{
-		Name: "generate", Short: "Print the help of some groups, or of all, as Markdown", On: target{args: []string{"group..."}},
-		Example: "pulsar-admin documents generate tenants namespaces > reference.md",
-		Run: func(c *call) error {
-			var page strings.Builder
-			if err := cmdline.WriteMarkdown(&page, c.session.root(), c.args); err != nil {
-				return err
-			}
-			return c.out.Either(output.Text(page.String()), page.String())
-		},
-	}}
 }

@@ -1,8 +1,11 @@
 package admin
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -165,3 +168,26 @@ func (c *call) changeAndSay(template string, body any, success string) error {
 }
 
 func (c *call) warn(format string, args ...any) { c.session.warn(format, args...) }
+
+// confirm asks until it gets a yes or a no. The end of the input is neither, so it is a failure.
+func (c *call) confirm(question string) (bool, error) {
+	answers := bufio.NewScanner(c.session.Stdin)
+	prompts := c.session.Stdout
+	if c.out.Format != "" {
+		prompts = c.session.Stderr
+	}
+	for {
+		if _, err := io.WriteString(prompts, question+" (Y or N) "); err != nil {
+			return false, err
+		}
+		if !answers.Scan() {
+			return false, errors.Join(errors.New("no answer was given: pass --force to go ahead without one"), answers.Err())
+		}
+		switch strings.ToLower(strings.TrimSpace(answers.Text())) {
+		case "y", "yes":
+			return true, nil
+		case "n", "no":
+			return false, nil
+		}
+	}
+}

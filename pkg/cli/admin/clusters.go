@@ -168,7 +168,7 @@ func deleteWithTopics(c *call, namespace string) error {
 			}
 		}
 	}
-	return c.change("DELETE "+rest.Root(ns)+"/namespaces/"+ns.String()+"?force=true", nil)
+	return c.change("DELETE "+rest.NamespacePath(ns)+"?force=true", nil)
 }
 
 func clusterMigration() command {

@@ -3,6 +3,9 @@ package admin
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
@@ -96,7 +99,44 @@ func (row command) run(c *call) (err error) {
 	return row.Print(c.out, response.Body)
 }
 
-// valueOf sends a flag's value as the body, or no body if the flag has none.
-func valueOf(flag cmdline.Flag) func(*call) (any, error) {
-	return func(*call) (any, error) { return flag.Get(), nil }
+// withQuery adds a flag, and sends its value in the query.
+func (row command) withQuery(key string, flag cmdline.Flag) command {
+	separator := "?"
+	if strings.Contains(row.Call, "?") {
+		separator = "&"
+	}
+	row.Flags = append(slices.Clip(row.Flags), flag)
+	row.Call += separator + key + "={" + flag.Describe().Name() + "}"
+	return row
+}
+
+// withCall lets the command line decide on the request. adapt is given the row's own.
+func (row command) withCall(adapt func(c *call, template string) (string, error)) command {
+	plain := row
+	row.Run = func(c *call) (err error) {
+		if plain.Call, err = adapt(c, plain.Call); err != nil {
+			return err
+		}
+		return plain.run(c)
+	}
+	return row
+}
+
+// verbs is commands that have no target yet. Those of one policy start with its get- verb.
+type verbs []command
+
+func (v verbs) on(t target) []command {
+	for i := range v {
+		v[i].On = t
+	}
+	return v
+}
+
+// needsJVM keeps a command's flags, so that its user is told the real reason.
+func needsJVM(row command, instead string) command {
+	row.Short += " (needs Apache Pulsar's Java tool)"
+	row.Run = func(*call) error {
+		return fmt.Errorf("%s needs a JVM, which this program does not have: run it with Apache Pulsar's pulsar-admin, or %s", row.Name, instead)
+	}
+	return row
 }

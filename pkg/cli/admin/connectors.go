@@ -21,7 +21,7 @@ func (config *connectorConfig) deployment(kind component, document any, typeInFi
 	builtInType := cmdline.String("-t,--"+kind.noun+"-type", "One of 'available-"+kind.noun+"s', in place of an archive")
 	settings := slices.Concat(config.commonFlags(kind, document), overrides{
 		onto(&config.Archive, archive),
-		setting(builtInType, func() {}),
+		readLater(builtInType),
 		ontoJSON(&config.Configs, cmdline.String("--"+kind.noun+"-config", "The connector's own settings").Formerly("--"+kind.noun+"Config")),
 	}, own)
 	return deployment{document, &config.commonConfig, settings, func(c *call, isNew bool) (string, error) {
@@ -38,18 +38,6 @@ func (config *connectorConfig) deployment(kind component, document any, typeInFi
 		config.Archive = builtInScheme + name
 		return config.Archive, kind.checkBuiltIn(c, name)
 	}}
-}
-
-func (kind component) checkBuiltIn(c *call, name string) error {
-	all, err := kind.fetchBuiltIns(c)
-	var available []string
-	for _, b := range all {
-		available = append(available, b.Name)
-	}
-	if err == nil && !slices.Contains(available, name) {
-		return cmdline.Usagef("Invalid %s type %s: the cluster has %v", kind.noun, cmdline.Quote(name), available)
-	}
-	return err
 }
 
 type sourceConfig struct {

@@ -60,7 +60,7 @@ func newFunctionDeployment(kind component) deployment {
 		onto(&f.Jar, jar),
 		onto(&f.Py, cmdline.String("--py", "The same for Python code")),
 		onto(&f.Go, cmdline.String("--go", "The same for a Go executable")),
-		setting(builtInType, func() {}),
+		readLater(builtInType),
 		ontoJSON(&f.UserConfig, cmdline.String("--user-config", "The function's own settings").Formerly("--userConfig")),
 	}, f.inputFlags("--max-message-retries", inputNames{&f.Subscription, &f.Position, &f.CustomSerdeInputs, &f.CustomSchemaInputs}), overrides{
 		ontoOptional(&f.SkipToLatest, cmdline.BoolWithValue("--skip-to-latest", "Whether it skips the backlog each time that it starts")),

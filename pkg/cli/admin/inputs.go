@@ -1,11 +1,10 @@
 package admin
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"strings"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 )
 
@@ -35,61 +34,12 @@ func positive[T ~int32 | ~int64](subject string) func(T) error {
 	}
 }
 
-// override is a flag that, if it is given, replaces a field of a document.
-type override struct {
-	flag  cmdline.Flag
-	apply func(*call) error
+// valueOf sends a flag's value as the body, or no body if the flag has none.
+func valueOf(flag cmdline.Flag) func(*call) (any, error) {
+	return func(*call) (any, error) { return flag.Get(), nil }
 }
 
-// overrides are applied in their order.
-type overrides []override
-
-func setting(flag cmdline.Flag, set func()) override {
-	return override{flag, func(*call) error { set(); return nil }}
-}
-
-func onto[T any](field *T, flag *cmdline.Value[T]) override {
-	return setting(flag, func() { *field = flag.Value })
-}
-
-func ontoOptional[T any](field **T, flag *cmdline.Value[T]) override {
-	return setting(flag, func() { *field = &flag.Value })
-}
-
-// ontoJSON takes an object. Its strings may be in single quotes, as they are in many of Pulsar's examples.
-func ontoJSON[T any](field *T, flag *cmdline.Value[string]) override {
-	flag.Kind = "json"
-	return override{flag, func(c *call) error {
-		if !json.Valid([]byte(flag.Value)) && !strings.Contains(flag.Value, "'") {
-			return cmdline.Usagef("Invalid value for option '%s': it is not JSON", flag.Name())
-		}
-		var zero T
-		*field = zero
-		return decodeDocument(c, flag.Name(), []byte(flag.Value), field)
-	}}
-}
-
-// fromFile reads the whole document, so it goes first.
-func fromFile(document any, flag *cmdline.Value[string]) override {
-	flag.Kind = "file"
-	return override{flag, func(c *call) error { return readDocument(c, flag.Value, document) }}
-}
-
-func (list overrides) flags() (all flags) {
-	for _, o := range list {
-		all = append(all, o.flag)
-	}
-	return all
-}
-
-func (list overrides) apply(c *call) error {
-	for _, o := range list {
-		if !o.flag.Describe().Given {
-			continue
-		}
-		if err := o.apply(c); err != nil {
-			return err
-		}
-	}
-	return nil
+// setOf sends a flag's distinct items as the body.
+func setOf[T ~string](flag *cmdline.Value[[]T]) func(*call) (any, error) {
+	return func(*call) (any, error) { return api.Set(flag.Value), nil }
 }

@@ -1,9 +1,6 @@
 package admin
 
 import (
-	"bufio"
-	"errors"
-	"io"
 	"net/url"
 	"strings"
 
@@ -77,34 +74,11 @@ func splitBundleCommand() command {
 		Call: "PUT ~/{--bundle}/split?unload={--unload}&splitAlgorithmName={-san}", Body: valueOf(boundaries),
 	}.withCall(func(_ *call, template string) (string, error) {
 		if (strings.TrimSpace(bundle.Value) != "") == kind.Given {
-			return "", cmdline.Usagef("Need to specify either --bundle or --bundle-type")
+			return "", either(bundle, kind)
 		}
 		if kind.Given {
 			template = strings.Replace(template, "{--bundle}", kind.Value, 1)
 		}
 		return template, nil
 	})
-}
-
-// confirm asks until it gets a yes or a no. The end of the input is neither, so it is a failure.
-func (c *call) confirm(question string) (bool, error) {
-	answers := bufio.NewScanner(c.session.Stdin)
-	prompts := c.session.Stdout
-	if c.out.Format != "" {
-		prompts = c.session.Stderr
-	}
-	for {
-		if _, err := io.WriteString(prompts, question+" (Y or N) "); err != nil {
-			return false, err
-		}
-		if !answers.Scan() {
-			return false, errors.Join(errors.New("no answer was given: pass --force to go ahead without one"), answers.Err())
-		}
-		switch strings.ToLower(strings.TrimSpace(answers.Text())) {
-		case "y", "yes":
-			return true, nil
-		case "n", "no":
-			return false, nil
-		}
-	}
 }

@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -35,14 +34,6 @@ func onPackage(oneVersion bool) target {
 		c.path = packagesRoot + kind + escapedPath(parts...)
 		return nil
 	}}
-}
-
-// escapedPath puts a slash before each part.
-func escapedPath(parts ...string) (path string) {
-	for _, part := range parts {
-		path += "/" + url.PathEscape(part)
-	}
-	return path
 }
 
 type packageMetadata struct {

@@ -107,11 +107,6 @@ func numberInput[T int32 | int64 | float64](in policy.Input, flag *cmdline.Value
 	}}
 }
 
-// setOf sends a flag's distinct items as the body.
-func setOf[T ~string](flag *cmdline.Value[[]T]) func(*call) (any, error) {
-	return func(*call) (any, error) { return api.Set(flag.Value), nil }
-}
-
 // negativeFraction is a flag whose value is below -1, yet 0 in whole units. Beside a limit it is sent as 0, so that the broker
 // refuses it in Pulsar's words. Beside another 0 the broker would turn the policy off, so we refuse it.
 type negativeFraction string
@@ -144,7 +139,7 @@ func toggle(onNames, offNames, subject string) input {
 	on, off := cmdline.Bool(onNames, "Turn on "+subject), cmdline.Bool(offNames, "Turn off "+subject)
 	return input{flags{on, off}, func(*call) (any, error) {
 		if on.Value == off.Value {
-			return nil, cmdline.Usagef("Need to specify either %s or %s", on.Name(), off.Name())
+			return nil, either(on, off)
 		}
 		return on.Value, nil
 	}}

@@ -1,6 +1,10 @@
 package admin
 
-import "github.com/pulsarkit/pulsarkit/pkg/internal/output"
+import (
+	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+)
 
 // printer shows the body of an answer. Pulsar's tool chooses by the Java type of the result, so each row names its own.
 type printer func(out output.Printer, body []byte) error
@@ -26,7 +30,7 @@ func asSorted(out output.Printer, body []byte) error {
 
 // asMap is for a Java map, an entry a line.
 func asMap(out output.Printer, body []byte) error {
-	return parsed(func(out output.Printer, entries output.Value) error { return out.Map(entries, output.Value.Java) })(out, body)
+	return asMapOf(output.Value.Java)(out, body)
 }
 
 // asMessage prints a line of our own, whatever the answer was.
@@ -63,4 +67,14 @@ func asVerbatim(out output.Printer, body []byte) error { return out.Line(string(
 // asResult is asMessage for the messages that Pulsar 2.9 put in quotes.
 func asResult(line string) printer {
 	return func(out output.Printer, _ []byte) error { return out.Result(output.Text(line)) }
+}
+
+// asEnumName prints an enum bare and in upper case, and an unset one as null.
+func asEnumName(out output.Printer, body []byte) error {
+	return parsed(func(out output.Printer, value output.Value) error {
+		if value.Kind == output.Null {
+			return out.JSON(value)
+		}
+		return out.Line(strings.ToUpper(value.Text))
+	})(out, body)
 }

@@ -3,7 +3,6 @@ package admin
 import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
@@ -71,7 +70,7 @@ func resourceQuotaCall(namespace, bundle *cmdline.Value[string]) func(*call, str
 		if !bundle.Given {
 			return method + " /admin/v2/resource-quotas", nil
 		}
-		ns, err := names.ParseNamespace(names.Unquote(namespace.Value))
+		ns, err := parseNamespace(namespace.Value)
 		return method + " " + rest.Root(ns) + "/resource-quotas/" + ns.String() + "/{--bundle}", err
 	}
 }

@@ -63,15 +63,6 @@ func schemaCommands() []command {
 	}
 }
 
-// needsJVM keeps a command's flags, so that its user is told the real reason.
-func needsJVM(row command, instead string) command {
-	row.Short += " (needs Apache Pulsar's Java tool)"
-	row.Run = func(*call) error {
-		return fmt.Errorf("%s needs a JVM, which this program does not have: run it with Apache Pulsar's pulsar-admin, or %s", row.Name, instead)
-	}
-	return row
-}
-
 func failIfIncompatible(_ output.Printer, body []byte) error {
 	var answer struct{ Compatibility *bool }
 	if json.Unmarshal(body, &answer) == nil && answer.Compatibility != nil && !*answer.Compatibility {
@@ -96,7 +87,7 @@ func showSchema(c *call, version *cmdline.Value[int64], all bool) error {
 	if err != nil {
 		return err
 	}
-	return show(c.named(schema))
+	return show(c.shownSchema(schema))
 }
 
 func showAllSchemas(c *call) error {
@@ -106,17 +97,10 @@ func showAllSchemas(c *call) error {
 	}
 	return c.out.Series(func(out output.Printer) error {
 		for _, schema := range all.GetSchemaResponses {
-			if err := out.SchemaInList(c.named(schema)); err != nil {
+			if err := out.SchemaInList(c.shownSchema(schema)); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-}
-
-func (c *call) named(schema output.Schema) output.Schema {
-	if schema.Name = c.topic.Local; c.session.isStable {
-		schema.Timestamp = 0
-	}
-	return schema
 }

@@ -103,8 +103,8 @@ func maskPorts(_ *call, settings output.Value) output.Value {
 	})
 }
 
-// steady keeps the event time, which is the producer's own.
-func (c *call) steady(message output.Message) output.Message {
+// shownMessage keeps the event time, which is the producer's own.
+func (c *call) shownMessage(message output.Message) output.Message {
 	if !c.session.isStable {
 		return message
 	}
@@ -115,4 +115,13 @@ func (c *call) steady(message output.Message) output.Message {
 		}
 	}
 	return message
+}
+
+// shownSchema adds the name, which a broker does not send.
+func (c *call) shownSchema(schema output.Schema) output.Schema {
+	schema.Name = c.topic.Local
+	if c.session.isStable {
+		schema.Timestamp = 0
+	}
+	return schema
 }

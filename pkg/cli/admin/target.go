@@ -38,7 +38,7 @@ func named(kind, collection string) target {
 
 func onNamespace() target {
 	return target{[]string{"tenant/namespace"}, func(c *call) (err error) {
-		c.namespace, err = names.ParseNamespace(names.Unquote(c.args[0]))
+		c.namespace, err = parseNamespace(c.args[0])
 		c.path = rest.NamespacePath(c.namespace)
 		return err
 	}}
@@ -46,7 +46,7 @@ func onNamespace() target {
 
 func onTopic() target {
 	return target{[]string{"topic"}, func(c *call) (err error) {
-		c.topic, err = names.ParseTopic(names.Unquote(c.args[0]))
+		c.topic, err = parseTopic(c.args[0])
 		c.namespace, c.path = c.topic.Namespace, rest.TopicPath(c.topic)
 		return err
 	}}
@@ -63,8 +63,15 @@ func onTopicIn(domain names.Domain) target {
 	}}
 }
 
+// parseNamespace and parseTopic take a name that is still in the quotes of Pulsar 2.9's lists, too.
+func parseNamespace(text string) (names.Namespace, error) {
+	return names.ParseNamespace(names.Unquote(text))
+}
+
+func parseTopic(text string) (names.Topic, error) { return names.ParseTopic(names.Unquote(text)) }
+
 func parsePersistentTopic(text string) (names.Topic, error) {
-	topic, err := names.ParseTopic(names.Unquote(text))
+	topic, err := parseTopic(text)
 	if err != nil {
 		return topic, err
 	}
@@ -76,4 +83,12 @@ func checkDomain(topic names.Topic, domain names.Domain) error {
 		return cmdline.Usagef("Need to provide a %s topic name", domain)
 	}
 	return nil
+}
+
+// escapedPath puts a slash before each part.
+func escapedPath(parts ...string) (path string) {
+	for _, part := range parts {
+		path += "/" + url.PathEscape(part)
+	}
+	return path
 }

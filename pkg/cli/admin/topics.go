@@ -2,13 +2,10 @@ package admin
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
@@ -104,74 +101,6 @@ func topicLifeCommands() []command {
 	}
 }
 
-func topicDeletionFlags() flags {
-	return flags{
-		cmdline.Bool("-f,--force", "Disconnect its producers and consumers first"),
-		cmdline.Bool("-d,--deleteSchema", "The schema is deleted with or without this").Hidden(),
-	}
-}
-
-func deleteTopics(c *call, byPattern, inFile bool) error {
-	const deletion = "?force={--force}&deleteSchema=true"
-	find := matchingTopics
-	switch {
-	case byPattern && inFile:
-		return cmdline.Usagef("--regex and --from-file are two ways to name the topics: give one of them")
-	case inFile:
-		find = topicsInFile
-	default:
-		if err := onTopic().resolve(c); err != nil {
-			return err
-		}
-		if !byPattern {
-			return c.change("DELETE ~"+deletion, nil)
-		}
-	}
-	topics, err := find(c)
-	if err != nil {
-		return err
-	}
-	var refusals []string
-	for _, topic := range topics {
-		if err := c.unlessMissing(c.change("DELETE "+rest.TopicPath(topic)+deletion, nil)); api.StatusOf(err) != 0 {
-			refusals = append(refusals, fmt.Sprintf("Failed to delete topic: %s. %v", topic, err))
-		} else if err != nil {
-			return err
-		}
-	}
-	if len(refusals) > 0 {
-		return fmt.Errorf("%s\n%d of %d topics were not deleted", strings.Join(refusals, "\n"), len(refusals), len(topics))
-	}
-	return nil
-}
-
-func matchingTopics(c *call) ([]names.Topic, error) {
-	pattern, err := regexp.Compile(c.topic.String())
-	if err != nil {
-		return nil, cmdline.Usagef("Invalid pattern: %v", err)
-	}
-	all, err := topicsIn(c, c.namespace, "", everyTopic)
-	if err != nil {
-		return nil, err
-	}
-	pattern.Longest()
-	return parseTopics(slices.DeleteFunc(all, func(name string) bool { return pattern.FindString(name) != name }))
-}
-
-func topicsInFile(c *call) ([]names.Topic, error) {
-	text, err := source.ReadTextFile(c.args[0])
-	if err != nil {
-		return nil, fmt.Errorf("read the list of topics: %w", err)
-	}
-	var lines []string
-	for line := range strings.SplitSeq(string(text), "\n") {
-		if strings.TrimSpace(line) != "" {
-			lines = append(lines, names.Unquote(line))
-		}
-	}
-	return parseTopics(lines)
-}
-
 func parseTopics(list []string) (topics []names.Topic, err error) {
 	topics = make([]names.Topic, len(list))
 	for i, name := range list {
@@ -180,77 +109,4 @@ func parseTopics(list []string) (topics []names.Topic, err error) {
 		}
 	}
 	return topics, nil
-}
-
-func partitionCommands() []command {
-	topic := onTopic()
-	count := partitionsFlag()
-	metadata := cmdline.Map("--metadata,-m", "A property of the topic")
-	localOnly := cmdline.Bool("-ulo,--update-local-only", "Leave the topic as it is on the other clusters")
-	force := cmdline.Bool("-f,--force", "Go on even if some of the new partitions exist")
-	return []command{
-		{
-			Name: "create-partitioned-topic", Short: "Create a partitioned topic", On: topic, Flags: flags{count, metadata},
-			Example: "pulsar-admin topics create-partitioned-topic orders --partitions 4",
-			Run:     func(c *call) error { return createPartitioned(c, count.Value, metadata.Value) },
-		},
-		{
-			Name: "update-partitioned-topic", Short: "Give a topic more partitions", On: topic, Flags: flags{count, localOnly, force},
-			Call: "POST ~/partitions?updateLocalTopicOnly={-ulo}&force={--force}", Body: valueOf(count),
-			Example: "pulsar-admin topics update-partitioned-topic orders --partitions 8",
-		},
-		{Name: "create-missed-partitions", Short: "Create the partitions that a topic should have and lacks", On: topic, Call: "POST ~/createMissedPartitions"},
-		{Name: "get-partitioned-topic-metadata", Short: "Show a topic's number of partitions", On: topic, Call: "GET ~/partitions", Print: asJSON},
-		{
-			Name: "delete-partitioned-topic", Short: "Delete a partitioned topic, with its messages and schema", On: topic, Flags: topicDeletionFlags(),
-			Call: "DELETE ~/partitions?force={--force}&deleteSchema=true",
-		},
-	}
-}
-
-func partitionsFlag() *cmdline.Value[int32] {
-	return cmdline.Int32("-p,--partitions", "The number of partitions").Required().Check(positive[int32]("Number of partitions"))
-}
-
-func createPartitioned(c *call, count int32, properties map[string]string) error {
-	const creation = "PUT ~/partitions?createLocalTopicOnly=false"
-	if len(properties) == 0 {
-		return c.change(creation, count)
-	}
-	data, err := api.Marshal(api.PartitionedMetadata{Partitions: count, Properties: properties})
-	if err != nil {
-		return err
-	}
-	return c.change(creation, rest.Raw{ContentType: api.PartitionedMetadataType, Data: data})
-}
-
-func shadowCommands() []command {
-	const sourceKey = "PULSAR.SHADOW_SOURCE"
-	topic := onPersistentTopic()
-	shadows := cmdline.List("--topics,-t", "The full names of the shadow topics").Required().Once()
-	source := cmdline.New("--source,-s", "topic", "The topic whose messages it shares", parsePersistentTopic).Required()
-	properties := cmdline.MapList("--properties,-p", "Properties of the shadow topic")
-	return []command{
-		{Name: "get-shadow-topics", Short: "List the topics that share a topic's messages", On: topic, Call: "GET ~/shadowTopics", Print: asLines},
-		{
-			Name: "set-shadow-topics", Short: "Set the topics that share a topic's messages", On: topic, Flags: flags{shadows},
-			Call: "PUT ~/shadowTopics", Body: valueOf(shadows),
-		},
-		{Name: "remove-shadow-topics", Short: "Stop sharing a topic's messages", On: topic, Call: "DELETE ~/shadowTopics"},
-		{Name: "get-shadow-source", Short: "Show whose messages a shadow topic shares", On: topic, Call: "GET ~/properties", Print: asField(sourceKey)},
-		{
-			Name: "create-shadow-topic", Short: "Create a read-only topic that shares another's messages", On: topic, Flags: flags{source, properties},
-			Run: func(c *call) error {
-				metadata, err := fetch[api.PartitionedMetadata](c, "GET "+rest.TopicPath(source.Value)+"/partitions")
-				if err != nil {
-					return err
-				}
-				all := pairsIn(properties)
-				if all[sourceKey] = source.Value.String(); metadata.Partitions == 0 {
-					return c.change("PUT ~", all)
-				}
-				return createPartitioned(c, metadata.Partitions, all)
-			},
-		},
-	}
 }

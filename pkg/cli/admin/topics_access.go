@@ -7,6 +7,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 // topicAccessCommands say who may use a topic, and which broker serves it.
@@ -37,7 +38,7 @@ func topicAccessCommands() []command {
 		},
 		{
 			Name: "bundle-range", Short: "Show the bundle that a topic belongs to", On: topic,
-			Run: func(c *call) error { return c.show("GET "+lookupPath(c.topic)+"/bundle", asText) },
+			Run: func(c *call) error { return c.show("GET "+rest.LookupPath(c.topic)+"/bundle", asText) },
 		},
 	}
 }
@@ -50,16 +51,9 @@ func topicGrant(role cmdline.Flag, actions *cmdline.Value[[]api.Action]) command
 	}
 }
 
-func lookupPath(topic names.Topic) string {
-	if topic.Namespace.IsV1() {
-		return "/lookup/v2/destination/" + topic.Path()
-	}
-	return "/lookup/v2/topic/" + topic.Path()
-}
-
 // brokerOf gives the TLS address to one who asks over TLS.
 func brokerOf(c *call, topic names.Topic) (string, error) {
-	found, err := fetch[struct{ BrokerURL, BrokerURLTLS string }](c, "GET "+lookupPath(topic))
+	found, err := fetch[struct{ BrokerURL, BrokerURLTLS string }](c, "GET "+rest.LookupPath(topic))
 	if err == nil && found.BrokerURLTLS != "" && c.session.client.UsesTLS() {
 		return found.BrokerURLTLS, nil
 	}

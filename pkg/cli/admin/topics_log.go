@@ -41,7 +41,7 @@ func topicLogCommands() []command {
 		},
 		{
 			Name: "compaction-status", Short: "Show how a topic's last compaction went", On: stored, Flags: flags{wait},
-			Run: func(c *call) error { return showProgress(c, "Compaction", wait.Value) },
+			Run: func(c *call) error { return showJob(c, "Compaction", wait.Value) },
 		},
 		{
 			Name: "offload", Short: "Start to move a topic's older ledgers to long-term storage", On: stored, Flags: flags{keep},
@@ -49,7 +49,7 @@ func topicLogCommands() []command {
 		},
 		{
 			Name: "offload-status", Short: "Show how a topic's last offload went", On: stored, Flags: flags{wait},
-			Run: func(c *call) error { return showProgress(c, "Offload", wait.Value) },
+			Run: func(c *call) error { return showJob(c, "Offload", wait.Value) },
 		},
 	}
 }
@@ -86,8 +86,8 @@ func terminatePartitions(c *call) error {
 	})
 }
 
-// showProgress reports on a job whose name, in lower case, is its path under the topic.
-func showProgress(c *call, job string, wait bool) error {
+// showJob reports on a job whose name, in lower case, is its path under the topic.
+func showJob(c *call, job string, wait bool) error {
 	name := strings.ToLower(job)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		progress, err := fetch[struct{ Status, LastError string }](c, "GET ~/"+name)

@@ -84,11 +84,7 @@ func (s *side) greet(ctx context.Context, client *peer.Client) error {
 }
 
 func (s *side) lookUp(ctx context.Context, topic names.Topic) (string, error) {
-	path := "/lookup/v2/topic/"
-	if topic.Namespace.IsV1() {
-		path = "/lookup/v2/destination/"
-	}
-	owner, err := rest.Get[api.Lookup](ctx, s.Admin, path+topic.Path())
+	owner, err := rest.Get[api.Lookup](ctx, s.Admin, rest.LookupPath(topic))
 	switch {
 	case err != nil:
 		return "", err

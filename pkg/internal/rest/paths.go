@@ -36,6 +36,14 @@ func SchemaPath(topic names.Topic) string {
 	return Root(topic.Namespace) + "/schemas/" + BarePath(topic)
 }
 
+// LookupPath asks which broker serves a topic.
+func LookupPath(topic names.Topic) string {
+	if topic.Namespace.IsV1() {
+		return "/lookup/v2/destination/" + topic.Path()
+	}
+	return "/lookup/v2/topic/" + topic.Path()
+}
+
 // IsDots reports whether a server would read a path's segment as a step to another path.
 func IsDots(segment string) bool { return segment == "." || segment == ".." }
 
