@@ -200,3 +200,15 @@ func TestStreamsMayBeNil(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesMayBeInQuotes(t *testing.T) {
+	broker := serve(t, func(w http.ResponseWriter, r *http.Request) { notFound(w, r.URL.Path) })
+	run(t, broker, "packages", "list", `"a/b"`, "--type", "sink").wantFailure(t, "Reason: /admin/v3/packages/sink/a/b\n")
+	run(t, broker, "transactions", "transaction-buffer-stats", "-t", `"a/b/c"`).wantFailure(t, "/transactionBufferStats/a/b/c\n")
+}
+
+func TestDocumentsNeedNoBroker(t *testing.T) {
+	if got := runWithEnv(t, []string{"PULSAR_CONTEXT=missing"}, "documents", "generate", "tenants"); got.code != 0 {
+		t.Errorf("exit code %d: %s", got.code, got.stderr)
+	}
+}

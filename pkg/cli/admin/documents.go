@@ -9,7 +9,7 @@ import (
 
 func documentCommands() []command {
 	return []command{{
-		Name: "generate", Short: "Print the help of some groups, or of all, as Markdown", On: target{args: []string{"group..."}},
+		Name: "generate", Short: "Print the help of some groups, or of all, as Markdown", On: target{args: []string{"group..."}}, IsLocal: true,
 		Example: "pulsar-admin documents generate tenants namespaces > reference.md",
 		Run: func(c *call) error {
 			var page strings.Builder

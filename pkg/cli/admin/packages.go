@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
@@ -55,7 +54,7 @@ func packageCommands() []command {
 		return packageMetadata{Description: description.Value, Contact: contact.Pointer(), Properties: pairsIn(properties)}
 	}
 	ns := target{[]string{"tenant/namespace"}, func(c *call) error {
-		namespace, err := names.ParseNamespace(c.args[0])
+		namespace, err := parseNamespace(c.args[0])
 		c.path = packagesRoot + kind.Value + "/" + namespace.String()
 		return err
 	}}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
@@ -90,7 +89,7 @@ func describeTransaction(txn output.Value) string {
 
 // topicTransactionCommands show what transactions have left in a topic's buffer, or among a subscription's pending acknowledgements.
 func topicTransactionCommands() []command {
-	topic := cmdline.New("-t,--topic", "topic", "The topic", names.ParseTopic).Required()
+	topic := cmdline.New("-t,--topic", "topic", "The topic", parseTopic).Required()
 	under := func(route string) target {
 		return target{resolve: func(c *call) error {
 			c.path = transactionsRoot + "/" + route + "/" + rest.BarePath(topic.Value)
