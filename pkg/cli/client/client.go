@@ -5,16 +5,15 @@
 //
 // A run's state belongs to the goroutine that called Run. Others only fetch for it: one the lines of stdin, and one for each feed
 // of messages. A message is acknowledged only after it was written out.
+//
+// The library's goroutines call a link's tap. tap.mu and entryLog.mu guard what that learns, and are taken in that order.
+// A call to the library that takes no context runs through await, and may outlive the command until the library's own timeout.
 package client
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"sync"
-	"syscall"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/streams"
@@ -34,11 +33,6 @@ const (
 type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
-
-// signaled ends a command without a word.
-type signaled syscall.Signal
-
-func (s signaled) Error() string { return syscall.Signal(s).String() }
 
 // Run runs one command line, and returns its exit code. A nil Stdin is empty, and what goes to a nil Stdout or Stderr is dropped.
 // While it produces or consumes, it catches the process's SIGINT, SIGTERM and SIGPIPE.
@@ -110,28 +104,4 @@ func (s *session) counting(ctx context.Context, verb string, count func() int64,
 		return failure{err}
 	}
 	return nil
-}
-
-// untilSignal lets a command close its consumer and its broker before it ends.
-// While SIGPIPE is caught, a write to a closed pipe fails instead of killing the process.
-func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	ending, brokenPipes := make(chan os.Signal, 1), make(chan os.Signal, 1)
-	signal.Notify(ending, os.Interrupt, syscall.SIGTERM)
-	signal.Notify(brokenPipes, syscall.SIGPIPE)
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		defer signal.Stop(ending) // A second signal ends the process at once.
-		select {
-		case sig := <-ending:
-			number, _ := sig.(syscall.Signal)
-			cancel(signaled(number))
-		case <-ctx.Done():
-		}
-	})
-	return ctx, func() {
-		cancel(nil)
-		watcher.Wait()
-		signal.Stop(brokenPipes)
-	}
 }

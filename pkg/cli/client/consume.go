@@ -25,6 +25,8 @@ const discoveryPeriod = time.Second
 // sharedPatience ends --to-end on a subscription whose last messages may be delayed, or with another consumer.
 const sharedPatience = time.Second
 
+var errUnconfirmed = errors.New("the broker did not confirm the last acknowledgements, so their messages may be delivered again")
+
 // consuming is one run of consume.
 type consuming struct {
 	*receiving
@@ -132,7 +134,7 @@ func (c *consuming) prepare(name string) (err error) {
 }
 
 func (c *consuming) consume(l *link) error {
-	if l.Client == nil {
+	if l.isOnSockets() {
 		return c.consumeSocket(l)
 	}
 	options := c.options
@@ -185,7 +187,7 @@ func (c *consuming) consume(l *link) error {
 	switch {
 	case err != nil || !c.progress.isDurable:
 	case !isClosed:
-		return errors.New("the broker did not confirm the last acknowledgements, so their messages may be delivered again")
+		return errUnconfirmed
 	case c.output.isWanted() && c.last != nil && c.last.BatchIdx()+1 < c.last.BatchSize() && c.last.BatchIdx() >= 0:
 		c.warn("The last message is inside a batch, all of which is delivered again unless the broker has acknowledgmentAtBatchIndexLevelEnabled")
 	}
@@ -214,7 +216,7 @@ func (c *consuming) feedTopics(l *link) ([]string, error) {
 }
 
 func seekByTime(l *link, consumer pulsar.Consumer, at time.Time) error {
-	if _, err := await(l.usable, func() (struct{}, error) { return struct{}{}, consumer.SeekByTime(at) }); err != nil {
+	if err := awaitError(l.usable, func() error { return consumer.SeekByTime(at) }); err != nil {
 		return l.explain(err)
 	}
 	return nil

@@ -111,17 +111,18 @@ func (l *link) watchLease(dismiss, breakOff context.CancelCauseFunc) {
 	}
 }
 
+func (l *link) isOnSockets() bool { return l.Client == nil }
+
 func (l *link) isOrphaned() bool { return l.lease != nil && l.lease.IsOrphaned() }
 
 // finish reports whether the library closed something in time. While it is reconnecting, it would take half a minute.
 func (l *link) finish(closeIt func()) bool {
 	ctx, cancel := context.WithTimeout(l.usable, finishPatience)
 	defer cancel()
-	_, err := await(ctx, func() (struct{}, error) {
+	return awaitError(ctx, func() error {
 		closeIt()
-		return struct{}{}, nil
-	})
-	return err == nil
+		return nil
+	}) == nil
 }
 
 // open makes a producer, a consumer or a reader. It fails at once, with the cause, unless the broker asks for patience.
@@ -147,73 +148,12 @@ func open[T any](l *link, create func() (T, error)) (T, error) {
 	}
 }
 
-// isPassing goes by the text, which is all that the library keeps of a broker's error code.
-func isPassing(err error) bool {
-	for _, code := range []string{"ServiceNotReady", "TooManyRequests", "ProducerBlockedQuotaExceededError"} {
-		if strings.HasPrefix(strings.TrimPrefix(err.Error(), "server error: "), code) {
-			return true
-		}
-	}
-	return false
-}
-
 // explain puts back the cause that the library's error has lost.
 func (l *link) explain(err error) error {
 	if l.usable.Err() != nil {
 		return context.Cause(l.usable)
 	}
 	return l.tap.explain(err)
-}
-
-// await gives up on a call that takes no context. The call is left to the library's own timeout.
-func await[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	type outcome struct {
-		value T
-		err   error
-	}
-	done := make(chan outcome, 1)
-	go func() {
-		value, err := call()
-		done <- outcome{value, err}
-	}()
-	select {
-	case result := <-done:
-		return result.value, result.err
-	case <-ctx.Done():
-		var none T
-		return none, context.Cause(ctx)
-	}
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	if pause > 0 {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-	}
-	return context.Cause(ctx)
-}
-
-// pacer spaces messages evenly. A rate of 0 is no limit.
-type pacer struct {
-	rate float64
-	next time.Time
-}
-
-// wait returns when the next message is due, or with the reason why the context ended.
-func (p *pacer) wait(ctx context.Context) error { return sleep(ctx, time.Until(p.next)) }
-
-// count notes that a message was handled. Up to a second that was lost is made up for.
-func (p *pacer) count() {
-	if p.rate <= 0 {
-		return
-	}
-	if now := time.Now(); now.Sub(p.next) > time.Second {
-		p.next = now
-	}
-	const longest = float64(365 * 24 * time.Hour)
-	p.next = p.next.Add(time.Duration(min(float64(time.Second)/p.rate, longest)))
 }
 
 // noMetrics saves the library from registering some fifty metrics that nobody reads.

@@ -80,7 +80,7 @@ func (r *receiving) flush(l *link) error {
 	out := r.out
 	if r.out = (outlet{}); len(out.text) > 0 {
 		// A pipe that nobody reads must not keep a signal from ending the command.
-		if _, err := await(l.running, func() (struct{}, error) { return struct{}{}, r.print(out.text) }); err != nil {
+		if err := awaitError(l.running, func() error { return r.print(out.text) }); err != nil {
 			return err
 		}
 		r.out.text = out.text[:0]
@@ -89,13 +89,13 @@ func (r *receiving) flush(l *link) error {
 		return nil
 	}
 	// While the library reconnects, it takes no more than a few acknowledgements.
-	_, err := await(l.usable, func() (none struct{}, err error) {
+	err := awaitError(l.usable, func() error {
 		for _, d := range out.waiting {
 			if err := d.feed.ack(d.Message); err != nil {
-				return none, err
+				return err
 			}
 		}
-		return none, nil
+		return nil
 	})
 	if err != nil {
 		return l.explain(err)

@@ -215,7 +215,7 @@ func encodeAll(codec codec, pieces, files []string) (payloads [][]byte, err erro
 }
 
 func (p *producing) open(l *link) (pulsar.Producer, error) {
-	if l.Client == nil {
+	if l.isOnSockets() {
 		return p.openSocket(l)
 	}
 	producer, err := open(l, func() (pulsar.Producer, error) { return l.CreateProducer(p.options) })
@@ -251,7 +251,7 @@ func (p *producing) send(l *link) error {
 		if message.Payload = p.payloads[p.sent%int64(len(p.payloads))]; message.Payload == nil {
 			message.Payload = []byte{} // nil would be sent as null.
 		}
-		if l.Client == nil {
+		if l.isOnSockets() {
 			message.Key = p.socketKey()
 		}
 		if _, err := producer.Send(l.usable, &message); err != nil {

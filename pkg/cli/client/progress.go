@@ -1,11 +1,8 @@
 package client
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"regexp"
 	"strings"
@@ -16,24 +13,6 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
-
-// position is a place in a topic: an entry, and an index in its batch.
-type position struct {
-	ledger, entry int64
-	index         int32
-}
-
-func earliest() position { return position{ledger: -1, entry: -1} }
-
-func afterEntry(ledger, entry int64) position { return position{ledger, entry, math.MaxInt32} }
-
-func positionOf(id pulsar.MessageID) position {
-	return position{id.LedgerID(), id.EntryID(), max(id.BatchIdx(), 0)}
-}
-
-func (p position) isBefore(other position) bool {
-	return cmp.Or(cmp.Compare(p.ledger, other.ledger), cmp.Compare(p.entry, other.entry), cmp.Compare(p.index, other.index)) < 0
-}
 
 // progress remembers what was printed, so that a command that moves to a new broker neither repeats nor misses a message.
 type progress struct {
@@ -103,7 +82,7 @@ func (p *progress) markEnds(l *link, topics topicSet, isInclusive bool) error {
 		return nil
 	}
 	var all []string
-	if err := l.getFromHolder("/admin/v2/persistent/"+topics.name.Namespace.String(), &all); err != nil {
+	if err := l.getFromHolder(rest.DomainPath(topics.name.Namespace, names.Persistent), &all); err != nil {
 		return err
 	}
 	for _, name := range all {
@@ -115,7 +94,7 @@ func (p *progress) markEnds(l *link, topics topicSet, isInclusive bool) error {
 			LedgerID, EntryID int64
 			BatchIndex        int32
 		}{LedgerID: -1}
-		if err := l.getFromHolder("/admin/v2/"+topic.Path()+"/lastMessageId", &last); err != nil {
+		if err := l.getFromHolder(rest.TopicPath(topic)+"/lastMessageId", &last); err != nil {
 			return err
 		}
 		if p.next[name] = afterEntry(last.LedgerID, last.EntryID); isInclusive {
@@ -128,7 +107,7 @@ func (p *progress) markEnds(l *link, topics topicSet, isInclusive bool) error {
 // getFromHolder leaves the result as it is if there is no such thing.
 func (l *link) getFromHolder(path string, result any) error {
 	response, err := l.lease.Admin().Do(l.usable, rest.Request{Method: http.MethodGet, Path: path})
-	if refused, ok := errors.AsType[*api.Error](err); ok && refused.Status == http.StatusNotFound {
+	if api.StatusOf(err) == http.StatusNotFound {
 		return nil
 	}
 	if err == nil {

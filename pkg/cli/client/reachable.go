@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -46,4 +47,15 @@ func reachable(ctx context.Context, serviceURL string) string {
 	scheme, rest, _ := strings.Cut(serviceURL, "://")
 	_, path, _ := strings.Cut(rest, "/")
 	return scheme + "://" + strings.Join(up, ",") + "/" + path
+}
+
+func addresses(serviceURL string) (all []string) {
+	scheme, rest, _ := strings.Cut(serviceURL, "://")
+	hosts, _, _ := strings.Cut(rest, "/")
+	for host := range strings.FieldsFuncSeq(hosts, func(r rune) bool { return r == ',' || r == ';' }) {
+		if !slices.Contains(all, scheme+"://"+host) {
+			all = append(all, scheme+"://"+host)
+		}
+	}
+	return all
 }

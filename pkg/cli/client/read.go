@@ -109,7 +109,7 @@ func (r *reading) skipUndecrypted() {
 }
 
 func (r *reading) read(l *link) error {
-	if l.Client == nil {
+	if l.isOnSockets() {
 		return r.readSocket(l)
 	}
 	topics, err := r.partitions(l, r.topic, r.stopsAtEnd || r.selection.looksBack())

@@ -11,7 +11,6 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 // fetchAhead is how many messages wait between the library and stdout, so that they are written together.
@@ -94,7 +93,7 @@ func (r *receiving) run(ctx context.Context, verb string, prepare func() error, 
 	return r.counting(ctx, verb, func() int64 { return r.received }, func(ctx context.Context) (err error) {
 		r.pace.rate = r.rate.Value
 		r.format = formatter{
-			hasTimes: output.Printer{Compat: r.config.Compat}.HasMessageTimes(), asHex: r.hex.Value, isStable: r.isStable, asJSON: r.output.isWanted(),
+			hasTimes: r.config.Compat.HasMessageTimes(), asHex: r.hex.Value, isStable: r.isStable, asJSON: r.output.isWanted(),
 		}
 		switch r.schemaType.Value {
 		case "auto_consume":

@@ -54,10 +54,7 @@ func (l *link) fetchSchema(topic string, schemaVersion []byte) (*pb.Schema, erro
 }
 
 func (l *link) dial(ctx context.Context) (net.Conn, error) {
-	l.tap.mu.Lock()
-	broker := l.tap.broker
-	l.tap.mu.Unlock()
-	switch {
+	switch broker := l.tap.lastBroker(); {
 	case broker == nil:
 		return nil, errors.New("no broker is connected")
 	case strings.HasSuffix(broker.Scheme, "+ssl"):

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -33,7 +32,7 @@ func (c *consuming) consumeSocket(l *link) error {
 	}
 	isClosed, err := c.drainSocket(l, path+"/"+url.QueryEscape(c.name.Value), query, topic)
 	if err == nil && !isClosed && c.progress.isDurable {
-		return errors.New("the broker did not confirm the last acknowledgements, so their messages may be delivered again")
+		return errUnconfirmed
 	}
 	return err
 }

@@ -47,12 +47,12 @@ type streaming struct {
 	queue   []line
 
 	// flights start at the first line that is not known to be stored, and storedUpto is the line before.
-	flights         []*flight
-	landed          chan *flight
-	aloft, bytes    int
-	storedUpto      int64
-	failed          *flight
-	mayBatch, batch bool
+	flights              []*flight
+	landed               chan *flight
+	aloft, bytes         int
+	storedUpto           int64
+	failed               *flight
+	mayBatch, isBatching bool
 }
 
 // stream returns an error that says which lines were stored.
@@ -187,9 +187,9 @@ func (st *streaming) launch(l *link, producer pulsar.Producer, message *pulsar.P
 	}
 	// A message that may be too large goes alone, so that none after it is stored if it fails.
 	isAlone := size+metadataRoom > limit
-	wasBatch := st.batch
+	wasBatching := st.isBatching
 	st.chooseForm(message, limit)
-	mustEmpty := isAlone || wasBatch && !st.batch // A plain entry would overtake the open batch.
+	mustEmpty := isAlone || wasBatching && !st.isBatching // A plain entry would overtake the open batch.
 	hasRoom := func() bool {
 		return st.aloft == 0 || !mustEmpty && st.failed == nil && len(st.flights) < maxFlights && st.bytes+size <= maxFlightBytes
 	}
@@ -214,8 +214,8 @@ func (st *streaming) chooseForm(message *pulsar.ProducerMessage, limit int) {
 	if message.Key != st.template.Key || message.OrderingKey != "" || limit < 2*batchBytes {
 		st.mayBatch = false
 	}
-	st.batch = st.mayBatch && st.sent+int64(st.aloft) >= maxMessages
-	if !st.batch && st.options.BatchingMaxMessages > 1 {
+	st.isBatching = st.mayBatch && st.sent+int64(st.aloft) >= maxMessages
+	if !st.isBatching && st.options.BatchingMaxMessages > 1 {
 		message.ReplicationClusters = []string{} // The library batches no message that has a list, and an empty one says nothing.
 	}
 }

@@ -119,17 +119,6 @@ func (t *tap) tryHTTP() (err error) {
 	return err
 }
 
-func addresses(serviceURL string) (all []string) {
-	scheme, rest, _ := strings.Cut(serviceURL, "://")
-	hosts, _, _ := strings.Cut(rest, "/")
-	for host := range strings.FieldsFuncSeq(hosts, func(r rune) bool { return r == ',' || r == ';' }) {
-		if !slices.Contains(all, scheme+"://"+host) {
-			all = append(all, scheme+"://"+host)
-		}
-	}
-	return all
-}
-
 func (t *tap) hasSeveralBrokers() bool { return len(addresses(t.options.URL)) > 1 }
 
 // cannotConnect takes nil for every address. Of several, the library asks each in turn, so one that is down fails again and again.
@@ -196,24 +185,11 @@ func (t *tap) received(theirs, payload any) {
 	}
 }
 
-// refusal is a broker's error.
-type refusal struct {
-	code pb.ServerError
-	text string
-}
-
-func refused(answer interface {
-	GetError() pb.ServerError
-	GetMessage() string
-}) error {
-	return refusal{answer.GetError(), answer.GetMessage()}
-}
-
-func (r refusal) Error() string {
-	if r.text == "" && r.code == pb.ServerError_TopicNotFound {
-		return r.code.String() + ": the topic does not exist, and the broker does not create it on first use"
-	}
-	return strings.TrimSuffix(r.code.String()+": "+r.text, ": ")
+// lastBroker is nil until a connection has been made.
+func (t *tap) lastBroker() *url.URL {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.broker
 }
 
 // outage returns why the broker cannot be reached, if the library is trying to.

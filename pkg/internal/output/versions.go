@@ -42,4 +42,4 @@ func (p Printer) quotaFields(quota Value) Value {
 }
 
 // HasMessageTimes reports whether a consumed message's line starts with its publish and event times.
-func (p Printer) HasMessageTimes() bool { return p.Compat != Pulsar29 }
+func (c Compat) HasMessageTimes() bool { return c != Pulsar29 }

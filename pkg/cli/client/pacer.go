@@ -1,0 +1,27 @@
+package client
+
+import (
+	"context"
+	"time"
+)
+
+// pacer spaces messages evenly. A rate of 0 is no limit.
+type pacer struct {
+	rate float64
+	next time.Time
+}
+
+// wait returns when the next message is due, or with the reason why the context ended.
+func (p *pacer) wait(ctx context.Context) error { return sleep(ctx, time.Until(p.next)) }
+
+// count notes that a message was handled. Up to a second that was lost is made up for.
+func (p *pacer) count() {
+	if p.rate <= 0 {
+		return
+	}
+	if now := time.Now(); now.Sub(p.next) > time.Second {
+		p.next = now
+	}
+	const longest = float64(365 * 24 * time.Hour)
+	p.next = p.next.Add(time.Duration(min(float64(time.Second)/p.rate, longest)))
+}
