@@ -75,7 +75,7 @@ func (f sideFlags) openAt(ctx context.Context, s *session, config *connect.Confi
 		serviceURL = own // With --admin-url, it would be another broker's.
 	}
 	credentials, err := config.Credentials(security)
-	broker.Binary = peer.Config{URL: serviceURL, AuthMethod: string(credentials.Method), AuthData: credentials.Data}
+	broker.Binary = peer.Config{URL: serviceURL, AuthMethod: credentials.Method, AuthData: credentials.Data}
 	if err == nil && !strings.HasPrefix(serviceURL, "pulsar://") && (serviceURL != "" || client.UsesTLS() || credentials.UnsupportedTLS == nil) {
 		broker.Binary.TLS, err = credentials.TLSConfig()
 	}

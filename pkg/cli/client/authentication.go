@@ -21,7 +21,7 @@ func (a *authentication) Init() error {
 	return err
 }
 
-func (a *authentication) Name() string { return string(a.credentials.Method) }
+func (a *authentication) Name() string { return a.credentials.Method }
 
 func (a *authentication) GetData() ([]byte, error) {
 	data, err := a.credentials.Data(context.Background())

@@ -11,6 +11,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"time"
 )
@@ -47,10 +48,11 @@ func (e Endpoint) Probe(ctx context.Context) error {
 // askHTTP takes a refusal for an answer, since it has no credentials.
 func askHTTP(path string) question {
 	return func(conn net.Conn) error {
-		if _, err := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n", path, conn.RemoteAddr()); err != nil {
+		request := &http.Request{Host: conn.RemoteAddr().String(), URL: &url.URL{Path: path}, Close: true}
+		if err := request.Write(conn); err != nil {
 			return err
 		}
-		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		response, err := http.ReadResponse(bufio.NewReader(conn), request)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,10 @@
 // Package connect finds the broker that a command is meant for: by its flags, by a named context, by client.conf, or in-process.
 //
-// A command never falls back to the in-process broker by itself: a script that waits for a real one must not succeed against another.
+// Invariants:
+//   - A command never falls back to the in-process broker by itself: a script that waits for a real one must not succeed against another.
+//   - A context's credentials go to another address only if the command line names both.
+//
+// Whoever gets a Lease, or an AdminClient with one, closes it. That stops the process's own broker, or the goroutine that watches another's.
 package connect
 
 import (
@@ -62,7 +66,6 @@ func Load(env home.Env, stderr io.Writer, embedded, url, context *cmdline.Value[
 			return nil, err
 		}
 	}
-	// A context's credentials go to another address only if the command line names both.
 	switch name := env.Get("PULSAR_CONTEXT"); {
 	case context.Given:
 		err = c.useContext(env, context.Value)

@@ -52,7 +52,7 @@ func TestPluginsAndTheirParameters(t *testing.T) {
 	} {
 		c, err := credentialsOf(t, "", SecurityFlags{AuthPlugin: given[0], AuthParams: given[1]})
 		data, _ := c.Data(t.Context())
-		if got := strings.Join([]string{string(c.Method), data, c.CertFile, c.KeyFile}, " "); got != want || err != nil {
+		if got := strings.Join([]string{c.Method, data, c.CertFile, c.KeyFile}, " "); got != want || err != nil {
 			t.Errorf("%q gave %q and %v, want %q", given, got, err, want)
 		}
 	}

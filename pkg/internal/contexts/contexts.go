@@ -1,6 +1,7 @@
 // Package contexts keeps named sets of a broker's addresses and credentials, in a file that only its user can read.
 //
-// No error quotes the file's text, which may hold secrets.
+// No error quotes the file's text, which may hold secrets. Only Change writes the file, under a lock and by a rename,
+// so a reader needs no lock.
 package contexts
 
 import (
@@ -92,18 +93,24 @@ func (f *File) FindOrAdd(name string) *Context {
 
 // Use makes a context the current one.
 func (f *File) Use(name string) error {
-	_, err := f.Find(name)
+	if _, err := f.Find(name); err != nil {
+		return err
+	}
 	f.Current = name
-	return err
+	return nil
 }
 
 // Delete removes a context. If that was the current one, none is.
 func (f *File) Delete(name string) error {
 	context, err := f.Find(name)
-	if f.Contexts = slices.DeleteFunc(f.Contexts, func(other *Context) bool { return other == context }); f.Current == name {
+	if err != nil {
+		return err
+	}
+	f.Contexts = slices.DeleteFunc(f.Contexts, func(other *Context) bool { return other == context })
+	if f.Current == name {
 		f.Current = ""
 	}
-	return err
+	return nil
 }
 
 func (f *File) check() error {

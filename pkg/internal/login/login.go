@@ -1,11 +1,12 @@
 // Package login is how a client, be it a command or a replicating broker, proves who it is and decides whom to trust.
+//
+// No error quotes a secret, and no request to an issuer of tokens follows a redirect.
+// Once UsePlugin has returned, many goroutines may use the Credentials. Their copies share one token, whose lock is held while it is fetched.
 package login
 
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -18,30 +19,19 @@ import (
 	"unicode"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/certs"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
-)
-
-// AuthMethod is a way to prove who a client is, by the name that it has in Pulsar's protocols.
-type AuthMethod string
-
-// The methods. The empty one is none.
-const (
-	AuthToken  AuthMethod = auth.MethodToken
-	AuthBasic  AuthMethod = auth.MethodBasic
-	AuthTLS    AuthMethod = auth.MethodTLS
-	AuthAthenz AuthMethod = auth.MethodAthenz
 )
 
 // Credentials say who a client is, and which brokers it trusts.
 type Credentials struct {
-	Method AuthMethod
+	// Method has its name in Pulsar's protocols, such as auth.MethodToken. The empty one is none.
+	Method string
 	// data is a token that never changes, or user:password. A token that may change is renewable.
 	data      string
 	renewable *renewable
 	// roleHeader carries an Athenz token.
 	roleHeader string
-	// CertFile and KeyFile go with AuthTLS. They may be set without it, for a broker that wants a certificate from every client.
+	// CertFile and KeyFile go with auth.MethodTLS. They may be set without it, for a broker that wants a certificate from every client.
 	CertFile, KeyFile string
 
 	// TrustCertsFile takes the place of the system's authorities.
@@ -59,25 +49,25 @@ func (c *Credentials) UsePlugin(plugin, params string) (err error) {
 	const builtIn = "org.apache.pulsar.client.impl.auth."
 	switch plugin {
 	case "", builtIn + "AuthenticationDisabled":
-	case builtIn + "AuthenticationToken", string(AuthToken):
-		c.Method = AuthToken
+	case builtIn + "AuthenticationToken", auth.MethodToken:
+		c.Method = auth.MethodToken
 		err = c.useToken(params)
-	case builtIn + "AuthenticationBasic", string(AuthBasic):
+	case builtIn + "AuthenticationBasic", auth.MethodBasic:
 		pairs := parseParams(params)
-		if c.Method, c.data = AuthBasic, pairs["userId"]+":"+pairs["password"]; pairs["userId"] == "" {
+		if c.Method, c.data = auth.MethodBasic, pairs["userId"]+":"+pairs["password"]; pairs["userId"] == "" {
 			err = errors.New(`basic authentication needs the parameters {"userId":"...","password":"..."}`)
 		}
-	case builtIn + "AuthenticationTls", string(AuthTLS):
+	case builtIn + "AuthenticationTls", auth.MethodTLS:
 		pairs := parseParams(params)
-		if c.Method, c.CertFile, c.KeyFile = AuthTLS, pairs["tlsCertFile"], pairs["tlsKeyFile"]; c.CertFile == "" || c.KeyFile == "" {
+		if c.Method, c.CertFile, c.KeyFile = auth.MethodTLS, pairs["tlsCertFile"], pairs["tlsKeyFile"]; c.CertFile == "" || c.KeyFile == "" {
 			err = errors.New("TLS authentication needs the parameters tlsCertFile:PATH,tlsKeyFile:PATH")
 		}
 	case builtIn + "oauth2.AuthenticationOAuth2", "oauth2":
-		c.Method = AuthToken
+		c.Method = auth.MethodToken
 		c.renewable, err = oauth2Token(parseParams(params))
-	case builtIn + "AuthenticationAthenz", string(AuthAthenz):
+	case builtIn + "AuthenticationAthenz", auth.MethodAthenz:
 		pairs := parseParams(params)
-		c.Method, c.roleHeader = AuthAthenz, cmp.Or(pairs["roleHeader"], auth.AthenzHeader)
+		c.Method, c.roleHeader = auth.MethodAthenz, cmp.Or(pairs["roleHeader"], auth.AthenzHeader)
 		c.renewable, err = athenzToken(pairs)
 	case builtIn + "AuthenticationSasl", auth.MethodSASL:
 		err = errors.New("the commands cannot use Kerberos, because pulsar-client-go cannot negotiate: use a token, or Pulsar's Java tools")
@@ -134,7 +124,7 @@ func (c *Credentials) useToken(params string) (err error) {
 
 // Data is what the binary protocol carries. It may ask an issuer for a new token.
 func (c Credentials) Data(ctx context.Context) (data string, err error) {
-	if data = c.data; c.Method != AuthToken && c.Method != AuthAthenz {
+	if data = c.data; c.Method != auth.MethodToken && c.Method != auth.MethodAthenz {
 		return data, nil
 	}
 	if c.renewable != nil {
@@ -154,51 +144,13 @@ func (c Credentials) Authenticate(request *http.Request) error {
 	if err != nil || c.Method == "" {
 		return err
 	}
-	switch request.Header.Set(auth.MethodHeader, string(c.Method)); c.Method {
-	case AuthToken:
+	switch request.Header.Set(auth.MethodHeader, c.Method); c.Method {
+	case auth.MethodToken:
 		request.Header.Set("Authorization", "Bearer "+data)
-	case AuthBasic:
+	case auth.MethodBasic:
 		request.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(data)))
-	case AuthAthenz:
+	case auth.MethodAthenz:
 		request.Header.Set(c.roleHeader, data)
 	}
 	return nil
-}
-
-// TLSConfig reads the PEM files. As in Pulsar's tools, a broker's certificate must come from a trusted authority
-// unless AllowInsecure is set, and must name the host only if VerifyHostname is.
-func (c Credentials) TLSConfig() (*tls.Config, error) {
-	if c.UnsupportedTLS != nil {
-		return nil, c.UnsupportedTLS
-	}
-	roots, err := certs.Pool(c.TrustCertsFile)
-	if err != nil {
-		return nil, err
-	}
-	list := func(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
-	config, err := certs.Restricted(list(c.Protocols), list(c.Ciphers))
-	if err != nil {
-		return nil, fmt.Errorf("the settings for TLS protocols and ciphers: %w", err)
-	}
-	if config.RootCAs = roots; c.CertFile != "" || c.KeyFile != "" {
-		pair, err := certs.KeyPair(c.CertFile, c.KeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("read the client's certificate and key: %w", err)
-		}
-		// Go would hold back one from an authority that the broker does not ask for, and the client would pass for anonymous.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
-	}
-	// Go checks the chain and the name together, or neither.
-	config.InsecureSkipVerify = c.AllowInsecure || !c.VerifyHostname
-	if !c.AllowInsecure && !c.VerifyHostname {
-		checkCipher := config.VerifyConnection
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			err := certs.Verify(state.PeerCertificates, roots, x509.ExtKeyUsageServerAuth)
-			if err == nil && checkCipher != nil {
-				err = checkCipher(state)
-			}
-			return err
-		}
-	}
-	return config, nil
 }

@@ -7,6 +7,9 @@
 //   - A topic has its subscriptions before its first entry, and an entry is acknowledged only if the source's subscription has.
 //   - Each copy names its original, and copies are stored in order. So the target's last entry says where to go on,
 //     and there is no other state to lose.
+//
+// Prepare and Run start a few workers, each on one topic or partition at a time, and wait for them. The workers share the two sides,
+// whose lock guards only the clients of the binary protocol. The caller owns the admin clients.
 package migrate
 
 import (
@@ -47,12 +50,12 @@ type Migration struct {
 	copied, compared, finished atomic.Int64
 }
 
-// Refusal is a migration that must not be made. Trying again does not help.
-type Refusal string
+// refusal is a migration that must not be made. Trying again does not help.
+type refusal string
 
-func (r Refusal) Error() string { return string(r) }
+func (r refusal) Error() string { return string(r) }
 
-func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+func refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
 
 // Prepare looks at both brokers. Each of selected is a tenant, a namespace or a topic. The caller closes the Migration.
 func Prepare(ctx context.Context, from, to Broker, selected []string) (*Migration, error) {
@@ -84,7 +87,7 @@ func (m *Migration) prepare(ctx context.Context, selected []string) (err error) 
 	}
 	plan, err := m.setup.Plan(ctx, m.target.Admin, setup.Options{})
 	if err != nil {
-		return &Error{Where: "the target cannot take the source's set-up", Cause: err}
+		return &setup.Error{Where: "the target cannot take the source's set-up", Cause: err}
 	}
 	m.Changes = plan.Changes
 	return m.each(ctx, (*log).survey, nil)
@@ -181,7 +184,7 @@ func (m *Migration) each(ctx context.Context, work func(*log, context.Context) e
 		workers.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(m.logs)) && ctx.Err() == nil; i = next.Add(1) - 1 {
 				if err := m.logs[i].persist(ctx, work); err != nil {
-					fail(&Error{Where: names.Printable(m.logs[i].topic.String()), Cause: err})
+					fail(&setup.Error{Where: names.Printable(m.logs[i].topic.String()), Cause: err})
 					return
 				}
 				close(ended[i])
@@ -203,9 +206,6 @@ func (m *Migration) each(ctx context.Context, work func(*log, context.Context) e
 	return nil
 }
 
-// Error says where a migration failed.
-type Error = setup.Error
-
 // persist tries again after a failure that may pass, as when a topic moves to another broker. Any work can start over.
 func (l *log) persist(ctx context.Context, work func(*log, context.Context) error) error {
 	var failingSince time.Time
@@ -225,13 +225,13 @@ func (l *log) persist(ctx context.Context, work func(*log, context.Context) erro
 }
 
 func isLasting(err error) bool {
-	if refusal, ok := errors.AsType[*peer.Error](err); ok {
+	if refused, ok := errors.AsType[*peer.Error](err); ok {
 		return slices.Contains([]pb.ServerError{
 			pb.ServerError_AuthenticationError, pb.ServerError_AuthorizationError, pb.ServerError_NotAllowedError, pb.ServerError_IncompatibleSchema,
 			pb.ServerError_TopicTerminatedError, pb.ServerError_ProducerBlockedQuotaExceededException, pb.ServerError_TopicNotFound,
-		}, refusal.Code)
+		}, refused.Code)
 	}
-	_, isRefusal := errors.AsType[Refusal](err)
+	_, isRefusal := errors.AsType[refusal](err)
 	return isRefusal || errors.Is(err, peer.ErrTooLarge) || api.StatusOf(err)/100 == 4
 }
 

@@ -3,37 +3,17 @@ package migrate
 import (
 	"context"
 	"encoding/binary"
-	"net/http"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
 )
 
 // schemas has a topic's on both sides, which number them differently.
 type schemas struct{ source, target schema.History }
 
-func (s *side) schemas(ctx context.Context, topic names.Topic) (history schema.History, err error) {
-	answer, err := rest.Get[struct {
-		GetSchemaResponses []struct {
-			Version    int64
-			Type       schema.Type
-			Data       string
-			Properties map[string]string
-		}
-	}](ctx, s.Admin, rest.SchemaPath(topic.Base())+"/schemas")
-	if err != nil && api.StatusOf(err) != http.StatusNotFound {
-		return nil, s.explain(err)
-	}
-	for _, stored := range answer.GetSchemaResponses {
-		parsed, err := schema.FromText(stored.Type, stored.Data, stored.Properties)
-		if err != nil {
-			return nil, s.explain(err)
-		}
-		history = append(history, schema.Version{Schema: parsed, Number: stored.Version})
-	}
-	return history, nil
+func (s *side) schemas(ctx context.Context, topic names.Topic) (schema.History, error) {
+	history, err := s.Admin.Schemas(ctx, topic)
+	return history, s.explain(err)
 }
 
 func (l *log) readSchemas(ctx context.Context) (found schemas, err error) {

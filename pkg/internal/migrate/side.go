@@ -15,6 +15,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/peer"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/setup"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
@@ -43,7 +44,7 @@ func (s *side) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &Error{Where: "on the " + s.name, Cause: err}
+	return &setup.Error{Where: "on the " + s.name, Cause: err}
 }
 
 func (s *side) client(ctx context.Context, topic names.Topic) (client *peer.Client, err error) {
@@ -60,7 +61,7 @@ func (s *side) client(ctx context.Context, topic names.Topic) (client *peer.Clie
 	}
 	if client = s.clients[config.URL]; client == nil {
 		if client, err = peer.New(config); err != nil {
-			return nil, s.explain(Refusal(err.Error()))
+			return nil, s.explain(refusal(err.Error()))
 		}
 		if err := s.greet(ctx, client); err != nil {
 			client.Close()
@@ -79,7 +80,7 @@ func (s *side) greet(ctx context.Context, client *peer.Client) error {
 	case s.Binary.URL == "":
 		return refuse("%v: a lookup gave that address, so give the right pulsar:// one if it is another from here", err)
 	default:
-		return Refusal(err.Error())
+		return refusal(err.Error())
 	}
 }
 

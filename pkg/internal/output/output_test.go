@@ -69,20 +69,20 @@ func TestParseRefusesWhatIsNotJSON(t *testing.T) {
 
 func TestPulsar29QuotesItsLines(t *testing.T) {
 	names := func(p Printer) error { return p.Set(parse(t, `["pulsar","public"]`).Items) }
-	want(t, printed(t, Pulsar40, names), "public\npulsar\n")
-	want(t, printed(t, Pulsar29, names), "\"public\"\n\"pulsar\"\n")
+	want(t, printed(t, pulsar40, names), "public\npulsar\n")
+	want(t, printed(t, pulsar29, names), "\"public\"\n\"pulsar\"\n")
 	grants := func(p Printer) error { return p.Map(parse(t, `{"b":[],"a":["produce","consume"]}`), Value.Java) }
-	want(t, printed(t, Pulsar40, grants), "a    [produce, consume]\nb    []\n")
-	want(t, printed(t, Pulsar29, grants), "\"a    [produce, consume]\"\n\"b    []\"\n")
+	want(t, printed(t, pulsar40, grants), "a    [produce, consume]\nb    []\n")
+	want(t, printed(t, pulsar29, grants), "\"a    [produce, consume]\"\n\"b    []\"\n")
 	quotas := func(p Printer) error {
 		return p.BacklogQuotas(parse(t, `{"message_age":{"limitSize":5,"limitTime":-1,"policy":"producer_exception","limit":5}}`))
 	}
-	want(t, printed(t, Pulsar40, quotas), "message_age    BacklogQuotaImpl(limit=5, limitSize=5, limitTime=-1, policy=producer_exception)\n")
-	want(t, printed(t, Pulsar29, quotas), "\"message_age    BacklogQuotaImpl(limitSize=5, limitTime=-1, policy=producer_exception)\"\n")
+	want(t, printed(t, pulsar40, quotas), "message_age    BacklogQuotaImpl(limit=5, limitSize=5, limitTime=-1, policy=producer_exception)\n")
+	want(t, printed(t, pulsar29, quotas), "\"message_age    BacklogQuotaImpl(limitSize=5, limitTime=-1, policy=producer_exception)\"\n")
 }
 
 func TestParseCompat(t *testing.T) {
-	for text, known := range map[string]Compat{"": Pulsar40, "4.0.8": Pulsar40, "2.9": Pulsar29, "2.9.1": Pulsar29, "2.91": "", "3": ""} {
+	for text, known := range map[string]Compat{"": pulsar40, "4.0.8": pulsar40, "2.9": pulsar29, "2.9.1": pulsar29, "2.91": "", "3": ""} {
 		if got, err := ParseCompat(text); got != known || (err == nil) != (known != "") {
 			t.Errorf("%q gave %q and %v", text, got, err)
 		}
@@ -94,7 +94,7 @@ func TestMessage(t *testing.T) {
 		ID: "12:0", PublishTime: 1700000000000, DeliverAt: new(int64(1700000005000)), Index: new(int64(0)), ShowRedeliveries: true,
 		Properties: map[string]string{"b": "2", "a": "1"}, Payload: []byte("the tenth message is longer: é"),
 	}
-	want(t, printed(t, Pulsar40, func(p Printer) error { return p.Message(message) }), `Message ID: 12:0
+	want(t, printed(t, pulsar40, func(p Printer) error { return p.Message(message) }), `Message ID: 12:0
 Publish time: 1700000000000
 Event time: 0
 Redelivery count: 0

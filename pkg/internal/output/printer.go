@@ -1,4 +1,10 @@
-// Package output prints results as Pulsar's Java tools print them. What differs between Pulsar's versions is here and nowhere else.
+// Package output prints results as Pulsar's Java tools print them, or as --output asks.
+//
+// Invariants:
+//   - What differs between Pulsar's versions is here and nowhere else.
+//   - A Value has every field that the server wrote, in its order and spelling, so one that this release does not know is still printed.
+//   - A Value's methods return copies. Those may share Items, so a caller that writes to Items must own the Value.
+//   - With a Format, each call of a Printer's method, or each Series, prints one document.
 package output
 
 import (
@@ -14,18 +20,18 @@ type Compat string
 
 // The versions.
 const (
-	Pulsar40 Compat = "4.0"
-	Pulsar29 Compat = "2.9"
+	pulsar40 Compat = "4.0"
+	pulsar29 Compat = "2.9"
 )
 
 // ParseCompat also takes a full version such as 2.9.1. The empty text is the baseline.
 func ParseCompat(text string) (Compat, error) {
-	for _, known := range []Compat{Pulsar40, Pulsar29} {
+	for _, known := range []Compat{pulsar40, pulsar29} {
 		if text == "" || text == string(known) || strings.HasPrefix(text, string(known)+".") {
 			return known, nil
 		}
 	}
-	return "", fmt.Errorf("compat %q is not a version whose output is known: use %s or %s", text, Pulsar40, Pulsar29)
+	return "", fmt.Errorf("compat %q is not a version whose output is known: use %s or %s", text, pulsar40, pulsar29)
 }
 
 // Printer writes results.
@@ -54,7 +60,7 @@ func (p Printer) JSON(v Value) error { return p.LineFor(v, v.Pretty()) }
 func (p Printer) Result(v Value) error { return p.LineFor(v, p.result(v)) }
 
 func (p Printer) result(v Value) string {
-	if v.Kind == String && p.Compat != Pulsar29 {
+	if v.Kind == String && p.Compat != pulsar29 {
 		return v.Text
 	}
 	return v.Pretty()

@@ -11,7 +11,7 @@ import (
 
 // What --stable prints in place of a time, an address and a generated name. A number becomes 0.
 const (
-	StableTime    = "1970-01-01T00:00:00Z"
+	stableTime    = "1970-01-01T00:00:00Z"
 	StableAddress = "127.0.0.1:0"
 	StableName    = "generated"
 )
@@ -35,7 +35,7 @@ type StableWriter struct{ Out io.Writer }
 func (w StableWriter) Write(lines []byte) (int, error) {
 	text := string(lines)
 	for pattern, fixed := range map[string]string{
-		`(?m)^time=\S+`:                          "time=" + StableTime,
+		`(?m)^time=\S+`:                          "time=" + stableTime,
 		`(localhost|127\.0\.0\.1|\[::1\]):\d+\b`: StableAddress,
 		`\bprocess \d+\b`:                        "process 0",
 	} {
@@ -116,7 +116,7 @@ func (s stabilizer) text(v Value) Value {
 	case v.Key == "readPosition":
 		v.Text = "0:0"
 	case s.time.MatchString(v.Key):
-		v.Text = StableTime
+		v.Text = stableTime
 	case s.address.MatchString(v.Key):
 		return v.StableAddress()
 	}

@@ -2,7 +2,7 @@ package output
 
 // Policies prints a namespace's policies.
 func (p Printer) Policies(doc Value) error {
-	if p.Compat != Pulsar29 || p.Format != "" {
+	if p.Compat != pulsar29 || p.Format != "" {
 		return p.JSON(doc)
 	}
 	const autoUpdate = "schema_auto_update_compatibility_strategy"
@@ -35,11 +35,11 @@ func (p Printer) BacklogQuotas(quotas Value) error {
 }
 
 func (p Printer) quotaFields(quota Value) Value {
-	if p.Compat == Pulsar29 {
+	if p.Compat == pulsar29 {
 		return quota.Pick("limitSize", "limitTime", "policy")
 	}
 	return quota.Pick("limit", "limitSize", "limitTime", "policy")
 }
 
 // HasMessageTimes reports whether a consumed message's line starts with its publish and event times.
-func (c Compat) HasMessageTimes() bool { return c != Pulsar29 }
+func (c Compat) HasMessageTimes() bool { return c != pulsar29 }

@@ -1,4 +1,6 @@
 // Package remote is another cluster, as a broker that replicates to it sees it.
+//
+// It creates there the topics and partitions that are missing, and deletes nothing. Whoever opens a Cluster closes it.
 package remote
 
 import (
@@ -29,7 +31,7 @@ type Cluster struct {
 	admin  *rest.Client // nil if the cluster has no web address
 }
 
-func text(value *string) string {
+func orEmpty(value *string) string {
 	if value == nil {
 		return ""
 	}
@@ -38,9 +40,9 @@ func text(value *string) string {
 
 // Open makes no connection yet. As in Pulsar, what the cluster's record says about credentials and TLS beats the broker's settings.
 func Open(cluster api.Cluster, own settings.BrokerClient) (*Cluster, error) {
-	serviceURL, adminURL := text(cluster.BrokerServiceURL), text(cluster.ServiceURL)
+	serviceURL, adminURL := orEmpty(cluster.BrokerServiceURL), orEmpty(cluster.ServiceURL)
 	if cluster.BrokerClientTLSEnabled || own.ClientTLS {
-		serviceURL, adminURL = text(cluster.BrokerServiceURLTLS), text(cluster.ServiceURLTLS)
+		serviceURL, adminURL = orEmpty(cluster.BrokerServiceURLTLS), orEmpty(cluster.ServiceURLTLS)
 		if !strings.HasPrefix(serviceURL, "pulsar+ssl://") {
 			return nil, errors.New("TLS is asked for, and the cluster has no --broker-url-secure")
 		}
@@ -48,7 +50,7 @@ func Open(cluster api.Cluster, own settings.BrokerClient) (*Cluster, error) {
 	switch {
 	case serviceURL == "":
 		return nil, errors.New("the cluster has no --broker-url")
-	case text(cluster.ProxyServiceURL) != "":
+	case orEmpty(cluster.ProxyServiceURL) != "":
 		return nil, errors.New("the cluster has a --proxy-url, and the bundled broker cannot route by SNI")
 	}
 	credentials, err := credentialsFor(cluster, own)
@@ -70,16 +72,16 @@ func Open(cluster api.Cluster, own settings.BrokerClient) (*Cluster, error) {
 		}
 	}
 	c.client, err = peer.New(peer.Config{
-		URL: serviceURL, TLS: secure, AuthMethod: string(credentials.Method), AuthData: credentials.Data, Listener: text(cluster.ListenerName),
+		URL: serviceURL, TLS: secure, AuthMethod: credentials.Method, AuthData: credentials.Data, Listener: orEmpty(cluster.ListenerName),
 	})
 	return c, err
 }
 
 func credentialsFor(cluster api.Cluster, own settings.BrokerClient) (login.Credentials, error) {
 	credentials := login.Credentials{
-		TrustCertsFile: cmp.Or(text(cluster.BrokerClientTrustCertsFilePath), own.ClientTrustFile),
-		CertFile:       cmp.Or(text(cluster.BrokerClientCertificateFilePath), own.ClientCertificateFile),
-		KeyFile:        cmp.Or(text(cluster.BrokerClientKeyFilePath), own.ClientKeyFile),
+		TrustCertsFile: cmp.Or(orEmpty(cluster.BrokerClientTrustCertsFilePath), own.ClientTrustFile),
+		CertFile:       cmp.Or(orEmpty(cluster.BrokerClientCertificateFilePath), own.ClientCertificateFile),
+		KeyFile:        cmp.Or(orEmpty(cluster.BrokerClientKeyFilePath), own.ClientKeyFile),
 		AllowInsecure:  cluster.TLSAllowInsecureConnection, VerifyHostname: own.ClientVerifiesHostname,
 		Protocols: own.ClientProtocols, Ciphers: own.ClientCiphers,
 	}
@@ -87,8 +89,8 @@ func credentialsFor(cluster api.Cluster, own settings.BrokerClient) (login.Crede
 		credentials.UnsupportedTLS = errors.New("the cluster asks for Java key stores, which cannot be read here: give it PEM files")
 	}
 	plugin, params := own.ClientPlugin, own.ClientParameters
-	if text(cluster.AuthenticationPlugin) != "" {
-		plugin, params = *cluster.AuthenticationPlugin, text(cluster.AuthenticationParameters)
+	if orEmpty(cluster.AuthenticationPlugin) != "" {
+		plugin, params = *cluster.AuthenticationPlugin, orEmpty(cluster.AuthenticationParameters)
 	}
 	err := credentials.UsePlugin(plugin, params)
 	return credentials, err

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"cmp"
+	"encoding/json"
 	"math"
 	"net/http"
 	"net/url"
@@ -13,6 +14,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 )
 
 // policyForm follows the inputs of the policy's set- verb, except where a file can be plainer than those are.
@@ -201,3 +203,33 @@ func quotaPolicies(section string) (all []*attribute) {
 	}
 	return all
 }
+
+// layersOf returns the policies that a namespace, and a topic if there is one, have between them.
+func (all attributes) layersOf(broker *settings.Broker, namespace, topic *resource) policy.Layers {
+	setOf := func(r *resource, section string) (set policy.Set) {
+		for _, a := range all[r.kind] {
+			value := r.values[a.label()]
+			if a.section != section || a.policy == nil || a.isUnset(value) {
+				continue
+			}
+			name := a.policy.Describe().Name
+			if a.part != "" {
+				others, _ := output.Parse(set[name]) // Compact wrote it.
+				value = output.Value{Kind: output.Object, Items: others.Items}.With(a.part, value)
+			}
+			set = set.With(name, json.RawMessage(value.Compact()))
+		}
+		return set
+	}
+	layers := policy.Layers{Broker: broker, Namespace: setOf(namespace, policies)}
+	if topic != nil {
+		layers.Topic, layers.GlobalTopic = setOf(topic, policies), setOf(topic, globalPolicies)
+	}
+	return layers
+}
+
+func (all attributes) ofPolicy(kind Kind, p policy.Descriptor) *attribute {
+	return all[kind][slices.IndexFunc(all[kind], func(a *attribute) bool { return a.policy == p })]
+}
+
+func policyLabel(p policy.Descriptor) string { return policies + "." + p.Describe().Name }

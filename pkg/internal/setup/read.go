@@ -171,8 +171,6 @@ func (e *exporter) addParents(ctx context.Context, add func(context.Context, id)
 	return nil
 }
 
-func policyLabel(p policy.Descriptor) string { return policies + "." + p.Describe().Name }
-
 func (e *exporter) sorted() (all []*resource) {
 	for _, r := range e.found {
 		all = append(all, r)

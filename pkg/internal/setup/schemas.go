@@ -19,7 +19,6 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 )
 
 // version is one of a topic's schemas.
@@ -122,24 +121,11 @@ func (v version) show() output.Value {
 }
 
 func readVersions(ctx context.Context, client *rest.Client, topic id) (all []version, err error) {
-	answer, err := rest.Get[struct {
-		GetSchemaResponses []struct {
-			Type       schema.Type
-			Data       string
-			Properties map[string]string
-		}
-	}](ctx, client, rest.SchemaPath(topic.topic)+"/schemas")
-	if err != nil && api.StatusOf(err) != http.StatusNotFound {
-		return nil, err
+	history, err := client.Schemas(ctx, topic.topic)
+	for _, stored := range history {
+		all = append(all, version{Schema: stored.Schema})
 	}
-	for _, stored := range answer.GetSchemaResponses {
-		parsed, err := schema.FromText(stored.Type, stored.Data, stored.Properties)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, version{Schema: parsed})
-	}
-	return all, nil
+	return all, err
 }
 
 func historyOf(versions []version) (history schema.History) {
@@ -155,30 +141,6 @@ func markForced(versions []version, strategy api.SchemaStrategy) {
 	for i := range versions {
 		versions[i].isForced = history[:i].Allows(versions[i].Schema, strategy) != nil
 	}
-}
-
-// layersOf returns the policies that a namespace, and a topic if there is one, have between them.
-func (all attributes) layersOf(broker *settings.Broker, namespace, topic *resource) policy.Layers {
-	setOf := func(r *resource, section string) (set policy.Set) {
-		for _, a := range all[r.kind] {
-			value := r.values[a.label()]
-			if a.section != section || a.policy == nil || a.isUnset(value) {
-				continue
-			}
-			name := a.policy.Describe().Name
-			if a.part != "" {
-				others, _ := output.Parse(set[name]) // Compact wrote it.
-				value = output.Value{Kind: output.Object, Items: others.Items}.With(a.part, value)
-			}
-			set = set.With(name, json.RawMessage(value.Compact()))
-		}
-		return set
-	}
-	layers := policy.Layers{Broker: broker, Namespace: setOf(namespace, policies)}
-	if topic != nil {
-		layers.Topic, layers.GlobalTopic = setOf(topic, policies), setOf(topic, globalPolicies)
-	}
-	return layers
 }
 
 // planSchemas adds the versions that the topic lacks. None is ever removed, because stored messages name them.
@@ -208,8 +170,4 @@ func (p *planner) planSchemas(want, have, final *resource, strategy api.SchemaSt
 		history = append(history, schema.Version{Schema: v.Schema, Number: int64(len(history))})
 		p.changes = append(p.changes, change)
 	}
-}
-
-func (all attributes) ofPolicy(kind Kind, p policy.Descriptor) *attribute {
-	return all[kind][slices.IndexFunc(all[kind], func(a *attribute) bool { return a.policy == p })]
 }
