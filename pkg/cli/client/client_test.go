@@ -235,3 +235,12 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestPerfRefusesWebSockets(t *testing.T) {
+	url := "--url=" + strings.Replace(pulsartest.Start(t).AdminURL(), "http", "ws", 1)
+	for _, verb := range []string{"produce", "consume"} {
+		if got := start(t, url, "perf", verb, "t", "-m", "1").wait(t, 255).stderr.String(); !strings.Contains(got, "does not work with a ws:// URL") {
+			t.Errorf("perf %s said %q", verb, got)
+		}
+	}
+}

@@ -90,7 +90,7 @@ func subscriptionType(name string) pulsar.SubscriptionType {
 }
 
 func (c *consuming) prepare(name string) (err error) {
-	if err := c.refuseOnSockets(c.socketLacks(needing("cannot seek", c.from), needing("has no replicated subscriptions", c.isReplicated))...); err != nil {
+	if err := c.checkSockets(c.socketLacks(needing("cannot seek", c.from), needing("has no replicated subscriptions", c.isReplicated))...); err != nil {
 		return err
 	}
 	c.lastTime = c.until.Value

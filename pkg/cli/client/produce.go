@@ -82,7 +82,7 @@ func (s *session) produceCommand() *cmdline.Command {
 				return err
 			}
 			return s.counting(ctx, "produced", func() int64 { return p.sent }, func(ctx context.Context) error {
-				if err := s.refuseOnSockets(p.socketLacks()...); err != nil {
+				if err := s.checkSockets(p.socketLacks()...); err != nil {
 					return err
 				}
 				if err := p.prepare(args[0], pieces); err != nil {

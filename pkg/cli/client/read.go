@@ -63,7 +63,7 @@ func (r *reading) check() error {
 }
 
 func (r *reading) prepare(name string) (err error) {
-	if err := r.refuseOnSockets(r.socketLacks()...); err != nil {
+	if err := r.checkSockets(r.socketLacks()...); err != nil {
 		return err
 	}
 	// Messages that were sent in a row may or may not share a millisecond.

@@ -41,6 +41,8 @@ type session struct {
 	isStable bool
 	// isStdoutData sends the summary line to stderr.
 	isStdoutData bool
+	// mayUseSockets is set once the command has said what it cannot do on a ws:// URL. Any other is refused one.
+	mayUseSockets bool
 }
 
 func newSession(process cli.Process) *session {

@@ -38,8 +38,8 @@ type lack struct {
 
 func needing(what string, flags ...cmdline.Flag) lack { return lack{what, flags} }
 
-// refuseOnSockets comes before anything is connected to.
-func (s *session) refuseOnSockets(lacks ...lack) error {
+// checkSockets lets the command use a ws:// URL, unless a flag needs what that lacks. It comes before anything is connected to.
+func (s *session) checkSockets(lacks ...lack) error {
 	if !s.isOnSockets() {
 		return nil
 	}
@@ -54,6 +54,7 @@ func (s *session) refuseOnSockets(lacks ...lack) error {
 			}
 		}
 	}
+	s.mayUseSockets = true
 	return nil
 }
 
