@@ -186,8 +186,12 @@ func (e *Engine) loadOrCreate(name names.Topic, use *firstUse) (*topic, error) {
 		}
 		return true, e.checkFirstUse(tx, name, use)
 	})
-	if err == nil && isMissing && name.IsPersistent() {
+	switch {
+	case err != nil || !isMissing:
+	case name.IsPersistent():
 		err = e.store.Update(func(tx *storage.Tx) error { return e.createTopics(tx, []names.Topic{name}, nil) })
+	default:
+		e.topicsChanged(name.Namespace) // It gets no record, and exists while it is loaded.
 	}
 	if err != nil {
 		return nil, err

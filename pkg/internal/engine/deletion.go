@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"maps"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
@@ -133,17 +134,26 @@ func deleteRecords(tx *storage.Tx, name names.Topic) error {
 
 // deleteShared removes what belongs to a name rather than to one partition: its policies, grants and schemas.
 func deleteShared(tx *storage.Tx, name names.Topic) error {
+	err := errors.Join(deleteGrants(tx, name), topicPolicyTable.Delete(tx, topicKey(name)))
+	namesake := name
+	namesake.Domain = names.Persistent
+	if !name.IsPersistent() && (topicTable.Has(tx, topicKey(namesake)) || partitionedTable.Has(tx, topicKey(namesake))) {
+		return err // The persistent namesake still needs the schemas to read its messages.
+	}
+	return errors.Join(err, schemaTable.Delete(tx, schemaKey(name)))
+}
+
+// deleteGrants removes those on a topic and on the partitions that went with it, so that a new topic of the name has none.
+func deleteGrants(tx *storage.Tx, name names.Topic) error {
 	ns, _, err := namespaceTable.Get(tx, name.Namespace.String())
-	if err != nil {
+	grants, _ := policy.Grants.In(ns.Policies)
+	before := len(grants.Topics)
+	maps.DeleteFunc(grants.Topics, func(key string, _ api.Grants) bool {
+		granted, err := names.ParseTopic(key)
+		return err == nil && (granted == name || granted.Base() == name && !topicTable.Has(tx, topicKey(granted)))
+	})
+	if len(grants.Topics) == before {
 		return err
 	}
-	if grants, _ := policy.Grants.In(ns.Policies); grants.Topics[name.String()] != nil {
-		delete(grants.Topics, name.String())
-		err = namespaceTable.Put(tx, name.Namespace.String(), namespaceRecord{policy.Grants.Put(ns.Policies, grants)})
-	}
-	namesake := name
-	if namesake.Domain = names.Persistent; name.IsPersistent() || !topicTable.Has(tx, topicKey(namesake)) && !partitionedTable.Has(tx, topicKey(namesake)) {
-		err = errors.Join(err, schemaTable.Delete(tx, schemaKey(name))) // A persistent namesake still needs them to read its messages.
-	}
-	return errors.Join(err, topicPolicyTable.Delete(tx, topicKey(name)))
+	return namespaceTable.Put(tx, name.Namespace.String(), namespaceRecord{policy.Grants.Put(ns.Policies, grants)})
 }

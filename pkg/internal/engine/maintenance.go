@@ -167,10 +167,7 @@ func (e *Engine) visit(name names.Topic, work func(*topic) error) error {
 	} else if err != nil {
 		return err
 	}
-	t.lastActive = e.idleSince(name)
-	for _, s := range t.subscriptions {
-		s.lastActive = t.lastActive
-	}
+	t.setLastActive(e.idleSince(name))
 	if err = work(t); e.topics[name] != t || t.isCompacting() || len(t.replicators) > 0 {
 		return err
 	}
@@ -178,6 +175,16 @@ func (e *Engine) visit(name names.Topic, work func(*topic) error) error {
 		e.dormant[name] = struct{}{}
 	}
 	return err
+}
+
+// setLastActive takes the lock, because loading the topic may have started its replicators.
+func (t *topic) setLastActive(at time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lastActive = at
+	for _, s := range t.subscriptions {
+		s.lastActive = at
+	}
 }
 
 // isDormant reports whether time alone can change nothing in a topic that has just been loaded, and so has caught up.

@@ -8,7 +8,6 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
 )
 
 // CreatePartitionedTopic adds a partitioned topic with all its partitions.
@@ -35,8 +34,14 @@ func (e *Engine) createPartitioned(name names.Topic, record partitionedRecord) e
 		if err := e.createTopics(tx, e.missingPartitions(tx, name, record.Partitions), nil); err != nil {
 			return err
 		}
-		return partitionedTable.Put(tx, topicKey(name), record)
+		return e.putPartitioned(tx, name, record)
 	})
+}
+
+// putPartitioned signals the watches itself, since the partitions of a non-persistent topic get no records.
+func (e *Engine) putPartitioned(tx *storage.Tx, name names.Topic, record partitionedRecord) error {
+	e.topicsChanged(name.Namespace)
+	return partitionedTable.Put(tx, topicKey(name), record)
 }
 
 func (e *Engine) checkPartitionCount(name names.Topic, count int32) error {
@@ -88,7 +93,7 @@ func (e *Engine) GrowPartitionedTopic(name names.Topic, partitions int32) error 
 			}
 		}
 		record.Partitions = partitions
-		return partitionedTable.Put(tx, topicKey(name), record)
+		return e.putPartitioned(tx, name, record)
 	})
 }
 
@@ -104,8 +109,8 @@ func subscriptionsToInherit(tx *storage.Tx, name names.Topic, partitions int32) 
 			return nil, err
 		}
 		for name, record := range records {
-			record.Cursor = subscription.SavedCursor{}
-			inherited[name] = record
+			// Its cursor and its claims are about the other partition's entries.
+			inherited[name] = subscriptionRecord{Properties: record.Properties, Replicated: record.Replicated}
 		}
 	}
 	delete(inherited, compactionSubscription)
