@@ -79,7 +79,7 @@ func (s *Server) hashPositions(r *request, selection engine.Selection) (any, err
 		}
 		topic, err := names.ParseTopic(name)
 		if err != nil {
-			return nil, api.Invalid("Topic name is not valid: %v", err)
+			return nil, invalidTopicName(err)
 		}
 		wanted = append(wanted, topic)
 	}

@@ -77,7 +77,7 @@ func (s *Server) changeTopicGrants(isGranting bool) handler {
 		for i, item := range items {
 			topic, err := names.ParseTopic(item.Topic)
 			if err != nil {
-				return nil, api.Invalid("Topic name is not valid: %v", err)
+				return nil, invalidTopicName(err)
 			}
 			if grants[i] = (engine.TopicGrant{Topic: topic, Role: item.Role}); isGranting {
 				grants[i].Actions = api.ActionSet(item.Actions)

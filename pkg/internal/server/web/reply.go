@@ -7,6 +7,8 @@ import (
 	"net/http"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
 )
 
 // text is an answer that is written as it is. Pulsar labels even that as JSON.
@@ -66,7 +68,7 @@ func write(w http.ResponseWriter, status int, body []byte) {
 }
 
 func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
-	refusal, ok := errors.AsType[*api.Error](err)
+	refusal, ok := errors.AsType[*api.Error](withStatus(err))
 	if !ok {
 		s.Logger.Error("a request failed", "method", r.Method, "path", loggedPath(r), "error", err)
 		refusal = &api.Error{Status: http.StatusInternalServerError, Reason: err.Error()}
@@ -76,6 +78,21 @@ func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	body, _ := api.Marshal(refusal) // It is one string.
 	write(w, refusal.Status, body)
 }
+
+// withStatus turns the refusals of packages that know nothing of HTTP into an *api.Error. It leaves any other error as it is.
+func withStatus(err error) error {
+	switch {
+	case errors.As(err, new(names.InvalidError)):
+		return invalidTopicName(err)
+	case errors.As(err, new(schema.IncompatibleError)):
+		return api.Conflict("%v", err)
+	case errors.As(err, new(schema.InvalidError)):
+		return api.Refuse(http.StatusUnprocessableEntity, "%v", err)
+	}
+	return err
+}
+
+func invalidTopicName(cause error) error { return api.Invalid("Topic name is not valid: %v", cause) }
 
 // fullNames is never nil, so it is written as an array.
 func fullNames[T fmt.Stringer](list []T, err error) ([]string, error) {

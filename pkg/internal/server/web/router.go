@@ -144,7 +144,7 @@ func withTopic(handle func(*request, names.Topic) (any, error)) func(*request, n
 	return func(r *request, ns names.Namespace, domain names.Domain) (any, error) {
 		topic, err := ns.Topic(domain, r.formParam("topic"))
 		if err != nil {
-			return nil, api.Invalid("Topic name is not valid: %v", err)
+			return nil, invalidTopicName(err)
 		}
 		return handle(r, topic)
 	}

@@ -1,8 +1,6 @@
 package web
 
 import (
-	"errors"
-	"net/http"
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -37,8 +35,7 @@ func (s *Server) mountSchemas() {
 			if err != nil {
 				return nil, err
 			}
-			result, err := withTopic(handle)(r, ns, names.Persistent)
-			return result, schemaRefusal(err)
+			return withTopic(handle)(r, ns, names.Persistent)
 		}, "/admin/v2/schemas/{tenant}/{namespace}/{topic}", "/admin/schemas/{tenant}/{cluster}/{namespace}/{topic}")
 	}
 	on("GET /schema", auth.GetMetadata, s.getSchema)
@@ -69,16 +66,6 @@ func (s *Server) mountSchemas() {
 			IsCompatible bool               `json:"compatibility"`
 		}{strategy, err == nil}}, err
 	}))
-}
-
-func schemaRefusal(err error) error {
-	if _, ok := errors.AsType[schema.IncompatibleError](err); ok {
-		return api.Conflict("%v", err)
-	}
-	if _, ok := errors.AsType[schema.InvalidError](err); ok {
-		return api.Refuse(http.StatusUnprocessableEntity, "%v", err)
-	}
-	return err
 }
 
 func withSchema(handle func(names.Topic, schema.Schema) (any, error)) func(*request, names.Topic) (any, error) {
