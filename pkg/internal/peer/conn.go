@@ -20,6 +20,8 @@ const (
 	connectTimeout = 10 * time.Second
 	answerTimeout  = 30 * time.Second
 	pingInterval   = 30 * time.Second
+	// silenceTimeout is how long a broker may send no byte, though it is pinged.
+	silenceTimeout = pingInterval + answerTimeout
 	// maxFrame is the most that maxMessageSize can be.
 	maxFrame = 1<<30 + wire.FrameOverhead
 )
@@ -59,7 +61,7 @@ func (c *Client) dial(ctx context.Context, to route) (*conn, error) {
 	conn.ctx, conn.fail = context.WithCancelCause(context.Background())
 	context.AfterFunc(conn.ctx, func() { _ = socket.Close() })
 	stop := context.AfterFunc(ctx, func() { conn.fail(context.Cause(ctx)) })
-	reader := bufio.NewReaderSize(socket, 64<<10)
+	reader := bufio.NewReaderSize(impatientReader{socket}, 64<<10)
 	if err := conn.greet(ctx, reader); !stop() || err != nil {
 		conn.fail(err)
 		return nil, context.Cause(conn.ctx)
@@ -164,11 +166,16 @@ func (c *conn) ask(ctx context.Context, id uint64, request *pb.BaseCommand) (*pb
 	}
 }
 
+// impatientReader has a deadline for each read, not for each frame, which may take any time on a slow link.
+type impatientReader struct{ socket net.Conn }
+
+func (r impatientReader) Read(buf []byte) (int, error) {
+	_ = r.socket.SetReadDeadline(time.Now().Add(silenceTimeout)) // The read reports a closed socket.
+	return r.socket.Read(buf)
+}
+
 func (c *conn) read(reader *bufio.Reader) error {
 	for {
-		if reader.Buffered() == 0 {
-			_ = c.socket.SetReadDeadline(time.Now().Add(pingInterval + answerTimeout)) // The read reports a closed socket.
-		}
 		frame, err := wire.ReadFrame(reader, maxFrame)
 		if err != nil {
 			return err
