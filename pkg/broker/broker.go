@@ -84,7 +84,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the broker: %w", err), cleanUp())
 	}
-	return &Broker{running, sync.OnceValue(func() error { return errors.Join(running.Close(), cleanUp()) })}, nil
+	return &Broker{instance: running, close: sync.OnceValue(func() error { return errors.Join(running.Close(), cleanUp()) })}, nil
 }
 
 // ServiceURL is the address for producers and consumers, such as pulsar://127.0.0.1:40123.

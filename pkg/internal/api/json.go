@@ -68,8 +68,8 @@ func Set[T ~string](items []T) []T {
 // JavaList is a list as it stands in Pulsar's reasons.
 func JavaList(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
 
-// DecodeEnum is the UnmarshalText of a type with a fixed list of values.
-func DecodeEnum[T ~string](into *T, text []byte, values ...T) error {
+// decodeEnum is the UnmarshalText of a type with a fixed list of values.
+func decodeEnum[T ~string](into *T, text []byte, values ...T) error {
 	if !slices.Contains(values, T(text)) {
 		return fmt.Errorf("%q is not one of %v", text, values)
 	}

@@ -23,7 +23,7 @@ type ReadPriority string
 
 // UnmarshalText refuses an unknown priority.
 func (p *ReadPriority) UnmarshalText(text []byte) error {
-	return DecodeEnum(p, text, "BOOKKEEPER_FIRST", "TIERED_STORAGE_FIRST")
+	return decodeEnum(p, text, "BOOKKEEPER_FIRST", "TIERED_STORAGE_FIRST")
 }
 
 // Offload says where and when ledgers move to tiered storage.

@@ -55,7 +55,7 @@ type UnloadScope string
 
 // UnmarshalText refuses an unknown scope.
 func (s *UnloadScope) UnmarshalText(text []byte) error {
-	return DecodeEnum(s, text, "all_matching", "none", "changed")
+	return decodeEnum(s, text, "all_matching", "none", "changed")
 }
 
 // Migration says whether, and where to, a cluster has moved.

@@ -22,7 +22,7 @@ const (
 
 // UnmarshalText refuses an unknown type.
 func (t *QuotaType) UnmarshalText(text []byte) error {
-	return DecodeEnum(t, text, QuotaBySize, QuotaByAge)
+	return decodeEnum(t, text, QuotaBySize, QuotaByAge)
 }
 
 // QuotaAction is what happens when a backlog exceeds its quota.
@@ -39,7 +39,7 @@ const (
 func QuotaActions() []QuotaAction { return []QuotaAction{HoldProducers, FailProducers, EvictBacklog} }
 
 // UnmarshalText refuses an unknown action.
-func (a *QuotaAction) UnmarshalText(text []byte) error { return DecodeEnum(a, text, QuotaActions()...) }
+func (a *QuotaAction) UnmarshalText(text []byte) error { return decodeEnum(a, text, QuotaActions()...) }
 
 // BacklogQuota limits a backlog in bytes and in seconds. A negative limit is no limit.
 type BacklogQuota struct {
@@ -58,7 +58,7 @@ type backlogQuotaJSON struct {
 
 // MarshalJSON writes the size under both of its names.
 func (q BacklogQuota) MarshalJSON() ([]byte, error) {
-	return json.Marshal(backlogQuotaJSON{&q.Bytes, &q.Bytes, q.Seconds, q.Action})
+	return json.Marshal(backlogQuotaJSON{Limit: &q.Bytes, LimitSize: &q.Bytes, LimitTime: q.Seconds, Policy: q.Action})
 }
 
 // UnmarshalJSON reads the size from either of its names.
@@ -144,7 +144,7 @@ const (
 
 // UnmarshalText refuses an unknown mode.
 func (m *InactiveMode) UnmarshalText(text []byte) error {
-	return DecodeEnum(m, text, WhenNoSubscriptions, WhenCaughtUp)
+	return decodeEnum(m, text, WhenNoSubscriptions, WhenCaughtUp)
 }
 
 // InactiveTopics says when a topic that nobody uses is deleted.
@@ -180,7 +180,7 @@ func SchemaStrategies() []SchemaStrategy {
 
 // UnmarshalText refuses an unknown strategy.
 func (s *SchemaStrategy) UnmarshalText(text []byte) error {
-	return DecodeEnum(s, text, SchemaStrategies()...)
+	return decodeEnum(s, text, SchemaStrategies()...)
 }
 
 // AutoUpdateStrategy is the older form of a SchemaStrategy.
@@ -206,7 +206,7 @@ func (s *AutoUpdateStrategy) UnmarshalText(text []byte) error {
 type AuthMode string
 
 // UnmarshalText refuses an unknown mode.
-func (m *AuthMode) UnmarshalText(text []byte) error { return DecodeEnum(m, text, "None", "Prefix") }
+func (m *AuthMode) UnmarshalText(text []byte) error { return decodeEnum(m, text, "None", "Prefix") }
 
 // EntryFilters names the plugins that filter what is delivered, with commas between them.
 type EntryFilters struct {

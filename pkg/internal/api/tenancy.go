@@ -57,7 +57,7 @@ func Actions() []Action {
 }
 
 // UnmarshalText refuses an unknown action.
-func (a *Action) UnmarshalText(text []byte) error { return DecodeEnum(a, text, Actions()...) }
+func (a *Action) UnmarshalText(text []byte) error { return decodeEnum(a, text, Actions()...) }
 
 // Grants maps a role to its actions.
 type Grants map[string][]Action
@@ -66,8 +66,10 @@ type Grants map[string][]Action
 func (g Grants) With(role string, actions []Action) Grants {
 	changed := Grants{}
 	maps.Copy(changed, g)
-	if changed[role] = ActionSet(actions); actions == nil {
+	if actions == nil {
 		delete(changed, role)
+	} else {
+		changed[role] = ActionSet(actions)
 	}
 	return changed
 }

@@ -104,5 +104,5 @@ func SubscriptionTypes() []SubscriptionType {
 
 // UnmarshalText refuses an unknown type.
 func (t *SubscriptionType) UnmarshalText(text []byte) error {
-	return DecodeEnum(t, text, SubscriptionTypes()...)
+	return decodeEnum(t, text, SubscriptionTypes()...)
 }

@@ -15,7 +15,7 @@ const (
 	SASLHeader   = "SASL-Type"
 )
 
-// ErrAnswered says that the response is written already: the request was a step of a negotiation.
+// ErrAnswered says that the response is written already: the request was a step of a negotiation, or became a WebSocket.
 var ErrAnswered = errors.New("the request has been answered")
 
 // Failure is a client that was not authenticated. It is told only the Reason, and the log gets the Cause.
@@ -31,13 +31,13 @@ func (g *Guard) AuthenticateHTTP(w http.ResponseWriter, r *http.Request) (Identi
 	given := credentialsOf(r)
 	who, isSettled, err := g.withoutProviders(given.Data)
 	if err != nil {
-		return who, &Failure{err.Error(), err}
+		return who, &Failure{Reason: err.Error(), Cause: err}
 	}
 	if !isSettled {
 		if who, err = g.askProviders(w, r, given); errors.Is(err, ErrAnswered) {
 			return who, err
 		} else if err != nil {
-			return who, &Failure{unauthorized(given), err}
+			return who, &Failure{Reason: unauthorized(given), Cause: err}
 		}
 	}
 	return who, g.CheckBrowser(r, who)

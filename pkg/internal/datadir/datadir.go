@@ -54,7 +54,10 @@ type Endpoint struct {
 func ReadEndpoint(dir string) (Endpoint, bool) {
 	var endpoint Endpoint
 	data, err := os.ReadFile(filepath.Join(dir, endpointFile))
-	return endpoint, err == nil && json.Unmarshal(data, &endpoint) == nil
+	if err == nil {
+		err = json.Unmarshal(data, &endpoint)
+	}
+	return endpoint, err == nil
 }
 
 // Holder reports whether a process holds the directory, and which.

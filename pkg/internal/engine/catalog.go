@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 
@@ -161,80 +160,6 @@ func (e *Engine) checkRoomFor(tx *storage.Tx, ns names.Namespace, more int) erro
 		return api.Invalid("Exceed maximum number of topics in namespace.")
 	}
 	return nil
-}
-
-// load returns a topic that exists. The caller holds Engine.mu.
-func (e *Engine) load(name names.Topic) (*topic, error) { return e.loadOrCreate(name, nil) }
-
-// firstUse says how a missing topic is treated.
-type firstUse struct {
-	// isWanted is false if the client asks that only a missing partition be created.
-	isWanted bool
-	refusal  error
-}
-
-func (e *Engine) loadOrCreate(name names.Topic, use *firstUse) (*topic, error) {
-	if t := e.topics[name]; t != nil {
-		return t, nil
-	}
-	if e.closed {
-		return nil, api.Refuse(http.StatusServiceUnavailable, "The broker is shutting down")
-	}
-	isMissing, err := view(e, func(tx *storage.Tx) (bool, error) {
-		if topicTable.Has(tx, topicKey(name)) {
-			return false, nil
-		}
-		return true, e.checkFirstUse(tx, name, use)
-	})
-	switch {
-	case err != nil || !isMissing:
-	case name.IsPersistent():
-		err = e.store.Update(func(tx *storage.Tx) error { return e.createTopics(tx, []names.Topic{name}, nil) })
-	default:
-		e.topicsChanged(name.Namespace) // It gets no record, and exists while it is loaded.
-	}
-	if err != nil {
-		return nil, err
-	}
-	t, err := e.openTopic(name)
-	if err != nil {
-		return nil, err
-	}
-	e.topics[name] = t
-	delete(e.dormant, name)
-	return t, nil
-}
-
-func (e *Engine) checkFirstUse(tx *storage.Tx, name names.Topic, use *firstUse) error {
-	layers, err := e.namespaceLayers(tx, name.Namespace, namespaceNotFound())
-	if err != nil {
-		return err
-	}
-	hasBase, isWithin, err := partitionOf(tx, name)
-	switch {
-	case err != nil:
-		return err
-	case use == nil:
-		return topicNotFound(name)
-	case isWithin:
-		return nil
-	case partitionedTable.Has(tx, topicKey(name)):
-		return api.Conflict("%s is a partitioned topic: use its partitions", name)
-	case hasBase || !use.isWanted || !policy.AutoTopicCreation.Effective(layers).Allowed:
-		return use.refusal
-	}
-	return nil
-}
-
-// withTopic runs an admin operation on a topic that exists.
-func withTopic[T any](e *Engine, name names.Topic, operate func(*topic) (T, error)) (result T, err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	t, err := e.load(name)
-	if err != nil {
-		return result, err
-	}
-	return operate(t)
 }
 
 // Bundle returns the range of its namespace that a topic, which need not exist, falls in.

@@ -13,28 +13,26 @@ import (
 func clusterDoesNotExist() error { return api.NotFound("Cluster does not exist") }
 
 // Clusters lists the clusters' names.
-func (e *Engine) Clusters() ([]string, error) {
-	return view(e, func(tx *storage.Tx) ([]string, error) {
-		return slices.AppendSeq([]string{}, clusterTable.Keys(tx, "")), nil
-	})
-}
+func (e *Engine) Clusters() ([]string, error) { return keysOf(e, clusterTable) }
 
 // Cluster returns a cluster. The broker's own has the given addresses until someone updates it.
 func (e *Engine) Cluster(name string, own api.Lookup) (api.Cluster, error) {
 	return view(e, func(tx *storage.Tx) (api.Cluster, error) {
 		record, err := need(tx, clusterTable, name, clusterDoesNotExist())
 		if record.Automatic {
-			for field, url := range map[**string]string{
-				&record.Cluster.ServiceURL: own.HTTPURL, &record.Cluster.BrokerServiceURL: own.BrokerURL,
-				&record.Cluster.ServiceURLTLS: own.HTTPURLTLS, &record.Cluster.BrokerServiceURLTLS: own.BrokerURLTLS,
-			} {
-				if url != "" {
-					*field = &url
-				}
-			}
+			c := &record.Cluster
+			c.ServiceURL, c.ServiceURLTLS = unlessEmpty(own.HTTPURL), unlessEmpty(own.HTTPURLTLS)
+			c.BrokerServiceURL, c.BrokerServiceURLTLS = unlessEmpty(own.BrokerURL), unlessEmpty(own.BrokerURLTLS)
 		}
 		return record.Cluster, err
 	})
+}
+
+func unlessEmpty(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
 }
 
 // CreateCluster adds a cluster.
@@ -117,25 +115,4 @@ func (e *Engine) SetPeers(name string, peers []string) error {
 		}
 		return nil
 	})
-}
-
-// ClusterPlacement is what is recorded about the brokers of a cluster. Nothing acts on it.
-type ClusterPlacement struct {
-	Migration      *api.Migration               `json:"migration,omitzero"`
-	FailureDomains map[string]api.FailureDomain `json:"failureDomains,omitempty"`
-	// Isolation is nil until it is first changed, which Pulsar tells from empty.
-	Isolation map[string]api.IsolationPolicy `json:"isolation,omitzero"`
-}
-
-// Placement returns what is recorded about the brokers of a cluster.
-func (e *Engine) Placement(cluster string) (ClusterPlacement, error) {
-	return view(e, func(tx *storage.Tx) (ClusterPlacement, error) {
-		record, err := need(tx, clusterTable, cluster, clusterDoesNotExist())
-		return record.ClusterPlacement, err
-	})
-}
-
-// ChangePlacement stores what change leaves.
-func (e *Engine) ChangePlacement(cluster string, change func(*ClusterPlacement) error) error {
-	return e.changeCluster(cluster, func(_ *storage.Tx, record *clusterRecord) error { return change(&record.ClusterPlacement) })
 }

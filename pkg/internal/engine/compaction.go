@@ -128,7 +128,8 @@ func (t *topic) startCompaction() (done chan struct{}, err error) {
 	if err != nil {
 		return nil, err
 	}
-	next, started, done := &compactedView{draft, t.lockedReadableEnd()}, e.now(), make(chan struct{})
+	next := &compactedView{stream: draft, horizon: t.lockedReadableEnd()}
+	started, done := e.now(), make(chan struct{})
 	c := &compactor{keepsKeyless: e.Settings().CompactionKeepsNull, latest: map[keyDigest]messageRef{}, unfinished: map[keyDigest]bool{}}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -260,7 +261,7 @@ func (t *topic) restoreView() error {
 		if err != nil {
 			return fmt.Errorf("compacted view: %w", err)
 		}
-		t.view.Store(&compactedView{stream, t.record.Horizon})
+		t.view.Store(&compactedView{stream: stream, horizon: t.record.Horizon})
 	}
 	return t.dropDraft()
 }

@@ -48,7 +48,7 @@ func candidates(entry subscription.Entry) (all []candidate, batch []wire.Message
 	}
 	if !entry.IsBatch() {
 		isEmpty := len(entry.Payload) == 0 || m.UncompressedSize != nil && m.GetUncompressedSize() == 0
-		return []candidate{{messageRef{seq: entry.Seq}, m.PartitionKey, isEmpty}}, nil, true
+		return []candidate{{ref: messageRef{seq: entry.Seq}, key: m.PartitionKey, isEmpty: isEmpty}}, nil, true
 	}
 	if entry.IsOpaque() {
 		return nil, nil, false
@@ -56,7 +56,7 @@ func candidates(entry subscription.Entry) (all []candidate, batch []wire.Message
 	batch, err := entry.Batch()
 	for i, message := range batch {
 		if !message.Metadata.GetCompactedOut() {
-			all = append(all, candidate{messageRef{seq: entry.Seq, index: i}, message.Metadata.PartitionKey, len(message.Payload) == 0})
+			all = append(all, candidate{ref: messageRef{seq: entry.Seq, index: i}, key: message.Metadata.PartitionKey, isEmpty: len(message.Payload) == 0})
 		}
 	}
 	return all, batch, err == nil

@@ -7,7 +7,6 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
 )
@@ -26,20 +25,6 @@ func (e *Engine) moveSubs(name names.Topic, subscription string, move func(*sub)
 		}
 		return errors.Join(err, e.save(topics))
 	})
-}
-
-func (e *Engine) refusePartitioned(name names.Topic, reason string) error {
-	count, err := e.partitionCount(name)
-	if count > 0 {
-		return api.NotAllowed("%s", reason)
-	}
-	return err
-}
-
-func (s *sub) skipTo(end storage.Seq) {
-	s.topic.mu.Lock()
-	defer s.topic.mu.Unlock()
-	s.skipBefore(end)
 }
 
 // Skip acknowledges the next entries of a backlog.

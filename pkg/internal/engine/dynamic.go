@@ -9,14 +9,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 )
 
-// This file has what belongs to the broker as a whole, and can change while it runs.
-
-// The tables' names and keys are part of the stored format.
-const (
-	dynamicTable         = storage.Table[string]("dynamic-settings")          // by Pulsar's name for the setting
-	brokerPlacementTable = storage.Table[BrokerPlacement]("broker-placement") // one record
-	brokerPlacementKey   = "broker"
-)
+// This file has the settings that can change while the broker runs.
 
 // DynamicSettings returns the settings that requests have changed. They outlast a restart, and beat the conf file.
 func (e *Engine) DynamicSettings() (map[string]string, error) {
@@ -80,33 +73,4 @@ func (e *Engine) changeSettings(change func(*storage.Tx) error) error {
 		return err
 	}
 	return e.reapplyPolicies(func(names.Topic) bool { return true })
-}
-
-// BrokerPlacement is what is recorded for a load manager and for bookies. Nothing acts on it.
-type BrokerPlacement struct {
-	DefaultQuota *api.ResourceQuota `json:"defaultResourceQuota,omitzero"`
-	// Racks is by group, and then by bookie.
-	Racks map[string]map[string]api.BookieRack `json:"racks,omitempty"`
-}
-
-// BrokerPlacement returns what is recorded for a load manager and for bookies.
-func (e *Engine) BrokerPlacement() (BrokerPlacement, error) {
-	return view(e, func(tx *storage.Tx) (BrokerPlacement, error) {
-		record, _, err := brokerPlacementTable.Get(tx, brokerPlacementKey)
-		return record, err
-	})
-}
-
-// ChangeBrokerPlacement stores what change leaves.
-func (e *Engine) ChangeBrokerPlacement(change func(*BrokerPlacement) error) error {
-	return e.update(func(tx *storage.Tx) error {
-		record, _, err := brokerPlacementTable.Get(tx, brokerPlacementKey)
-		if err == nil {
-			err = change(&record)
-		}
-		if err != nil {
-			return err
-		}
-		return brokerPlacementTable.Put(tx, brokerPlacementKey, record)
-	})
 }

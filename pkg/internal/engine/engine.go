@@ -1,15 +1,3 @@
-// Package engine is the broker without its network: clusters, tenants, namespaces, topics, producers and consumers.
-//
-// Invariants:
-//   - A change that returns success is on disk. Acknowledgements alone are saved later: within a second, and at Close.
-//   - A topic is loaded on first use. A loaded topic is the only writer of its cursors and its stream.
-//   - Methods for the admin API refuse with an *api.Error, and those for the binary protocol with a *Refusal.
-//
-// Lock order: Engine.mu, Engine.saveMu, the store's transaction, topic.mu, then the leaves (Engine.unsavedMu, coordinators.mu, a limiter, and whatever a client's methods take).
-// Engine.mu serialises the changes to metadata and the loading of topics, and is held across their commits.
-// topic.mu guards a topic with its producers, subscriptions and consumers. The log's writer takes it, so it is never held across I/O.
-//
-// The engine owns the goroutines of maintenance, one for transactions, one for each replicator, and one for each subscription while it has entries to read. Close ends them all.
 package engine
 
 import (
@@ -88,9 +76,9 @@ func Open(dir string, options Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		store: store, logger: options.Logger, now: options.Now, openedAt: options.Now(), configured: s,
+		store: store, logger: options.Logger, now: options.Now, openedAt: options.Now(), isBrief: options.Brief, controls: options.Controls, configured: s,
 		topics: map[names.Topic]*topic{}, lastUsed: map[names.Topic]time.Time{}, unsaved: map[*topic]struct{}{},
-		watches: map[*watch]struct{}{}, dormant: map[names.Topic]struct{}{}, remotes: map[string]*remoteCluster{}, isBrief: options.Brief, controls: options.Controls,
+		watches: map[*watch]struct{}{}, dormant: map[names.Topic]struct{}{}, remotes: map[string]*remoteCluster{},
 	}
 	e.settings.Store(s)
 	e.reportDamage()

@@ -29,37 +29,6 @@ func (e *Engine) PartitionedInternalStats(name names.Topic) (api.PartitionedInte
 	return stats, err
 }
 
-func (e *Engine) eachPartition(name names.Topic, visit func(*topic) error) (api.PartitionedMetadata, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	missing := api.NotFound("Partitioned Topic %s not found", name)
-	metadata, err := e.metadata(name, &firstUse{refusal: missing})
-	if err != nil {
-		return metadata, err
-	} else if metadata.Partitions == 0 {
-		return metadata, missing
-	}
-	topics, _, err := e.loadAll(name)
-	for i := 0; i < len(topics) && err == nil; i++ {
-		err = visit(topics[i])
-	}
-	return metadata, err
-}
-
-// PartitionedStats sums the statistics of a topic's partitions.
-func (e *Engine) PartitionedStats(name names.Topic, options StatsOptions) (api.PartitionedStats, error) {
-	sum := api.NewPartitionedStats()
-	var err error
-	sum.Metadata, err = e.eachPartition(name, func(t *topic) error {
-		stats, err := t.stats(options)
-		if err == nil {
-			sum.Add(t.name.String(), stats.TopicStats)
-		}
-		return err
-	})
-	return sum, err
-}
-
 func (t *topic) internalStats() api.InternalStats {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -9,7 +9,6 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 )
@@ -175,48 +174,4 @@ func (e *Engine) visit(name names.Topic, work func(*topic) error) error {
 		e.dormant[name] = struct{}{}
 	}
 	return err
-}
-
-// setLastActive takes the lock, because loading the topic may have started its replicators.
-func (t *topic) setLastActive(at time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.lastActive = at
-	for _, s := range t.subscriptions {
-		s.lastActive = at
-	}
-}
-
-// isDormant reports whether time alone can change nothing in a topic that has just been loaded, and so has caught up.
-func (t *topic) isDormant() bool {
-	l := t.rules.Layers
-	first, end := t.bounds()
-	inactive, hasSubs := policy.InactiveTopics.Effective(l), len(t.subs()) > 0
-	if inactive.Delete && (!hasSubs || inactive.Mode == api.WhenCaughtUp) || hasSubs && policy.SubscriptionExpiry.Effective(l) > 0 {
-		return false
-	}
-	if first == end {
-		return true
-	}
-	start, _ := t.slowest()
-	retention := policy.Retention.Effective(l)
-	isKept := start < t.stream.Ledgers()[0].End() || retention.Minutes < 0 && retention.Megabytes < 0
-	hasAgeQuota := slices.ContainsFunc(policy.EnforcedQuotas(l), func(quota api.BacklogQuota) bool { return quota.Seconds > 0 })
-	return isKept && !hasAgeQuota && policy.MessageTTL.Effective(l) == 0 && policy.CompactionThreshold.Effective(l) == 0
-}
-
-// idleSince is when a topic that is not loaded was last used. Inactivity counts only while a broker runs.
-func (e *Engine) idleSince(name names.Topic) time.Time {
-	if at, ok := e.lastUsed[name]; ok {
-		return at
-	}
-	return e.openedAt
-}
-
-// catchUp does, as a topic loads, what a broker that had been running would have done by now.
-func (t *topic) catchUp() {
-	now := t.engine.now()
-	if err := errors.Join(t.expireMessages(now), t.evictOverQuota(now), t.trim(now)); err != nil {
-		t.engine.logger.Error("maintenance failed", "topic", t.name.String(), "error", err)
-	}
 }

@@ -13,38 +13,6 @@ import (
 // Entry is a stored entry.
 type Entry = subscription.Entry
 
-// onPartition runs an admin operation on one persistent topic.
-func onPartition[T any](e *Engine, name names.Topic, ifPartitioned string, operate func(*topic) (T, error)) (result T, err error) {
-	if err := e.refusePartitioned(name, ifPartitioned); err != nil {
-		return result, err
-	}
-	return withStored(e, name, operate)
-}
-
-func withStored[T any](e *Engine, name names.Topic, operate func(*topic) (T, error)) (result T, err error) {
-	return withTopic(e, name, func(t *topic) (T, error) {
-		if t.stream == nil {
-			return result, api.NotAllowed("A non-persistent topic stores no messages, so this is not allowed")
-		}
-		return operate(t)
-	})
-}
-
-func (t *topic) needSub(name string) (*sub, error) {
-	if s := t.sub(name); s != nil {
-		return s, nil
-	}
-	return nil, subscriptionNotFound(name, t.name)
-}
-
-// nthUnacked returns the entry that is so many places into the backlog, counting from 0, or the end.
-func (s *sub) nthUnacked(n int64) storage.Seq {
-	s.topic.mu.Lock()
-	defer s.topic.mu.Unlock()
-	first, end := s.topic.bounds()
-	return s.core.Cursor().NthUnacked(first, end, n)
-}
-
 func (t *topic) entryAt(seq storage.Seq, missing error) (Entry, error) {
 	entries, err := t.read(seq, 1, 0)
 	if err != nil {
@@ -165,18 +133,4 @@ func (e *Engine) AnalyzeBacklog(name names.Topic, subscriptionName string, from 
 		})
 		return a, err
 	})
-}
-
-// withPersistent runs an admin operation on a persistent topic, or on each of its partitions.
-func (e *Engine) withPersistent(name names.Topic, operation string, operate func(*topic) error) error {
-	if !name.IsPersistent() {
-		return api.NotAllowed("%s of a non-persistent topic is not allowed", operation)
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	topics, _, err := e.loadAll(name)
-	for i := 0; i < len(topics) && err == nil; i++ {
-		err = operate(topics[i])
-	}
-	return err
 }

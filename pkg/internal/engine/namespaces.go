@@ -11,11 +11,9 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 )
-
-// globalCluster stands in the middle of a three-part namespace that belongs to no one cluster.
-const globalCluster = "global"
 
 const maxBundles = 1 << 16
 
@@ -69,7 +67,7 @@ func (e *Engine) createNamespace(tx *storage.Tx, ns names.Namespace, policies po
 		return api.Refuse(http.StatusBadRequest, "[%s] All replication clusters should be included in allowed clusters. Repl clusters: %s, allowed clusters: %s",
 			ns, api.JavaList(clusters), api.JavaList(allowed))
 	}
-	if isLocal(ns) {
+	if ns.IsLocal() {
 		clusters = append(clusters, ns.Cluster)
 	}
 	if err := checkTenantAllows(ns.Tenant, tenant, slices.Concat(clusters, allowed)); err != nil {
@@ -79,7 +77,7 @@ func (e *Engine) createNamespace(tx *storage.Tx, ns names.Namespace, policies po
 		return api.Invalid(noResourceGroup)
 	}
 	bundles, _ := policy.Bundles.In(policies)
-	if bundles, err = e.completeBundles(bundles); err != nil {
+	if bundles, err = completeBundles(bundles, e.Settings()); err != nil {
 		return err
 	}
 	if namespaceTable.Has(tx, ns.String()) {
@@ -97,13 +95,14 @@ func checkTenantAllows(name string, tenant api.Tenant, clusters []string) error 
 	return nil
 }
 
-func (e *Engine) completeBundles(bundles api.Bundles) (api.Bundles, error) {
+// completeBundles gives boundaries to what has only a count, or not even that.
+func completeBundles(bundles api.Bundles, s *settings.Broker) (api.Bundles, error) {
 	if len(bundles.Boundaries) > 0 {
 		return api.ParseBundles(bundles.Boundaries)
 	}
 	count := int64(bundles.NumBundles)
 	if count <= 0 {
-		count = int64(e.Settings().NamespaceBundles)
+		count = int64(s.NamespaceBundles)
 	}
 	if count > maxBundles {
 		return api.Bundles{}, api.Refuse(http.StatusBadRequest, "Invalid number of bundles. The most is %d", maxBundles)

@@ -129,33 +129,8 @@ func putSubscriptions(tx *storage.Tx, name names.Topic, records map[string]subsc
 
 // partitionCount is 0 if the topic is not partitioned, or does not exist.
 func (e *Engine) partitionCount(name names.Topic) (int, error) {
-	return view(e, func(tx *storage.Tx) (int, error) {
-		record, _, err := partitionedTable.Get(tx, topicKey(name))
-		return int(record.Partitions), err
-	})
-}
-
-// loadAll returns the existing partitions of a partitioned topic, or else the topic itself. The caller holds Engine.mu.
-func (e *Engine) loadAll(name names.Topic) (topics []*topic, isPartitioned bool, err error) {
-	count, err := e.partitionCount(name)
-	if err != nil {
-		return nil, false, err
-	}
-	if count == 0 {
-		t, err := e.load(name)
-		if err != nil {
-			return nil, false, err
-		}
-		return []*topic{t}, false, nil
-	}
-	for i := range count {
-		if t, err := e.load(name.Partition(i)); err == nil {
-			topics = append(topics, t)
-		} else if api.StatusOf(err) != http.StatusNotFound {
-			return nil, true, err
-		}
-	}
-	return topics, true, nil
+	record, err := recordOf(e, partitionedTable, topicKey(name))
+	return int(record.Partitions), err
 }
 
 func partitionNames(name names.Topic, count int) []names.Topic {

@@ -1,14 +1,10 @@
 package engine
 
 import (
-	"errors"
-	"time"
-
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
 )
 
 // NamespacePolicies returns a namespace's policies, above the broker's settings.
@@ -54,9 +50,10 @@ func (e *Engine) ChangeTopicPolicies(name names.Topic, change func(policy.Layers
 	return e.changeTopic(name, func(_ *storage.Tx, l policy.Layers) (TopicPolicies, error) { return change(l) })
 }
 
-// Changed returns the policies of the layers' topic after a change to its local or to its global ones.
-func Changed(l policy.Layers, isGlobal bool, change func(policy.Set) (policy.Set, error)) (own TopicPolicies, err error) {
-	if own = (TopicPolicies{l.Topic, l.GlobalTopic}); isGlobal {
+// ChangedTopicPolicies returns the policies of the layers' topic after a change to its local or to its global ones.
+func ChangedTopicPolicies(l policy.Layers, isGlobal bool, change func(policy.Set) (policy.Set, error)) (own TopicPolicies, err error) {
+	own = TopicPolicies{Local: l.Topic, Global: l.GlobalTopic}
+	if isGlobal {
 		own.Global, err = change(own.Global)
 	} else {
 		own.Local, err = change(own.Local)
@@ -108,67 +105,4 @@ func (e *Engine) topicLayers(tx *storage.Tx, name names.Topic) (policy.Layers, e
 	own, _, err := topicPolicyTable.Get(tx, topicKey(name.Base()))
 	layers.Topic, layers.GlobalTopic = own.Local, own.Global
 	return layers, err
-}
-
-func (e *Engine) reapplyPolicies(isAffected func(names.Topic) bool) (err error) {
-	e.replicationDue.Store(true)
-	clear(e.dormant)
-	for name, t := range e.topics {
-		if !isAffected(name) {
-			continue
-		}
-		t.dismissUnpermitted()
-		layers, failure := view(e, func(tx *storage.Tx) (policy.Layers, error) { return e.topicLayers(tx, name) })
-		if failure == nil {
-			failure = t.applyPolicies(layers)
-		}
-		err = errors.Join(err, failure)
-	}
-	return err
-}
-
-// rules is a topic's effective policies. A value is never changed once it is shared.
-// Those on the path of each message are resolved here, and the others are read from the layers when they are needed.
-type rules struct {
-	policy.Layers
-	maxMessageSize int
-	maxDelay       time.Duration
-	mustEncrypt    bool
-	limits         subscription.Limits
-	group          *groupLimit // nil outside a resource group
-}
-
-func resolve(l policy.Layers) *rules {
-	r := &rules{Layers: l, maxMessageSize: int(policy.MaxMessageSize.Effective(l)), mustEncrypt: policy.EncryptionRequired.Effective(l)}
-	delayed := policy.DelayedDelivery.Effective(l)
-	if delayed.Active {
-		r.maxDelay = time.Duration(min(delayed.MaxDelayMillis, int64(1<<63-1)/1e6)) * time.Millisecond
-	}
-	r.limits = subscription.Limits{
-		UnackedPerConsumer: int64(policy.MaxUnackedPerConsumer.Effective(l)),
-		Unacked:            int64(policy.MaxUnackedPerSubscription.Effective(l)),
-		DelayedDelivery:    delayed.Active,
-	}
-	return r
-}
-
-// applyPolicies makes a change take effect on those who are connected. The caller holds Engine.mu.
-func (t *topic) applyPolicies(l policy.Layers) error {
-	t.mu.Lock()
-	t.rules = resolve(l)
-	t.rules.group = t.engine.groups[policy.ResourceGroup.Effective(l)]
-	publish, dispatch := policy.PublishRate.Effective(l), policy.DispatchRate.Effective(l)
-	t.publishLimit.set(int64(publish.Messages), publish.Bytes, time.Second)
-	t.dispatchLimit.setDispatch(dispatch)
-	for _, s := range t.subscriptions {
-		s.applyRules()
-	}
-	for _, p := range t.producers {
-		if t.rules.mustEncrypt && !p.spec.Encrypted {
-			p.disconnect()
-		}
-	}
-	hasProducers := len(t.producers) > 0
-	t.mu.Unlock()
-	return errors.Join(t.syncDedup(hasProducers), t.syncReplicators())
 }

@@ -2,30 +2,38 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
 )
 
 // The tables' names, their keys and the records' JSON are part of the stored format.
 const (
-	clusterTable      = storage.Table[clusterRecord]("clusters")             // by name
-	tenantTable       = storage.Table[api.Tenant]("tenants")                 // by name
-	namespaceTable    = storage.Table[namespaceRecord]("namespaces")         // by name
-	topicTable        = storage.Table[topicRecord]("topics")                 // by topicKey
-	partitionedTable  = storage.Table[partitionedRecord]("partitioned")      // by topicKey
-	topicPolicyTable  = storage.Table[TopicPolicies]("topic-policies")       // by topicKey of the base name
-	subscriptionTable = storage.Table[subscriptionRecord]("subscriptions")   // by streamKey and name
-	dedupTable        = storage.Table[dedupRecord]("deduplication")          // by streamKey
-	bufferTable       = storage.Table[bufferRecord]("txn-buffers")           // by streamKey
-	abortedTable      = storage.Table[abortedRecord]("txn-aborted")          // by streamKey and transaction
-	txnTable          = storage.Table[txnRecord]("transactions")             // by transaction
-	coordinatorTable  = storage.Table[coordinatorRecord]("txn-coordinators") // by number
+	clusterTable         = storage.Table[clusterRecord]("clusters")             // by name
+	tenantTable          = storage.Table[api.Tenant]("tenants")                 // by name
+	namespaceTable       = storage.Table[namespaceRecord]("namespaces")         // by name
+	topicTable           = storage.Table[topicRecord]("topics")                 // by topicKey
+	partitionedTable     = storage.Table[partitionedRecord]("partitioned")      // by topicKey
+	topicPolicyTable     = storage.Table[TopicPolicies]("topic-policies")       // by topicKey of the base name
+	subscriptionTable    = storage.Table[subscriptionRecord]("subscriptions")   // by streamKey and name
+	dedupTable           = storage.Table[dedupRecord]("deduplication")          // by streamKey
+	bufferTable          = storage.Table[bufferRecord]("txn-buffers")           // by streamKey
+	abortedTable         = storage.Table[abortedRecord]("txn-aborted")          // by streamKey and transaction
+	txnTable             = storage.Table[txnRecord]("transactions")             // by transaction
+	coordinatorTable     = storage.Table[coordinatorRecord]("txn-coordinators") // by number
+	schemaTable          = storage.Table[schemaRecord]("schemas")               // by schemaKey
+	resourceGroupTable   = storage.Table[api.ResourceGroup]("resource-groups")  // by name; each has all four limits
+	dynamicTable         = storage.Table[string]("dynamic-settings")            // by Pulsar's name for the setting
+	brokerPlacementTable = storage.Table[BrokerPlacement]("broker-placement")   // under brokerPlacementKey alone
 )
+
+const brokerPlacementKey = "broker"
 
 type clusterRecord struct {
 	Cluster api.Cluster `json:"cluster"`
@@ -102,6 +110,12 @@ type coordinatorRecord struct {
 	Next int64 `json:"next"`
 }
 
+type schemaRecord struct {
+	History schema.History `json:"history,omitempty"`
+	// Next outlives a deletion, so that a version in an old message never names a new schema.
+	Next int64 `json:"next"`
+}
+
 // separator joins the parts of a key. No namespace or domain holds it.
 const separator = "\x00"
 
@@ -122,6 +136,9 @@ func parseTopicKey(key string) (names.Topic, error) {
 	return names.Topic{Domain: names.Domain(parts[1]), Namespace: ns, Local: parts[2]}, nil
 }
 
+// schemaKey is shared by a topic's partitions and, as in Pulsar, by its namesake in the other domain.
+func schemaKey(name names.Topic) string { return namespacePrefix(name.Namespace) + name.Base().Local }
+
 const streamKeySize = 16
 
 func streamKey(id storage.StreamID) string { return fmt.Sprintf("%0*x", streamKeySize, uint64(id)) }
@@ -133,4 +150,17 @@ func need[T any](tx *storage.Tx, table storage.Table[T], key string, missing err
 		err = missing
 	}
 	return record, err
+}
+
+// recordOf returns a record, or the zero value if it is missing.
+func recordOf[T any](e *Engine, table storage.Table[T], key string) (T, error) {
+	return view(e, func(tx *storage.Tx) (T, error) {
+		record, _, err := table.Get(tx, key)
+		return record, err
+	})
+}
+
+// keysOf lists a table's keys in order. It is never nil, so it is written as an array.
+func keysOf[T any](e *Engine, table storage.Table[T]) ([]string, error) {
+	return view(e, func(tx *storage.Tx) ([]string, error) { return slices.AppendSeq([]string{}, table.Keys(tx, "")), nil })
 }

@@ -5,22 +5,13 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
-
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
-
-// Client is the connection behind a producer or a consumer.
-type Client interface {
-	Address() string
-	Version() string
-	// Probe asks whether the client is still there. If not, it closes what the client had open before it returns.
-	Probe() (alive bool)
-}
 
 // Refusal is an error on the binary protocol. The code decides whether a client tries again.
 type Refusal struct {

@@ -20,15 +20,11 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
-// steward is the engine's part in verifying and repairing a directory. Its engine is not open, and has only settings.
-type steward struct{ *Engine }
+// steward is the engine's part in verifying and repairing a directory. No engine is open meanwhile.
+type steward struct{ settings *settings.Broker }
 
 // Steward returns what storage.Verify and storage.Repair need to know of the engine's records.
-func Steward(s *settings.Broker) storage.Steward {
-	e := new(Engine)
-	e.settings.Store(s)
-	return steward{e}
-}
+func Steward(s *settings.Broker) storage.Steward { return steward{s} }
 
 // Claims goes by the cursors too, so that the id of an entry that was acknowledged is never given to another.
 func (steward) Claims(tx *storage.Tx) (map[storage.StreamID]storage.Claim, error) {
@@ -98,7 +94,7 @@ func (s steward) Restore(tx *storage.Tx, remains storage.Remains) ([]storage.Fin
 	ownerOf := func(id storage.StreamID) string { return remains.Owners[id] }
 	for _, key := range remains.Mended {
 		subject, what := describe(key, ownerOf)
-		r.find(subject, false, "%s has a flipped bit, which its checksum puts right", what)
+		r.noteMendable(subject, "%s has a flipped bit, which its checksum puts right", what)
 	}
 	for _, key := range remains.Lost {
 		remedy, err := r.replace(key)
@@ -106,7 +102,7 @@ func (s steward) Restore(tx *storage.Tx, remains storage.Remains) ([]storage.Fin
 			return nil, err
 		}
 		subject, what := describe(key, ownerOf)
-		r.find(subject, true, "%s is lost%s", what, remedy)
+		r.noteLoss(subject, "%s is lost%s", what, remedy)
 	}
 	if err := r.adoptStreams(); err != nil {
 		return nil, err
@@ -135,8 +131,12 @@ func (r *restoration) putUnusedNumber(coordinator string) error {
 	return coordinatorTable.Put(r.tx, coordinator, coordinatorRecord{Next: time.Now().UnixMicro()})
 }
 
-func (r *restoration) find(subject string, isLoss bool, format string, args ...any) {
-	r.findings = append(r.findings, storage.Finding{Subject: subject, Text: fmt.Sprintf(format, args...), IsLoss: isLoss})
+func (r *restoration) noteMendable(subject, format string, args ...any) {
+	r.findings = append(r.findings, storage.Finding{Subject: subject, Text: fmt.Sprintf(format, args...)})
+}
+
+func (r *restoration) noteLoss(subject, format string, args ...any) {
+	r.findings = append(r.findings, storage.Finding{Subject: subject, Text: fmt.Sprintf(format, args...), IsLoss: true})
 }
 
 // describe names a record for a user.
@@ -221,7 +221,7 @@ func (r *restoration) adopt(id storage.StreamID) error {
 	if r.Owners[id] == "" {
 		if _, err := wire.ParseEntry(r.Samples[id]); err != nil {
 			delete(r.Owners, id)
-			r.find(fmt.Sprint("stream ", id), true, "it is a compacted view whose topic is not known, and is dropped")
+			r.noteLoss(fmt.Sprint("stream ", id), "it is a compacted view whose topic is not known, and is dropped")
 			return nil
 		}
 		r.Owners[id] = fmt.Sprint("persistent://public/lost-and-found/stream-", id)
@@ -236,12 +236,12 @@ func (r *restoration) adopt(id storage.StreamID) error {
 	switch {
 	case !isView && record.Stream == 0:
 		record.Stream = id
-		r.find(owner, false, "it has no record, and gets a new one for the messages of stream %d", id)
+		r.noteMendable(owner, "it has no record, and gets a new one for the messages of stream %d", id)
 	case isView && record.Stream != 0 && record.View == 0:
 		record.View, record.Horizon = id, compacted.Cursor.Start
 	default:
 		delete(r.Owners, id)
-		r.find(owner, false, "nothing refers to its stream %d, which is dropped", id)
+		r.noteMendable(owner, "nothing refers to its stream %d, which is dropped", id)
 		return nil
 	}
 	return errors.Join(err, failure, topicTable.Put(r.tx, topicKey(name), record))
@@ -259,14 +259,14 @@ func (r *restoration) restoreNamespaces() error {
 		switch err = errors.Join(err, failure); {
 		case err != nil:
 		case !found:
-			r.find(name, true, "it has no record, and gets a new one with unlimited retention")
+			r.noteLoss(name, "it has no record, and gets a new one with unlimited retention")
 			err = r.putNamespace(ns)
 		case r.IsPartial:
-			r.find(name, false, "it gets unlimited retention, because subscriptions or policies that kept its messages may be lost")
+			r.noteMendable(name, "it gets unlimited retention, because subscriptions or policies that kept its messages may be lost")
 			err = namespaceTable.Put(r.tx, name, namespaceRecord{keepAll(record.Policies)})
 		}
 		if err == nil && !tenantTable.Has(r.tx, ns.Tenant) {
-			r.find(ns.Tenant, true, "it has no record, and gets a new one without admin roles")
+			r.noteLoss(ns.Tenant, "it has no record, and gets a new one without admin roles")
 			err = r.putTenant(ns.Tenant)
 		}
 		if err != nil {
@@ -277,13 +277,13 @@ func (r *restoration) restoreNamespaces() error {
 }
 
 func (r *restoration) putNamespace(ns names.Namespace) error {
-	bundles, err := r.completeBundles(api.Bundles{})
-	policies := policy.ReplicationClusters.Put(policy.Bundles.Put(keepAll(policy.Set{}), bundles), []string{r.Settings().ClusterName})
+	bundles, err := completeBundles(api.Bundles{}, r.settings)
+	policies := policy.ReplicationClusters.Put(policy.Bundles.Put(keepAll(policy.Set{}), bundles), []string{r.settings.ClusterName})
 	return errors.Join(err, namespaceTable.Put(r.tx, ns.String(), namespaceRecord{policies}))
 }
 
 func (r *restoration) putTenant(name string) error {
-	return tenantTable.Put(r.tx, name, api.Tenant{AdminRoles: []string{}, AllowedClusters: []string{r.Settings().ClusterName}})
+	return tenantTable.Put(r.tx, name, api.Tenant{AdminRoles: []string{}, AllowedClusters: []string{r.settings.ClusterName}})
 }
 
 // reportDamage logs what opening the store has found.

@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"bytes"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"time"
@@ -67,12 +67,7 @@ func newReplicator(t *topic, cursor *sub, target *remoteCluster) *replicator {
 	return r
 }
 
-func (r *replicator) wake() {
-	select {
-	case r.woken <- struct{}{}:
-	default:
-	}
-}
+func (r *replicator) wake() { signal(r.woken) }
 
 // push offers an entry of a non-persistent topic. The caller holds topic.mu.
 func (r *replicator) push(entry wire.Entry) {
@@ -254,7 +249,8 @@ func (r *replicator) admit(l *link, entry subscription.Entry) bool {
 	r.limit.charge(now, 1, int64(len(entry.Bytes))) // Pulsar counts a batch as one here.
 	r.messages.add(t.window(now), 1)
 	r.bytes.add(t.window(now), int64(len(entry.Bytes)))
-	l.next, l.unconfirmed = entry.Seq+1, append(l.unconfirmed, inFlight{entry.Seq, entry.ID, int64(entry.Metadata.GetPublishTime())})
+	l.next = entry.Seq + 1
+	l.unconfirmed = append(l.unconfirmed, inFlight{seq: entry.Seq, id: entry.ID, publishTime: int64(entry.Metadata.GetPublishTime())})
 	return true
 }
 
@@ -292,7 +288,7 @@ func (r *replicator) schemaVersion(l *link, own []byte) ([]byte, error) {
 		return theirs, nil
 	}
 	history, err := r.topic.engine.Schemas(r.topic.name)
-	at := slices.IndexFunc(history, func(v schema.Version) bool { return uint64(v.Number) == binary.BigEndian.Uint64(own) })
+	at := slices.IndexFunc(history, func(v schema.Version) bool { return bytes.Equal(wire.SchemaVersion(v.Number), own) })
 	var theirs []byte
 	if at >= 0 {
 		theirs, err = l.SchemaVersion(r.ctx, history[at].Schema)

@@ -31,10 +31,7 @@ type remoteCluster struct {
 }
 
 func (e *Engine) remote(name string) (*remoteCluster, error) {
-	record, err := view(e, func(tx *storage.Tx) (clusterRecord, error) {
-		record, _, err := clusterTable.Get(tx, name)
-		return record, err
-	})
+	record, err := recordOf(e, clusterTable, name)
 	old, login := e.remotes[name], e.Settings().BrokerClient
 	if err != nil || old != nil && old.login == login && reflect.DeepEqual(old.record, record.Cluster) {
 		return old, err

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 	"time"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 )
-
-// resourceGroupTable is by name. Each record has all four limits.
-const resourceGroupTable = storage.Table[api.ResourceGroup]("resource-groups")
 
 const noResourceGroup = "ResourceGroup does not exist"
 
@@ -59,11 +55,7 @@ func (e *Engine) enforceGroup(name string, group api.ResourceGroup) {
 }
 
 // ResourceGroups lists the groups' names.
-func (e *Engine) ResourceGroups() ([]string, error) {
-	return view(e, func(tx *storage.Tx) ([]string, error) {
-		return slices.AppendSeq([]string{}, resourceGroupTable.Keys(tx, "")), nil
-	})
-}
+func (e *Engine) ResourceGroups() ([]string, error) { return keysOf(e, resourceGroupTable) }
 
 // ResourceGroup returns a group's limits.
 func (e *Engine) ResourceGroup(name string) (api.ResourceGroup, error) {

@@ -113,7 +113,9 @@ func (t *topic) takeChanges() (c changes, err error) {
 	t.engine.unsavedMu.Lock()
 	delete(t.engine.unsaved, t)
 	t.engine.unsavedMu.Unlock()
-	if c, t.isUnsaved = (changes{topic: t, subscriptions: map[*sub]subscriptionRecord{}}), false; t.isRetired {
+	t.isUnsaved = false
+	c = changes{topic: t, subscriptions: map[*sub]subscriptionRecord{}}
+	if t.isRetired {
 		return c, nil
 	}
 	for _, s := range t.subscriptions {
@@ -170,4 +172,10 @@ func (c changes) settle(isSaved bool) {
 		c.dedup.isUnsaved = true
 		t.markUnsaved()
 	}
+}
+
+func (s *sub) record() (subscriptionRecord, error) {
+	cursor, err := s.core.Cursor().Save()
+	claims, failure := s.core.SaveClaims()
+	return subscriptionRecord{Cursor: cursor, Properties: s.properties, Replicated: s.replicated, Claims: claims}, errors.Join(err, failure)
 }

@@ -13,24 +13,10 @@ import (
 // NoSchema is the version of a producer that has no schema.
 const NoSchema = -1
 
-// schemaTable is keyed by schemaKey.
-const schemaTable = storage.Table[schemaRecord]("schemas")
-
-type schemaRecord struct {
-	History schema.History `json:"history,omitempty"`
-	// Next outlives a deletion, so that a version in an old message never names a new schema.
-	Next int64 `json:"next"`
-}
-
-// schemaKey is shared by a topic's partitions and, as in Pulsar, by its namesake in the other domain.
-func schemaKey(name names.Topic) string { return namespacePrefix(name.Namespace) + name.Base().Local }
-
 // Schemas returns the history of a topic, which need not exist.
 func (e *Engine) Schemas(name names.Topic) (schema.History, error) {
-	return view(e, func(tx *storage.Tx) (schema.History, error) {
-		record, _, err := schemaTable.Get(tx, schemaKey(name))
-		return record.History, err
-	})
+	record, err := recordOf(e, schemaTable, schemaKey(name))
+	return record.History, err
 }
 
 // UploadSchema adds a version, or returns the one that is the same schema. It is not bound by the policy on automatic updates.

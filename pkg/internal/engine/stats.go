@@ -214,3 +214,17 @@ func orEmpty(m map[string]string) map[string]string {
 	}
 	return m
 }
+
+// PartitionedStats sums the statistics of a topic's partitions.
+func (e *Engine) PartitionedStats(name names.Topic, options StatsOptions) (api.PartitionedStats, error) {
+	sum := api.NewPartitionedStats()
+	var err error
+	sum.Metadata, err = e.eachPartition(name, func(t *topic) error {
+		stats, err := t.stats(options)
+		if err == nil {
+			sum.Add(t.name.String(), stats.TopicStats)
+		}
+		return err
+	})
+	return sum, err
+}

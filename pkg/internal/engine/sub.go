@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -109,7 +110,8 @@ func (t *topic) draftSub(name string, start storage.Seq, options subOptions) (*s
 // addSubs stores new subscriptions in one commit, and then shows them.
 func (e *Engine) addSubs(subs ...*sub) error {
 	err := e.storeSubs(subs, func(tx *storage.Tx, s *sub, key string) error {
-		return subscriptionTable.Put(tx, key, subscriptionRecord{subscription.SavedCursor{Start: s.core.Cursor().Start()}, s.properties, s.replicated, nil})
+		cursor := subscription.SavedCursor{Start: s.core.Cursor().Start()}
+		return subscriptionTable.Put(tx, key, subscriptionRecord{Cursor: cursor, Properties: s.properties, Replicated: s.replicated})
 	})
 	if err != nil {
 		return fmt.Errorf("create subscription: %w", err)
@@ -222,4 +224,47 @@ func (s *sub) disconnectAll() {
 		c.detach()
 		c.spec.Events.Disconnected()
 	}
+}
+
+// subs returns the topic's subscriptions in the order of their names.
+func (t *topic) subs() []*sub {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	subs := make([]*sub, 0, len(t.subscriptions))
+	for _, name := range slices.Sorted(maps.Keys(t.subscriptions)) {
+		subs = append(subs, t.subscriptions[name])
+	}
+	return subs
+}
+
+// userSubs leaves out the one that compaction keeps.
+func (t *topic) userSubs() []*sub {
+	return slices.DeleteFunc(t.subs(), func(s *sub) bool { return s.name == compactionSubscription })
+}
+
+func (t *topic) needSub(name string) (*sub, error) {
+	if s := t.sub(name); s != nil {
+		return s, nil
+	}
+	return nil, subscriptionNotFound(name, t.name)
+}
+
+// nthUnacked returns the entry that is so many places into the backlog, counting from 0, or the end.
+func (s *sub) nthUnacked(n int64) storage.Seq {
+	s.topic.mu.Lock()
+	defer s.topic.mu.Unlock()
+	first, end := s.topic.bounds()
+	return s.core.Cursor().NthUnacked(first, end, n)
+}
+
+func (s *sub) skipTo(end storage.Seq) {
+	s.topic.mu.Lock()
+	defer s.topic.mu.Unlock()
+	s.skipBefore(end)
+}
+
+func (s *sub) hasConsumers() bool {
+	s.topic.mu.Lock()
+	defer s.topic.mu.Unlock()
+	return len(s.consumers) > 0
 }

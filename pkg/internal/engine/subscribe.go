@@ -147,7 +147,7 @@ func (t *topic) createSubFor(spec ConsumerSpec) (*sub, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.createSub(spec.Subscription, start, subOptions{spec.Durable, spec.Replicated, spec.Properties})
+	return t.createSub(spec.Subscription, start, subOptions{isDurable: spec.Durable, replicated: spec.Replicated, properties: spec.Properties})
 }
 
 func (t *topic) startFor(spec ConsumerSpec) (storage.Seq, error) {

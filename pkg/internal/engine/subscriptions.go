@@ -54,7 +54,7 @@ func (e *Engine) CreateSubscription(name names.Topic, subscription string, at ap
 			continue
 		}
 		start, _ := t.stream.Find(at.MessageID)
-		draft, err := t.draftSub(subscription, start, subOptions{true, replicated, at.Properties})
+		draft, err := t.draftSub(subscription, start, subOptions{isDurable: true, replicated: replicated, properties: at.Properties})
 		if err != nil {
 			return err
 		}
@@ -77,34 +77,4 @@ func (e *Engine) DeleteSubscription(name names.Topic, subscription string, force
 		}
 		return e.removeSubs(nil, subs...)
 	})
-}
-
-func (s *sub) hasConsumers() bool {
-	s.topic.mu.Lock()
-	defer s.topic.mu.Unlock()
-	return len(s.consumers) > 0
-}
-
-// withSubs runs an admin operation on a subscription, on each partition that has it.
-func (e *Engine) withSubs(name names.Topic, subscription string, operate func([]*sub) error) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	topics, isPartitioned, err := e.loadAll(name)
-	if err != nil {
-		return err
-	}
-	var subs []*sub
-	for _, t := range topics {
-		if s := t.sub(subscription); s != nil {
-			subs = append(subs, s)
-		}
-	}
-	switch {
-	case len(subs) > 0:
-		return operate(subs)
-	case isPartitioned:
-		return api.NotFound("Subscription not found")
-	default:
-		return subscriptionNotFound(subscription, name)
-	}
 }

@@ -12,11 +12,7 @@ import (
 func tenantDoesNotExist() error { return api.NotFound("Tenant does not exist") }
 
 // Tenants lists the tenants' names.
-func (e *Engine) Tenants() ([]string, error) {
-	return view(e, func(tx *storage.Tx) ([]string, error) {
-		return slices.AppendSeq([]string{}, tenantTable.Keys(tx, "")), nil
-	})
-}
+func (e *Engine) Tenants() ([]string, error) { return keysOf(e, tenantTable) }
 
 // Tenant returns a tenant.
 func (e *Engine) Tenant(name string) (api.Tenant, error) {
@@ -76,7 +72,7 @@ func checkAllowedClusters(tx *storage.Tx, clusters []string) error {
 		return api.Invalid("Clusters cannot be null")
 	case len(clusters) == 0 || slices.ContainsFunc(clusters, func(c string) bool { return strings.TrimSpace(c) == "" }):
 		return api.Invalid("Clusters cannot be empty or blank")
-	case slices.ContainsFunc(clusters, func(c string) bool { return c != globalCluster && !clusterTable.Has(tx, c) }):
+	case slices.ContainsFunc(clusters, func(c string) bool { return c != names.GlobalCluster && !clusterTable.Has(tx, c) }):
 		return api.Invalid("Clusters do not exist")
 	}
 	return nil

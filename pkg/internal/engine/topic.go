@@ -1,14 +1,11 @@
 package engine
 
 import (
-	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
@@ -47,80 +44,6 @@ type topic struct {
 	meters                      topicMeters
 }
 
-// openTopic reads a topic from the store, and does the work that fell due while it was not loaded.
-func (e *Engine) openTopic(name names.Topic) (*topic, error) {
-	t := &topic{
-		engine: e, name: name, producers: map[string]*Producer{}, subscriptions: map[string]*sub{},
-		loadedAt: e.now(), lastActive: e.now(),
-	}
-	_, t.partition = name.CutPartition()
-	var (
-		layers  policy.Layers
-		records map[string]subscriptionRecord
-	)
-	err := e.store.View(func(tx *storage.Tx) (err error) {
-		if layers, err = e.topicLayers(tx, name); err != nil {
-			return err
-		}
-		if t.record, _, err = topicTable.Get(tx, topicKey(name)); err != nil || t.record.Stream == 0 {
-			return err
-		}
-		records, err = subscriptionTable.All(tx, streamKey(t.record.Stream))
-		return err
-	})
-	if err == nil {
-		t.rules = resolve(layers)
-		err = t.restore(records)
-	}
-	if err == nil {
-		err = t.applyPolicies(layers)
-	}
-	if err != nil {
-		t.close()
-		retire(t)
-		return nil, fmt.Errorf("load %s: %w", name, err)
-	}
-	t.restoredAt = e.now()
-	t.catchUp()
-	return t, nil
-}
-
-func (t *topic) restore(records map[string]subscriptionRecord) (err error) {
-	if t.record.Stream == 0 {
-		return nil
-	}
-	if t.stream, err = t.engine.store.Stream(t.record.Stream); err != nil {
-		return err
-	}
-	t.isUnsaved = true // So nothing lists it for saving while it is half restored.
-	for name, record := range records {
-		cursor, err := record.Cursor.Restore()
-		if err != nil {
-			return fmt.Errorf("subscription %s: %w", name, err)
-		}
-		if cursor.Reach() > t.stream.End() { // It would take the next messages for acknowledged.
-			return fmt.Errorf("%w: subscription %s has acknowledged entries that the log lacks; run `pulsar-daemon repair`", storage.ErrCorrupt, name)
-		}
-		s := t.newSub(name, cursor, true)
-		s.properties, s.replicated = record.Properties, record.Replicated
-		t.subscriptions[name] = s
-		if err := s.restoreClaims(record.Claims); err != nil {
-			return fmt.Errorf("subscription %s: %w", name, err)
-		}
-	}
-	if err := errors.Join(t.restoreView(), t.restoreDedup(), t.restoreBuffer()); err != nil {
-		return err
-	}
-	isChanged := t.dedup != nil && t.dedup.isUnsaved || t.txns != nil && t.txns.isUnsaved
-	for _, s := range t.subscriptions {
-		isChanged = isChanged || s.isUnsaved
-	}
-	if t.isUnsaved = false; isChanged {
-		t.markUnsaved()
-	}
-	return nil
-}
-
 // close sends the topic's clients away to look it up again, and waits for the appends that it has accepted.
 func (t *topic) close() {
 	t.mu.Lock()
@@ -141,20 +64,6 @@ func (t *topic) awaitAppends() {
 	if t.stream != nil {
 		_ = t.stream.NewAppender().Flush() // It fails only if the store is closed, which has answered them all.
 	}
-}
-
-// unload closes topics, and forgets them once they are saved. The caller holds Engine.mu.
-func (e *Engine) unload(topics []*topic) error {
-	for _, t := range topics {
-		t.close()
-		delete(e.topics, t.name)
-		if t.lastActive.After(e.openedAt) {
-			e.lastUsed[t.name] = t.lastActive
-		}
-	}
-	err := e.save(topics)
-	retire(topics...)
-	return err
 }
 
 func (t *topic) bounds() (first, end storage.Seq) {

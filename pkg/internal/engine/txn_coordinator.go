@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -26,66 +24,6 @@ const (
 // CoordinatorTopic has a partition for each transaction coordinator. Clients only look it up.
 func CoordinatorTopic() names.Topic {
 	return names.Topic{Domain: names.Persistent, Namespace: names.Namespace{Tenant: "pulsar", Name: "system"}, Local: "transaction_coordinator_assign"}
-}
-
-// txnOutcome is stored.
-type txnOutcome string
-
-const (
-	undecided txnOutcome = ""
-	committed txnOutcome = "committed"
-	aborted   txnOutcome = "aborted"
-	// forcedAbort is one that the client did not ask for, and may not know of.
-	forcedAbort txnOutcome = "forced-abort"
-)
-
-func (o txnOutcome) status() string {
-	switch o {
-	case undecided:
-		return "OPEN"
-	case committed:
-		return "COMMITTING"
-	default:
-		return "ABORTING"
-	}
-}
-
-// Participant is a partition that a transaction publishes to or, with a subscription, acknowledges on. The topic is as the client wrote it.
-type Participant struct {
-	Topic        string `json:"topic"`
-	Subscription string `json:"subscription,omitzero"`
-}
-
-type participant struct {
-	topic        names.Topic
-	subscription string
-}
-
-// Caller is who asks for a change to a transaction. Only its owner and a super user may.
-type Caller struct {
-	Role        string
-	IsSuperUser bool
-}
-
-// txn is a transaction whose record is stored, or about to be.
-type txn struct {
-	id api.TxnID
-	txnRecord
-	// Nothing acts on a participant or an outcome before it is on disk, which these are.
-	enlisted   map[participant]bool
-	isDecided  bool
-	isApplied  bool
-	isReported bool // A failure to apply it has been logged.
-	// appliedTo is the topics that must be saved before its record goes. It is nil while the outcome has yet to reach some.
-	appliedTo []*topic
-}
-
-func (x *txn) noteSaved(record txnRecord) {
-	x.isDecided = record.Outcome != undecided
-	for _, p := range record.Participants[len(x.enlisted):] {
-		name, _ := names.ParseTopic(p.Topic) // Enlist has parsed it.
-		x.enlisted[participant{name, p.Subscription}] = true
-	}
 }
 
 // coordinators is all of a broker's transaction coordinators, which differ only in their numbers.
@@ -120,7 +58,8 @@ type coordinator struct {
 
 // waiter is a request that is answered after the next save, which takes in its topic, if it has one.
 type waiter struct {
-	topic   *topic
+	topic *topic
+	// isAnEnd makes it wait also for the outcomes of that round to be applied.
 	isAnEnd bool
 	done    func(error)
 }
@@ -130,10 +69,6 @@ func (e *Engine) checkTransactions() error {
 		return refuse(pb.ServerError_NotAllowedError, "Transactions are not enabled.")
 	}
 	return nil
-}
-
-func txnNotFound(id api.TxnID) error {
-	return refuse(pb.ServerError_TransactionNotFound, "The transaction with this txdID `%s`not found ", id)
 }
 
 // CheckCoordinator fails unless the broker runs that transaction coordinator.
@@ -223,27 +158,15 @@ func (c *coordinators) request(w waiter, change func() (*txn, error)) {
 	c.wake()
 }
 
-// afterSave has a topic's changes saved now.
-func (c *coordinators) afterSave(t *topic, done func(error)) {
+// afterRound starts a round, and has it answer the waiter.
+func (c *coordinators) afterRound(w waiter) {
 	c.mu.Lock()
-	c.waiters = append(c.waiters, waiter{topic: t, done: done})
+	c.waiters = append(c.waiters, w)
 	c.mu.Unlock()
 	c.wake()
 }
 
-func (c *coordinators) wake() {
-	select {
-	case c.woken <- struct{}{}:
-	default:
-	}
-}
-
-func (who Caller) mayChange(id api.TxnID, record txnRecord) error {
-	if record.Owner == "" || record.Owner == who.Role || who.IsSuperUser {
-		return nil
-	}
-	return refuse(pb.ServerError_TransactionNotFound, "Client (%s) is neither the owner of the transaction %s nor a super user", who.Role, id)
-}
+func (c *coordinators) wake() { signal(c.woken) }
 
 // find aborts a transaction whose time is up, so that none is committed late for want of a timer.
 func (c *coordinators) find(id api.TxnID, who Caller) (*txn, error) {
@@ -272,10 +195,6 @@ func (c *coordinators) decide(x *txn, outcome txnOutcome) {
 	}
 }
 
-func wrongStatus(x *txn, expected txnOutcome) error {
-	return refuse(pb.ServerError_InvalidTxnStatus, "Expect Txn `%s` to be in %s status but it is in %s status", x.id, expected.status(), x.Outcome.status())
-}
-
 // Enlist adds participants to an open transaction. They need not exist.
 func (e *Engine) Enlist(id api.TxnID, who Caller, participants []Participant, done func(error)) {
 	if err := e.CheckCoordinator(id.Coordinator); err != nil {
@@ -294,28 +213,6 @@ func (e *Engine) Enlist(id api.TxnID, who Caller, participants []Participant, do
 		}
 		return x, nil
 	})
-}
-
-// withParticipants adds those that are new, however their topics are written.
-func withParticipants(old, more []Participant) ([]Participant, error) {
-	var all []Participant
-	seen := map[participant]bool{}
-	for _, p := range slices.Concat(old, more) {
-		name, err := names.ParseTopic(p.Topic)
-		if err == nil && p.Subscription != "" {
-			err = checkSubscriptionName(p.Subscription)
-		}
-		if err != nil {
-			return old, err
-		}
-		if key := (participant{name, p.Subscription}); !seen[key] {
-			all, seen[key] = append(all, p), true
-		}
-	}
-	if len(all) > maxParticipants {
-		return old, refuse(pb.ServerError_NotAllowedError, "A transaction has at most %d partitions and subscriptions", maxParticipants)
-	}
-	return all, nil
 }
 
 // EndTxn commits or aborts a transaction. It has taken effect everywhere when done is called.
@@ -374,53 +271,4 @@ func (c *coordinators) knows(id api.TxnID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.txns[id] != nil || c.damaged[id]
-}
-
-// openCoordinators finishes the transactions that were decided, or whose time is up, and starts the goroutine that does so from now on.
-func (e *Engine) openCoordinators() error {
-	keys, err := view(e, func(tx *storage.Tx) ([]string, error) { return slices.Collect(txnTable.Keys(tx, "")), nil })
-	if err != nil || len(keys) == 0 && !e.configured.Transactions {
-		return err
-	}
-	c := &coordinators{
-		engine: e, recovery: api.Recovery{Start: e.now().UnixMilli()}, woken: make(chan struct{}, 1),
-		txns: map[api.TxnID]*txn{}, byID: map[int64]*coordinator{}, dirty: map[*txn]bool{}, ending: map[*txn]bool{},
-		damaged: map[api.TxnID]bool{}, recovered: map[api.TxnID]txnRecord{},
-	}
-	for _, key := range keys {
-		if err := c.restore(key); err != nil {
-			return fmt.Errorf("read the transaction %s: %w", key, err)
-		}
-	}
-	e.txns = c
-	c.expireAll()
-	c.round()
-	c.recovery.End = e.now().UnixMilli()
-	c.start()
-	return nil
-}
-
-func (c *coordinators) restore(key string) error {
-	var id api.TxnID
-	if err := id.UnmarshalText([]byte(key)); err != nil {
-		return err
-	}
-	record, err := view(c.engine, func(tx *storage.Tx) (txnRecord, error) {
-		record, _, err := txnTable.Get(tx, key)
-		return record, err
-	})
-	if err == nil {
-		_, err = c.coordinator(id.Coordinator)
-	}
-	if errors.Is(err, storage.ErrCorrupt) { // Open has logged it.
-		c.damaged[id] = true
-		return nil
-	} else if err != nil {
-		return err
-	}
-	x := c.add(id, record)
-	if x.noteSaved(record); x.isDecided {
-		c.ending[x], c.recovered[id] = true, record
-	}
-	return nil
 }

@@ -70,10 +70,7 @@ func (c *coordinators) abortOverdue() error {
 	}
 	c.expireAll()
 	result := make(chan error, 1)
-	c.mu.Lock()
-	c.waiters = append(c.waiters, waiter{isAnEnd: true, done: func(err error) { result <- err }})
-	c.mu.Unlock()
-	c.wake()
+	c.afterRound(waiter{isAnEnd: true, done: func(err error) { result <- err }})
 	return <-result
 }
 

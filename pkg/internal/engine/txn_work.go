@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -84,7 +83,7 @@ func (c *Consumer) AckIn(id api.TxnID, positions []Position, isCumulative bool, 
 		done(err)
 		return
 	}
-	t.engine.txns.afterSave(t, done)
+	t.engine.txns.afterRound(waiter{topic: t, done: done})
 }
 
 func (c *Consumer) partsAt(positions []Position, isCumulative bool) ([]subscription.Part, error) {
@@ -171,10 +170,4 @@ func (s *sub) restoreClaims(saved map[api.TxnID]subscription.SavedClaim) error {
 		}
 	}
 	return err
-}
-
-func (s *sub) record() (subscriptionRecord, error) {
-	cursor, err := s.core.Cursor().Save()
-	claims, failure := s.core.SaveClaims()
-	return subscriptionRecord{cursor, s.properties, s.replicated, claims}, errors.Join(err, failure)
 }

@@ -1,8 +1,6 @@
 package engine
 
-import (
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-)
+import "github.com/pulsarkit/pulsarkit/pkg/internal/names"
 
 // Watch signals on the channel, without blocking, after topics may have been created or deleted in the namespace.
 // The signal comes within the change's lock, so a listing that follows it sees the change.
@@ -26,10 +24,15 @@ type watch struct {
 func (e *Engine) topicsChanged(ns names.Namespace) {
 	for w := range e.watches {
 		if w.ns == ns {
-			select {
-			case w.changed <- struct{}{}:
-			default:
-			}
+			signal(w.changed)
 		}
+	}
+}
+
+// signal never blocks. The channel has room for one, which stands for any number.
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
 	}
 }

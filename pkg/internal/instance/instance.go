@@ -1,5 +1,7 @@
 // Package instance puts a broker together: a held data directory, its engine and the two servers.
 // The daemon, the commands' --embedded and the library all start one.
+//
+// An instance owns its parts, and stops them in this order: the directory's guests, the servers, the engine, the directory's lock.
 package instance
 
 import (
@@ -48,80 +50,25 @@ type Instance struct {
 
 // Start takes over the hold, even if it fails. No port opens until the engine is usable.
 func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance, error) {
-	s := *options.Settings
 	if options.Private {
+		s := *options.Settings
 		s.BindAddress, s.AdvertisedAddress, s.ServicePort, s.WebPort = "127.0.0.1", "127.0.0.1", 0, 0
+		options.Settings = &s
 	}
-	access, err := prepareAccess(options)
-	if err == nil && options.Wipe {
-		err = wipe(ctx, hold.Dir, access, s.BindAddress)
-	}
-	if err != nil {
+	r := &running{Options: options, hold: hold}
+	if err := r.open(ctx); err != nil {
 		return nil, errors.Join(err, hold.Release())
 	}
-	controls := controlsOf(ctx).ofEngine()
-	e, err := engine.Open(hold.Dir, engine.Options{Settings: &s, Logger: options.Logger, Now: controls.Now, Brief: options.Private, Controls: controls})
-	if err != nil {
-		return nil, errors.Join(err, hold.Release())
-	}
-	if err := prepare(ctx, e, options); err != nil {
-		return nil, errors.Join(err, e.Close(), hold.Release())
-	}
-	service, err := access.service.listen(ctx, s.BindAddress, s.AdvertisedAddress)
-	if err != nil {
-		return nil, errors.Join(err, e.Close(), hold.Release())
-	}
-	admin, err := access.web.listen(ctx, s.BindAddress, s.AdvertisedAddress)
-	if err != nil {
-		return nil, errors.Join(err, service.close(), e.Close(), hold.Release())
-	}
-
-	i := &Instance{Endpoint: datadir.Endpoint{
-		PID: os.Getpid(), ServiceURL: service.local, AdminURL: admin.local, Token: rand.Text(),
-		ServiceURLTLS: service.localTLS, AdminURLTLS: admin.localTLS, ServiceTLSOnly: s.ServiceTLSOnly, AdminTLSOnly: s.WebTLSOnly,
-	}}
-	advertised := api.Lookup{
-		BrokerURL: service.advertised, NativeURL: service.advertised, HTTPURL: admin.advertised,
-		BrokerURLTLS: service.advertisedTLS, HTTPURLTLS: admin.advertisedTLS,
-	}
-	if options.Private {
-		advertised = api.Lookup{BrokerURL: service.local, NativeURL: service.local, HTTPURL: admin.local}
-	}
-	webURL := cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS)
-	_, brokerID, _ := strings.Cut(webURL, "://")
-	guard := auth.Guard{Directory: e, Providers: access.providers, GuestToken: i.Token}
-	var servers []server
-	for listener, guard := range admin.guarded(guard) {
-		servers = append(servers, web.Serve(listener, web.Options{
-			Engine: e, Logger: options.Logger, Guard: guard, Addresses: advertised, BrokerID: brokerID, Shutdown: options.Shutdown,
-		}))
-	}
-	for listener, guard := range service.guarded(guard) {
-		binary := binproto.Options{
-			Engine: e, Logger: options.Logger, Guard: guard, URL: service.advertised, TLSURL: service.advertisedTLS,
-			ProxyThrough: isLoopback(s.AdvertisedAddress),
-		}
-		if guard.GuestsOnly {
-			binary.URL = service.local
-		}
-		servers = append(servers, binproto.Serve(listener, binary))
-	}
-	controlsOf(ctx).attach(e, servers)
-	i.stop = sync.OnceValue(func() error {
-		if options.Private {
-			e.FinishCompactions() // No later command would live longer.
-		}
-		err := hold.DismissGuests()
-		for _, server := range servers {
-			err = errors.Join(err, server.Close())
-		}
-		return errors.Join(err, e.Close(), hold.Release())
-	})
+	i := &Instance{Endpoint: r.endpoint(), stop: sync.OnceValue(r.stop)}
+	r.serve(i.Token)
+	controlsOf(ctx).attach(r.engine, r.servers)
 	if !options.Private {
-		warnOfExposure(&s, options.Logger)
+		warnOfExposure(options.Settings, options.Logger)
 	}
-	options.Logger.Info("messaging service is ready", "cluster", s.ClusterName, "brokerServiceUrl", cmp.Or(advertised.BrokerURL, advertised.BrokerURLTLS),
-		"webServiceUrl", webURL, "data", hold.Dir)
+	advertised := r.advertised()
+	options.Logger.Info("messaging service is ready", "cluster", options.Settings.ClusterName,
+		"brokerServiceUrl", cmp.Or(advertised.BrokerURL, advertised.BrokerURLTLS),
+		"webServiceUrl", cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS), "data", hold.Dir)
 	if err := hold.Announce(i.Endpoint); err != nil {
 		return nil, errors.Join(err, i.Close())
 	}
@@ -130,3 +77,91 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 
 // Close waits for the guests, answers every request that has been read, saves the cursors, and only then unlocks.
 func (i *Instance) Close() error { return i.stop() }
+
+// running is the parts of an instance, in the order in which they are started.
+type running struct {
+	Options
+	hold           *datadir.Hold
+	access         access
+	engine         *engine.Engine
+	service, admin ports
+	servers        []server
+}
+
+// open opens the engine and the ports. If it fails, it leaves neither open.
+func (r *running) open(ctx context.Context) (err error) {
+	s := r.Settings
+	if r.access, err = prepareAccess(r.Options); err != nil {
+		return err
+	}
+	if r.Wipe {
+		if err := wipe(ctx, r.hold.Dir, r.access, s.BindAddress); err != nil {
+			return err
+		}
+	}
+	controls := controlsOf(ctx).ofEngine()
+	r.engine, err = engine.Open(r.hold.Dir, engine.Options{Settings: s, Logger: r.Logger, Now: controls.Now, Brief: r.Private, Controls: controls})
+	if err != nil {
+		return err
+	}
+	if err = prepare(ctx, r.engine, r.Options); err == nil {
+		r.service, r.admin, err = r.access.listen(ctx, s.BindAddress, s.AdvertisedAddress)
+	}
+	if err != nil {
+		return errors.Join(err, r.engine.Close())
+	}
+	return nil
+}
+
+// endpoint has a new token.
+func (r *running) endpoint() datadir.Endpoint {
+	return datadir.Endpoint{
+		PID: os.Getpid(), Token: rand.Text(),
+		ServiceURL: r.service.local, ServiceURLTLS: r.service.localTLS, ServiceTLSOnly: r.Settings.ServiceTLSOnly,
+		AdminURL: r.admin.local, AdminURLTLS: r.admin.localTLS, AdminTLSOnly: r.Settings.WebTLSOnly,
+	}
+}
+
+// advertised is what lookups answer.
+func (r *running) advertised() api.Lookup {
+	if r.Private {
+		return api.Lookup{BrokerURL: r.service.local, NativeURL: r.service.local, HTTPURL: r.admin.local}
+	}
+	return api.Lookup{
+		BrokerURL: r.service.advertised, NativeURL: r.service.advertised, HTTPURL: r.admin.advertised,
+		BrokerURLTLS: r.service.advertisedTLS, HTTPURLTLS: r.admin.advertisedTLS,
+	}
+}
+
+// serve gives each listener to a server.
+func (r *running) serve(guestToken string) {
+	advertised := r.advertised()
+	_, brokerID, _ := strings.Cut(cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS), "://")
+	public := auth.Guard{Directory: r.engine, Providers: r.access.providers, GuestToken: guestToken}
+	for listener, guard := range r.admin.guarded(public) {
+		r.servers = append(r.servers, web.Serve(listener, web.Options{
+			Engine: r.engine, Logger: r.Logger, Guard: guard, Addresses: advertised, BrokerID: brokerID, Shutdown: r.Shutdown,
+		}))
+	}
+	for listener, guard := range r.service.guarded(public) {
+		options := binproto.Options{
+			Engine: r.engine, Logger: r.Logger, Guard: guard, URL: r.service.advertised, TLSURL: r.service.advertisedTLS,
+			ProxyThrough: isLoopback(r.Settings.AdvertisedAddress),
+		}
+		if guard.GuestsOnly {
+			options.URL = r.service.local
+		}
+		r.servers = append(r.servers, binproto.Serve(listener, options))
+	}
+}
+
+func (r *running) stop() error {
+	if r.Private {
+		r.engine.FinishCompactions() // No later command would live longer.
+	}
+	err := r.hold.DismissGuests()
+	for _, server := range r.servers {
+		err = errors.Join(err, server.Close())
+	}
+	return errors.Join(err, r.engine.Close(), r.hold.Release())
+}

@@ -15,6 +15,9 @@ const MaxLength = 4096
 // PartitionSuffix stands between a partitioned topic's name and a partition's index.
 const PartitionSuffix = "-partition-"
 
+// GlobalCluster stands in the middle of a three-part namespace that belongs to no one cluster.
+const GlobalCluster = "global"
+
 // Domain says whether a topic stores its messages.
 type Domain string
 
@@ -23,6 +26,9 @@ const (
 	Persistent    Domain = "persistent"
 	NonPersistent Domain = "non-persistent"
 )
+
+// Domains lists them.
+func Domains() []Domain { return []Domain{Persistent, NonPersistent} }
 
 // InvalidError is a malformed name. Scripts match its text.
 type InvalidError string
@@ -74,6 +80,9 @@ func ParseNamespace(s string) (Namespace, error) {
 
 // IsV1 reports whether the name has a cluster in the middle.
 func (n Namespace) IsV1() bool { return n.Cluster != "" }
+
+// IsLocal reports whether the name ties the namespace to one cluster.
+func (n Namespace) IsLocal() bool { return n.IsV1() && n.Cluster != GlobalCluster }
 
 func (n Namespace) String() string {
 	if n.IsV1() {

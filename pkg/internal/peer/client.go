@@ -3,6 +3,9 @@
 //
 // It never retries: once a producer or a reader has failed, its owner opens another and goes on from what was confirmed.
 // Each connection has two goroutines, which end when it fails or the client is closed.
+//
+// Client.mu is held while a connection is made, and so is taken before conn.writeMu. The other locks are leaves,
+// and no listener or confirmation runs under one.
 package peer
 
 import (
@@ -88,7 +91,10 @@ func (c *Client) address(text string) (string, error) {
 	if u.Port() != "" {
 		return u.Host, nil
 	}
-	return net.JoinHostPort(u.Hostname(), map[bool]string{false: "6650", true: "6651"}[c.usesTLS]), nil
+	if c.usesTLS {
+		return net.JoinHostPort(u.Hostname(), "6651"), nil
+	}
+	return net.JoinHostPort(u.Hostname(), "6650"), nil
 }
 
 // Close ends every connection.
@@ -197,7 +203,7 @@ func (c *Client) follow(ctx context.Context, first *conn, response *pb.CommandLo
 		return nil, err
 	}
 	if response.GetProxyThroughServiceUrl() {
-		return c.connect(ctx, route{first.route.address, address})
+		return c.connect(ctx, route{address: first.route.address, behind: address})
 	}
 	return c.connect(ctx, route{address: address})
 }

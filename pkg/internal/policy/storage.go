@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"maps"
 	"net/http"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -102,9 +103,7 @@ func ownQuotas(l Layers) api.BacklogQuotas {
 	quotas := api.BacklogQuotas{}
 	for _, set := range []Set{l.Namespace, l.GlobalTopic, l.Topic} {
 		level, _ := lookUp[api.BacklogQuotas](set, quotasName)
-		for kind, quota := range level {
-			quotas[kind] = quota
-		}
+		maps.Copy(quotas, level)
 	}
 	return quotas
 }

@@ -37,8 +37,13 @@ func (h History) Find(s Schema) (Version, bool) {
 func (s Schema) isAvroBased() bool { return s.Type == Avro || s.Type == JSON || s.Type == Protobuf }
 
 func (s Schema) isSame(other Schema) bool {
-	if s.Type != other.Type || bytes.Equal(s.Data, other.Data) || !s.isAvroBased() {
-		return s.Type == other.Type && bytes.Equal(s.Data, other.Data)
+	switch {
+	case s.Type != other.Type:
+		return false
+	case bytes.Equal(s.Data, other.Data):
+		return true
+	case !s.isAvroBased():
+		return false
 	}
 	a, errA := parseAvro(s.Data)
 	b, errB := parseAvro(other.Data)

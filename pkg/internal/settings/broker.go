@@ -6,7 +6,7 @@ import "github.com/pulsarkit/pulsarkit/pkg/internal/api"
 // Broker is every setting that the bundled broker acts on. A value is never changed once it is shared.
 //
 // A field's tags are its key, its default, the least and greatest number allowed, the words allowed,
-// and whether it can change while the broker runs.
+// whether it can change while the broker runs, and whether it is a secret.
 type Broker struct {
 	ClusterName       string `key:"clusterName" default:"standalone"`
 	BindAddress       string `key:"bindAddress" default:"127.0.0.1"`

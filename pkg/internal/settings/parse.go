@@ -90,11 +90,9 @@ func (b *Broker) Values() map[string]string {
 		default:
 			text = fmt.Sprint(value)
 		}
-		if field.Tag.Get("secret") != "" && text != "" {
-			text = hidden
-		}
 		values[field.Tag.Get("key")] = text
 	}
+	HideSecrets(values)
 	return values
 }
 

@@ -73,10 +73,12 @@ type Security struct {
 // hidden stands in for a secret.
 const hidden = "********"
 
-// HideSecrets covers those among the dynamic settings that are credentials.
+// HideSecrets covers the values of the settings that are tagged secret.
 func HideSecrets(values map[string]string) {
-	if key := "brokerClientAuthenticationParameters"; values[key] != "" {
-		values[key] = hidden
+	for field := range new(Broker).fields() {
+		if key := field.Tag.Get("key"); field.Tag.Get("secret") != "" && values[key] != "" {
+			values[key] = hidden
+		}
 	}
 }
 

@@ -140,7 +140,9 @@ func (v *survey) fillIn(id StreamID, copies *copier) (err error) {
 				last = at
 				continue
 			default:
-				head := recordHead{standInRecord, id, ledger.First + Seq(i), api.MessageID{Ledger: ledger.ID, Entry: int64(i)}, ledger.CreatedAt}
+				head := recordHead{
+					kind: standInRecord, stream: id, seq: ledger.First + Seq(i), id: api.MessageID{Ledger: ledger.ID, Entry: int64(i)}, millis: ledger.CreatedAt,
+				}
 				if body, err = v.standIn(stream.owner, head, last, body); err != nil {
 					return err
 				}

@@ -1,69 +1,17 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/metadb"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog"
 )
-
-// Finding is one piece of damage.
-type Finding struct {
-	// Subject is a stream's owner, or a file.
-	Subject string
-	Text    string
-	// IsLoss is false if a repair brings everything back.
-	IsLoss bool
-}
-
-func (f Finding) String() string { return names.Printable(f.Subject) + ": " + f.Text }
-
-// Report is what a survey of a directory has found.
-type Report struct {
-	Findings []Finding
-	// Entries counts those that are whole.
-	Entries int64
-	// KeptIn is where a repair has put the damaged bytes.
-	KeptIn string
-}
-
-// Claim is what the caller's records say of a stream: whose it is, and that it has the entries before End.
-type Claim struct {
-	Owner string
-	End   Seq
-}
-
-// Remains is what is left of the metadata and the streams.
-type Remains struct {
-	// Mended has the records that had a flipped bit, and Lost those that could not be read, which are gone.
-	Mended, Lost []Key
-	// IsPartial says that other records may be gone too.
-	IsPartial bool
-	// Owners has every stream. The owner is "" if it is not known; then Samples has one of its entries.
-	Owners  map[StreamID]string
-	Samples map[StreamID][]byte
-}
-
-// Steward is the caller's part in a survey: only it knows what its records and entries mean.
-type Steward interface {
-	// Claims reads the records that are left.
-	Claims(*Tx) (map[StreamID]Claim, error)
-	// Restore makes them agree with each other and with the streams, and says what that has cost.
-	// It may change a stream's owner in the remains, or drop the stream by deleting it there.
-	Restore(*Tx, Remains) ([]Finding, error)
-	// StandIn returns what takes the place of a lost entry. It is given the entry before it, or nil.
-	StandIn(owner string, before []byte, millis int64) ([]byte, error)
-}
-
-// Progress is told how many bytes of how many are done.
-type Progress func(done, total int64)
 
 // survey compares a salvaged copy of the metadata with every record in the log. It keeps 12 bytes for each entry.
 type survey struct {
@@ -122,8 +70,12 @@ func openSurvey(dir, draft string, steward Steward, options Options, progress Pr
 
 func (v *survey) close() error { return errors.Join(v.log.Close(), v.db.Close()) }
 
-func (v *survey) find(subject string, isLoss bool, format string, args ...any) {
-	v.Findings = append(v.Findings, Finding{subject, fmt.Sprintf(format, args...), isLoss})
+func (v *survey) noteMendable(subject, format string, args ...any) {
+	v.Findings = append(v.Findings, Finding{Subject: subject, Text: fmt.Sprintf(format, args...)})
+}
+
+func (v *survey) noteLoss(subject, format string, args ...any) {
+	v.Findings = append(v.Findings, Finding{Subject: subject, Text: fmt.Sprintf(format, args...), IsLoss: true})
 }
 
 func isOwn(key Key) bool {
@@ -133,13 +85,13 @@ func isOwn(key Key) bool {
 func (v *survey) noteMetadata(found metadb.Report) {
 	for _, text := range found.Broken {
 		if found.MayLackRecords {
-			v.find(metaFile, true, "%s; what was stored there is lost, unless the log or another record tells it", text)
+			v.noteLoss(metaFile, "%s; what was stored there is lost, unless the log or another record tells it", text)
 		} else {
-			v.find(metaFile, false, "%s; that can be made again, and no record is missing", text)
+			v.noteMendable(metaFile, "%s; that can be made again, and no record is missing", text)
 		}
 	}
 	if slices.ContainsFunc(slices.Concat(found.Mended, found.Damaged), isOwn) {
-		v.find(metaFile, false, "its structure or its index is damaged, and can be made again")
+		v.noteMendable(metaFile, "its structure or its index is damaged, and can be made again")
 	}
 	v.remains = Remains{
 		Mended: slices.DeleteFunc(found.Mended, isOwn), Lost: slices.DeleteFunc(found.Damaged, isOwn), IsPartial: found.MayLackRecords,
@@ -158,7 +110,7 @@ func (v *survey) readMetadata(tx *Tx) (err error) {
 		}
 		stream := &surveyedStream{owner: stored.owner}
 		for _, ledger := range stored.ledgers {
-			stream.ledgers = append(stream.ledgers, &surveyedLedger{ledger, ledger.Entries, make([]seglog.Location, ledger.Entries)})
+			stream.ledgers = append(stream.ledgers, &surveyedLedger{storedLedger: ledger, indexed: ledger.Entries, locations: make([]seglog.Location, ledger.Entries)})
 		}
 		v.streams[StreamID(numberIn(name))] = stream
 	}
@@ -179,7 +131,7 @@ func (v *survey) noteRecord(at seglog.Location, body []byte, flaw seglog.Flaw) e
 	}
 	if flaw == seglog.Unreadable {
 		if v.root.Checkpoint.Before(seglog.Position{Segment: at.Segment, Offset: at.End()}) {
-			v.find(logDir, true, "the %d bytes from %s are unreadable; if they held a topic's last entries, those are lost without a trace", at.End()-at.Offset, at.Position)
+			v.noteLoss(logDir, "the %d bytes from %s are unreadable; if they held a topic's last entries, those are lost without a trace", at.End()-at.Offset, at.Position)
 		}
 		return nil
 	}
@@ -210,7 +162,7 @@ func (v *survey) noteRecord(at seglog.Location, body []byte, flaw seglog.Flaw) e
 
 // ledgerFor makes room for an entry, and returns nil if it has been trimmed.
 func (s *surveyedStream) ledgerFor(head recordHead) *surveyedLedger {
-	at, found := slices.BinarySearchFunc(s.ledgers, head.id.Ledger, func(l *surveyedLedger, id int64) int { return int(l.ID - id) })
+	at, found := slices.BinarySearchFunc(s.ledgers, head.id.Ledger, func(l *surveyedLedger, id int64) int { return cmp.Compare(l.ID, id) })
 	if !found && at == 0 && !s.isRebuilt {
 		return nil
 	}
@@ -232,13 +184,13 @@ func (l *surveyedLedger) extendTo(end Seq) {
 
 func (v *survey) noteSegments() {
 	for _, number := range v.log.BadHeads {
-		v.find(logDir, false, "the head of segment %s is damaged", seglog.SegmentName(number))
+		v.noteMendable(logDir, "the head of segment %s is damaged", seglog.SegmentName(number))
 	}
 	if v.log.IsCutShort {
-		v.find(logDir, true, "segment %s is cut short; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(v.root.Checkpoint.Segment))
+		v.noteLoss(logDir, "segment %s is cut short; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(v.root.Checkpoint.Segment))
 	}
 	for _, number := range v.log.Missing {
-		v.find(logDir, true, "segment %s is missing; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(number))
+		v.noteLoss(logDir, "segment %s is missing; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(number))
 	}
 }
 
@@ -271,7 +223,7 @@ func (v *survey) checkStreams(tx *Tx) error {
 		live[uint32(numberIn(name))] -= stored
 	}
 	if maps.DeleteFunc(live, func(_ uint32, left int64) bool { return left == 0 }); len(live) > 0 && len(v.Findings) == 0 {
-		v.find(metaFile, false, "its count of the log's bytes in use is wrong")
+		v.noteMendable(metaFile, "its count of the log's bytes in use is wrong")
 	}
 	return nil
 }
@@ -279,7 +231,7 @@ func (v *survey) checkStreams(tx *Tx) error {
 // closeGaps gives each ledger the entries up to the next one's first, and the last one those that the caller has seen.
 func (v *survey) closeGaps(stream *surveyedStream, end Seq) {
 	if stream.isRebuilt && stream.owner != "" {
-		v.find(stream.owner, false, "the list of its ledgers is gone, and can be made again from the log")
+		v.noteMendable(stream.owner, "the list of its ledgers is gone, and can be made again from the log")
 	}
 	if len(stream.ledgers) == 0 {
 		empty := Ledger{ID: v.newLedgerID(), First: end, CreatedAt: v.nowMillis()}
@@ -315,13 +267,13 @@ func (v *survey) checkLedger(tx *Tx, id StreamID, ledger *surveyedLedger, live m
 		}
 	}
 	if isIndexWrong {
-		v.find(subject, false, "the index of ledger %d is damaged, and can be made again from the log", ledger.ID)
+		v.noteMendable(subject, "the index of ledger %d is damaged, and can be made again from the log", ledger.ID)
 	}
 	entry := func(i int) api.MessageID { return api.MessageID{Ledger: ledger.ID, Entry: int64(i)} }
 	for i := 0; i < len(ledger.locations); i++ {
 		if at := ledger.locations[i]; at != (seglog.Location{}) {
 			if v.Entries++; v.relabelled[at.Position] != nil {
-				v.find(subject, false, "entry %s has a flipped bit in its head, at %s", entry(i), at.Position)
+				v.noteMendable(subject, "entry %s has a flipped bit in its head, at %s", entry(i), at.Position)
 			}
 			continue
 		}
@@ -330,9 +282,9 @@ func (v *survey) checkLedger(tx *Tx, id StreamID, ledger *surveyedLedger, live m
 			i++
 		}
 		if first == i {
-			v.find(subject, true, "entry %s is lost", entry(i))
+			v.noteLoss(subject, "entry %s is lost", entry(i))
 		} else {
-			v.find(subject, true, "the %d entries from %s to %s are lost", i-first+1, entry(first), entry(i))
+			v.noteLoss(subject, "the %d entries from %s to %s are lost", i-first+1, entry(first), entry(i))
 		}
 	}
 	return nil

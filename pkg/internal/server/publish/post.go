@@ -3,12 +3,9 @@ package publish
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -34,18 +31,12 @@ type Poster struct {
 	Engine *engine.Engine
 
 	mu    sync.Mutex
-	turns map[poster]chan struct{}
+	turns map[turnKey]chan struct{}
 }
 
-type poster struct {
+type turnKey struct {
 	topic names.Topic
 	name  string
-}
-
-// letter is a message that is ready to be sent.
-type letter struct {
-	metadata *pb.MessageMetadata
-	payload  []byte
 }
 
 // failed has Pulsar's status, which is 500 whoever is at fault.
@@ -62,7 +53,7 @@ func (s *Poster) Post(ctx context.Context, spec Spec, partition int, post wsapi.
 		return receipts, failed(errors.New(`the request needs a list of messages, as in {"messages":[{"payload":"text"}]}`))
 	}
 	spec.Name, spec.IsNameless, spec.Timeout = cmp.Or(post.ProducerName, "RestProducer"), post.ProducerName == "", postTimeout
-	p, err := New(s.Engine, spec, false)
+	p, err := New(s.Engine, spec)
 	if err != nil {
 		return receipts, failed(err)
 	} else if partition >= p.Partitions() {
@@ -76,11 +67,12 @@ func (s *Poster) Post(ctx context.Context, spec Spec, partition int, post wsapi.
 	if err != nil {
 		return receipts, err
 	}
-	if p.spec.Schema = &described; described.Type == schema.Bytes {
+	if described.Type == schema.Bytes {
 		described.Type = schema.None // Pulsar stores it so.
 	}
+	p.spec.Schema = &described
 	defer p.Close()
-	done, err := s.awaitTurn(ctx, poster{spec.Topic.Base(), spec.Name})
+	done, err := s.awaitTurn(ctx, turnKey{spec.Topic.Base(), spec.Name})
 	if err != nil {
 		return receipts, failed(err)
 	}
@@ -118,14 +110,15 @@ func (p *Producer) post(ctx context.Context, partition int, letters []letter) (w
 	return receipts, nil
 }
 
-func (s *Poster) awaitTurn(ctx context.Context, who poster) (done func(), err error) {
+func (s *Poster) awaitTurn(ctx context.Context, who turnKey) (done func(), err error) {
 	for {
 		s.mu.Lock()
 		over, isTaken := s.turns[who]
 		if !isTaken {
-			if over = make(chan struct{}); s.turns == nil {
-				s.turns = map[poster]chan struct{}{}
+			if s.turns == nil {
+				s.turns = map[turnKey]chan struct{}{}
 			}
+			over = make(chan struct{})
 			s.turns[who] = over
 		}
 		if s.mu.Unlock(); !isTaken {
@@ -142,117 +135,4 @@ func (s *Poster) awaitTurn(ctx context.Context, who poster) (done func(), err er
 			return nil, context.Cause(ctx)
 		}
 	}
-}
-
-func (s *Poster) schemaOf(topic names.Topic, post wsapi.Post) (schema.Schema, error) {
-	if version := post.SchemaVersion; version != nil && *version != engine.NoSchema {
-		history, err := s.Engine.Schemas(topic)
-		at := slices.IndexFunc(history, func(known schema.Version) bool { return known.Number == *version })
-		if at < 0 {
-			return schema.Schema{}, cmp.Or(err, fmt.Errorf("the topic has no schema of version %d", *version))
-		}
-		return history[at].Schema, nil
-	}
-	valueName, value, err := parseSchema(cmp.Or(post.ValueSchema, `{"name":"String","type":"STRING","properties":{"__charset":"UTF-8"}}`))
-	if err != nil {
-		return value, fmt.Errorf("the valueSchema: %w", err)
-	} else if post.KeySchema == "" {
-		return value, nil
-	}
-	keyName, key, err := parseSchema(post.KeySchema)
-	if err != nil {
-		return key, fmt.Errorf("the keySchema: %w", err)
-	}
-	return schema.Pair(keyName, key, valueName, value), nil
-}
-
-func parseSchema(text string) (name string, s schema.Schema, err error) {
-	var given struct {
-		Name, Schema string
-		Type         schema.Type
-		Properties   map[string]string
-	}
-	if err := api.Unmarshal([]byte(text), &given); err != nil {
-		return "", s, err
-	}
-	s = schema.Schema{Type: given.Type, Properties: given.Properties}
-	if s.Data, err = wsapi.DecodeBase64(given.Schema); err != nil {
-		return "", s, fmt.Errorf("its definition is not base64: %w", err)
-	}
-	return cmp.Or(given.Name, string(given.Type)), s, s.Validate()
-}
-
-// codec has no encoder of keys unless the schema is that of a pair.
-type codec struct {
-	key, value schema.Encoder
-	// isInline puts the key in the payload, before the value.
-	isInline bool
-}
-
-func codecOf(s schema.Schema) (c codec, err error) {
-	if s.Type == schema.KeyValue {
-		var key schema.Schema
-		c.isInline = s.Properties["kv.encoding.type"] != "SEPARATED"
-		if key, s, err = s.Parts(); err != nil {
-			return c, err
-		}
-		if c.key, err = key.Encoder(); err != nil {
-			return c, err
-		}
-	}
-	c.value, err = s.Encoder()
-	return c, err
-}
-
-func encodeAll(s schema.Schema, messages []wsapi.ProducerMessage) ([]letter, error) {
-	c, err := codecOf(s)
-	if err != nil {
-		return nil, api.Refuse(http.StatusBadRequest, "Fail to publish message: %v", err)
-	}
-	letters := make([]letter, len(messages))
-	for i, message := range messages {
-		eventTime, err := strconv.ParseInt(cmp.Or(message.EventTime, "0"), 10, 64)
-		if err != nil {
-			return nil, failed(fmt.Errorf("the eventTime of message %d is not milliseconds since 1970", i+1))
-		}
-		if letters[i], err = c.encode(message, eventTime); err != nil {
-			return nil, api.Refuse(http.StatusBadRequest, "Message %d is refused, and none was stored: %v", i+1, err)
-		}
-	}
-	return letters, nil
-}
-
-func (c codec) encode(message wsapi.ProducerMessage, eventTime int64) (l letter, err error) {
-	switch {
-	case message.Payload == nil:
-		return l, errors.New("it has no payload")
-	case message.EncryptionParam != "" || message.Compression != "" && message.Compression != "NONE":
-		return l, errors.New("a payload that is encrypted or compressed needs the WebSocket API")
-	}
-	if l.metadata, err = Metadata(message, eventTime); err != nil {
-		return l, err
-	}
-	if l.payload, err = c.value(*message.Payload); err != nil {
-		return l, fmt.Errorf("its payload does not fit the schema: %w", err)
-	} else if c.key == nil {
-		return l, nil
-	}
-	var key []byte
-	keySize := int32(-1)
-	if message.Key != nil {
-		if key, err = c.key(*message.Key); err != nil {
-			return l, fmt.Errorf("its key does not fit the schema: %w", err)
-		}
-		keySize = int32(len(key))
-	}
-	switch {
-	case c.isInline:
-		head := append(binary.BigEndian.AppendUint32(nil, uint32(keySize)), key...)
-		l.payload = append(binary.BigEndian.AppendUint32(head, uint32(len(l.payload))), l.payload...)
-	case message.Key == nil:
-		l.metadata.NullPartitionKey = new(true)
-	default:
-		l.metadata.PartitionKey, l.metadata.PartitionKeyB64Encoded = new(base64.StdEncoding.EncodeToString(key)), new(true)
-	}
-	return l, nil
 }

@@ -1,5 +1,7 @@
 // Package publish is a producer inside the broker, for clients that do not speak the binary protocol.
 // It does what a client library would: it picks partitions, numbers and packs messages, and connects again after it was sent away.
+//
+// It starts no goroutine. A Producer belongs to one, and only its receipts and its events come on others. Poster.mu is a leaf lock.
 package publish
 
 import (
@@ -31,6 +33,8 @@ const retryStep = 100 * time.Millisecond
 // Spec is what a client asks for.
 type Spec struct {
 	Topic names.Topic
+	// MayCreateTopic lets a missing topic be created, if its policies allow.
+	MayCreateTopic bool
 	// Name is generated if it is empty.
 	Name string
 	// IsNameless says that the client has given no name, so its sequence ids cannot show that a message is a repeat.
@@ -93,17 +97,17 @@ func (e *events) Disconnected() {
 	}
 }
 
-// New returns a producer that connects to a partition when it first sends to it. With mayCreate, the topic is created if its policies allow.
-func New(e *engine.Engine, spec Spec, mayCreate bool) (*Producer, error) {
+// New returns a producer that connects to a partition when it first sends to it.
+func New(e *engine.Engine, spec Spec) (*Producer, error) {
 	p := &Producer{engine: e, spec: spec, compressor: wire.Compressor{Kind: spec.Compression}, turn: int(rand.Int32N(1 << 30)), sentAway: make(chan struct{}, 1)}
-	return p, p.findPartitions(mayCreate)
+	return p, p.findPartitions()
 }
 
-func (p *Producer) findPartitions(mayCreate bool) error {
+func (p *Producer) findPartitions() error {
 	if err := p.spec.Permit(p.spec.Topic); err != nil {
 		return err
 	}
-	metadata, err := p.engine.Metadata(p.spec.Topic, mayCreate)
+	metadata, err := p.engine.Metadata(p.spec.Topic, p.spec.MayCreateTopic)
 	if err != nil {
 		return err
 	}
@@ -117,9 +121,10 @@ func (p *Producer) findPartitions(mayCreate bool) error {
 		if isPartitioned {
 			l.topic = l.topic.Partition(i)
 		}
-		if p.links = append(p.links, l); p.spec.LastSequence != nil {
+		if p.spec.LastSequence != nil {
 			l.next = *p.spec.LastSequence + 1
 		}
+		p.links = append(p.links, l)
 	}
 	return nil
 }
@@ -137,7 +142,7 @@ func (p *Producer) SentAway() <-chan struct{} { return p.sentAway }
 
 // Connect connects to every partition that the topic has now.
 func (p *Producer) Connect() error {
-	err := p.findPartitions(true)
+	err := p.findPartitions()
 	for i := 0; err == nil && i < len(p.links); i++ {
 		err = p.connect(p.links[i])
 	}
@@ -214,7 +219,7 @@ func (p *Producer) Send(ctx context.Context, partition int, m *pb.MessageMetadat
 		}
 		wait := retryStep
 		switch {
-		case err != nil && !IsPassing(err):
+		case err != nil && !isPassing(err):
 			return err
 		case err != nil:
 		case l.open.Throttle() > 0:
@@ -238,8 +243,8 @@ func (p *Producer) Send(ctx context.Context, partition int, m *pb.MessageMetadat
 	}
 }
 
-// IsPassing reports whether a client library would try again.
-func IsPassing(err error) bool {
+// isPassing reports whether a client library would try again.
+func isPassing(err error) bool {
 	code := engine.AsRefusal(err).Code
 	return code == pb.ServerError_ServiceNotReady || code == pb.ServerError_ProducerBlockedQuotaExceededError
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -157,4 +158,20 @@ func (e exposition) addSubscription(labels string, s api.SubscriptionStats, with
 			"consumer_blocked_on_unacked_messages": oneIf(c.BlockedOnUnackedMsgs), "consumer_available_permits": c.AvailablePermits,
 		})
 	}
+}
+
+func (s *Server) addTransactionMetrics(e exposition, cluster string) error {
+	if !s.Engine.Settings().Transactions {
+		return nil
+	}
+	count, err := s.Engine.CoordinatorCount()
+	for id := range int64(count) {
+		stats, failure := s.Engine.CoordinatorStats(id)
+		err = cmp.Or(err, failure)
+		e.add(cluster+label("coordinator_id", strconv.FormatInt(id, 10)), figures{
+			"txn_active_count": stats.Ongoing, "txn_created_total": stats.Created, "txn_committed_total": stats.Committed,
+			"txn_aborted_total": stats.Aborted, "txn_timeout_total": stats.TimedOut,
+		})
+	}
+	return err
 }

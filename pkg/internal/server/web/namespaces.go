@@ -43,7 +43,7 @@ func (s *Server) mountNamespaces() {
 }
 
 func (s *Server) namespacesInCluster(r *request) (any, error) {
-	if _, err := s.Engine.Placement(r.param("cluster")); err != nil && r.param("cluster") != "global" {
+	if _, err := s.Engine.Placement(r.param("cluster")); err != nil && r.param("cluster") != names.GlobalCluster {
 		return nil, err
 	}
 	all, err := s.Engine.Namespaces(r.param("tenant"))
@@ -92,19 +92,14 @@ func (s *Server) namespaceTopics(r *request, ns names.Namespace) (any, error) {
 	return fullNames(all, nil)
 }
 
-func (s *Server) namespaceClusters(p *policy.Policy[[]string], kind string) func(*request, names.Namespace) (any, error) {
+func (s *Server) namespaceClusters(p *policy.Policy[[]string], kind string) namespaceHandler {
 	return func(_ *request, ns names.Namespace) (any, error) {
-		if ns.IsV1() && ns.Cluster != "global" {
+		if ns.IsLocal() {
 			return nil, api.Invalid("Cannot get the %s clusters for a non-global namespace", kind)
 		}
 		l, err := s.Engine.NamespacePolicies(ns)
 		return api.Set(p.Effective(l)), err
 	}
-}
-
-func (r *request) clusters() (clusters []string, err error) {
-	_, err = r.decodeOptional(&clusters)
-	return clusters, err
 }
 
 func (s *Server) mountNamespaceProperties() {

@@ -36,6 +36,17 @@ func (s *Server) mountPermissions() {
 	})
 	s.onNamespacePolicy("DELETE /permissions/{subscription}/{role}", auth.RevokePermission, revokeOnSubscription)
 
+	s.onTopic("GET /permissions", auth.TenantAdmin, func(_ *request, topic names.Topic) (any, error) { return s.Engine.TopicGrants(topic) })
+	s.onTopic("POST /permissions/{role}", auth.TenantAdmin, func(r *request, topic names.Topic) (any, error) {
+		var actions []api.Action
+		if err := r.decode(&actions); err != nil {
+			return nil, err
+		}
+		return nil, s.Engine.GrantOnTopic(topic, r.param("role"), actions)
+	})
+	s.onTopic("DELETE /permissions/{role}", auth.TenantAdmin, func(r *request, topic names.Topic) (any, error) {
+		return nil, s.Engine.GrantOnTopic(topic, r.param("role"), nil)
+	})
 	s.onAdmin("POST /namespaces/grantPermissionsOnTopics", auth.Authenticated, s.changeTopicGrants(true))
 	s.onAdmin("POST /namespaces/revokePermissionsOnTopics", auth.Authenticated, s.changeTopicGrants(false))
 }
@@ -54,7 +65,8 @@ func revokeOnSubscription(r *request, h holder) (any, error) {
 			if !ok {
 				err = api.NotFound("No role has been granted the subscription %s", subscription)
 			}
-			if all.Subscriptions[subscription] = slices.DeleteFunc(roles, func(role string) bool { return role == r.param("role") }); len(all.Subscriptions[subscription]) == 0 {
+			all.Subscriptions[subscription] = slices.DeleteFunc(roles, func(role string) bool { return role == r.param("role") })
+			if len(all.Subscriptions[subscription]) == 0 {
 				delete(all.Subscriptions, subscription)
 			}
 		})
@@ -79,7 +91,8 @@ func (s *Server) changeTopicGrants(isGranting bool) handler {
 			if err != nil {
 				return nil, invalidTopicName(err)
 			}
-			if grants[i] = (engine.TopicGrant{Topic: topic, Role: item.Role}); isGranting {
+			grants[i] = engine.TopicGrant{Topic: topic, Role: item.Role}
+			if isGranting {
 				grants[i].Actions = api.ActionSet(item.Actions)
 			}
 		}

@@ -13,16 +13,10 @@ import (
 // mountPublish has no routes in the first version of the API, as Pulsar has none.
 func (s *Server) mountPublish() {
 	poster := &publish.Poster{Engine: s.Engine}
-	post := withTopic(func(r *request, topic names.Topic) (any, error) { return s.post(r, poster, topic) })
-	for _, domain := range []names.Domain{names.Persistent, names.NonPersistent} {
+	post := func(r *request, topic names.Topic) (any, error) { return s.post(r, poster, topic) }
+	for _, domain := range names.Domains() {
 		path := "/topics/" + string(domain) + "/{tenant}/{namespace}/{topic}"
-		s.mount("POST", auth.Publish, func(r *request) (any, error) {
-			ns, err := r.namespace()
-			if err != nil {
-				return nil, err
-			}
-			return post(r, ns, domain)
-		}, path, path+"/partitions/{partition}")
+		s.mount("POST", auth.Publish, withTopic(domain, post), path, path+"/partitions/{partition}")
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
@@ -62,7 +63,7 @@ func write(w http.ResponseWriter, status int, body []byte) {
 	if w.Header().Get("Content-Type") == "" {
 		w.Header().Set("Content-Type", "application/json")
 	}
-	w.Header().Set("Content-Length", fmt.Sprint(len(body)))
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // A client that has gone needs no answer.
 }
@@ -101,4 +102,12 @@ func fullNames[T fmt.Stringer](list []T, err error) ([]string, error) {
 		texts[i] = name.String()
 	}
 	return texts, err
+}
+
+// notFoundAs gives a 404 the reason, if there is one, that Pulsar gives on this route.
+func notFoundAs(err error, reason string) error {
+	if reason != "" && api.StatusOf(err) == http.StatusNotFound {
+		return api.NotFound("%s", reason)
+	}
+	return err
 }

@@ -110,3 +110,23 @@ func errNoBody() error { return api.Refuse(http.StatusBadRequest, "The request n
 
 // warn tells the user that what was accepted does less than it would on a cluster.
 func (r *request) warn(warning string) { r.response.Header().Set(api.WarningHeader, warning) }
+
+// recordedOnly is the usual warning.
+const recordedOnly = "this is recorded only: it has no effect on the bundled broker"
+
+func (r *request) clusters() (clusters []string, err error) {
+	_, err = r.decodeOptional(&clusters)
+	return clusters, err
+}
+
+// optionalIndex returns -1 if the parameter is not given.
+func (r *request) optionalIndex(name string) (int64, error) {
+	if r.query(name) == "" {
+		return -1, nil
+	}
+	index, err := strconv.ParseUint(r.query(name), 10, 31)
+	if err != nil {
+		return 0, api.Refuse(http.StatusBadRequest, "The %s is not a number of 0 or more: %q", name, r.query(name))
+	}
+	return int64(index), nil
+}

@@ -53,7 +53,7 @@ func (s *Server) mountResourceQuotas() {
 		return nil, s.Engine.ChangeBrokerPlacement(func(p *engine.BrokerPlacement) error { p.DefaultQuota = &quota; return nil })
 	})
 	for _, method := range []string{"GET", "POST", "DELETE"} {
-		s.mount(method+" /{bundle}", auth.SuperUser, s.bundleResourceQuota, "/admin/v2/resource-quotas/{tenant}/{namespace}", "/admin/resource-quotas/{tenant}/{cluster}/{namespace}")
+		s.mount(method+" /{bundle}", auth.SuperUser, withNamespace(s.bundleResourceQuota), namespacePaths("/admin/v2/resource-quotas", "/admin/resource-quotas", "")...)
 	}
 }
 
@@ -72,11 +72,7 @@ func (s *Server) defaultResourceQuota() (api.ResourceQuota, error) {
 	return *p.DefaultQuota, err
 }
 
-func (s *Server) bundleResourceQuota(r *request) (any, error) {
-	ns, err := r.namespace()
-	if err != nil {
-		return nil, err
-	}
+func (s *Server) bundleResourceQuota(r *request, ns names.Namespace) (any, error) {
 	l, err := s.Engine.NamespacePolicies(ns)
 	if err != nil {
 		return nil, err
@@ -100,8 +96,10 @@ func (s *Server) bundleResourceQuota(r *request) (any, error) {
 	}
 	return nil, s.Engine.ChangeNamespacePolicies(ns, func(l policy.Layers) (policy.Set, error) {
 		quotas := entriesIn(l.Namespace, policy.ResourceQuotas)
-		if quotas[bundle.String()] = quota; r.Method == http.MethodDelete {
+		if r.Method == http.MethodDelete {
 			delete(quotas, bundle.String())
+		} else {
+			quotas[bundle.String()] = quota
 		}
 		return policy.ResourceQuotas.Put(l.Namespace, quotas), nil
 	})

@@ -7,10 +7,9 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
 
-// handler returns nil for an empty answer, text, a reply, or a value to be written as JSON.
+// handler returns nil for an empty answer, a value of one of the types in reply.go, or any other to be written as JSON.
 type handler func(*request) (any, error)
 
 // node routes by path segment, and tries a literal before a {parameter}. http.ServeMux would not do:
@@ -54,7 +53,7 @@ func (n *node) add(pattern string, rule auth.Rule, handle handler) {
 	if _, isTaken := n.methods[method]; isTaken {
 		panic(fmt.Sprintf("the route %s is mounted twice", pattern))
 	}
-	n.methods[method] = route{pattern, params, rule, handle}
+	n.methods[method] = route{pattern: pattern, params: params, rule: rule, handle: handle}
 }
 
 // find returns the parameters still encoded.
@@ -101,63 +100,4 @@ func (m *matcher) match(n *node, segments []string) (route, bool) {
 		m.values = m.values[:len(m.values)-1]
 	}
 	return found, ok
-}
-
-// The functions below take "METHOD" or "METHOD /rest", and mount it under both versions of the API.
-// The rule is checked, before the handler runs, against the tenant, namespace, topic and subscription in the path.
-
-func (s *Server) mount(route string, rule auth.Rule, handle handler, prefixes ...string) {
-	method, rest, _ := strings.Cut(route, " ")
-	for _, prefix := range prefixes {
-		s.routes.add(method+" "+prefix+rest, rule, handle)
-	}
-}
-
-func (s *Server) onAdmin(route string, rule auth.Rule, handle handler) {
-	s.mount(route, rule, handle, "/admin/v2", "/admin")
-}
-
-func (s *Server) onNamespace(route string, rule auth.Rule, handle func(*request, names.Namespace) (any, error)) {
-	s.mount(route, rule, func(r *request) (any, error) {
-		ns, err := r.namespace()
-		if err != nil {
-			return nil, err
-		}
-		return handle(r, ns)
-	}, "/admin/v2/namespaces/{tenant}/{namespace}", "/admin/namespaces/{tenant}/{cluster}/{namespace}")
-}
-
-// onDomain mounts a route about the topics that a namespace has in one domain.
-func (s *Server) onDomain(route string, rule auth.Rule, handle func(*request, names.Namespace, names.Domain) (any, error)) {
-	s.mountInDomains(route, rule, "/admin/v2/", "/admin/", "", handle)
-}
-
-func (s *Server) onTopic(route string, rule auth.Rule, handle func(*request, names.Topic) (any, error)) {
-	s.mountInDomains(route, rule, "/admin/v2/", "/admin/", "/{topic}", withTopic(handle))
-}
-
-func (s *Server) onLookup(route string, rule auth.Rule, handle func(*request, names.Topic) (any, error)) {
-	s.mountInDomains(route, rule, "/lookup/v2/topic/", "/lookup/v2/destination/", "/{topic}", withTopic(handle))
-}
-
-func withTopic(handle func(*request, names.Topic) (any, error)) func(*request, names.Namespace, names.Domain) (any, error) {
-	return func(r *request, ns names.Namespace, domain names.Domain) (any, error) {
-		topic, err := ns.Topic(domain, r.formParam("topic"))
-		if err != nil {
-			return nil, invalidTopicName(err)
-		}
-		return handle(r, topic)
-	}
-}
-
-func (s *Server) mountInDomains(route string, rule auth.Rule, v2, v1, suffix string, handle func(*request, names.Namespace, names.Domain) (any, error)) {
-	for _, domain := range []names.Domain{names.Persistent, names.NonPersistent} {
-		s.mount(route, rule, func(r *request) (any, error) {
-			ns, err := r.namespace()
-			if err != nil {
-				return nil, err
-			}
-			return handle(r, ns, domain)
-		}, v2+string(domain)+"/{tenant}/{namespace}"+suffix, v1+string(domain)+"/{tenant}/{cluster}/{namespace}"+suffix)
-	}
 }

@@ -29,14 +29,8 @@ type schemaEntry struct {
 }
 
 func (s *Server) mountSchemas() {
-	on := func(route string, rule auth.Rule, handle func(*request, names.Topic) (any, error)) {
-		s.mount(route, rule, func(r *request) (any, error) {
-			ns, err := r.namespace()
-			if err != nil {
-				return nil, err
-			}
-			return withTopic(handle)(r, ns, names.Persistent)
-		}, "/admin/v2/schemas/{tenant}/{namespace}/{topic}", "/admin/schemas/{tenant}/{cluster}/{namespace}/{topic}")
+	on := func(route string, rule auth.Rule, handle topicHandler) {
+		s.mount(route, rule, withTopic(names.Persistent, handle), namespacePaths("/admin/v2/schemas", "/admin/schemas", "/{topic}")...)
 	}
 	on("GET /schema", auth.GetMetadata, s.getSchema)
 	on("GET /schema/{version}", auth.GetMetadata, s.getSchema)
@@ -68,7 +62,7 @@ func (s *Server) mountSchemas() {
 	}))
 }
 
-func withSchema(handle func(names.Topic, schema.Schema) (any, error)) func(*request, names.Topic) (any, error) {
+func withSchema(handle func(names.Topic, schema.Schema) (any, error)) topicHandler {
 	return func(r *request, topic names.Topic) (any, error) {
 		var body struct {
 			Type       schema.Type
@@ -90,7 +84,7 @@ func documentOf(v schema.Version) schemaDocument {
 	if v.Properties == nil {
 		v.Properties = map[string]string{}
 	}
-	return schemaDocument{schemaVersion{v.Number}, v.Type, v.CreatedAt, v.Text(), v.Properties}
+	return schemaDocument{schemaVersion: schemaVersion{v.Number}, Type: v.Type, Timestamp: v.CreatedAt, Data: v.Text(), Properties: v.Properties}
 }
 
 func (s *Server) getSchema(r *request, topic names.Topic) (any, error) {

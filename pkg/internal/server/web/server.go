@@ -1,6 +1,13 @@
 // Package web serves Pulsar's admin REST API, its lookups over HTTP and its publish routes. It passes WebSocket clients on to package ws.
 //
-// A handler returns a value and an error, and one adapter writes them as Pulsar would. A file has the routes of one noun.
+// A file has the routes of one noun, which it mounts with the functions of mount.go.
+//
+// Invariants:
+//   - Server.route is the only way to a handler. It authenticates the client, and checks the route's auth.Rule first.
+//   - A handler returns a value and an error, and reply.go writes them as Pulsar would.
+//   - The routes do not change once Serve has returned, and the state that handlers change is the engine's.
+//
+// A server owns the goroutine that accepts, and Close waits for that and for every request. Server.handling is taken before any other lock.
 package web
 
 import (

@@ -48,7 +48,7 @@ func (s *Server) mountCursorMoves() {
 }
 
 // withBody changes a subscription by what the request's body says.
-func withBody[T any](change func(names.Topic, string, T) error) func(*request, names.Topic) (any, error) {
+func withBody[T any](change func(names.Topic, string, T) error) topicHandler {
 	return func(r *request, topic names.Topic) (any, error) {
 		var body T
 		if err := r.decode(&body); err != nil {
@@ -59,7 +59,7 @@ func withBody[T any](change func(names.Topic, string, T) error) func(*request, n
 }
 
 // withNumber changes a subscription by the number in the path.
-func withNumber(change func(names.Topic, string, int64) error) func(*request, names.Topic) (any, error) {
+func withNumber(change func(names.Topic, string, int64) error) topicHandler {
 	return func(r *request, topic names.Topic) (any, error) {
 		number, err := r.intParam("number")
 		if err != nil {

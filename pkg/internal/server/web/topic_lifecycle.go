@@ -1,10 +1,8 @@
 package web
 
 import (
-	"cmp"
 	"maps"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
@@ -34,33 +32,4 @@ func (s *Server) mountTopicLifecycle() {
 		return nil, s.Engine.ChangeProperties(topic, func(properties map[string]string) { delete(properties, r.query("key")) })
 	})
 	s.mountMissingFeatures()
-}
-
-// about answers with what the engine says of the topic.
-func about[T any](get func(names.Topic) (T, error)) func(*request, names.Topic) (any, error) {
-	return func(_ *request, topic names.Topic) (any, error) { return get(topic) }
-}
-
-// shadowSource is the property by which a topic is created as the shadow of another.
-const shadowSource = "PULSAR.SHADOW_SOURCE"
-
-func noShadowTopics() error { return api.NotAllowed("The bundled broker does not have shadow topics") }
-
-func (s *Server) mountMissingFeatures() {
-	// answering checks that the topic exists first.
-	answering := func(result any, refusal error) func(*request, names.Topic) (any, error) {
-		return func(_ *request, topic names.Topic) (any, error) {
-			_, err := s.Engine.Metadata(topic, false)
-			return result, cmp.Or(err, refusal)
-		}
-	}
-	s.onTopic("GET /offload", auth.Offload, answering(struct {
-		api.Progress
-		First api.FullMessageID `json:"firstUnoffloadedMessage"`
-	}{api.Progress{Status: api.NotRun}, api.FullMessageID{MessageID: api.Earliest(), PartitionIndex: -1, BatchIndex: -1}}, nil))
-	s.onTopic("PUT /offload", auth.Offload, answering(nil, api.NotAllowed("The bundled broker does not have offloading")))
-	s.onTopic("GET /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, nil))
-	s.onTopic("PUT /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, noShadowTopics()))
-	s.onTopic("DELETE /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, nil))
-	s.onTopic("GET /getMessageIdByIndex", auth.PeekMessages, answering(nil, api.Invalid("The bundled broker does not index messages")))
 }

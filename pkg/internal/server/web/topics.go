@@ -13,13 +13,9 @@ func (s *Server) mountTopics() {
 	s.onDomain("GET", auth.GetTopics, func(r *request, ns names.Namespace, domain names.Domain) (any, error) {
 		return s.topicsInBundle(ns, domain, r.query("bundle"))
 	})
-	s.mount("GET", auth.GetBundle, func(r *request) (any, error) {
-		ns, err := r.namespace()
-		if err != nil {
-			return nil, err
-		}
+	s.mount("GET", auth.GetBundle, withNamespace(func(r *request, ns names.Namespace) (any, error) {
 		return s.topicsInBundle(ns, names.NonPersistent, r.param("bundle"))
-	}, "/admin/v2/non-persistent/{tenant}/{namespace}/{bundle}", "/admin/non-persistent/{tenant}/{cluster}/{namespace}/{bundle}")
+	}), namespacePaths("/admin/v2/non-persistent", "/admin/non-persistent", "/{bundle}")...)
 	s.onDomain("GET /partitioned", auth.GetTopics, func(_ *request, ns names.Namespace, domain names.Domain) (any, error) {
 		return fullNames(s.Engine.PartitionedTopics(ns, domain))
 	})
@@ -42,18 +38,6 @@ func (s *Server) mountTopics() {
 		return nil, s.Engine.DeletePartitionedTopic(topic, r.flag("force"))
 	})
 	s.mountTopicLifecycle()
-
-	s.onTopic("GET /permissions", auth.TenantAdmin, func(_ *request, topic names.Topic) (any, error) { return s.Engine.TopicGrants(topic) })
-	s.onTopic("POST /permissions/{role}", auth.TenantAdmin, func(r *request, topic names.Topic) (any, error) {
-		var actions []api.Action
-		if err := r.decode(&actions); err != nil {
-			return nil, err
-		}
-		return nil, s.Engine.GrantOnTopic(topic, r.param("role"), actions)
-	})
-	s.onTopic("DELETE /permissions/{role}", auth.TenantAdmin, func(r *request, topic names.Topic) (any, error) {
-		return nil, s.Engine.GrantOnTopic(topic, r.param("role"), nil)
-	})
 }
 
 func (s *Server) createTopic(r *request, topic names.Topic) (any, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
-	"strconv"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
@@ -31,7 +30,7 @@ func (s *Server) mountTransactions() {
 		}
 		return nil, e.ScaleCoordinators(count)
 	})
-	for route, handle := range map[string]func(*request, names.Topic) (any, error){
+	for route, handle := range map[string]topicHandler{
 		"GET /transactionBufferStats" + topic: func(r *request, topic names.Topic) (any, error) {
 			return e.TxnBufferStats(topic, r.flag("lowWaterMarks"))
 		},
@@ -46,13 +45,7 @@ func (s *Server) mountTransactions() {
 		},
 		"GET /positionStatsInPendingAck" + topic + "/{subscription}/{ledger}/{entry}": s.positionInPendingAck,
 	} {
-		s.onTransactions(route, auth.GetStats, func(r *request) (any, error) {
-			ns, err := r.namespace()
-			if err != nil {
-				return nil, err
-			}
-			return withTopic(handle)(r, ns, names.Persistent)
-		})
+		s.onTransactions(route, auth.GetStats, withTopic(names.Persistent, handle))
 	}
 	for _, route := range []string{"/coordinatorInternalStats/{coordinator}", "/transactionBufferInternalStats" + topic, "/pendingAckInternalStats" + topic + "/{subscription}"} {
 		s.onTransactions("GET "+route, auth.SuperUser, func(*request) (any, error) {
@@ -81,18 +74,6 @@ func withTxn(handle func(api.TxnID) (any, error)) handler {
 		}
 		return handle(api.TxnID{Coordinator: coordinator, Number: number})
 	}
-}
-
-// optionalIndex returns -1 if the parameter is not given.
-func (r *request) optionalIndex(name string) (int64, error) {
-	if r.query(name) == "" {
-		return -1, nil
-	}
-	index, err := strconv.ParseUint(r.query(name), 10, 31)
-	if err != nil {
-		return 0, api.Refuse(http.StatusBadRequest, "The %s is not a number of 0 or more: %q", name, r.query(name))
-	}
-	return int64(index), nil
 }
 
 func (s *Server) coordinators(*request) (any, error) {
@@ -160,20 +141,4 @@ func (s *Server) positionInPendingAck(r *request, topic names.Topic) (any, error
 		return nil, err
 	}
 	return s.Engine.PositionInPendingAck(topic, r.subscription(), api.MessageID{Ledger: ledger, Entry: entry}, int(index))
-}
-
-func (s *Server) addTransactionMetrics(e exposition, cluster string) error {
-	if !s.Engine.Settings().Transactions {
-		return nil
-	}
-	count, err := s.Engine.CoordinatorCount()
-	for id := range int64(count) {
-		stats, failure := s.Engine.CoordinatorStats(id)
-		err = cmp.Or(err, failure)
-		e.add(cluster+label("coordinator_id", strconv.FormatInt(id, 10)), figures{
-			"txn_active_count": stats.Ongoing, "txn_created_total": stats.Created, "txn_committed_total": stats.Committed,
-			"txn_aborted_total": stats.Aborted, "txn_timeout_total": stats.TimedOut,
-		})
-	}
-	return err
 }

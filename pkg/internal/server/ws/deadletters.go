@@ -28,7 +28,7 @@ func (c *consumer) sendDeadLetters(messages []message) (err error) {
 		spec := c.producerSpec(c.deadLetters)
 		// The client's commands wait meanwhile, so a topic that holds producers back is not waited for long.
 		spec.Encrypted, spec.RoundRobin, spec.Timeout = c.onEncrypted == "CONSUME", true, time.Second
-		sender, err := publish.New(c.engine, spec, true)
+		sender, err := publish.New(c.engine, spec)
 		if err != nil {
 			return err
 		}

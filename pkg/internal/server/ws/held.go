@@ -34,9 +34,7 @@ func fullSet(size int) subscription.AckSet {
 	return set
 }
 
-func isIn(set subscription.AckSet, index int32) bool {
-	return index >= 0 && int(index/64) < len(set) && set[index/64]>>(index%64)&1 == 1
-}
+func isIn(set subscription.AckSet, index int32) bool { return index >= 0 && set.Has(int(index)) }
 
 func remove(set subscription.AckSet, index int32) {
 	if isIn(set, index) {
@@ -120,7 +118,8 @@ func (c *consumer) redeliverDue() {
 			h.from.Redeliver(nil, h.from.epoch)
 		}
 	}
-	if c.redeliveryAt = (time.Time{}); !soonest.IsZero() {
+	c.redeliveryAt = time.Time{}
+	if !soonest.IsZero() {
 		c.wakeBy(soonest)
 	}
 }

@@ -93,14 +93,6 @@ func consumerOptions(at target, q *query) options {
 	return o
 }
 
-func (q *query) topic(name string) names.Topic {
-	topic, err := names.ParseTopic(name)
-	if err != nil {
-		q.refuse("%v", err)
-	}
-	return topic
-}
-
 func (o *options) readTopics(q *query) {
 	if q.has("topics") == q.has("topicsPattern") {
 		q.refuse("Should set topics or topicsPattern, and not both")

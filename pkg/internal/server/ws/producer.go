@@ -87,7 +87,7 @@ func newProducer(c *socket, topic names.Topic, q *query) *producer {
 
 func (c *socket) producerSpec(topic names.Topic) publish.Spec {
 	permit := func(topic names.Topic) error { return c.authorize(auth.Produce, auth.OnTopic(topic, "")) }
-	return publish.Spec{Topic: topic, Timeout: sendTimeout, Client: c, Permit: permit}
+	return publish.Spec{Topic: topic, MayCreateTopic: true, Timeout: sendTimeout, Client: c, Permit: permit}
 }
 
 func encryptionKeys(q *query) (keys []*pb.EncryptionKeys) {
@@ -108,7 +108,7 @@ func encryptionKeys(q *query) (keys []*pb.EncryptionKeys) {
 }
 
 func (p *producer) open() (err error) {
-	if p.sender, err = publish.New(p.engine, p.spec, true); err != nil {
+	if p.sender, err = publish.New(p.engine, p.spec); err != nil {
 		return err
 	}
 	return p.sender.Connect()
@@ -160,13 +160,6 @@ func (p *producer) writeReplies() {
 		p.write(r.Receipt)
 		p.pendingBytes.Add(-int64(r.size))
 		signal(p.written)
-	}
-}
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
 	}
 }
 

@@ -4,7 +4,7 @@
 // It then belongs to the request's goroutine. Three more serve it: one reads, one writes, and one keeps the time.
 //
 // Memory is bounded in both directions: a producer is not read while too many of its messages are unanswered,
-// and a consumer is sent nothing while its inbox is full. inbox.mu is a leaf lock, taken under the topic's.
+// and a consumer is sent nothing while its inbox is full. Server.mu and inbox.mu are leaf locks; the engine takes the latter under a topic's.
 package ws
 
 import (

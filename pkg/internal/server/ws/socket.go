@@ -228,3 +228,10 @@ func (c *socket) keepTime(pingers *sync.WaitGroup) {
 		}
 	}
 }
+
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}

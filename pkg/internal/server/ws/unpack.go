@@ -55,7 +55,8 @@ func (c *consumer) accept(d delivery) {
 		}
 	}
 	d.from.skip = nil
-	switch h := (&heldEntry{from: d.from, ids: ids, left: left}); {
+	h := &heldEntry{from: d.from, ids: ids, left: left}
+	switch {
 	case len(messages) == 0:
 		d.from.acknowledge(ids...)
 	case c.maxRedeliveries > 0 && d.Redeliveries > c.maxRedeliveries:
@@ -148,12 +149,12 @@ func encryptionContext(m *pb.MessageMetadata) *wsapi.EncryptionContext {
 	if len(m.EncryptionKeys) == 0 {
 		return nil
 	}
-	context := &wsapi.EncryptionContext{
+	described := &wsapi.EncryptionContext{
 		Keys: map[string]wsapi.EncryptionKey{}, Param: m.EncryptionParam, Algorithm: m.GetEncryptionAlgo(),
 		Compression: m.GetCompression().String(), UncompressedSize: m.GetUncompressedSize(), BatchSize: m.NumMessagesInBatch,
 	}
 	for _, key := range m.EncryptionKeys {
-		context.Keys[key.GetKey()] = wsapi.EncryptionKey{Value: key.Value, Metadata: byKey(key.Metadata)}
+		described.Keys[key.GetKey()] = wsapi.EncryptionKey{Value: key.Value, Metadata: byKey(key.Metadata)}
 	}
-	return context
+	return described
 }

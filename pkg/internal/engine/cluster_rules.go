@@ -12,14 +12,11 @@ import (
 
 // This file has the rules for which clusters a namespace or a topic may name.
 
-// isLocal reports whether a namespace's name ties it to one cluster.
-func isLocal(ns names.Namespace) bool { return ns.IsV1() && ns.Cluster != globalCluster }
-
 // SetReplicationClusters sets the clusters of a namespace.
 func (e *Engine) SetReplicationClusters(ns names.Namespace, clusters []string) error {
 	clusters = api.Set(clusters)
 	return e.changeNamespace(ns, func(tx *storage.Tx, l policy.Layers) (policy.Set, error) {
-		if isLocal(ns) && len(clusters) > 0 && !slices.Equal(clusters, []string{l.Broker.ClusterName}) {
+		if ns.IsLocal() && len(clusters) > 0 && !slices.Equal(clusters, []string{l.Broker.ClusterName}) {
 			return nil, api.Invalid("Cannot set replication on a non-global namespace")
 		}
 		return policy.ReplicationClusters.Put(l.Namespace, clusters), checkReplicationClusters(tx, ns, l.Namespace, clusters)
@@ -33,7 +30,7 @@ func (e *Engine) SetTopicClusters(name names.Topic, isGlobal bool, clusters []st
 		if len(clusters) > 0 && !isGlobal && !slices.Contains(clusters, l.Broker.ClusterName) {
 			return TopicPolicies{}, api.Invalid("Can not remove local cluster from the local topic-level replication clusters policy")
 		}
-		return Changed(l, isGlobal, func(own policy.Set) (policy.Set, error) {
+		return ChangedTopicPolicies(l, isGlobal, func(own policy.Set) (policy.Set, error) {
 			return policy.ReplicationClusters.Put(own, clusters), checkReplicationClusters(tx, name.Namespace, l.Namespace, clusters)
 		})
 	})
@@ -43,7 +40,7 @@ func checkReplicationClusters(tx *storage.Tx, ns names.Namespace, policies polic
 	switch {
 	case len(clusters) == 0:
 		return api.Invalid("ClusterIds should not be null or empty")
-	case slices.Contains(clusters, globalCluster):
+	case slices.Contains(clusters, names.GlobalCluster):
 		return api.Invalid("Cannot specify global in the list of replication clusters")
 	}
 	if err := checkClusters(tx, clusters); err != nil {
@@ -66,7 +63,7 @@ func (e *Engine) SetAllowedClusters(ns names.Namespace, clusters []string) error
 			return nil, err
 		}
 		switch used := policy.ReplicationClusters.Effective(l); {
-		case slices.Contains(clusters, globalCluster):
+		case slices.Contains(clusters, names.GlobalCluster):
 			return nil, api.Invalid("Cannot specify global in the list of allowed clusters")
 		case !containsAll(clusters, used):
 			return nil, api.Refuse(http.StatusBadRequest, "Allowed clusters do not contain the replication cluster %s. "+

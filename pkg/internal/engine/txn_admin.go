@@ -58,8 +58,10 @@ func (e *Engine) CoordinatorStats(id int64) (CoordinatorStats, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return CoordinatorStats{
-		api.CoordinatorStats{State: stateReady, LastNumber: by.Next - 1, LowWaterMark: c.lowWaterMarks()[id], Ongoing: by.open, Recovery: c.recovery},
-		by.created, by.commits, by.aborts, by.timeouts,
+		CoordinatorStats: api.CoordinatorStats{
+			State: stateReady, LastNumber: by.Next - 1, LowWaterMark: c.lowWaterMarks()[id], Ongoing: by.open, Recovery: c.recovery,
+		},
+		Created: by.created, Committed: by.commits, Aborted: by.aborts, TimedOut: by.timeouts,
 	}, nil
 }
 
@@ -109,17 +111,17 @@ func (e *Engine) Transactions(isWanted func(id api.TxnID, age int64) bool) (map[
 // Transaction describes one.
 func (e *Engine) Transaction(id api.TxnID) (api.TxnMetadata, error) {
 	if err := e.CheckCoordinator(id.Coordinator); err != nil {
-		return api.TxnMetadata{}, asMissing(err)
+		return api.TxnMetadata{}, asAdminRefusal(err)
 	}
 	all, err := e.Transactions(func(other api.TxnID, _ int64) bool { return other == id })
 	if _, found := all[id]; err == nil && !found {
-		err = asMissing(txnNotFound(id))
+		err = asAdminRefusal(txnNotFound(id))
 	}
 	return all[id], err
 }
 
-// asMissing turns a refusal on the binary protocol into one on the admin API.
-func asMissing(err error) error {
+// asAdminRefusal turns a refusal on the binary protocol into one on the admin API.
+func asAdminRefusal(err error) error {
 	refusal, ok := errors.AsType[*Refusal](err)
 	if ok && refusal.Code == pb.ServerError_InvalidTxnStatus {
 		return api.Conflict("%s", refusal.Message)
@@ -155,25 +157,7 @@ func (e *Engine) describeTxn(id api.TxnID, record txnRecord) (api.TxnMetadata, e
 func (e *Engine) AbortTxn(id api.TxnID) error {
 	result := make(chan error, 1)
 	e.endTxn(id, Caller{IsSuperUser: true}, forcedAbort, func(err error) { result <- err })
-	return asMissing(<-result)
-}
-
-// inTopic runs read with topic.mu held.
-func inTopic[T any](e *Engine, name names.Topic, read func(*topic) (T, error)) (T, error) {
-	return withStored(e, name, func(t *topic) (T, error) {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		return read(t)
-	})
-}
-
-func inSub[T any](e *Engine, name names.Topic, subscription string, read func(*sub) T) (T, error) {
-	return inTopic(e, name, func(t *topic) (result T, err error) {
-		if s := t.subscriptions[subscription]; s != nil {
-			return read(s), nil
-		}
-		return result, subscriptionNotFound(subscription, name)
-	})
+	return asAdminRefusal(<-result)
 }
 
 // TxnInBuffer describes a transaction's part in a topic.
