@@ -124,7 +124,8 @@ type BacklogAnalysis struct {
 
 // Add counts the next entry.
 func (a *BacklogAnalysis) Add(id MessageID, messages int) {
-	if a.LastMessageID = id.String(); a.Entries == 0 {
+	a.LastMessageID = id.String()
+	if a.Entries == 0 {
 		a.FirstMessageID = id.String()
 	}
 	a.Entries++

@@ -196,7 +196,8 @@ func (s AutoUpdateStrategy) Current() SchemaStrategy {
 
 // UnmarshalText refuses an unknown strategy.
 func (s *AutoUpdateStrategy) UnmarshalText(text []byte) error {
-	if *s = AutoUpdateStrategy(text); s.Current() == "" {
+	*s = AutoUpdateStrategy(text)
+	if s.Current() == "" {
 		return fmt.Errorf("%q is not a strategy such as Full, Backward or AutoUpdateDisabled", text)
 	}
 	return nil

@@ -155,7 +155,8 @@ func (t *topic) buildView(c *compactor, next *compactedView) error {
 		if err != nil || !isKept {
 			return err
 		}
-		if unflushed += len(entry.Bytes); unflushed > maxReadBytes {
+		unflushed += len(entry.Bytes)
+		if unflushed > maxReadBytes {
 			unflushed = 0
 			if err := appender.Flush(); err != nil {
 				return err
@@ -177,7 +178,8 @@ func (t *topic) scanCompacted(end storage.Seq, visit func(subscription.Entry) er
 			return err
 		}
 		for _, entry := range entries {
-			if from = entry.Seq + 1; entry.Seq < end && entry.Metadata != nil {
+			from = entry.Seq + 1
+			if entry.Seq < end && entry.Metadata != nil {
 				if err := visit(entry); err != nil {
 					return err
 				}
@@ -247,7 +249,8 @@ func (t *topic) endCompaction(started time.Time, removed int64, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c := &t.compaction
-	if c.stats.DurationMillis = now.Sub(started).Milliseconds(); err == nil {
+	c.stats.DurationMillis = now.Sub(started).Milliseconds()
+	if err == nil {
 		c.status, c.stats.SucceedTimestamp, c.stats.RemovedEvents = api.Progress{Status: api.Success}, now.UnixMilli(), removed
 		return
 	}

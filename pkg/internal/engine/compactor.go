@@ -69,7 +69,8 @@ func (c *compactor) note(entry subscription.Entry) error {
 			c.unfinished[message.ref.chunked] = true
 			continue
 		}
-		switch delete(c.unfinished, message.ref.chunked); {
+		delete(c.unfinished, message.ref.chunked)
+		switch {
 		case message.key == nil:
 		case message.isEmpty:
 			delete(c.latest, digest(*message.key))
@@ -99,11 +100,13 @@ func (c *compactor) filter(entry subscription.Entry) (left subscription.Entry, i
 		if c.keeps(message) {
 			continue
 		}
-		if lost++; batch != nil {
+		lost++
+		if batch != nil {
 			batch[message.ref.index] = wire.Message{Metadata: &pb.SingleMessageMetadata{CompactedOut: new(true)}}
 		}
 	}
-	if c.removed += int64(lost); lost == 0 || lost == len(all) {
+	c.removed += int64(lost)
+	if lost == 0 || lost == len(all) {
 		return entry, lost < len(all), nil
 	}
 	entry.Entry, err = entry.WithBatch(batch)

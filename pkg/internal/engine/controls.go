@@ -122,7 +122,8 @@ func (c *Controls) failsPublish(p *Producer) bool {
 		c.mu.Unlock()
 		return false
 	}
-	if c.failures--; c.failed == nil {
+	c.failures--
+	if c.failed == nil {
 		c.failed = map[producerKey]bool{}
 	}
 	c.failed[producerKey{p.topic.name, p.spec.Name}] = true

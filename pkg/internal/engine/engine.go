@@ -96,7 +96,8 @@ func Open(dir string, options Options) (*Engine, error) {
 
 // Close saves the cursors and closes the store. The servers have stopped by then.
 func (e *Engine) Close() error {
-	if e.stopWork(); e.txns != nil {
+	e.stopWork()
+	if e.txns != nil {
 		e.txns.stop()
 	}
 	e.mu.Lock()

@@ -45,7 +45,8 @@ func (t *topic) internalStats() api.InternalStats {
 	stats.CurrentLedgerEntries, stats.CurrentLedgerSize = open.Entries, open.Bytes
 	stats.PendingAddEntries = t.stream.Pending()
 	stats.LastLedgerCreated, stats.LastConfirmedEntry = formatTime(time.UnixMilli(open.CreatedAt)), t.stream.ID(open.End()-1).String()
-	if stats.State = "LedgerOpened"; t.record.Terminated {
+	stats.State = "LedgerOpened"
+	if t.record.Terminated {
 		stats.State = "Terminated"
 	}
 	for _, ledger := range ledgers[:len(ledgers)-1] {

@@ -72,7 +72,8 @@ func (l *limiter) charge(now time.Time, messages, bytes int64) {
 
 func (b *bucket) take(count int64) {
 	if b.size > 0 {
-		if b.tokens -= float64(count); b.tokens < 1 {
+		b.tokens -= float64(count)
+		if b.tokens < 1 {
 			b.emptied++
 		}
 	}

@@ -167,7 +167,8 @@ func (t *topic) restore(records map[string]subscriptionRecord) (err error) {
 	for _, s := range t.subscriptions {
 		isChanged = isChanged || s.isUnsaved
 	}
-	if t.isUnsaved = false; isChanged {
+	t.isUnsaved = false
+	if isChanged {
 		t.markUnsaved()
 	}
 	return nil

@@ -167,7 +167,8 @@ func (e *Engine) visit(name names.Topic, work func(*topic) error) error {
 		return err
 	}
 	t.setLastActive(e.idleSince(name))
-	if err = work(t); e.topics[name] != t || t.isCompacting() || len(t.replicators) > 0 {
+	err = work(t)
+	if e.topics[name] != t || t.isCompacting() || len(t.replicators) > 0 {
 		return err
 	}
 	if err = errors.Join(err, e.unload([]*topic{t})); err == nil && t.isDormant() {

@@ -32,7 +32,8 @@ func (t *topic) overQuota(quota api.BacklogQuota, now time.Time) (end storage.Se
 	if slowest == nil {
 		return 0, false, nil
 	}
-	if end = start; quota.Seconds > 0 {
+	end = start
+	if quota.Seconds > 0 {
 		if end, err = t.firstAppendedAt(start, now.Add(-seconds(quota.Seconds)).UnixMilli()); err != nil {
 			return 0, false, err
 		}

@@ -72,7 +72,8 @@ func (steward) StandIn(owner string, before []byte, millis int64) ([]byte, error
 		metadata.PublishTime = earlier.Metadata.PublishTime
 	}
 	var err error
-	if original.Entry, err = wire.NewEntry(metadata, nil); isView {
+	original.Entry, err = wire.NewEntry(metadata, nil)
+	if isView {
 		return encodeForView(original), err
 	}
 	return original.Bytes, err
@@ -116,7 +117,8 @@ func (s steward) Restore(tx *storage.Tx, remains storage.Remains) ([]storage.Fin
 func (r *restoration) restoreTransactions() (err error) {
 	for id, owner := range r.Owners {
 		record, found, failure := bufferTable.Get(r.tx, streamKey(id))
-		if record.IsRepaired = true; failure == nil && (found || r.IsPartial && !strings.HasPrefix(owner, viewOwner)) {
+		record.IsRepaired = true
+		if failure == nil && (found || r.IsPartial && !strings.HasPrefix(owner, viewOwner)) {
 			failure = bufferTable.Put(r.tx, streamKey(id), record)
 		}
 		err = errors.Join(err, failure)
@@ -256,7 +258,8 @@ func (r *restoration) restoreNamespaces() error {
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		ns, err := names.ParseNamespace(name)
 		record, found, failure := namespaceTable.Get(r.tx, name)
-		switch err = errors.Join(err, failure); {
+		err = errors.Join(err, failure)
+		switch {
 		case err != nil:
 		case !found:
 			r.noteLoss(name, "it has no record, and gets a new one with unlimited retention")

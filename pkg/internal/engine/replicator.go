@@ -128,7 +128,8 @@ func (r *replicator) connect() error {
 }
 
 func (t *topic) describeForRemote() (topic remote.Topic, err error) {
-	if topic.Name = t.name; t.partition >= 0 {
+	topic.Name = t.name
+	if t.partition >= 0 {
 		if topic.Partitions, err = t.engine.partitionCount(t.name.Base()); err != nil {
 			return topic, err
 		}
@@ -166,7 +167,8 @@ func (r *replicator) settleDoubts() {
 	count, searched := r.target.CountStored(r.ctx, t.name, *landmark, t.engine.Settings().ClusterName, ids)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if r.landmark = &searched; count > 0 && r.ctx.Err() == nil {
+	r.landmark = &searched
+	if count > 0 && r.ctx.Err() == nil {
 		r.cursor.skipBefore(doubtful[count-1].seq + 1)
 	}
 }

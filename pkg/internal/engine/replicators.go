@@ -124,7 +124,8 @@ func (t *topic) startReplicator(cluster string) error {
 			t.replicators = map[string]*replicator{}
 		}
 		// A broker that lives for one command only keeps the backlog.
-		if t.replicators[cluster] = r; !e.isBrief {
+		t.replicators[cluster] = r
+		if !e.isBrief {
 			e.workers.Go(r.run)
 		}
 	}

@@ -64,7 +64,8 @@ func (e *Engine) saveWith(topics []*topic, more func(*storage.Tx) error) error {
 				continue
 			}
 			c, err := t.takeChanges()
-			if all = append(all, c); err == nil {
+			all = append(all, c)
+			if err == nil {
 				err = c.write(tx)
 			}
 			if err != nil {

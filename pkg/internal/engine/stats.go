@@ -45,7 +45,8 @@ func (t *topic) stats(options StatsOptions) (TopicStats, error) {
 	}
 	for name, s := range stats.Subscriptions {
 		var err error
-		if s.BacklogSize = -1; options.SubscriptionBacklogSize {
+		s.BacklogSize = -1
+		if options.SubscriptionBacklogSize {
 			s.BacklogSize, err = t.stream.BytesFrom(starts[name])
 		}
 		if err == nil && options.EarliestTime {
@@ -64,7 +65,8 @@ func (t *topic) addBacklog(totals *api.TopicTotals, options StatsOptions, now ti
 		return err
 	}
 	start, slowest := t.slowest()
-	if totals.OldestBacklogMessageAgeSeconds = -1; slowest == nil {
+	totals.OldestBacklogMessageAgeSeconds = -1
+	if slowest == nil {
 		return nil
 	}
 	if totals.BacklogSize, err = t.stream.BytesFrom(start); err != nil {
@@ -107,7 +109,8 @@ func (t *topic) liveStats(options StatsOptions, now time.Time) (stats TopicStats
 		PublishRateLimitedTimes: t.publishLimit.messages.emptied + t.publishLimit.bytes.emptied,
 	}
 	stats.DropRate, stats.WaitingPublishers, stats.TopicEpoch = t.meters.dropped.rate(w), len(t.waiting), t.record.Epoch
-	if stats.Deduplication = "Disabled"; policy.Deduplication.Effective(t.rules.Layers) {
+	stats.Deduplication = "Disabled"
+	if policy.Deduplication.Effective(t.rules.Layers) {
 		stats.Deduplication = "Enabled"
 	}
 	if b := t.txns; b != nil {
@@ -171,7 +174,8 @@ func (s *sub) stats(w window, options StatsOptions) api.SubscriptionStats {
 		stats.ClearedTotal += own.ClearedTotal
 		stats.DrainingStats.UnackedMessages += own.DrainingStats.UnackedMessages
 		if c.spec.Type == api.KeyShared {
-			if stats.AllowOutOfOrderDelivery, stats.KeySharedMode = c.spec.Keys.OutOfOrder, "AUTO_SPLIT"; c.spec.Keys.Sticky {
+			stats.AllowOutOfOrderDelivery, stats.KeySharedMode = c.spec.Keys.OutOfOrder, "AUTO_SPLIT"
+			if c.spec.Keys.Sticky {
 				stats.KeySharedMode = "STICKY"
 			}
 		}

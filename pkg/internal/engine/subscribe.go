@@ -132,7 +132,8 @@ func (t *topic) allowsSubscribe(spec ConsumerSpec, rate api.SubscribeRate) bool 
 		t.subscribeLimits[who] = new(limiter)
 	}
 	l := t.subscribeLimits[who]
-	if l.set(int64(rate.PerConsumer), 0, seconds(rate.PeriodSeconds)); l.wait(now) > 0 {
+	l.set(int64(rate.PerConsumer), 0, seconds(rate.PeriodSeconds))
+	if l.wait(now) > 0 {
 		return false
 	}
 	l.charge(now, 1, 0)

@@ -60,7 +60,8 @@ func (e *Engine) UpdateTenant(name string, tenant api.Tenant) error {
 }
 
 func putTenant(tx *storage.Tx, name string, tenant api.Tenant) error {
-	if tenant.AllowedClusters = api.Set(tenant.AllowedClusters); tenant.AdminRoles != nil {
+	tenant.AllowedClusters = api.Set(tenant.AllowedClusters)
+	if tenant.AdminRoles != nil {
 		tenant.AdminRoles = api.Set(tenant.AdminRoles)
 	}
 	return tenantTable.Put(tx, name, tenant)

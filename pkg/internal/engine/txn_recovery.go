@@ -50,7 +50,8 @@ func (c *coordinators) restore(key string) error {
 		return err
 	}
 	x := c.add(id, record)
-	if x.noteSaved(record); x.isDecided {
+	x.noteSaved(record)
+	if x.isDecided {
 		c.ending[x], c.recovered[id] = true, record
 	}
 	return nil

@@ -24,7 +24,8 @@ func (p *Producer) PublishIn(id api.TxnID, entry wire.Entry, receipt Receipt) er
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if p.Reject(err, receipt); p.state == producerActive {
+	p.Reject(err, receipt)
+	if p.state == producerActive {
 		p.disconnect() // Were its later entries stored, this one would pass for a duplicate when it comes again.
 	}
 	return nil
@@ -138,7 +139,8 @@ func (c *Consumer) claim(id api.TxnID, parts []subscription.Part, isCumulative b
 	}
 	var messages int64
 	for _, part := range parts {
-		if messages += int64(max(part.Size-part.Set.Count(), 1)); !isCumulative {
+		messages += int64(max(part.Size-part.Set.Count(), 1))
+		if !isCumulative {
 			s.core.Claim(id, part)
 		}
 	}
@@ -155,7 +157,8 @@ func (s *sub) endTxn(id api.TxnID, outcome txnOutcome) {
 	} else {
 		s.core.Abort(id)
 	}
-	if s.markUnsaved(); s.core.Cursor().Start() != start {
+	s.markUnsaved()
+	if s.core.Cursor().Start() != start {
 		s.advanced(s.topic.engine.now())
 	}
 	s.wake()

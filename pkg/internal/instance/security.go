@@ -34,10 +34,12 @@ func prepareAccess(options Options) (a access, err error) {
 	if options.Private {
 		return a, nil
 	}
-	if a.service.tlsPort = s.ServicePortTLS; !s.ServiceTLSOnly {
+	a.service.tlsPort = s.ServicePortTLS
+	if !s.ServiceTLSOnly {
 		a.service.port = &s.ServicePort
 	}
-	if a.web.tlsPort = s.WebPortTLS; !s.WebTLSOnly {
+	a.web.tlsPort = s.WebPortTLS
+	if !s.WebTLSOnly {
 		a.web.port = &s.WebPort
 	}
 	var files *certs.Files

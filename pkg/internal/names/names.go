@@ -105,7 +105,8 @@ func ParseTopic(s string) (Topic, error) {
 	}
 	domain, rest, isFull := strings.Cut(s, "://")
 	if !isFull {
-		switch domain, rest = string(Persistent), s; strings.Count(s, "/") {
+		domain, rest = string(Persistent), s
+		switch strings.Count(s, "/") {
 		case 0:
 			rest = "public/default/" + s
 		case 2:

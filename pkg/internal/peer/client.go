@@ -135,7 +135,8 @@ func (c *Client) anyBroker(ctx context.Context) (conn *conn, err error) {
 	c.mu.Unlock()
 	for _, host := range slices.Concat(c.hosts[first:], c.hosts[:first]) {
 		conn, failure := c.connect(ctx, route{address: host})
-		if err = errors.Join(err, failure); failure == nil {
+		err = errors.Join(err, failure)
+		if failure == nil {
 			return conn, nil
 		}
 	}

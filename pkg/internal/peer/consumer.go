@@ -45,7 +45,8 @@ func (c *Client) subscribe(ctx context.Context, topic names.Topic, request *pb.C
 	request.Topic, request.ConsumerId, request.ConsumerName = new(topic.String()), &s.id, new("pulsarkit")
 	request.ForceTopicCreation, request.InitialPosition = new(false), pb.CommandSubscribe_Earliest.Enum()
 	for _, kind := range types {
-		if request.SubType, request.RequestId = &kind, new(conn.newID()); kind == pb.CommandSubscribe_Key_Shared {
+		request.SubType, request.RequestId = &kind, new(conn.newID())
+		if kind == pb.CommandSubscribe_Key_Shared {
 			request.KeySharedMeta = &pb.KeySharedMeta{KeySharedMode: pb.KeySharedMode_AUTO_SPLIT.Enum()}
 		}
 		_, err = conn.ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: request})

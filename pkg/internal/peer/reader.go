@@ -124,7 +124,8 @@ func (r *Reader) Next(ctx context.Context) (Stored, error) {
 		if id.Compare(r.previous) <= 0 { // A broker sends again what a failed read may have lost.
 			continue
 		}
-		if r.previous = id; id.Compare(r.from) >= 0 && id.Compare(r.Last) <= 0 {
+		r.previous = id
+		if id.Compare(r.from) >= 0 && id.Compare(r.Last) <= 0 {
 			return Stored{entry, id}, nil
 		}
 	}

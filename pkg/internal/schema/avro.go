@@ -58,7 +58,8 @@ func parseAvro(data []byte) (*avroType, error) {
 }
 
 func (p *avroParser) parse(data json.RawMessage, namespace string) (*avroType, error) {
-	if p.depth++; p.depth > maxAvroDepth {
+	p.depth++
+	if p.depth > maxAvroDepth {
 		return nil, fmt.Errorf("it is nested more than %d deep", maxAvroDepth)
 	}
 	defer func() { p.depth-- }()

@@ -83,7 +83,8 @@ func (b *Broker) Values() map[string]string {
 	}
 	for field, value := range b.fields() {
 		text := ""
-		switch value = reflect.Indirect(value); value.Kind() {
+		value = reflect.Indirect(value)
+		switch value.Kind() {
 		case reflect.Invalid:
 		case reflect.Slice:
 			text = strings.ReplaceAll(fmt.Sprint(value), " ", ", ")

@@ -151,7 +151,8 @@ func (v *survey) noteRecord(at seglog.Location, body []byte, flaw seglog.Flaw) e
 	if ledger == nil || flaw == seglog.BadBody {
 		return nil
 	}
-	if ledger.locations[head.id.Entry] = at; flaw == seglog.BadHead {
+	ledger.locations[head.id.Entry] = at
+	if flaw == seglog.BadHead {
 		v.relabelled[at.Position] = slices.Clone(body)
 	}
 	if stream.owner == "" && v.remains.Samples[head.stream] == nil {
@@ -222,7 +223,8 @@ func (v *survey) checkStreams(tx *Tx) error {
 		}
 		live[uint32(numberIn(name))] -= stored
 	}
-	if maps.DeleteFunc(live, func(_ uint32, left int64) bool { return left == 0 }); len(live) > 0 && len(v.Findings) == 0 {
+	maps.DeleteFunc(live, func(_ uint32, left int64) bool { return left == 0 })
+	if len(live) > 0 && len(v.Findings) == 0 {
 		v.noteMendable(metaFile, "its count of the log's bytes in use is wrong")
 	}
 	return nil
@@ -272,7 +274,8 @@ func (v *survey) checkLedger(tx *Tx, id StreamID, ledger *surveyedLedger, live m
 	entry := func(i int) api.MessageID { return api.MessageID{Ledger: ledger.ID, Entry: int64(i)} }
 	for i := 0; i < len(ledger.locations); i++ {
 		if at := ledger.locations[i]; at != (seglog.Location{}) {
-			if v.Entries++; v.relabelled[at.Position] != nil {
+			v.Entries++
+			if v.relabelled[at.Position] != nil {
 				v.noteMendable(subject, "entry %s has a flipped bit in its head, at %s", entry(i), at.Position)
 			}
 			continue
@@ -321,7 +324,8 @@ func (v *survey) restore(tx *Tx) error {
 	v.Findings = append(v.Findings, findings...)
 	for id, stream := range v.streams {
 		owner, isKept := v.remains.Owners[id]
-		if stream.owner = owner; !isKept {
+		stream.owner = owner
+		if !isKept {
 			delete(v.streams, id)
 			err = errors.Join(err, tx.meta.Delete(numberKey(streamsTable, id)))
 		}

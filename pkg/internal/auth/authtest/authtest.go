@@ -140,7 +140,8 @@ func File(tb testing.TB, text string) string {
 // Client trusts this authority, and shows the other certificate, if there is one, whichever authorities the server asks for.
 func (c *Certificate) Client(own *Certificate) *tls.Config {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "localhost"}
-	if config.RootCAs.AddCert(c.Leaf); own != nil {
+	config.RootCAs.AddCert(c.Leaf)
+	if own != nil {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &own.Certificate, nil }
 	}
 	return config

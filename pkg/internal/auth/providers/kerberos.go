@@ -104,7 +104,8 @@ func (k *kerberos) negotiate() auth.Step {
 				who, offer, err = auth.Identity{}, nil, errors.New("the Kerberos token is malformed")
 			}
 		}()
-		switch steps++; {
+		steps++
+		switch {
 		case steps == 1:
 			client, key, offer, err = k.accept([]byte(given.Data))
 			return who, offer, err

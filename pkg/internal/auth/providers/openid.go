@@ -148,7 +148,8 @@ func (t *sparingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (t *sparingTransport) ask(r *http.Request) (a answer) {
 	response, err := t.next.RoundTrip(r)
-	if a.err = err; err == nil {
+	a.err = err
+	if err == nil {
 		a.response = *response
 		a.body, err = io.ReadAll(io.LimitReader(response.Body, maxIssuerAnswer))
 		a.err = errors.Join(err, response.Body.Close())

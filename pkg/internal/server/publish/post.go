@@ -98,7 +98,8 @@ func (p *Producer) post(ctx context.Context, partition int, letters []letter) (w
 			at = i % len(p.links)
 		}
 		settle := func(id wsapi.ID, err error) {
-			if receipts.Results[i].MessageID = id.String(); err != nil {
+			receipts.Results[i].MessageID = id.String()
+			if err != nil {
 				// Pulsar leaves the partition where the id would be.
 				receipts.Results[i] = wsapi.Receipt{Error: err.Error(), MessageID: strconv.Itoa(min(at, p.Partitions()-1)), ErrorCode: notPublished}
 			}
@@ -121,7 +122,8 @@ func (s *Poster) awaitTurn(ctx context.Context, who turnKey) (done func(), err e
 			over = make(chan struct{})
 			s.turns[who] = over
 		}
-		if s.mu.Unlock(); !isTaken {
+		s.mu.Unlock()
+		if !isTaken {
 			return func() {
 				s.mu.Lock()
 				defer s.mu.Unlock()

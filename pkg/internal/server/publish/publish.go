@@ -162,7 +162,8 @@ func (p *Producer) connect(l *link) (err error) {
 	if l.open, err = engine.Displacing(func() (*engine.Producer, error) { return p.engine.OpenProducer(spec) }); err != nil {
 		return err
 	}
-	if l.name = l.events.grant.Name; p.spec.LastSequence == nil {
+	l.name = l.events.grant.Name
+	if p.spec.LastSequence == nil {
 		l.next = max(l.next, l.events.grant.LastSequence+1)
 	}
 	return nil
@@ -255,11 +256,13 @@ func (p *Producer) pack(l *link, m *pb.MessageMetadata, payload []byte) (entry w
 		m.SequenceId = new(uint64(l.next))
 	}
 	l.next = max(l.next, int64(m.GetSequenceId())+1)
-	if m.ProducerName, m.PublishTime = new(l.name), new(uint64(time.Now().UnixMilli())); p.spec.Schema != nil {
+	m.ProducerName, m.PublishTime = new(l.name), new(uint64(time.Now().UnixMilli()))
+	if p.spec.Schema != nil {
 		m.SchemaVersion = wire.SchemaVersion(l.events.grant.SchemaVersion)
 	}
 	if m.UncompressedSize == nil {
-		if m.UncompressedSize = new(uint32(len(payload))); p.compressor.Kind != pb.CompressionType_NONE && len(payload) > 0 {
+		m.UncompressedSize = new(uint32(len(payload)))
+		if p.compressor.Kind != pb.CompressionType_NONE && len(payload) > 0 {
 			m.Compression = p.compressor.Kind.Enum()
 			if payload, err = p.compressor.Compress(payload); err != nil {
 				return entry, fmt.Errorf("compress a message: %w", err)

@@ -57,7 +57,8 @@ func (s *Server) resource(r *request, pattern string) auth.Resource {
 		if strings.Contains(pattern, "/"+string(names.NonPersistent)+"/") {
 			domain = names.NonPersistent
 		}
-		if what.Namespace = ns; r.params["topic"] != "" {
+		what.Namespace = ns
+		if r.params["topic"] != "" {
 			what.Topic, _ = ns.Topic(domain, r.formParam("topic"))
 		}
 	}

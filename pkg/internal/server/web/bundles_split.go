@@ -89,7 +89,8 @@ func pickBundle(bundles api.Bundles, ns names.Namespace, wanted string, loads []
 	weights, best := map[string]float64{}, ""
 	for _, l := range loads {
 		bundle := bundles.Of(l.name)
-		if weights[bundle]++; wanted == "HOT" {
+		weights[bundle]++
+		if wanted == "HOT" {
 			weights[bundle] += l.bytes // So the count decides among idle bundles.
 		}
 		if weights[bundle] > weights[best] {

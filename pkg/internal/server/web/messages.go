@@ -77,7 +77,8 @@ func (s *Server) showing(find func(*request, names.Topic) (engine.Entry, error))
 		}
 		isAborted, isUncommitted, err := s.Engine.Visibility(topic, entry)
 		h := messageHeaders(r.response.Header())
-		if h.add("txn-uncommitted", isUncommitted); entry.Txn() != nil {
+		h.add("txn-uncommitted", isUncommitted)
+		if entry.Txn() != nil {
 			h.add("txn-aborted", isAborted)
 		}
 		return text(payload), errors.Join(err, describe(h, entry))

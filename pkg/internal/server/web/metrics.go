@@ -69,14 +69,16 @@ func (s *Server) metrics(r *request) (any, error) {
 	cluster := label("cluster", b.ClusterName)[1:]
 	var all usage
 	for _, t := range samples {
-		if all.add(t); b.TopicMetrics {
+		all.add(t)
+		if b.TopicMetrics {
 			labels := cluster + label("namespace", t.Name.Namespace.String()) + label("topic", t.Name.String())
 			e.addTopic(labels, t, b.ProducerMetrics, b.ConsumerMetrics)
 		}
 	}
 	for _, ns := range byNamespace(samples) {
 		labels := cluster + label("namespace", ns.name.String())
-		if e.add(labels, figures{"topics_count": ns.topics}); !b.TopicMetrics {
+		e.add(labels, figures{"topics_count": ns.topics})
+		if !b.TopicMetrics {
 			e.add(labels, ns.figures())
 			e.add(labels, figures{"out_bytes_total": ns.bytesOut, "out_messages_total": ns.messagesOut, "subscription_delayed": ns.delayedMsgs})
 		}

@@ -109,7 +109,8 @@ func changeBacklogQuota(r *request, h holder) (any, error) {
 		}
 	}
 	return nil, changeEntries(h, policy.BacklogQuotas, func(quotas api.BacklogQuotas, c policy.Change) error {
-		if delete(quotas, kind); r.Method == http.MethodDelete {
+		delete(quotas, kind)
+		if r.Method == http.MethodDelete {
 			return nil
 		}
 		quotas[kind] = quota

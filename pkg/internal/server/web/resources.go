@@ -131,7 +131,8 @@ func (s *Server) mountBookies() {
 func takeRack(p *engine.BrokerPlacement, bookie string) (api.BookieRack, error) {
 	for name, group := range p.Racks {
 		if rack, ok := group[bookie]; ok {
-			if delete(group, bookie); len(group) == 0 {
+			delete(group, bookie)
+			if len(group) == 0 {
 				delete(p.Racks, name)
 			}
 			return rack, nil

@@ -33,7 +33,8 @@ func (n *node) add(pattern string, rule auth.Rule, handle handler) {
 	var params []string
 	for segment := range strings.SplitSeq(path[1:], "/") {
 		if name, ok := strings.CutPrefix(segment, "{"); ok {
-			if params = append(params, strings.TrimSuffix(name, "}")); n.parameter == nil {
+			params = append(params, strings.TrimSuffix(name, "}"))
+			if n.parameter == nil {
 				n.parameter = new(node)
 			}
 			n = n.parameter

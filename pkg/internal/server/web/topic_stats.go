@@ -35,7 +35,8 @@ func statsOptions(r *request) engine.StatsOptions {
 
 func (s *Server) topicStats(r *request, topic names.Topic) (any, error) {
 	stats, err := s.Engine.Stats(topic, statsOptions(r))
-	if stats.OwnerBroker = s.BrokerID; topic.IsPersistent() {
+	stats.OwnerBroker = s.BrokerID
+	if topic.IsPersistent() {
 		return stats.TopicStats, err
 	}
 	return api.NonPersistentTopicStats{

@@ -103,7 +103,8 @@ func (c *consumer) attach(topic names.Topic, earlier *source) (err error) {
 		spec.FromEarliest = true // All of a topic or partition that is new came after the subscription.
 	}
 	if at := s.after; at != nil && !c.isDurable {
-		if spec.Start = new(at.MessageID); at.BatchIndex < 0 || at.BatchIndex == at.BatchSize-1 {
+		spec.Start = new(at.MessageID)
+		if at.BatchIndex < 0 || at.BatchIndex == at.BatchSize-1 {
 			spec.Start.Entry++
 		} else {
 			s.skip = at
@@ -112,7 +113,8 @@ func (c *consumer) attach(topic names.Topic, earlier *source) (err error) {
 	if s.Consumer, err = engine.Displacing(func() (*engine.Consumer, error) { return c.engine.Subscribe(spec) }); err != nil {
 		return err
 	}
-	if c.sources[topic] = s; !c.isDurable && s.after == nil && topic.IsPersistent() {
+	c.sources[topic] = s
+	if !c.isDurable && s.after == nil && topic.IsPersistent() {
 		// "Latest" would be further on at the next attachment.
 		if last, err := s.LastMessage(); err == nil {
 			s.after = new(wsapi.EntryID(last.MarkDelete, s.partition))

@@ -44,7 +44,8 @@ func (c *chunks) add(d delivery) (whole *joined, err error) {
 		j.next, j.payload = 0, nil // Its producer has started again, perhaps with chunks of another size.
 	}
 	if m.GetChunkId() == j.next {
-		if j.next, j.payload = j.next+1, append(j.payload, d.Payload...); d.IsLastChunk() {
+		j.next, j.payload = j.next+1, append(j.payload, d.Payload...)
+		if d.IsLastChunk() {
 			*c = slices.Delete(*c, at, at+1)
 			return j, nil
 		}

@@ -142,13 +142,15 @@ func (c *consumer) prepare() {
 		if isStale := d.from.isGone.Load() || !c.isShared() && d.Epoch < d.from.epoch; !isStale {
 			c.accept(d)
 		}
-		if c.ask(d.from); len(c.ready) == 0 {
+		c.ask(d.from)
+		if len(c.ready) == 0 {
 			signal(c.inbox.arrived) // The next gets its turn after the client's commands have had theirs.
 		}
 	}
 	if hasRoomAgain || !ok && c.queueSize == 0 {
 		for _, s := range c.sources {
-			if c.ask(s); hasRoomAgain {
+			c.ask(s)
+			if hasRoomAgain {
 				s.Resume()
 			}
 		}
@@ -184,7 +186,8 @@ func (c *consumer) sent() {
 	}
 	m.from.after = &m.id
 	if h := c.held[m.id.MessageID]; h != nil {
-		if h.unanswered++; c.ackTimeout > 0 && !h.isRefused {
+		h.unanswered++
+		if c.ackTimeout > 0 && !h.isRefused {
 			c.redeliverAt(h, time.Now().Add(c.ackTimeout))
 		}
 	} else if c.isReader && len(c.ready) == 0 {
@@ -225,7 +228,8 @@ func (c *consumer) execute(command wsapi.Command) error {
 		if err != nil {
 			return err
 		}
-		if c.answered(1); command.Type == wsapi.NegativeAck {
+		c.answered(1)
+		if command.Type == wsapi.NegativeAck {
 			c.refuse(id)
 		} else {
 			c.acknowledge(id)

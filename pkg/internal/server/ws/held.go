@@ -48,8 +48,10 @@ func (c *consumer) acknowledge(id wsapi.ID) {
 		c.acknowledgeUnheld(id)
 		return
 	}
-	if h.unanswered = max(h.unanswered-1, 0); h.left != nil {
-		if remove(h.left, id.BatchIndex); h.left.Count() > 0 {
+	h.unanswered = max(h.unanswered-1, 0)
+	if h.left != nil {
+		remove(h.left, id.BatchIndex)
+		if h.left.Count() > 0 {
 			c.acknowledgePart(h.from, id.MessageID, h.left)
 			return
 		}
@@ -82,7 +84,8 @@ func (c *consumer) acknowledgeUnheld(id wsapi.ID) {
 // refuse is a negative acknowledgement. What is not held is on its way again anyway.
 func (c *consumer) refuse(id wsapi.ID) {
 	if h := c.held[id.MessageID]; h != nil {
-		if h.unanswered = max(h.unanswered-1, 0); !h.isRefused {
+		h.unanswered = max(h.unanswered-1, 0)
+		if !h.isRefused {
 			h.isRefused = true
 			c.redeliverAt(h, time.Now().Add(c.nackDelay))
 		}
@@ -127,7 +130,8 @@ func (c *consumer) redeliverDue() {
 // forget is for an entry that will be delivered again. The client's window no longer waits for an answer about it.
 func (c *consumer) forget(id api.MessageID, h *heldEntry) {
 	c.answered(h.unanswered)
-	if delete(c.held, id); len(c.ready) > 0 && c.ready[0].id.MessageID == id {
+	delete(c.held, id)
+	if len(c.ready) > 0 && c.ready[0].id.MessageID == id {
 		c.ready = nil
 	}
 }
@@ -143,7 +147,8 @@ func (c *consumer) forgetAll(s *source) {
 		}
 		c.forget(id, h)
 	}
-	if c.chunks.drop(s); len(c.ready) > 0 && c.ready[0].from == s {
+	c.chunks.drop(s)
+	if len(c.ready) > 0 && c.ready[0].from == s {
 		c.ready = nil
 	}
 }

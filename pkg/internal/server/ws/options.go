@@ -84,7 +84,8 @@ func consumerOptions(at target, q *query) options {
 	if o.ackTimeout != 0 && o.ackTimeout < minAckTimeout {
 		q.refuse("Ack timeout should be greater than %d ms", minAckTimeout.Milliseconds())
 	}
-	if o.topics = []names.Topic{at.topic}; at.topic == (names.Topic{}) {
+	o.topics = []names.Topic{at.topic}
+	if at.topic == (names.Topic{}) {
 		o.readTopics(q)
 	}
 	if q.err == nil && (q.has("maxRedeliverCount") || q.has("deadLetterTopic")) {
@@ -98,7 +99,8 @@ func (o *options) readTopics(q *query) {
 		q.refuse("Should set topics or topicsPattern, and not both")
 		return
 	}
-	if o.topics = nil; q.has("topics") {
+	o.topics = nil
+	if q.has("topics") {
 		for name := range strings.SplitSeq(q.text("topics"), ",") {
 			if topic := q.topic(strings.TrimSpace(name)); !slices.Contains(o.topics, topic) {
 				o.topics = append(o.topics, topic)
@@ -125,7 +127,8 @@ func (o *options) readDeadLetters(q *query) {
 	}
 	name := q.text("deadLetterTopic")
 	if strings.TrimSpace(name) == "" {
-		if name = o.topics[0].String() + "-" + o.subscription + "-DLQ"; o.pattern != nil {
+		name = o.topics[0].String() + "-" + o.subscription + "-DLQ"
+		if o.pattern != nil {
 			q.refuse("maxRedeliverCount with topicsPattern needs a deadLetterTopic")
 		}
 	}

@@ -63,7 +63,8 @@ func (r *reply) settle(id wsapi.ID, err error) {
 func newProducer(c *socket, topic names.Topic, q *query) *producer {
 	spec := c.producerSpec(topic)
 	spec.Name, spec.Timeout = q.text("producerName"), q.millis("sendTimeoutMillis", sendTimeout)
-	if spec.IsNameless = spec.Name == ""; q.has("initialSequenceId") {
+	spec.IsNameless = spec.Name == ""
+	if q.has("initialSequenceId") {
 		spec.LastSequence = new(q.between("initialSequenceId", 0, -1, math.MaxInt64-1))
 	}
 	spec.Murmur = q.choice("hashingScheme", "JavaStringHash", "Murmur3_32Hash") != "JavaStringHash"
@@ -219,7 +220,8 @@ func describeEncryption(m *pb.MessageMetadata, message wsapi.ProducerMessage, ke
 	case message.UncompressedSize != nil:
 		m.Compression, m.UncompressedSize = pb.CompressionType(kind).Enum(), message.UncompressedSize
 	}
-	if m.EncryptionKeys = keys; message.EncryptionParam != "" {
+	m.EncryptionKeys = keys
+	if message.EncryptionParam != "" {
 		if m.EncryptionParam, err = wsapi.DecodeBase64(message.EncryptionParam); err != nil {
 			return fmt.Errorf("Invalid Base64 encryptionParam error=%w", err) //nolint:staticcheck // It is Pulsar's text.
 		}

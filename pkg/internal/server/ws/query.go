@@ -23,7 +23,8 @@ type query struct {
 func newQuery(raw string) *query {
 	values, err := url.ParseQuery(strings.ReplaceAll(raw, ";", "%3B"))
 	q := &query{left: values}
-	if delete(values, "token"); err != nil {
+	delete(values, "token")
+	if err != nil {
 		q.refuse("a %% is not followed by two hexadecimal digits") // The cause would quote a part of what may be a token.
 	}
 	return q

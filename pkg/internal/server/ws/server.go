@@ -144,7 +144,8 @@ func (s *Server) remove(c *socket) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.sockets, c)
-	if s.hosts[hostOf(c)]--; s.hosts[hostOf(c)] == 0 {
+	s.hosts[hostOf(c)]--
+	if s.hosts[hostOf(c)] == 0 {
 		delete(s.hosts, hostOf(c))
 	}
 }

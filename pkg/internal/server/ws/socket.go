@@ -160,7 +160,8 @@ func (c *socket) read() {
 			return
 		}
 		text, err := io.ReadAll(io.LimitReader(message, limit+1))
-		switch c.touch(); {
+		c.touch()
+		switch {
 		case err != nil:
 			return
 		case int64(len(text)) > limit:
@@ -192,7 +193,8 @@ func (c *socket) write(value any) {
 	if err == nil {
 		err = c.conn.Write(c.usable, websocket.MessageText, text)
 	}
-	if c.touch(); err != nil {
+	c.touch()
+	if err != nil {
 		c.end(err)
 	}
 }
@@ -202,7 +204,8 @@ func (c *socket) keepTime(pingers *sync.WaitGroup) {
 	s := c.engine.Settings()
 	idleLimit, pingEvery := time.Duration(s.WebSocketIdleMillis)*time.Millisecond, time.Duration(s.WebSocketPingSeconds)*time.Second
 	var idle, expired <-chan time.Time
-	if c.touch(); idleLimit > 0 {
+	c.touch()
+	if idleLimit > 0 {
 		idle = time.After(idleLimit)
 	}
 	if !c.who.Expires.IsZero() {
@@ -222,7 +225,8 @@ func (c *socket) keepTime(pingers *sync.WaitGroup) {
 			})
 		case <-idle:
 			left := idleLimit - time.Since(c.openedAt) + time.Duration(c.lastActive.Load())
-			if idle = time.After(left); left <= 0 {
+			idle = time.After(left)
+			if left <= 0 {
 				c.endWith(websocket.StatusGoingAway, "Idle timeout expired: %d ms", s.WebSocketIdleMillis)
 			}
 		}

@@ -62,7 +62,8 @@ func (c *consumer) accept(d delivery) {
 	case c.maxRedeliveries > 0 && d.Redeliveries > c.maxRedeliveries:
 		c.bury(h, messages)
 	default:
-		if c.ready = messages; !c.isReader && d.from.topic.IsPersistent() {
+		c.ready = messages
+		if !c.isReader && d.from.topic.IsPersistent() {
 			c.hold(d.ID, h)
 		}
 	}

@@ -38,7 +38,8 @@ func Mend(data []byte, isRight func() bool) bool {
 func try(data, masks []byte, isRight func() bool) bool {
 	for i := range data {
 		for _, mask := range masks {
-			if data[i] ^= mask; isRight() {
+			data[i] ^= mask
+			if isRight() {
 				return true
 			}
 			data[i] ^= mask

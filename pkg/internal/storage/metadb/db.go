@@ -157,7 +157,8 @@ func (db *DB) mayHaveCommitted(id int) bool {
 // CopyTo writes a copy of the file as it is when begun is called, which is always done once. A commit that grows the file waits for the copy.
 func (db *DB) CopyTo(w io.Writer, begun func()) error {
 	bolt, err := db.bolt.Begin(false)
-	if begun(); err != nil {
+	begun()
+	if err != nil {
 		return err
 	}
 	_, err = bolt.WriteTo(w)

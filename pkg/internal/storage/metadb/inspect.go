@@ -117,7 +117,8 @@ func (in *inspection) noteMended(p *page, key Key) bool {
 // read leaves zeros for what lies beyond the end of the file.
 func (in *inspection) read(into []byte, offset int64) {
 	n, err := in.file.ReadAt(into, offset)
-	if clear(into[n:]); !errors.Is(err, io.EOF) {
+	clear(into[n:])
+	if !errors.Is(err, io.EOF) {
 		in.failure = cmp.Or(in.failure, err)
 	}
 }

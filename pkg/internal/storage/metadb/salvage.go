@@ -40,7 +40,8 @@ func (db *DB) fillFrom(path string) (Report, error) {
 	}
 	in, err := inspect(file, func(r record) error {
 		batch = append(batch, write{r, r.name().isIndex()})
-		if size += len(r.key) + len(r.value); size < salvageBatch {
+		size += len(r.key) + len(r.value)
+		if size < salvageBatch {
 			return nil
 		}
 		return flush()

@@ -125,7 +125,8 @@ func (in *inspection) descend(e edge) {
 		}
 	}
 	defer in.close(p)
-	if in.use(p); p.data.kind() == leafPage {
+	in.use(p)
+	if p.data.kind() == leafPage {
 		in.readLeaf(p, p.data)
 		return
 	}
