@@ -19,6 +19,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wholefile"
 )
 
 // answerPatience is how long a running broker may take to copy its metadata, before the archive starts.
@@ -104,15 +105,8 @@ func replaceFile(path string, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return errors.New("it is not a regular file; the archive - is stdout")
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.part")
-	if err != nil {
+	if err := wholefile.Replace(path, write); err != nil {
 		return err
-	}
-	if err = errors.Join(write(draft), draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
 	}
 	return seglog.Dir(filepath.Dir(path)).Sync()
 }

@@ -44,14 +44,6 @@ func (f files) makeDirectories() error {
 	return cmp.Or(os.MkdirAll(filepath.Dir(f.pid), 0o750), os.MkdirAll(filepath.Dir(f.log), 0o750))
 }
 
-// withAdvice is for a failure to write in the home directory, as when root has unpacked the archive.
-func withAdvice(err error) error {
-	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("%w; set PULSAR_HOME to a directory that you can write", err)
-	}
-	return err
-}
-
 // rotateOut keeps the output of the last five starts.
 func (f files) rotateOut() error {
 	for number := 5; number > 0; number-- {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/providers"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
 )
@@ -62,7 +63,7 @@ func (d *daemon) serve(ctx context.Context, flags *standaloneFlags) (err error) 
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	hold, err := datadir.AwaitHold(ctx, f.home.DataDir(), holderPatience)
 	if err != nil {
-		return withAdvice(err)
+		return home.WithAdvice(err)
 	}
 	broker, err := instance.Start(ctx, hold, instance.Options{
 		Settings: conf, Logger: logger, Shutdown: stop, Providers: providers.Load, Prepare: applying(wanted, logger), Wipe: flags.wipe.Value,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/providers"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
@@ -54,7 +55,7 @@ func (d *daemon) start(ctx context.Context, f files, flags *standaloneFlags) err
 		_, _ = fmt.Fprintln(d.Stderr, "Warning:", warning) // The log has it too.
 	}
 	if err := errors.Join(f.makeDirectories(), f.rotateOut()); err != nil {
-		return withAdvice(err)
+		return home.WithAdvice(err)
 	}
 	d.say("starting %s, logging to %s", standalone, d.shownLog(f))
 	return d.spawn(ctx, f, flags)

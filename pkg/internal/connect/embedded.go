@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
@@ -91,7 +92,9 @@ func (c *Config) noAnswer(pid int) error {
 
 func (c *Config) tryEmbed(ctx context.Context) (*Lease, error) {
 	hold, err := datadir.TryHold(c.EmbeddedDir)
-	if err != nil {
+	if err != nil && c.EmbeddedDir == c.Home.DataDir() {
+		return nil, home.WithAdvice(err)
+	} else if err != nil {
 		return nil, err
 	}
 	if hold != nil {

@@ -1,7 +1,6 @@
 package contexts
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/wholefile"
 )
 
 // Path is empty for a user without a home. With PULSAR_HOME the file is there, so that a script which has a home
@@ -113,20 +113,5 @@ func (f *File) save(path string) error {
 	if store.Set("contexts", f.Contexts); f.Current != "" {
 		store.Set("current", f.Current)
 	}
-	var text bytes.Buffer
-	if err := store.WriteConfigTo(&text); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".contexts-*") // Only its user can read that.
-	if err != nil {
-		return err
-	}
-	_, err = text.WriteTo(draft)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
-	}
-	return nil
+	return wholefile.Replace(path, store.WriteConfigTo)
 }

@@ -114,3 +114,11 @@ func (h Home) BrokerSettings(file string, flags map[string]string) (*settings.Br
 	addSystemProperties(values, h.env.Get("PULSAR_EXTRA_OPTS"))
 	return settings.Default().With(values)
 }
+
+// WithAdvice is for a failure to write in the home directory, as when root has unpacked the archive.
+func WithAdvice(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w; set PULSAR_HOME to a directory that you can write", err)
+	}
+	return err
+}
