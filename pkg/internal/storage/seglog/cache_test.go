@@ -44,3 +44,11 @@ func TestALargeWriteIsWholeAfterAnEviction(t *testing.T) {
 		t.Errorf("it reads differently: %v", err)
 	}
 }
+
+func TestARollThatIsTriedAgainCountsItsSegmentOnce(t *testing.T) {
+	active := &segment{number: 1, file: evictedFile{evict: func() { t.Error("the active segment was evicted") }}}
+	l := &Log{segments: map[uint32]*segment{1: active}, active: active, end: cachedBytes / 2}
+	for range 3 {
+		l.evictOlder()
+	}
+}
