@@ -191,7 +191,7 @@ func namespaceAttributes() []*attribute {
 	}
 }
 
-// topicAttributes pick from a document that readTopic makes up, because a topic has none.
+// topicAttributes pick from a document that reader.topic makes up, because a topic has none.
 func topicAttributes() []*attribute {
 	return []*attribute{
 		{
