@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -255,6 +256,7 @@ func TestEverythingConfirmedSurvivesAPowerCutAtEveryOperation(t *testing.T) {
 			mu.Unlock()
 		}
 		r.fs.Intercept(nil)
+		synctest.Wait() // A checkpoint may still be in the hook.
 		seen := map[string]bool{}
 		for i, c := range cuts {
 			r.moveTo(c.disk)
@@ -291,6 +293,7 @@ func TestEverythingConfirmedSurvivesTheFailureOfEveryOperation(t *testing.T) {
 				succeeded++
 			}
 			r.fs.Intercept(nil)
+			synctest.Wait() // A checkpoint may still be in the hook.
 			if isPastTheEnd = count <= failAt; isPastTheEnd {
 				equal(r, "steps without a fault", succeeded, len(story()))
 				r.Logf("%d operations", count)
