@@ -13,6 +13,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
@@ -22,6 +23,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/server/binproto"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/server/web"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 )
 
 // Options configures an instance.
@@ -100,7 +102,10 @@ func (r *running) open(ctx context.Context) (err error) {
 		}
 	}
 	controls := controlsOf(ctx).ofEngine()
-	r.engine, err = engine.Open(r.hold.Dir, engine.Options{Settings: s, Logger: r.Logger, Now: controls.Now, Brief: r.Private, Controls: controls})
+	r.engine, err = engine.Open(r.hold.Dir, engine.Options{
+		Settings: s, Logger: r.Logger, Now: controls.Now, Brief: r.Private, Controls: controls,
+		Storage: storage.Options{BurstInterval: time.Millisecond},
+	})
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type Options struct {
 	Now      func() time.Time
 	Logger   *slog.Logger
 	Rollover Rollover
+	// BurstInterval is the least time between the syncs of a producer that sends in bursts.
+	BurstInterval time.Duration
 
 	// Tests set these.
 	FS              seglog.FS
@@ -59,10 +61,11 @@ type Store struct {
 
 	queueMu sync.Mutex
 	queue   []pendingAppend
+	takes   uint64 // How often the writer has emptied the queue.
 	closing bool
 
-	queued, checkpointDue chan struct{}
-	workers               sync.WaitGroup
+	queued, loneQueued, checkpointDue chan struct{}
+	workers                           sync.WaitGroup
 }
 
 func newStore(dir string, options Options) *Store {
@@ -73,7 +76,7 @@ func newStore(dir string, options Options) *Store {
 	}
 	return &Store{
 		options: options, dirty: map[StreamID]*Stream{}, streams: map[StreamID]*Stream{},
-		queued: make(chan struct{}, 1), checkpointDue: make(chan struct{}, 1),
+		queued: make(chan struct{}, 1), loneQueued: make(chan struct{}, 1), checkpointDue: make(chan struct{}, 1),
 	}
 }
 

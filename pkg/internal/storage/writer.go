@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"time"
+
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog"
 )
@@ -19,6 +21,8 @@ type Appended struct {
 type Appender struct {
 	stream  *Stream
 	failure error // It belongs to the writer goroutine.
+	// burstTake is the last of the writer's takes that had a burst of its entries. The store's queueMu guards it.
+	burstTake uint64
 }
 
 type pendingAppend struct {
@@ -44,6 +48,9 @@ func (a *Appender) Append(data []byte, done func(Appended, error)) error {
 	}
 	a.stream.pending.Add(1)
 	s.queue = append(s.queue, pendingAppend{appender: a, data: data, done: done})
+	if a.burstTake != s.takes {
+		signal(s.loneQueued)
+	}
 	signal(s.queued)
 	return nil
 }
@@ -57,7 +64,7 @@ func (a *Appender) Flush() error {
 	return <-result
 }
 
-// runWriter has no timer: a group is whatever was queued while the last one was synced.
+// runWriter takes as a group whatever was queued while the last one was synced. No timer holds up a lone message.
 func (s *Store) runWriter() {
 	defer close(s.checkpointDue)
 	var (
@@ -68,6 +75,7 @@ func (s *Store) runWriter() {
 		<-s.queued
 		s.queueMu.Lock()
 		taken, s.queue, closing = s.queue, taken[:0], s.closing
+		takenAt, hasBursts := time.Now(), s.markBursts(taken)
 		s.queueMu.Unlock()
 		for rest := taken; len(rest) > 0; {
 			written := s.writeGroup(&group, rest)
@@ -78,6 +86,9 @@ func (s *Store) runWriter() {
 			rest = rest[written:]
 		}
 		clear(taken)
+		if hasBursts && !closing {
+			s.gather(takenAt)
+		}
 	}
 }
 
