@@ -142,8 +142,8 @@ final class Transactions {
             Transaction first = begin(t), second = begin(t);
             consumer.acknowledgeAsync(ids.get(0), first).get();
             consumer.acknowledgeAsync(ids.get(1), second).get();
-            consumer.acknowledgeAsync(ids.get(2), second).get();
             refused(TransactionConflictException.class, () -> consumer.acknowledgeAsync(ids.get(1), begin(t)).get());
+            consumer.acknowledgeAsync(ids.get(2), second).get();
             first.commit().get();
             second.abort().get();
             equal(List.of("b", "c"), values(receive(consumer, 2)));
