@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"reflect"
@@ -221,6 +222,19 @@ func TestWaitOutlastsABrokerThatIsStarting(t *testing.T) {
 	}
 	refusing := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
 	run(t, refusing, "wait").wantFailure(t, "Reason: HTTP 401")
+}
+
+func TestWaitOutlastsATopicThatIsBetweenOwners(t *testing.T) {
+	var requests atomic.Int32
+	broker := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusPreconditionFailed)
+		reason := "Something else"
+		if requests.Add(1) == 1 {
+			reason = "Can't find owner for topic persistent://public/default/t"
+		}
+		_, _ = fmt.Fprintf(w, `{"reason":%q}`, reason)
+	})
+	run(t, broker, "wait", "--drained", "t").wantFailure(t, "Reason: Something else")
 }
 
 func TestIfExistsDoesNotHideAWrongAddress(t *testing.T) {

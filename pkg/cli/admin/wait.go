@@ -76,7 +76,7 @@ func (c *call) await(patience time.Duration, check func(context.Context, *rest.C
 func isFinal(err error) bool {
 	_, isEarly := errors.AsType[notYet](err)
 	_, isDistrust := errors.AsType[rest.DistrustError](err)
-	return isDistrust || !isEarly && api.StatusOf(err) != 0 && api.StatusOf(err) < http.StatusInternalServerError
+	return isDistrust || !isEarly && !api.IsBetweenOwners(err) && api.StatusOf(err) != 0 && api.StatusOf(err) < http.StatusInternalServerError
 }
 
 // namespacePatience is how long Apache's standalone may take over its namespaces. After that, pulsar/system must have been deleted.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 )
 
 // Error is a refusal by the admin API. Scripts match its reason, so the spelling is Pulsar's.
@@ -41,6 +42,13 @@ func StatusOf(err error) int {
 		return refusal.Status
 	}
 	return 0
+}
+
+// IsBetweenOwners reports whether Apache Pulsar refused a request because its topic was being unloaded. The status is that of a mistake, but it passes.
+func IsBetweenOwners(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Status == http.StatusPreconditionFailed &&
+		(strings.Contains(refusal.Reason, "Can't find owner for topic") || strings.Contains(refusal.Reason, "Failed to find ownership for"))
 }
 
 // WarningHeader carries what the bundled broker has to say about a request that it accepted.

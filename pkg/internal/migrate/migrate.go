@@ -14,28 +14,18 @@ package migrate
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/peer"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/setup"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
-const (
-	// parallelism is how many topics or partitions are copied at once.
-	parallelism = 4
-	// patience is how long a failure that may pass is tried again, while nothing is gained.
-	patience                 = 30 * time.Second
-	firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
-)
+// parallelism is how many topics or partitions are copied at once.
+const parallelism = 4
 
 // Migration is what would make a target have what a source has.
 type Migration struct {
@@ -71,7 +61,11 @@ func (m *Migration) prepare(ctx context.Context, selected []string) (err error) 
 	if m.source.Address == m.target.Address {
 		return sameBroker()
 	}
-	if m.setup, m.Notes, err = setup.ReadToMove(ctx, m.source.Admin, m.target.Admin, selected); err != nil {
+	err = awaitOwners(ctx, func() (err error) {
+		m.setup, m.Notes, err = setup.ReadToMove(ctx, m.source.Admin, m.target.Admin, selected)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	for _, topic := range m.setup.Logs() {
@@ -82,10 +76,10 @@ func (m *Migration) prepare(ctx context.Context, selected []string) (err error) 
 			return err
 		}
 	}
-	if err := m.checkSides(ctx); err != nil {
+	if err := awaitOwners(ctx, func() error { return m.checkSides(ctx) }); err != nil {
 		return err
 	}
-	plan, err := m.setup.Plan(ctx, m.target.Admin, setup.Options{})
+	plan, err := m.plan(ctx, m.setup)
 	if err != nil {
 		return &setup.Error{Where: "the target cannot take the source's set-up", Cause: err}
 	}
@@ -149,7 +143,7 @@ func (m *Migration) Run(ctx context.Context, reporter Reporter) (left []setup.Ch
 	}
 	// A topic's policies take a moment to show on Apache's broker.
 	for pause := firstPause; ; pause *= 2 {
-		plan, err := m.setup.Plan(ctx, m.target.Admin, setup.Options{})
+		plan, err := m.plan(ctx, m.setup)
 		if err != nil {
 			return nil, err
 		} else if len(plan.Changes) == 0 || pause > longestPause {
@@ -162,11 +156,21 @@ func (m *Migration) Run(ctx context.Context, reporter Reporter) (left []setup.Ch
 }
 
 func (m *Migration) apply(ctx context.Context, wanted *setup.Setup, reporter Reporter) error {
-	plan, err := wanted.Plan(ctx, m.target.Admin, setup.Options{})
-	if err != nil {
+	return awaitOwners(ctx, func() error {
+		plan, err := wanted.Plan(ctx, m.target.Admin, setup.Options{})
+		if err != nil {
+			return err
+		}
+		return plan.Apply(ctx, reporter.Changed)
+	})
+}
+
+func (m *Migration) plan(ctx context.Context, wanted *setup.Setup) (plan *setup.Plan, err error) {
+	err = awaitOwners(ctx, func() (err error) {
+		plan, err = wanted.Plan(ctx, m.target.Admin, setup.Options{})
 		return err
-	}
-	return plan.Apply(ctx, reporter.Changed)
+	})
+	return plan, err
 }
 
 // each works on a few logs at once, and passes them to done in their order. The first failure ends it.
@@ -204,44 +208,6 @@ func (m *Migration) each(ctx context.Context, work func(*log, context.Context) e
 		}
 	}
 	return nil
-}
-
-// persist tries again after a failure that may pass, as when a topic moves to another broker. Any work can start over.
-func (l *log) persist(ctx context.Context, work func(*log, context.Context) error) error {
-	var failingSince time.Time
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		before := l.stored.Load()
-		err := work(l, ctx)
-		if failingSince.IsZero() || l.stored.Load() > before {
-			failingSince, pause = time.Now(), firstPause
-		}
-		if err == nil || isLasting(err) || time.Since(failingSince) > patience {
-			return err
-		}
-		if err := sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
-}
-
-func isLasting(err error) bool {
-	if refused, ok := errors.AsType[*peer.Error](err); ok {
-		return slices.Contains([]pb.ServerError{
-			pb.ServerError_AuthenticationError, pb.ServerError_AuthorizationError, pb.ServerError_NotAllowedError, pb.ServerError_IncompatibleSchema,
-			pb.ServerError_TopicTerminatedError, pb.ServerError_ProducerBlockedQuotaExceededException, pb.ServerError_TopicNotFound,
-		}, refused.Code)
-	}
-	_, isRefusal := errors.AsType[refusal](err)
-	return isRefusal || errors.Is(err, peer.ErrTooLarge) || api.StatusOf(err)/100 == 4
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(duration):
-		return nil
-	}
 }
 
 func sameBroker() error {
