@@ -85,8 +85,8 @@ const standInProducer = "pulsarkit.lost-entry"
 type restoration struct {
 	steward
 	storage.Remains
-	tx       *storage.Tx
-	findings []storage.Finding
+	tx *storage.Tx
+	storage.Findings
 }
 
 // Restore leaves nothing to be trimmed or deleted because the policy or the subscription that kept it is gone.
@@ -95,7 +95,7 @@ func (s steward) Restore(tx *storage.Tx, remains storage.Remains) ([]storage.Fin
 	ownerOf := func(id storage.StreamID) string { return remains.Owners[id] }
 	for _, key := range remains.Mended {
 		subject, what := describe(key, ownerOf)
-		r.noteMendable(subject, "%s has a flipped bit, which its checksum puts right", what)
+		r.NoteMendable(subject, "%s has a flipped bit, which its checksum puts right", what)
 	}
 	for _, key := range remains.Lost {
 		remedy, err := r.replace(key)
@@ -103,13 +103,13 @@ func (s steward) Restore(tx *storage.Tx, remains storage.Remains) ([]storage.Fin
 			return nil, err
 		}
 		subject, what := describe(key, ownerOf)
-		r.noteLoss(subject, "%s is lost%s", what, remedy)
+		r.NoteLoss(subject, "%s is lost%s", what, remedy)
 	}
 	if err := r.adoptStreams(); err != nil {
 		return nil, err
 	}
 	err := errors.Join(r.restoreNamespaces(), r.restoreTransactions())
-	return r.findings, err
+	return r.Findings, err
 }
 
 // restoreTransactions has each topic read its markers again when it is next loaded, since a repair may also bring trimmed entries back.
@@ -131,14 +131,6 @@ func (r *restoration) restoreTransactions() (err error) {
 
 func (r *restoration) putUnusedNumber(coordinator string) error {
 	return coordinatorTable.Put(r.tx, coordinator, coordinatorRecord{Next: time.Now().UnixMicro()})
-}
-
-func (r *restoration) noteMendable(subject, format string, args ...any) {
-	r.findings = append(r.findings, storage.Finding{Subject: subject, Text: fmt.Sprintf(format, args...)})
-}
-
-func (r *restoration) noteLoss(subject, format string, args ...any) {
-	r.findings = append(r.findings, storage.Finding{Subject: subject, Text: fmt.Sprintf(format, args...), IsLoss: true})
 }
 
 // describe names a record for a user.
@@ -223,7 +215,7 @@ func (r *restoration) adopt(id storage.StreamID) error {
 	if r.Owners[id] == "" {
 		if _, err := wire.ParseEntry(r.Samples[id]); err != nil {
 			delete(r.Owners, id)
-			r.noteLoss(fmt.Sprint("stream ", id), "it is a compacted view whose topic is not known, and is dropped")
+			r.NoteLoss(fmt.Sprint("stream ", id), "it is a compacted view whose topic is not known, and is dropped")
 			return nil
 		}
 		r.Owners[id] = fmt.Sprint("persistent://public/lost-and-found/stream-", id)
@@ -238,12 +230,12 @@ func (r *restoration) adopt(id storage.StreamID) error {
 	switch {
 	case !isView && record.Stream == 0:
 		record.Stream = id
-		r.noteMendable(owner, "it has no record, and gets a new one for the messages of stream %d", id)
+		r.NoteMendable(owner, "it has no record, and gets a new one for the messages of stream %d", id)
 	case isView && record.Stream != 0 && record.View == 0:
 		record.View, record.Horizon = id, compacted.Cursor.Start
 	default:
 		delete(r.Owners, id)
-		r.noteMendable(owner, "nothing refers to its stream %d, which is dropped", id)
+		r.NoteMendable(owner, "nothing refers to its stream %d, which is dropped", id)
 		return nil
 	}
 	return errors.Join(err, failure, topicTable.Put(r.tx, topicKey(name), record))
@@ -262,14 +254,14 @@ func (r *restoration) restoreNamespaces() error {
 		switch {
 		case err != nil:
 		case !found:
-			r.noteLoss(name, "it has no record, and gets a new one with unlimited retention")
+			r.NoteLoss(name, "it has no record, and gets a new one with unlimited retention")
 			err = r.putNamespace(ns)
 		case r.IsPartial:
-			r.noteMendable(name, "it gets unlimited retention, because subscriptions or policies that kept its messages may be lost")
+			r.NoteMendable(name, "it gets unlimited retention, because subscriptions or policies that kept its messages may be lost")
 			err = namespaceTable.Put(r.tx, name, namespaceRecord{keepAll(record.Policies)})
 		}
 		if err == nil && !tenantTable.Has(r.tx, ns.Tenant) {
-			r.noteLoss(ns.Tenant, "it has no record, and gets a new one without admin roles")
+			r.NoteLoss(ns.Tenant, "it has no record, and gets a new one without admin roles")
 			err = r.putTenant(ns.Tenant)
 		}
 		if err != nil {

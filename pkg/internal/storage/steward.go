@@ -1,6 +1,10 @@
 package storage
 
-import "github.com/pulsarkit/pulsarkit/pkg/internal/names"
+import (
+	"fmt"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+)
 
 // Finding is one piece of damage.
 type Finding struct {
@@ -13,9 +17,22 @@ type Finding struct {
 
 func (f Finding) String() string { return names.Printable(f.Subject) + ": " + f.Text }
 
+// Findings are in the order in which they were noted.
+type Findings []Finding
+
+// NoteMendable adds damage from which a repair brings everything back.
+func (all *Findings) NoteMendable(subject, format string, args ...any) {
+	*all = append(*all, Finding{Subject: subject, Text: fmt.Sprintf(format, args...)})
+}
+
+// NoteLoss adds damage that costs data.
+func (all *Findings) NoteLoss(subject, format string, args ...any) {
+	*all = append(*all, Finding{Subject: subject, Text: fmt.Sprintf(format, args...), IsLoss: true})
+}
+
 // Report is what a survey of a directory has found.
 type Report struct {
-	Findings []Finding
+	Findings
 	// Entries counts those that are whole.
 	Entries int64
 	// KeptIn is where a repair has put the damaged bytes.

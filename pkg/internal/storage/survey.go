@@ -70,14 +70,6 @@ func openSurvey(dir, draft string, steward Steward, options Options, progress Pr
 
 func (v *survey) close() error { return errors.Join(v.log.Close(), v.db.Close()) }
 
-func (v *survey) noteMendable(subject, format string, args ...any) {
-	v.Findings = append(v.Findings, Finding{Subject: subject, Text: fmt.Sprintf(format, args...)})
-}
-
-func (v *survey) noteLoss(subject, format string, args ...any) {
-	v.Findings = append(v.Findings, Finding{Subject: subject, Text: fmt.Sprintf(format, args...), IsLoss: true})
-}
-
 func isOwn(key Key) bool {
 	return key.Table == "" || key.Table[0] == '.' || key.Table[:1] == metadb.IndexMark
 }
@@ -85,13 +77,13 @@ func isOwn(key Key) bool {
 func (v *survey) noteMetadata(found metadb.Report) {
 	for _, text := range found.Broken {
 		if found.MayLackRecords {
-			v.noteLoss(metaFile, "%s; what was stored there is lost, unless the log or another record tells it", text)
+			v.NoteLoss(metaFile, "%s; what was stored there is lost, unless the log or another record tells it", text)
 		} else {
-			v.noteMendable(metaFile, "%s; that can be made again, and no record is missing", text)
+			v.NoteMendable(metaFile, "%s; that can be made again, and no record is missing", text)
 		}
 	}
 	if slices.ContainsFunc(slices.Concat(found.Mended, found.Damaged), isOwn) {
-		v.noteMendable(metaFile, "its structure or its index is damaged, and can be made again")
+		v.NoteMendable(metaFile, "its structure or its index is damaged, and can be made again")
 	}
 	v.remains = Remains{
 		Mended: slices.DeleteFunc(found.Mended, isOwn), Lost: slices.DeleteFunc(found.Damaged, isOwn), IsPartial: found.MayLackRecords,
@@ -131,7 +123,7 @@ func (v *survey) noteRecord(at seglog.Location, body []byte, flaw seglog.Flaw) e
 	}
 	if flaw == seglog.Unreadable {
 		if v.root.Checkpoint.Before(seglog.Position{Segment: at.Segment, Offset: at.End()}) {
-			v.noteLoss(logDir, "the %d bytes from %s are unreadable; if they held a topic's last entries, those are lost without a trace", at.End()-at.Offset, at.Position)
+			v.NoteLoss(logDir, "the %d bytes from %s are unreadable; if they held a topic's last entries, those are lost without a trace", at.End()-at.Offset, at.Position)
 		}
 		return nil
 	}
@@ -185,13 +177,13 @@ func (l *surveyedLedger) extendTo(end Seq) {
 
 func (v *survey) noteSegments() {
 	for _, number := range v.log.BadHeads {
-		v.noteMendable(logDir, "the head of segment %s is damaged", seglog.SegmentName(number))
+		v.NoteMendable(logDir, "the head of segment %s is damaged", seglog.SegmentName(number))
 	}
 	if v.log.IsCutShort {
-		v.noteLoss(logDir, "segment %s is cut short; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(v.root.Checkpoint.Segment))
+		v.NoteLoss(logDir, "segment %s is cut short; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(v.root.Checkpoint.Segment))
 	}
 	for _, number := range v.log.Missing {
-		v.noteLoss(logDir, "segment %s is missing; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(number))
+		v.NoteLoss(logDir, "segment %s is missing; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(number))
 	}
 }
 
@@ -225,7 +217,7 @@ func (v *survey) checkStreams(tx *Tx) error {
 	}
 	maps.DeleteFunc(live, func(_ uint32, left int64) bool { return left == 0 })
 	if len(live) > 0 && len(v.Findings) == 0 {
-		v.noteMendable(metaFile, "its count of the log's bytes in use is wrong")
+		v.NoteMendable(metaFile, "its count of the log's bytes in use is wrong")
 	}
 	return nil
 }
@@ -233,7 +225,7 @@ func (v *survey) checkStreams(tx *Tx) error {
 // closeGaps gives each ledger the entries up to the next one's first, and the last one those that the caller has seen.
 func (v *survey) closeGaps(stream *surveyedStream, end Seq) {
 	if stream.isRebuilt && stream.owner != "" {
-		v.noteMendable(stream.owner, "the list of its ledgers is gone, and can be made again from the log")
+		v.NoteMendable(stream.owner, "the list of its ledgers is gone, and can be made again from the log")
 	}
 	if len(stream.ledgers) == 0 {
 		empty := Ledger{ID: v.newLedgerID(), First: end, CreatedAt: v.nowMillis()}
@@ -269,14 +261,14 @@ func (v *survey) checkLedger(tx *Tx, id StreamID, ledger *surveyedLedger, live m
 		}
 	}
 	if isIndexWrong {
-		v.noteMendable(subject, "the index of ledger %d is damaged, and can be made again from the log", ledger.ID)
+		v.NoteMendable(subject, "the index of ledger %d is damaged, and can be made again from the log", ledger.ID)
 	}
 	entry := func(i int) api.MessageID { return api.MessageID{Ledger: ledger.ID, Entry: int64(i)} }
 	for i := 0; i < len(ledger.locations); i++ {
 		if at := ledger.locations[i]; at != (seglog.Location{}) {
 			v.Entries++
 			if v.relabelled[at.Position] != nil {
-				v.noteMendable(subject, "entry %s has a flipped bit in its head, at %s", entry(i), at.Position)
+				v.NoteMendable(subject, "entry %s has a flipped bit in its head, at %s", entry(i), at.Position)
 			}
 			continue
 		}
@@ -285,9 +277,9 @@ func (v *survey) checkLedger(tx *Tx, id StreamID, ledger *surveyedLedger, live m
 			i++
 		}
 		if first == i {
-			v.noteLoss(subject, "entry %s is lost", entry(i))
+			v.NoteLoss(subject, "entry %s is lost", entry(i))
 		} else {
-			v.noteLoss(subject, "the %d entries from %s to %s are lost", i-first+1, entry(first), entry(i))
+			v.NoteLoss(subject, "the %d entries from %s to %s are lost", i-first+1, entry(first), entry(i))
 		}
 	}
 	return nil
