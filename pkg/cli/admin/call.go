@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
@@ -132,16 +131,6 @@ func fetch[T any](c *call, template string) (result T, err error) {
 		return result, err
 	}
 	return rest.Decode[T](response)
-}
-
-// pause waits between two polls.
-func (c *call) pause(duration time.Duration) error {
-	select {
-	case <-c.ctx.Done():
-		return context.Cause(c.ctx)
-	case <-time.After(duration):
-		return nil
-	}
 }
 
 // download leaves the file as it was unless the broker sends one.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
@@ -62,7 +63,7 @@ func showState(c *call, watch bool) error {
 		} else if err != nil || !watch {
 			return err
 		}
-		if err := c.pause(time.Second); err != nil {
+		if err := delay.For(c.ctx, time.Second); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
@@ -173,7 +174,7 @@ func watchLoads(c *call, order string, interval time.Duration, size func() (widt
 		if err := c.session.letHolderLeave(); err != nil {
 			return err
 		}
-		if c.pause(interval) != nil {
+		if delay.For(c.ctx, interval) != nil {
 			return nil
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
@@ -104,7 +105,7 @@ func showJob(c *call, job string, wait bool) error {
 		case !wait:
 			return c.out.LineFor(state, job+" is currently running")
 		}
-		if err := c.pause(pause); err != nil {
+		if err := delay.For(c.ctx, pause); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"time"
 )
 
 // await gives up on a call that takes no context. The call is left to the library's own timeout.
@@ -29,14 +28,4 @@ func await[T any](ctx context.Context, call func() (T, error)) (T, error) {
 func awaitError(ctx context.Context, call func() error) error {
 	_, err := await(ctx, func() (struct{}, error) { return struct{}{}, call() })
 	return err
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	if pause > 0 {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-	}
-	return context.Cause(ctx)
 }

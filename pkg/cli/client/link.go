@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
@@ -62,7 +63,7 @@ func (s *session) visit(ctx context.Context, work func(*link) error) (err error)
 	welcome, dismiss := context.WithCancelCause(ctx)
 	context.AfterFunc(usable, func() { dismiss(context.Cause(usable)) })
 	defer context.AfterFunc(ctx, func() {
-		_ = sleep(running, finishPatience) // Either way the wait is over.
+		_ = delay.For(running, finishPatience) // Either way the wait is over.
 		end(context.Cause(ctx))
 	})()
 	var watcher sync.WaitGroup
@@ -145,7 +146,7 @@ func open[T any](l *link, create func() (T, error)) (T, error) {
 		if !isPassing(err) && !isMoving || time.Now().After(deadline) {
 			return opened, l.explain(err)
 		}
-		if err := sleep(l.welcome, retryPause); err != nil {
+		if err := delay.For(l.welcome, retryPause); err != nil {
 			return opened, err
 		}
 	}

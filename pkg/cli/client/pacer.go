@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 )
 
 // pacer spaces messages evenly. A rate of 0 is no limit.
@@ -12,7 +14,7 @@ type pacer struct {
 }
 
 // wait returns when the next message is due, or with the reason why the context ended.
-func (p *pacer) wait(ctx context.Context) error { return sleep(ctx, time.Until(p.next)) }
+func (p *pacer) wait(ctx context.Context) error { return delay.For(ctx, time.Until(p.next)) }
 
 // count notes that a message was handled. Up to a second that was lost is made up for.
 func (p *pacer) count() {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
 )
@@ -123,7 +124,7 @@ func handshakeRefusal(response *http.Response) string {
 
 func (s *socket) keepAlive() {
 	defer s.conn.CloseNow() //nolint:errcheck // It may be closed already.
-	for sleep(s.link.usable, keepAlive) == nil {
+	for delay.For(s.link.usable, keepAlive) == nil {
 		ctx, cancel := context.WithTimeout(s.link.usable, keepAlive)
 		_ = s.conn.Ping(ctx) // The pong is not read while stdout is slow, and a broken connection fails the next read.
 		cancel()

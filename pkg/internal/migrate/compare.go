@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 )
 
@@ -247,7 +248,7 @@ func (l *log) compareCursors(ctx context.Context, stored copies) error {
 			l.result.Differences = append(l.result.Differences, found.Differences...)
 			return nil
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := delay.For(ctx, pause); err != nil {
 			return err
 		}
 	}

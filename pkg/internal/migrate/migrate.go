@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/setup"
@@ -149,7 +150,7 @@ func (m *Migration) Run(ctx context.Context, reporter Reporter) (left []setup.Ch
 		} else if len(plan.Changes) == 0 || pause > longestPause {
 			return plan.Changes, nil
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := delay.For(ctx, pause); err != nil {
 			return nil, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/peer"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
@@ -38,7 +39,7 @@ func retry(ctx context.Context, isWorthIt func(error) bool, progress func() int6
 		if err == nil || !isWorthIt(err) || time.Since(failingSince) > patience {
 			return err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := delay.For(ctx, pause); err != nil {
 			return err
 		}
 	}
@@ -53,13 +54,4 @@ func mayPass(err error) bool {
 	}
 	_, isRefusal := errors.AsType[refusal](err)
 	return api.IsBetweenOwners(err) || !isRefusal && !errors.Is(err, peer.ErrTooLarge) && api.StatusOf(err)/100 != 4
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(duration):
-		return nil
-	}
 }
