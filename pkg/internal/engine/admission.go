@@ -89,10 +89,18 @@ func (t *topic) admit(p *Producer) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	p.queued = dedupMark{Sequence: noSequence}
 	if t.dedup != nil {
-		p.grant.LastSequence, p.grant.Deduplicates = t.dedup.mark(p.spec.Name), true
+		p.queued = t.dedup.mark(p.spec.Name)
+		p.grant.LastSequence = p.queued.Sequence
+		p.grant.Deduplicates = true
 	}
-	p.state, p.pushed, p.grant.TopicEpoch = producerActive, p.grant.LastSequence, epoch
+	if !p.spec.Reconnects {
+		p.queued.Gaps = nil // Only the client that left them still has those messages.
+	}
+	p.pipelines = p.spec.Reconnects
+	p.state = producerActive
+	p.grant.TopicEpoch = epoch
 	t.producers[p.spec.Name], t.lastActive = p, t.engine.now()
 	p.spec.Events.Admitted(p.grant, true)
 	return nil

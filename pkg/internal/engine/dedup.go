@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"strings"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
@@ -24,37 +23,21 @@ type deduplication struct {
 	isUnsaved bool
 }
 
-type dedupMark struct {
-	Sequence int64 `json:"sequence"`
-	// Ledger is set in the mark of another cluster, whose Sequence is an entry in that ledger there.
-	Ledger int64 `json:"ledger,omitzero"`
-	// StoredAt is in milliseconds.
-	StoredAt int64 `json:"storedAt"`
-}
-
-func (d *deduplication) mark(producer string) int64 {
+func (d *deduplication) mark(producer string) dedupMark {
 	if mark, ok := d.Marks[producer]; ok {
-		return mark.Sequence
+		return mark
 	}
-	return noSequence
+	return dedupMark{Sequence: noSequence}
 }
 
 // note records a stored entry.
-func (d *deduplication) note(seq storage.Seq, name string, entry wire.Entry, millis int64) {
-	d.Upto, d.isUnsaved = seq+1, true
-	if mark, counts := markOf(name, entry); counts {
+func (d *deduplication) note(seq storage.Seq, name string, entry wire.Entry, millis int64, mayReorder bool) {
+	d.Upto = seq + 1
+	d.isUnsaved = true
+	if mark, moved := d.mark(name).after(name, entry, mayReorder); moved {
 		mark.StoredAt = millis
 		d.Marks[name] = mark
 	}
-}
-
-// markOf is the mark that an entry leaves. Of a chunked message, whose chunks share a sequence id, only the last leaves one.
-func markOf(name string, entry wire.Entry) (mark dedupMark, counts bool) {
-	if strings.HasPrefix(name, wire.ReplicatorPrefix) {
-		id, ok := entry.SourceID()
-		return dedupMark{Sequence: id.Entry, Ledger: id.Ledger}, ok
-	}
-	return dedupMark{Sequence: highestSequence(entry)}, entry.IsLastChunk() && entry.Metadata.MarkerType == nil
 }
 
 // markNameOf goes by the cluster that a replicated entry came from if it has its id there, and else by its first producer.
@@ -74,27 +57,51 @@ func (p *Producer) markName(entry wire.Entry) string {
 
 // isRepeating reports whether an entry is a duplicate, and notes it as queued if not. The caller holds topic.mu.
 func (p *Producer) isRepeating(entry wire.Entry) bool {
-	d, name := p.topic.dedup, p.markName(entry)
-	mark, counts := markOf(name, entry)
+	if p.origin != "" {
+		return p.isRepeatingReplica(entry)
+	}
 	// A migration sends the entries of many producers, and finds out for itself which the topic has.
-	if _, isCopy := entry.Origin(); !counts || isCopy && p.origin == "" {
+	if _, isCopy := entry.Origin(); isCopy || entry.Metadata.MarkerType != nil {
 		return false
 	}
-	if p.origin == "" {
-		if d != nil && int64(entry.Metadata.GetSequenceId()) <= p.pushed {
-			return true
-		}
-		p.pushed = mark.Sequence
+	p.pipelines = p.pipelines || p.inFlight > 0
+	deduplicates := p.topic.dedup != nil
+	if deduplicates && int64(entry.Metadata.GetSequenceId()) <= p.queued.Sequence && !p.wasOvertaken(entry) {
+		return true
+	}
+	p.queued, _ = p.queued.after(p.spec.Name, entry, deduplicates && p.spec.MayReorder)
+	return false
+}
+
+// wasOvertaken tells a message that the client's library has sent late from one that its user has given an old id.
+// pulsar-client-go sends late only what is unbatched and concurrent, or what is batched beside unbatched messages.
+func (p *Producer) wasOvertaken(entry wire.Entry) bool {
+	at := p.queued.gapOf(int64(entry.Metadata.GetSequenceId()))
+	if at < 0 || !p.spec.MayReorder {
 		return false
 	}
+	byBatch := p.queued.Gaps[at].ByBatch
+	if byBatch != entry.IsBatch() {
+		return true
+	}
+	return !byBatch && p.pipelines
+}
+
+func (p *Producer) isRepeatingReplica(entry wire.Entry) bool {
+	d := p.topic.dedup
 	if d == nil {
 		return false
 	}
+	name := markNameOf(entry)
 	last, isKnown := p.relayed[name]
 	if !isKnown {
-		last, isKnown = d.Marks[name]
+		last = d.mark(name)
 	}
-	if isKnown && cmp.Or(cmp.Compare(mark.Ledger, last.Ledger), cmp.Compare(mark.Sequence, last.Sequence)) <= 0 {
+	mark, moved := last.after(name, entry, false)
+	if !moved {
+		return false
+	}
+	if cmp.Or(cmp.Compare(mark.Ledger, last.Ledger), cmp.Compare(mark.Sequence, last.Sequence)) <= 0 {
 		return true
 	}
 	if p.relayed == nil {
@@ -102,10 +109,6 @@ func (p *Producer) isRepeating(entry wire.Entry) bool {
 	}
 	p.relayed[name] = mark
 	return false
-}
-
-func highestSequence(entry wire.Entry) int64 {
-	return max(int64(entry.Metadata.GetSequenceId()), int64(entry.Metadata.GetHighestSequenceId()))
 }
 
 func (t *topic) restoreDedup() error {
@@ -120,7 +123,7 @@ func (t *topic) restoreDedup() error {
 	d := &deduplication{dedupRecord: record, savedUpto: record.Upto}
 	now := t.engine.now().UnixMilli()
 	err = t.scan(record.Upto, t.stream.End(), func(entry subscription.Entry) error {
-		d.note(entry.Seq, markNameOf(entry.Entry), entry.Entry, now)
+		d.note(entry.Seq, markNameOf(entry.Entry), entry.Entry, now, true)
 		return nil
 	})
 	t.dedup = d

@@ -27,6 +27,10 @@ type ProducerSpec struct {
 	TopicEpoch          *int64
 	InitialSubscription string
 	Schema              *schema.Schema
+	// MayReorder is for a client that numbers messages before it queues them, and so can send them out of order.
+	MayReorder bool
+	// Reconnects says that the client has had this producer open before.
+	Reconnects bool
 
 	Client Client
 	Permit Permit
@@ -74,8 +78,11 @@ type Producer struct {
 	// topic.mu guards these.
 	state producerState
 	grant Grant
-	// pushed is the highest sequence id that has been queued for the log.
-	pushed int64
+	// queued is the producer's mark with the entries that are on their way to the log.
+	queued dedupMark
+	// inFlight counts those entries, and pipelines says that there has been more than one at a time.
+	inFlight  int
+	pipelines bool
 	// relayed is that for a replicator, by the name of the mark.
 	relayed map[string]dedupMark
 	meters  inMeters

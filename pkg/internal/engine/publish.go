@@ -19,7 +19,7 @@ var (
 )
 
 // Receipt is called once for each send, in the order of the producer's sends. It must not block.
-// An entry that is not kept, such as a duplicate, gets api.Earliest as its id.
+// A duplicate gets api.Earliest as its id.
 type Receipt func(api.MessageID, error)
 
 // Publish stores an entry. If it returns an error, the receipt is not called.
@@ -42,14 +42,15 @@ func (p *Producer) publish(txn *api.TxnID, entry wire.Entry, receipt Receipt) er
 	if t.engine.controls.failsPublish(p) {
 		return ErrDisconnected
 	}
-	isKept, err := true, t.checkEntry(entry)
+	err := t.checkEntry(entry)
 	if err == nil {
-		entry, isKept, err = t.placeInTxn(txn, entry)
+		entry, err = t.placeInTxn(txn, entry)
+	}
+	if errors.Is(err, ErrMaybeInEndedTxn) {
+		return err
 	}
 	if err != nil {
-		if p.Reject(err, receipt); p.origin != "" {
-			p.disconnect() // Were its later entries stored, this one would pass for a duplicate when it comes again.
-		}
+		p.rejectLocked(err, receipt)
 		return nil
 	}
 	now := t.engine.now()
@@ -61,7 +62,7 @@ func (p *Producer) publish(txn *api.TxnID, entry wire.Entry, receipt Receipt) er
 		receipt(api.MessageID{}, nil)
 		return nil
 	}
-	if !isKept || p.isRepeating(entry) {
+	if p.isRepeating(entry) {
 		// The original is before it in the log's queue, so its failure would be this one's too.
 		return p.appender.Append(nil, func(_ storage.Appended, err error) { receipt(api.Earliest(), err) })
 	}
@@ -70,6 +71,7 @@ func (p *Producer) publish(txn *api.TxnID, entry wire.Entry, receipt Receipt) er
 			t.txns.Open[*txn] = notYetStored
 		}
 	}
+	p.inFlight++
 	return p.appender.Append(entry.Bytes, func(at storage.Appended, err error) {
 		if err == nil {
 			p.stored(entry, at.Seq)
@@ -80,7 +82,19 @@ func (p *Producer) publish(txn *api.TxnID, entry wire.Entry, receipt Receipt) er
 
 // Reject answers a send with an error, in its turn.
 func (p *Producer) Reject(reason error, receipt Receipt) {
+	p.topic.mu.Lock()
+	defer p.topic.mu.Unlock()
+	p.rejectLocked(reason, receipt)
+}
+
+// rejectLocked also disconnects a producer whose entries are deduplicated. Were its later entries stored,
+// the rejected one would pass for a duplicate when the client sends it again.
+func (p *Producer) rejectLocked(reason error, receipt Receipt) {
 	p.afterReceipts(func() { receipt(api.MessageID{}, reason) })
+	keepsOrder := p.topic.dedup != nil || p.origin != ""
+	if keepsOrder && p.state == producerActive {
+		p.disconnect()
+	}
 }
 
 func (t *topic) checkEntry(entry wire.Entry) error {
@@ -112,13 +126,14 @@ func (p *Producer) stored(entry wire.Entry, seq storage.Seq) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p.count(entry, now)
-	t.noteStored(seq, p.markName(entry), entry, now)
+	p.inFlight--
+	t.noteStored(seq, p.markName(entry), entry, now, p.spec.MayReorder)
 	t.wakeReaders()
 }
 
-func (t *topic) noteStored(seq storage.Seq, markName string, entry wire.Entry, now time.Time) {
+func (t *topic) noteStored(seq storage.Seq, markName string, entry wire.Entry, now time.Time, mayReorder bool) {
 	if t.dedup != nil {
-		t.dedup.note(seq, markName, entry, now.UnixMilli())
+		t.dedup.note(seq, markName, entry, now.UnixMilli(), mayReorder)
 		t.markUnsaved()
 	}
 	if t.txns != nil {

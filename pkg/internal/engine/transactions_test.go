@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -61,6 +62,19 @@ func (x transaction) send(name string, metadata *pb.MessageMetadata, payload str
 			done(err)
 		}
 	})
+}
+
+// sendBatch sends a batch of one message.
+func (x transaction) sendBatch(name, payload string) error {
+	return x.send(name, &pb.MessageMetadata{NumMessagesInBatch: new(int32(1))}, batchOf(payload))
+}
+
+func batchOf(payloads ...string) string {
+	var messages []wire.Message
+	for _, payload := range payloads {
+		messages = append(messages, wire.Message{Metadata: new(pb.SingleMessageMetadata), Payload: []byte(payload)})
+	}
+	return string(must(wire.JoinBatch(messages)))
 }
 
 func (x transaction) produce(name string, messages ...string) error {
@@ -161,13 +175,13 @@ func TestATransactionIsAbortedWhenItsTimeIsUp(t *testing.T) {
 				r.wait(time.Second)
 			}
 			r.wantList("what it had claimed", in.take(), "a")
-			r.check(x.send("out", new(pb.MessageMetadata), "too late"))
+			equal(r, "a batch in doubt fails", errors.Is(x.sendBatch("out", "too late"), engine.ErrMaybeInEndedTxn), true)
 			r.wantList("what it held back", r.subscribe("out", "s", api.Shared).take(), "plain")
 			r.wantRefusal(x.commit(), pb.ServerError_TransactionNotFound, "")
 			r.wantRefusal(await(func(done func(error)) { in.AckIn(x.id, []engine.Position{claimed}, false, done) }), pb.ServerError_TransactionNotFound, "")
 			r.wantList("what it claimed too late", in.take(), "a")
 			r.wait(6 * time.Second)
-			r.check(x.send("out", new(pb.MessageMetadata), "from a later batch"))
+			r.check(x.sendBatch("out", "from a later batch"))
 			r.wantList("once its client knows", must(r.trySubscribe("out", "reader", engine.ConsumerSpec{})).take(), "plain", "from a later batch")
 			equal(r, "time-outs", must(r.CoordinatorStats(0)).TimedOut, 1)
 		}, withTransactions)
@@ -179,10 +193,11 @@ func TestAPlainMessageIsKeptThoughItsClientNamesAnEndedTransaction(t *testing.T)
 		c, x := r.subscribe("out", "s", api.Exclusive), r.begin()
 		r.check(x.produce("out", "dropped"))
 		r.check(x.abort())
-		r.check(x.send("out", new(pb.MessageMetadata), "from a later batch"))
+		r.check(x.sendBatch("out", "from a later batch"))
 		named := new(pb.MessageMetadata)
 		named.TxnidMostBits, named.TxnidLeastBits = wire.TxnBits(&x.id)
-		r.check(x.send("out", named, "really in it"))
+		r.wantRefusal(x.send("out", named, "really in it"), pb.ServerError_NotAllowedError, "has ended")
+		equal(r, "an unbatched one fails", errors.Is(x.send("out", new(pb.MessageMetadata), "in it too"), engine.ErrMaybeInEndedTxn), true)
 		must(r.producer("out").send(named, "copied from another broker"))
 		r.wantList("the messages", c.take(), "from a later batch", "copied from another broker")
 		r.crash()

@@ -234,7 +234,7 @@ func (t *topic) endTxn(x *txn, subscription string, marking *sync.WaitGroup) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if err == nil && marker.Bytes != nil {
-			t.noteStored(at.Seq, marker.Metadata.GetProducerName(), marker, now)
+			t.noteStored(at.Seq, marker.Metadata.GetProducerName(), marker, now, false)
 		}
 		t.txns.end(x.id, x.Outcome, x.OpenedAt+x.TimeoutMillis)
 		t.markBufferUnsaved()

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -18,17 +20,11 @@ func (p *Producer) PublishIn(id api.TxnID, entry wire.Entry, receipt Receipt) er
 		p.Reject(err, receipt)
 		return nil
 	}
-	err := t.saveNewBuffer()
-	if err == nil {
-		return p.publish(&id, entry, receipt)
+	if err := t.saveNewBuffer(); err != nil {
+		p.Reject(err, receipt)
+		return nil
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	p.Reject(err, receipt)
-	if p.state == producerActive {
-		p.disconnect() // Were its later entries stored, this one would pass for a duplicate when it comes again.
-	}
-	return nil
+	return p.publish(&id, entry, receipt)
 }
 
 func (t *topic) checkForTxn(entry wire.Entry) error {
@@ -53,24 +49,28 @@ func (t *topic) saveNewBuffer() error {
 	return t.engine.save([]*topic{t})
 }
 
+// ErrMaybeInEndedTxn is the answer to a send whose client would not pass a rejection on to its caller.
+var ErrMaybeInEndedTxn = errors.New("the message names a transaction that has ended")
+
 // placeInTxn makes an entry's metadata name the transaction that it is stored in, or none, since recovery goes by that.
-// An entry that comes too late for its transaction is confirmed, but not kept. The caller holds topic.mu.
-func (t *topic) placeInTxn(id *api.TxnID, entry wire.Entry) (placed wire.Entry, isKept bool, err error) {
-	if id != nil {
-		isOpen, outcome, err := t.engine.txns.admits(*id, participant{topic: t.name})
-		switch {
-		case err != nil:
-			return entry, false, err
-		case isOpen:
-		case entry.Txn() != nil || outcome == forcedAbort || t.txns.mayBeLateIn(*id, entry):
-			return entry, false, nil
-		default:
-			// pulsar-client-go ends a transaction only after its last receipt, but goes on naming it in the SEND of every later batch.
-			id = nil
-		}
+// It refuses an entry that comes too late for its transaction. The caller holds topic.mu.
+func (t *topic) placeInTxn(id *api.TxnID, entry wire.Entry) (wire.Entry, error) {
+	if id == nil {
+		return entry.InTxn(nil)
 	}
-	placed, err = entry.InTxn(id)
-	return placed, true, err
+	isOpen, outcome, err := t.engine.txns.admits(*id, participant{topic: t.name})
+	switch {
+	case err != nil:
+		return entry, err
+	case isOpen:
+		return entry.InTxn(id)
+	case entry.Txn() != nil:
+		return entry, refuse(pb.ServerError_NotAllowedError, "The transaction %s has ended", id)
+	case !entry.IsBatch() || outcome == forcedAbort || t.txns.mayBeLateIn(*id, entry):
+		return entry, fmt.Errorf("%w: %s", ErrMaybeInEndedTxn, id)
+	}
+	// pulsar-client-go ends a transaction only after its last receipt, but goes on naming it in the SEND of every later batch.
+	return entry.InTxn(nil)
 }
 
 // AckIn is Ack for entries that are acknowledged only if the transaction commits. It calls done once that is on disk.

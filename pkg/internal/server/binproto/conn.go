@@ -39,6 +39,8 @@ type conn struct {
 	isConnected   bool
 	clientVersion string
 	protocol      int32
+	// forReplicator says that the client was told no limit on the size of a message.
+	forReplicator bool
 
 	producers map[uint64]*producer
 	watchers  map[uint64]func() // Each ends its watcher.
@@ -79,6 +81,9 @@ func (c *conn) serve() {
 	stopWatching()
 	if errors.Is(err, wire.ErrMalformed) || errors.Is(err, errViolation) || c.isFailedHandshake(err) {
 		c.Logger.Warn("closed a connection", "client", c.Address(), "cause", err)
+	}
+	if errors.Is(err, errSendSkipped) || errors.Is(err, errWrongSize) {
+		c.Logger.Info("closed a connection for its client to connect again", "client", c.Address(), "cause", err)
 	}
 	c.contain(c.release)
 	close(c.ended)
@@ -198,7 +203,7 @@ func (c *conn) handle(command *pb.BaseCommand) error {
 	case pb.BaseCommand_GET_OR_CREATE_SCHEMA:
 		c.getOrCreateSchema(command.GetOrCreateSchema)
 	case pb.BaseCommand_PRODUCER:
-		c.openProducer(command.Producer)
+		return c.openProducer(command.Producer)
 	case pb.BaseCommand_CLOSE_PRODUCER:
 		c.closeProducer(command.CloseProducer)
 	case pb.BaseCommand_SUBSCRIBE:

@@ -2,6 +2,7 @@ package binproto
 
 import (
 	"math"
+	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
@@ -13,16 +14,23 @@ const noRequest = math.MaxUint64
 func (c *conn) connect(request *pb.CommandConnect) {
 	c.isConnected, c.clientVersion = true, request.GetClientVersion()
 	c.protocol = min(request.GetProtocolVersion(), int32(pb.ProtocolVersion_v21))
+	maxMessageSize := c.Engine.Settings().MaxMessageSize
+	c.forReplicator = c.replicators.expects(c.source())
+	if c.forReplicator {
+		maxMessageSize = sizeForReplicators
+	}
 	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_CONNECTED.Enum(), Connected: &pb.CommandConnected{
 		ServerVersion:   new("Pulsar Server" + version.Full()),
 		ProtocolVersion: &c.protocol,
-		MaxMessageSize:  new(c.Engine.Settings().MaxMessageSize),
+		MaxMessageSize:  &maxMessageSize,
 		FeatureFlags: &pb.FeatureFlags{
 			SupportsGetPartitionedMetadataWithoutAutoCreation: new(true), SupportsTopicWatchers: new(c.Engine.Settings().PatternEvaluation),
 			SupportsReplDedupByLidAndEid: new(true),
 		},
 	}})
 }
+
+func (c *conn) isGoClient() bool { return strings.HasPrefix(c.clientVersion, "Pulsar-Go-") }
 
 func properties(pairs []*pb.KeyValue) map[string]string {
 	if len(pairs) == 0 {

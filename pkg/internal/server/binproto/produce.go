@@ -16,14 +16,19 @@ import (
 // throttleStep is how soon a connection that waits for its publish rate notices that the limit was lifted.
 const throttleStep = 100 * time.Millisecond
 
-// producer stays in its connection's table after the broker has sent it away, so that sends on their way are dropped.
+// producer stays in its connection's table after the broker has disconnected it, so that sends on their way are dropped.
 type producer struct {
 	*engine.Producer
-	epoch uint64
+	events producerEvents
+	epoch  uint64
 	// namesSources is true for a replicator whose receipts name each entry by its id in the cluster that it came from.
 	namesSources bool
 	// isStored is false on a non-persistent topic, whose consumers may hold an entry beyond its receipt.
 	isStored bool
+	// dropped is what this producer has dropped, and toRepeat what earlier ones with its id did.
+	dropped, toRepeat droppedSends
+	// failure is the answer to the next attempt to reopen the producer.
+	failure error
 }
 
 // producerEvents answers one PRODUCER request.
@@ -51,38 +56,95 @@ func (e producerEvents) Disconnected() {
 	}})
 }
 
-func (c *conn) openProducer(request *pb.CommandProducer) {
+func (c *conn) openProducer(request *pb.CommandProducer) error {
 	id := request.GetProducerId()
 	events := producerEvents{c, id, request.GetRequestId()}
-	if earlier := c.producers[id]; earlier != nil {
+	earlier := c.producers[id]
+	if earlier != nil {
 		// A client that gave up waiting asks again. With a higher epoch it has given up its sends too, and will repeat them.
-		if grant, isActive := earlier.Grant(); isActive && request.GetEpoch() <= earlier.epoch {
+		grant, isActive := earlier.Grant()
+		if isActive && request.GetEpoch() <= earlier.epoch {
 			events.Admitted(grant, true)
-			return
+			return nil
 		}
 		earlier.Close(func() {})
+		if earlier.failure != nil {
+			earlier.refuseReopening(events, earlier.failure)
+			return nil
+		}
 	}
+	if err := c.checkAnnouncedSize(request.GetProducerName()); err != nil {
+		return err
+	}
+	opened, err := c.newProducer(request, events)
+	switch {
+	case err != nil && earlier != nil:
+		earlier.refuseReopening(events, err)
+		return nil
+	case err != nil:
+		events.Refused(err)
+		return nil
+	case earlier != nil:
+		opened.toRepeat = earlier.toRepeat.and(earlier.dropped)
+	}
+	c.producers[id] = opened
+	return nil
+}
+
+func (c *conn) newProducer(request *pb.CommandProducer, events producerEvents) (*producer, error) {
 	topic, err := names.ParseTopic(request.GetTopic())
 	if err != nil {
-		events.Refused(err)
-		return
+		return nil, err
 	}
 	spec := engine.ProducerSpec{
-		Topic: topic, Name: request.GetProducerName(), ID: int64(id), Mode: request.GetProducerAccessMode(),
-		Encrypted: request.GetEncrypted(), Metadata: properties(request.Metadata),
-		InitialSubscription: request.GetInitialSubscriptionName(), Schema: schema.FromWire(request.Schema), Client: c, Events: events,
-		Permit: c.producerPermit(topic, request.GetInitialSubscriptionName()),
+		Topic:               topic,
+		Name:                request.GetProducerName(),
+		ID:                  int64(request.GetProducerId()),
+		Mode:                request.GetProducerAccessMode(),
+		Encrypted:           request.GetEncrypted(),
+		Metadata:            properties(request.Metadata),
+		InitialSubscription: request.GetInitialSubscriptionName(),
+		Schema:              schema.FromWire(request.Schema),
+		MayReorder:          c.isGoClient(),
+		Reconnects:          request.GetEpoch() > 0,
+		Client:              c,
+		Events:              events,
+		Permit:              c.producerPermit(topic, request.GetInitialSubscriptionName()),
 	}
 	if request.TopicEpoch != nil {
 		spec.TopicEpoch = new(int64(request.GetTopicEpoch()))
 	}
 	opened, err := engine.Displacing(func() (*engine.Producer, error) { return c.Engine.OpenProducer(spec) })
 	if err != nil {
-		events.Refused(err)
-		return
+		return nil, err
 	}
 	isReplicator := topic.IsPersistent() && wire.ReplicatorOrigin(spec.Name) != ""
-	c.producers[id] = &producer{opened, request.GetEpoch(), isReplicator && c.login.hello.GetFeatureFlags().GetSupportsReplDedupByLidAndEid(), topic.IsPersistent()}
+	return &producer{
+		Producer:     opened,
+		events:       events,
+		epoch:        request.GetEpoch(),
+		namesSources: isReplicator && c.login.hello.GetFeatureFlags().GetSupportsReplDedupByLidAndEid(),
+		isStored:     topic.IsPersistent(),
+	}, nil
+}
+
+// refuseReopening forgets the dropped sends if the refusal makes the client fail them, since it will not repeat them then.
+func (p *producer) refuseReopening(events producerEvents, reason error) {
+	p.failure = nil
+	if engine.AsRefusal(reason).Code == pb.ServerError_ProducerBlockedQuotaExceededException {
+		p.dropped = droppedSends{}
+		p.toRepeat = droppedSends{}
+	}
+	events.Refused(reason)
+}
+
+// failPending makes the client fail every send that has no receipt yet.
+//
+// pulsar-client-go passes no SEND_ERROR on to its caller. So the producer is disconnected, and refused once with the
+// one code on which every official client fails its pending sends and then connects again.
+func (p *producer) failPending(reason error) {
+	p.failure = &engine.Refusal{Code: pb.ServerError_ProducerBlockedQuotaExceededException, Message: reason.Error()}
+	p.Close(p.events.Disconnected)
 }
 
 func (c *conn) closeProducer(request *pb.CommandCloseProducer) {
@@ -112,6 +174,10 @@ func (c *conn) publish(request wire.Request) error {
 	case err != nil:
 		return err
 	}
+	at := positionOf(request.Send, entry)
+	if err := p.toRepeat.checkNext(at); err != nil {
+		return err
+	}
 	for wait := p.Throttle(); wait > 0 && c.pause(min(wait, throttleStep)); {
 		wait = p.Throttle()
 	}
@@ -137,10 +203,14 @@ func (c *conn) publish(request wire.Request) error {
 	if err != nil {
 		c.out.addPending(-1, -size)
 	}
-	if errors.Is(err, engine.ErrDisconnected) {
-		return nil
+	switch {
+	case errors.Is(err, engine.ErrMaybeInEndedTxn):
+		p.failPending(err)
+	case !errors.Is(err, engine.ErrDisconnected):
+		return err
 	}
-	return err
+	p.dropped.add(at)
+	return nil
 }
 
 // namedBySource changes the numbers that the receipt repeats. A marker has no id at its source, and is flagged instead.

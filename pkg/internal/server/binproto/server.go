@@ -35,10 +35,11 @@ type Options struct {
 // Server accepts connections until it is closed.
 type Server struct {
 	Options
-	buffers  wire.Buffers
-	listener net.Listener
-	closing  chan struct{}
-	workers  sync.WaitGroup
+	buffers     wire.Buffers
+	replicators replicatorSources
+	listener    net.Listener
+	closing     chan struct{}
+	workers     sync.WaitGroup
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}

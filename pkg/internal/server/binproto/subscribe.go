@@ -4,7 +4,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -45,7 +44,7 @@ func (e *consumerEvents) SetActive(isActive bool) {
 
 // ReachedEnd is withheld from pulsar-client-go, which drops its connection on this command and subscribes again without pause.
 func (e *consumerEvents) ReachedEnd() {
-	if e.conn.protocol >= int32(pb.ProtocolVersion_v9) && !strings.HasPrefix(e.conn.clientVersion, "Pulsar-Go-") {
+	if e.conn.protocol >= int32(pb.ProtocolVersion_v9) && !e.conn.isGoClient() {
 		e.conn.out.send(&pb.BaseCommand{
 			Type:              pb.BaseCommand_REACHED_END_OF_TOPIC.Enum(),
 			ReachedEndOfTopic: &pb.CommandReachedEndOfTopic{ConsumerId: &e.id},
