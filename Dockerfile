@@ -13,7 +13,8 @@ FROM alpine:3.22
 # Start commands and health checks expect bash, curl and openssl. The user and the group are those of Pulsar's image, so its volumes' rights fit.
 RUN apk add --no-cache bash ca-certificates curl openssl && adduser -D -H -h /pulsar -u 10000 -G root pulsar
 COPY --from=build --chown=10000:0 /pulsar /pulsar
-ENV PULSAR_PID_DIR=/pulsar/logs PULSAR_PREFIX_bindAddress=0.0.0.0 PATH=$PATH:/pulsar/bin
+# Only the default of bindAddress changes, so one in a conf file or a variable still counts.
+ENV PULSAR_PID_DIR=/pulsar/logs PULSAR_DEFAULT_BIND_ADDRESS=0.0.0.0 PATH=$PATH:/pulsar/bin
 WORKDIR /pulsar
 USER 10000
 EXPOSE 6650 8080

@@ -95,13 +95,26 @@ func (h Home) conf(variable, name string) string {
 	return path
 }
 
-// BrokerSettings reads the given conf file or else the usual one. Flags beat PULSAR_PREFIX_ variables, which beat the file.
+// BrokerSettings reads the given conf file or else the usual one.
+// Flags beat PULSAR_PREFIX_ variables, which beat the file.
 func (h Home) BrokerSettings(file string, flags map[string]string) (*settings.Broker, settings.Notes, error) {
+	values, err := h.brokerValues(file)
+	if err != nil {
+		return nil, settings.Notes{}, err
+	}
+	maps.Copy(values, flags)
+	addSystemProperties(values, h.env.Get("PULSAR_EXTRA_OPTS"))
+	return settings.Default().With(values)
+}
+
+// brokerValues returns the settings that the conf file and the environment give, as text.
+func (h Home) brokerValues(file string) (map[string]string, error) {
 	values := map[string]string{}
-	if file = cmp.Or(file, h.conf("PULSAR_STANDALONE_CONF", "standalone.conf")); file != "" {
+	file = cmp.Or(file, h.conf("PULSAR_STANDALONE_CONF", "standalone.conf"))
+	if file != "" {
 		var err error
 		if values, err = conffile.Read(file); err != nil {
-			return nil, settings.Notes{}, err
+			return nil, err
 		}
 	}
 	for _, variable := range h.env {
@@ -110,9 +123,10 @@ func (h Home) BrokerSettings(file string, flags map[string]string) (*settings.Br
 			values[key] = value
 		}
 	}
-	maps.Copy(values, flags)
-	addSystemProperties(values, h.env.Get("PULSAR_EXTRA_OPTS"))
-	return settings.Default().With(values)
+	if strings.TrimSpace(values["bindAddress"]) == "" {
+		values["bindAddress"] = h.env.Get("PULSAR_DEFAULT_BIND_ADDRESS")
+	}
+	return values, nil
 }
 
 // WithAdvice is for a failure to write in the home directory, as when root has unpacked the archive.

@@ -20,6 +20,14 @@ type protocol struct {
 	tls           *tls.Config
 }
 
+// checkServed refuses a protocol whose ports are both closed, as Pulsar does.
+func (p protocol) checkServed() error {
+	if p.port == nil && p.tlsPort == nil {
+		return fmt.Errorf("setting %s: an empty value closes the port, so it needs %[1]sTls", p.key)
+	}
+	return nil
+}
+
 // ports is where one protocol is served.
 type ports struct {
 	// public takes the connections to the ports of the settings. guests is a free loopback port, for want of a plain one among those.

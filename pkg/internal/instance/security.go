@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -41,6 +42,9 @@ func prepareAccess(options Options) (a access, err error) {
 	a.web.tlsPort = s.WebPortTLS
 	if !s.WebTLSOnly {
 		a.web.port = &s.WebPort
+	}
+	if err := cmp.Or(a.service.checkServed(), a.web.checkServed()); err != nil {
+		return a, err
 	}
 	var files *certs.Files
 	if s.ServicePortTLS != nil || s.WebPortTLS != nil {

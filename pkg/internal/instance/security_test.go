@@ -36,3 +36,18 @@ func TestWhatIsExposedIsWarnedOf(t *testing.T) {
 		check("setting=tokenSecretKey", "tokenSecretKey=file://"+key)
 	}
 }
+
+func TestAnEmptiedPortWithoutItsTLSTwinStopsTheStart(t *testing.T) {
+	for _, key := range []string{"brokerServicePort", "webServicePort"} {
+		s, _, err := settings.Default().With(map[string]string{key: " "})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := Check(Options{Settings: s}); err == nil || !strings.Contains(err.Error(), "needs "+key+"Tls") {
+			t.Errorf("an empty %s gave %v", key, err)
+		}
+		if err := Check(Options{Settings: s, Private: true}); err != nil {
+			t.Errorf("an empty %s stops an in-process broker, which does not use it: %v", key, err)
+		}
+	}
+}

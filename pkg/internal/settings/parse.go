@@ -46,7 +46,8 @@ type Notes struct {
 	Ignored []string
 }
 
-// With returns a copy of the settings with the values applied. An empty value changes nothing, as in Pulsar.
+// With returns a copy of the settings with the values applied. An empty value changes nothing, as in Pulsar,
+// except that it closes a plain port.
 func (b *Broker) With(values map[string]string) (*Broker, Notes, error) {
 	changed := *b
 	var notes Notes

@@ -115,8 +115,8 @@ func withoutTokenPrefix(values map[string]string) map[string]string {
 // settle notes which plain ports the values close, and refuses a setting that guards nothing without another.
 func (s *Security) settle(values map[string]string) error {
 	isEmptied := func(key string) bool { value, ok := values[key]; return ok && strings.TrimSpace(value) == "" }
-	s.ServiceTLSOnly = s.ServiceTLSOnly || s.ServicePortTLS != nil && isEmptied("brokerServicePort")
-	s.WebTLSOnly = s.WebTLSOnly || s.WebPortTLS != nil && isEmptied("webServicePort")
+	s.ServiceTLSOnly = s.ServiceTLSOnly || isEmptied("brokerServicePort")
+	s.WebTLSOnly = s.WebTLSOnly || isEmptied("webServicePort")
 	hasTLS := s.ServicePortTLS != nil || s.WebPortTLS != nil
 	for _, c := range []struct {
 		isBroken bool
