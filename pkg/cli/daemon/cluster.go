@@ -123,7 +123,15 @@ func (m member) stop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return m.end(ctx, running{m.files, pid, func() (bool, error) { return !m.RunsAs(pid), nil }}, m.installation.Env)
+	r := running{files: m.files, hasEnded: func() (bool, error) { return !m.RunsAs(pid), nil }}
+	if pid != 0 {
+		r.process, err = provenProcess(pid, func() error { return m.installation.Prove(ctx, m.Service, pid) })
+		if err != nil {
+			return fmt.Errorf("process %d is not proved to be this home's %s, so nothing was stopped: %w; "+
+				"delete %s if it is stale", pid, m.Name, err, m.files.pid)
+		}
+	}
+	return m.end(ctx, r, m.installation.Env)
 }
 
 func (m member) start(ctx context.Context, endpoints []apache.Endpoint) error {

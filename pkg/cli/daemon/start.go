@@ -73,9 +73,10 @@ func (d *daemon) spawn(ctx context.Context, f files, flags *standaloneFlags) err
 	exited := make(chan error, 1)
 	go func() { exited <- child.Wait() }() // It ends with the broker, or with this process.
 
+	dir := f.home.DataDir()
 	for pid := child.Process.Pid; ; {
 		// A broker that was killed may have left an endpoint with the same pid, but its lock would not be held.
-		if endpoint, ok := datadir.ReadEndpoint(f.home.DataDir()); ok && endpoint.PID == pid && holds(pid, f.home.DataDir()) {
+		if endpoint, ok := datadir.ReadEndpoint(dir); ok && endpoint.PID == pid && datadir.IsHeldBy(dir, pid) {
 			return f.writePID(pid)
 		}
 		select {
@@ -97,11 +98,6 @@ func startDetached(ctx context.Context, program string, args []string, outPath s
 	child := exec.CommandContext(context.WithoutCancel(ctx), program, args...)
 	child.Env, child.Stdout, child.Stderr, child.SysProcAttr = env, out, out, detached()
 	return child, errors.Join(child.Start(), out.Close())
-}
-
-func holds(pid int, dir string) bool {
-	holder, isHeld, err := datadir.Holder(dir)
-	return err == nil && isHeld && holder == pid
 }
 
 // startFailure passes on what the broker said last.

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
@@ -14,6 +15,11 @@ func (d *daemon) status(_ context.Context, f files) error {
 	pid, isRunning, err := pidlock.Holder(f.lock)
 	if err != nil {
 		return err
+	}
+	if isRunning && pid > 0 && errors.Is(pidlock.Prove(f.lock, pid), pidlock.ErrNotHolder) {
+		// Its pid and its loopback addresses may be a stranger's here.
+		d.say("%s is running in another container or on another machine", standalone)
+		return nil
 	}
 	if err := d.sayState(standalone, pid, isRunning); err != nil {
 		return err

@@ -10,28 +10,67 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
 )
 
+// claimPatience outlasts the moment in which a starting broker has the lock, and has not written its pid into it.
+const claimPatience = 200 * time.Millisecond
+
 func (d *daemon) stop(ctx context.Context, f files) error {
-	pid, isRunning, err := pidlock.Holder(f.lock)
+	process, err := findDaemon(ctx, f)
 	if err != nil {
 		return err
-	} else if !isRunning {
-		pid = 0
 	}
 	// The broker keeps the lock until its ports and its data directory are free.
-	return d.end(ctx, running{f, pid, func() (bool, error) {
+	return d.end(ctx, running{f, process, func() (bool, error) {
 		holder, isHeld, err := pidlock.Holder(f.lock)
-		return !isHeld || holder != pid, err
+		return !isHeld || holder != process.Pid, err
 	}}, d.env)
 }
 
-// running is the process of a service. Its pid is 0 if there is none.
+// findDaemon returns the process that is proved to hold the daemon's lock, or nil if the lock is free.
+func findDaemon(ctx context.Context, f files) (*os.Process, error) {
+	deadline := time.Now().Add(claimPatience)
+	for {
+		pid, isHeld, err := pidlock.Holder(f.lock)
+		if err != nil || !isHeld {
+			return nil, err
+		}
+		process, err := provenProcess(pid, func() error { return pidlock.Prove(f.lock, pid) })
+		if err == nil {
+			return process, nil
+		}
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("%s runs, but process %d is not proved to be it, so nothing was stopped: %w",
+				f.name, pid, err)
+		}
+		if err := delay.For(ctx, datadir.PollInterval); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// provenProcess takes the handle before the proof, so that it cannot name a later process with the same pid.
+func provenProcess(pid int, prove func() error) (*os.Process, error) {
+	if pid <= 0 {
+		return nil, errors.New("its pid is unknown")
+	}
+	process, err := os.FindProcess(pid)
+	if err != nil {
+		return nil, err
+	}
+	if err := prove(); err != nil {
+		return nil, errors.Join(err, process.Release())
+	}
+	return process, nil
+}
+
+// running is the process of a service, which is nil if there is none.
 type running struct {
 	files    files
-	pid      int
+	process  *os.Process
 	hasEnded func() (bool, error)
 }
 
@@ -49,17 +88,13 @@ func (d *daemon) end(ctx context.Context, r running, env home.Env) error {
 	if err != nil {
 		return err
 	}
-	if r.pid <= 0 {
+	if r.process == nil {
 		d.say("no %s to stop", r.files.name)
 		return r.files.removePID()
 	}
-	process, err := os.FindProcess(r.pid)
-	if err != nil {
-		return err
-	}
 	d.say("stopping %s", r.files.name)
-	if err := terminate(process); err != nil && !errors.Is(err, os.ErrProcessDone) {
-		return fmt.Errorf("stop process %d: %w", r.pid, err)
+	if err := terminate(r.process); err != nil && !errors.Is(err, os.ErrProcessDone) {
+		return fmt.Errorf("stop process %d: %w", r.process.Pid, err)
 	}
 	for range patience {
 		if hasEnded, err := r.awaitEnd(ctx, time.Second); err != nil {
@@ -79,10 +114,11 @@ func (d *daemon) end(ctx context.Context, r running, env home.Env) error {
 		d.say("WARNNING :  %s is not stopped completely.", r.files.name) // Scripts match Pulsar's spelling.
 		return exitCode(1)
 	}
-	return d.kill(ctx, r, process)
+	return d.kill(ctx, r)
 }
 
-func (d *daemon) kill(ctx context.Context, r running, process *os.Process) error {
+func (d *daemon) kill(ctx context.Context, r running) error {
+	process := r.process
 	d.say("forcefully stopping %s", r.files.name)
 	if err := process.Kill(); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return fmt.Errorf("kill process %d: %w", process.Pid, err)

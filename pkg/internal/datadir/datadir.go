@@ -65,6 +65,15 @@ func Holder(dir string) (pid int, isHeld bool, err error) {
 	return pidlock.Holder(filepath.Join(dir, lockFile))
 }
 
+// IsHeldBy reports whether that process holds the directory, and not one with the same pid in another container.
+func IsHeldBy(dir string, pid int) bool {
+	holder, isHeld, err := Holder(dir)
+	if err != nil || !isHeld || holder != pid {
+		return false
+	}
+	return !errors.Is(pidlock.Prove(filepath.Join(dir, lockFile), pid), pidlock.ErrNotHolder)
+}
+
 // Hold is the lock of a directory.
 type Hold struct {
 	Dir  string

@@ -1,7 +1,8 @@
 // Package pidlock is a file lock that says which process holds it.
 //
-// The operating system releases the lock when its process ends, however it ends. So a pid that Holder returns
-// belongs to the holder, and never to another process that has come by the same number.
+// The operating system releases the lock when its process ends, however it ends, so a stale pid is never reported.
+// But the pid is the holder's number in its own PID namespace. In another container it may name a stranger:
+// whoever signals it calls Prove first.
 package pidlock
 
 import (
@@ -18,6 +19,9 @@ import (
 
 // pidOffset leaves out the first byte, which Windows keeps others from reading while it is locked.
 const pidOffset = 1
+
+// ErrNotHolder says that the process which has that pid here does not hold the lock.
+var ErrNotHolder = errors.New("it runs in another container or on another machine")
 
 // Lock is a held lock.
 type Lock struct{ file *flock.Flock }
