@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -117,10 +118,10 @@ func openSource(ctx context.Context, dir string) (archiveSource, error) {
 		return archiveSource{}, err
 	}
 	for deadline := time.Now().Add(holderPatience); ; time.Sleep(datadir.PollInterval) {
-		if hold, err := datadir.TryHold(dir); err != nil {
+		if reading, err := datadir.TryRead(dir); err != nil {
 			return archiveSource{}, err
-		} else if hold != nil {
-			return stoppedSource(hold)
+		} else if reading != nil {
+			return stoppedSource(dir, reading)
 		}
 		if visit, err := datadir.TryVisit(dir); err != nil {
 			return archiveSource{}, err
@@ -134,12 +135,15 @@ func openSource(ctx context.Context, dir string) (archiveSource, error) {
 	}
 }
 
-func stoppedSource(hold *datadir.Hold) (archiveSource, error) {
-	snapshot, err := storage.SnapshotOf(hold.Dir, time.Now())
+func stoppedSource(dir string, reading *datadir.Reading) (archiveSource, error) {
+	snapshot, err := storage.SnapshotOf(dir, time.Now())
 	if err != nil {
-		return archiveSource{}, errors.Join(err, hold.Release())
+		return archiveSource{}, errors.Join(err, reading.Release())
 	}
-	return archiveSource{snapshot.Size(), snapshot.Archive, hold.Release}, nil
+	// A failed release must keep the archive from being finished, because the files may have changed under it.
+	release := sync.OnceValue(reading.Release)
+	write := func(w io.Writer) error { return errors.Join(snapshot.Archive(w), release()) }
+	return archiveSource{snapshot.Size(), write, release}, nil
 }
 
 func runningSource(ctx context.Context, visit *datadir.Visit) (archiveSource, error) {

@@ -18,38 +18,48 @@ const exitDamaged = exitCode(2)
 
 type surveyFunc func(string, storage.Steward, storage.Options, storage.Progress) (storage.Report, error)
 
-// survey runs Verify or Repair, and prints the findings.
-func (d *daemon) survey(ctx context.Context, job dataJob, run surveyFunc) (report storage.Report, losses int, err error) {
+// survey runs Verify or Repair on a directory that is locked, releases the lock, and prints the findings.
+func (d *daemon) survey(job dataJob, release func() error, run surveyFunc) (storage.Report, int, error) {
 	settings, _, err := job.home.BrokerSettings("", nil)
 	if err != nil {
-		return report, 0, err
-	}
-	if err := storage.CheckExists(job.dir); err != nil {
-		return report, 0, err
-	}
-	hold, err := datadir.AwaitHold(ctx, job.dir, holderPatience)
-	if err != nil {
-		return report, 0, fmt.Errorf("%w; stop the broker first", err)
+		return storage.Report{}, 0, errors.Join(err, release())
 	}
 	bar := d.progress("reading", 1)
 	options := storage.Options{Now: time.Now, Logger: slog.New(slog.DiscardHandler)}
-	report, err = run(job.dir, engine.Steward(settings), options, func(done, total int64) {
+	report, err := run(job.dir, engine.Steward(settings), options, func(done, total int64) {
 		bar.ChangeMax64(total)
 		_ = bar.Set64(done) // It fails only if the terminal has gone.
 	})
-	if err := errors.Join(err, bar.Finish(), hold.Release()); err != nil {
+	if err := errors.Join(err, bar.Finish(), release()); err != nil {
 		return report, 0, err
 	}
+	losses := 0
 	for _, finding := range report.Findings {
-		if d.say("%s", finding); finding.IsLoss {
+		d.say("%s", finding)
+		if finding.IsLoss {
 			losses++
 		}
 	}
 	return report, losses, nil
 }
 
+// withStopAdvice is for a failure to lock a directory.
+func withStopAdvice(err error) error {
+	if busy, ok := errors.AsType[*datadir.BusyError](err); ok && busy.PID != 0 {
+		return fmt.Errorf("%w; stop the broker first", err)
+	}
+	return err
+}
+
 func (d *daemon) verify(ctx context.Context, job dataJob) error {
-	report, losses, err := d.survey(ctx, job, storage.Verify)
+	if err := storage.CheckExists(job.dir); err != nil {
+		return err
+	}
+	reading, err := datadir.AwaitRead(ctx, job.dir, holderPatience)
+	if err != nil {
+		return withStopAdvice(err)
+	}
+	report, losses, err := d.survey(job, reading.Release, storage.Verify)
 	switch {
 	case err != nil:
 		return err
@@ -62,7 +72,14 @@ func (d *daemon) verify(ctx context.Context, job dataJob) error {
 }
 
 func (d *daemon) repair(ctx context.Context, job dataJob) error {
-	report, losses, err := d.survey(ctx, job, storage.Repair)
+	if err := storage.CheckExists(job.dir); err != nil {
+		return err
+	}
+	hold, err := datadir.AwaitHold(ctx, job.dir, holderPatience)
+	if err != nil {
+		return withStopAdvice(err)
+	}
+	report, losses, err := d.survey(job, hold.Release, storage.Repair)
 	switch {
 	case err != nil:
 	case len(report.Findings) == 0:

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 )
 
 const connectTimeout = 10 * time.Second
@@ -63,10 +63,10 @@ func (c *Config) Admin(ctx context.Context, url string, flags SecurityFlags) (*A
 	return &AdminClient{Client: client}, nil
 }
 
-// CheckPresent is for a completion, which must not create a data directory.
-func (c *Config) CheckPresent() (err error) {
-	if c.EmbeddedDir != "" {
-		_, err = os.Stat(c.EmbeddedDir)
+// CheckPresent is for a completion, which must not create a data directory, nor a broker's files in an empty one.
+func (c *Config) CheckPresent() error {
+	if c.EmbeddedDir == "" {
+		return nil
 	}
-	return err
+	return storage.CheckExists(c.EmbeddedDir)
 }

@@ -71,12 +71,18 @@ func (c *Config) Embed(ctx context.Context) (*Lease, error) {
 			return lease, err
 		}
 		// Holders may come and go for long, as long as none of them is stuck.
-		if pid, isHeld, err := datadir.Holder(c.EmbeddedDir); err != nil {
+		pid, isHeld, err := datadir.Holder(c.EmbeddedDir)
+		switch {
+		case err != nil:
 			return nil, err
-		} else if pid != holder || !isHeld {
-			holder, since = pid, time.Now()
-		} else if time.Since(since) > holderPatience {
+		case pid != holder:
+			holder = pid
+			since = time.Now()
+		case time.Since(since) <= holderPatience:
+		case isHeld:
 			return nil, c.noAnswer(pid)
+		default:
+			return nil, &datadir.BusyError{Dir: c.EmbeddedDir}
 		}
 		select {
 		case <-ctx.Done():

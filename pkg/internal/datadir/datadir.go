@@ -9,6 +9,7 @@
 package datadir
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 )
@@ -99,23 +101,39 @@ func TryHold(dir string) (*Hold, error) {
 	return h, nil
 }
 
-// AwaitHold waits for the holder to leave, and names it if it does not.
+// BusyError is a directory that another process did not leave in time.
+type BusyError struct {
+	Dir string
+	// PID is the holder's. It is 0 if the directory is only being read.
+	PID int
+}
+
+func (e *BusyError) Error() string {
+	if e.PID == 0 {
+		return fmt.Sprintf("the data directory %s is being read, as by a backup or a verify", e.Dir)
+	}
+	return fmt.Sprintf("the data directory %s is locked by process %d", e.Dir, e.PID)
+}
+
+// AwaitHold waits for the holder or the readers to leave, and returns a *BusyError if they do not.
 func AwaitHold(ctx context.Context, dir string, patience time.Duration) (*Hold, error) {
-	for deadline := time.Now().Add(patience); ; {
-		if hold, err := TryHold(dir); hold != nil || err != nil {
-			return hold, err
+	return await(ctx, dir, patience, TryHold)
+}
+
+func await[T any](ctx context.Context, dir string, patience time.Duration, try func(string) (*T, error)) (*T, error) {
+	deadline := time.Now().Add(patience)
+	for {
+		// The holder is looked up first, so that one which leaves just now is not mistaken for a reader.
+		pid, _, err := Holder(dir)
+		lock, failure := try(dir)
+		if lock != nil || failure != nil {
+			return lock, failure
 		}
 		if time.Now().After(deadline) {
-			if pid, isHeld, err := Holder(dir); err != nil {
-				return nil, err
-			} else if isHeld {
-				return nil, fmt.Errorf("the data directory %s is locked by process %d", dir, pid)
-			}
+			return nil, cmp.Or(err, error(&BusyError{Dir: dir, PID: pid}))
 		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(PollInterval):
+		if err := delay.For(ctx, PollInterval); err != nil {
+			return nil, err
 		}
 	}
 }
@@ -124,6 +142,10 @@ func AwaitHold(ctx context.Context, dir string, patience time.Duration) (*Hold, 
 func (h *Hold) Announce(endpoint Endpoint) error {
 	data, err := json.Marshal(endpoint)
 	path := filepath.Join(h.Dir, endpointFile)
+	if err == nil {
+		// A guest that sees the directory read-only could not create this file.
+		err = os.WriteFile(filepath.Join(h.Dir, guestFile), nil, 0o600)
+	}
 	if err == nil {
 		err = os.WriteFile(path+".new", data, 0o600)
 	}

@@ -25,6 +25,9 @@ func Verify(dir string, steward Steward, options Options, progress Progress) (re
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	options.SkipSync = true
+	if options.FS == nil {
+		options.FS = seglog.ReadOnlyDir(filepath.Join(dir, logDir))
+	}
 	v, err := openSurvey(dir, filepath.Join(scratch, metaFile), steward, options, progress)
 	if err != nil {
 		return report, fmt.Errorf("verify %s: %w", dir, err)
