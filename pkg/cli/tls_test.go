@@ -42,3 +42,40 @@ func TestTheCommandsWithABrokerThatHasOnlyTLS(t *testing.T) {
 		}
 	}
 }
+
+// newHomeOfAnotherHost has a daemon that speaks only TLS, with a certificate that does not name this machine.
+func newHomeOfAnotherHost(t *testing.T) *testHome {
+	t.Helper()
+	certificate := authtest.IssueElsewhere(t)
+	home := newHome(t, "CA="+certificate.File,
+		"PULSAR_PREFIX_brokerServicePort=", "PULSAR_PREFIX_brokerServicePortTls=0",
+		"PULSAR_PREFIX_webServicePort=", "PULSAR_PREFIX_webServicePortTls=0",
+		"PULSAR_PREFIX_tlsCertificateFilePath="+certificate.File, "PULSAR_PREFIX_tlsKeyFilePath="+certificate.KeyFile)
+	home.want(`pulsar-daemon start standalone && eval "$(pulsar-daemon status | tail -n 2)"`, `starting.*\n$`)
+	return home
+}
+
+func TestACertificateForAnotherHostIsRefusedUnlessTheUserSaysFalse(t *testing.T) {
+	t.Parallel()
+	home := newHomeOfAnotherHost(t)
+	const refusal = `x509: .* skip this check with .*tlsEnableHostnameVerification.*\n[1-9]\d*\n$`
+	commands := []string{
+		`pulsar-admin --admin-url $webServiceUrl wait`,
+		`pulsar-client --url $brokerServiceUrl produce t -m a`,
+		`pulsar-client --url $webServiceUrl produce t -m a`,
+		`pulsar-client --url ws${webServiceUrl#http} produce t -m a`,
+		`pulsar-admin --admin-url $webServiceUrl migrate public/default --to-embedded=copy`,
+	}
+	home.want(`echo "tlsTrustCertsFilePath=$CA" > conf/client.conf`, `^$`)
+	for _, command := range commands {
+		home.want(command+`; echo $?`, refusal)
+	}
+	home.want(`echo tlsEnableHostnameVerification=false >> conf/client.conf`, `^$`)
+	for _, command := range commands {
+		home.want(command+`; echo $?`, `(^|\n)0\n$`)
+	}
+
+	home.want(`pulsar-admin contexts set c --use --admin-url $webServiceUrl --tls-trust-cert-path "$CA"`, `^$`)
+	home.want(`pulsar-admin tenants list; echo $?`, refusal)
+	home.want(`pulsar-admin contexts set c --tls-enable-hostname-verification=false; pulsar-admin tenants list`, `^public`)
+}

@@ -21,6 +21,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/setup"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/suggest"
@@ -54,7 +55,7 @@ func Run(ctx context.Context, process cli.Process) int {
 
 // report prints a broker's refusal as Pulsar's tool does, because scripts match its last line.
 func (s *session) report(err error) {
-	text := err.Error()
+	text := login.ExplainHostname(err, s.hostnameSetting).Error()
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		if _, hasPlace := errors.AsType[*setup.Error](err); !hasPlace {
 			text = refusal.Reason

@@ -23,6 +23,8 @@ func migrateCommand() command {
 			if !from.isNamed() && !to.isNamed() {
 				return cmdline.Usagef("Name the other broker, with --to or --from")
 			}
+			c.session.hostnameSetting = fmt.Sprintf("%s=false or %s=false (the setting tlsEnableHostnameVerification)",
+				from.verifyHostname.Name(), to.verifyHostname.Name())
 			source, err := from.open(c.ctx, c.session)
 			if err != nil {
 				return fmt.Errorf("the source: %w", err)

@@ -41,6 +41,8 @@ type session struct {
 	flags rootFlags
 
 	isStable bool
+	// hostnameSetting is named when a certificate is refused for its host name.
+	hostnameSetting string
 
 	config *connect.Config
 	// client is that of the command's own broker. opened has it, and those of a migration's two sides.
@@ -49,7 +51,7 @@ type session struct {
 }
 
 func newSession(process cli.Process) *session {
-	return &session{Process: process, flags: rootFlags{
+	return &session{Process: process, hostnameSetting: connect.HostnameSetting, flags: rootFlags{
 		url:      cmdline.String("--admin-url", "The broker's web address; else webServiceUrl in client.conf, else http://localhost:8080"),
 		embedded: connect.EmbeddedFlag(),
 		context:  connect.ContextFlag(),
@@ -60,10 +62,11 @@ func newSession(process cli.Process) *session {
 		authPlugin: connect.AuthPluginFlag(),
 		authParams: connect.AuthParamsFlag(),
 
-		trustCerts:     cmdline.String("--tls-trust-cert-path", "A PEM file of the authorities to trust; else tlsTrustCertsFilePath, else the system's"),
-		allowInsecure:  cmdline.OptionalBool("--tls-allow-insecure", "Accept any certificate from the broker; else tlsAllowInsecureConnection"),
-		verifyHostname: cmdline.OptionalBool("--tls-enable-hostname-verification", "Require that the certificate names the host; else tlsEnableHostnameVerification"),
-		tlsProvider:    cmdline.String("--tls-provider", "A Java TLS provider, which has no effect here"),
+		trustCerts:    cmdline.String("--tls-trust-cert-path", "A PEM file of the authorities to trust; else tlsTrustCertsFilePath, else the system's"),
+		allowInsecure: cmdline.OptionalBool("--tls-allow-insecure", "Accept any certificate from the broker; else tlsAllowInsecureConnection"),
+		verifyHostname: cmdline.OptionalBool("--tls-enable-hostname-verification",
+			"Require that the certificate names the host; else tlsEnableHostnameVerification, else true"),
+		tlsProvider: cmdline.String("--tls-provider", "A Java TLS provider, which has no effect here"),
 	}}
 }
 

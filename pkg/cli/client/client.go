@@ -18,6 +18,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/streams"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
 )
 
@@ -49,7 +51,7 @@ func Run(ctx context.Context, process cli.Process) int {
 	if sig, ok := errors.AsType[signaled](err); ok {
 		return exitSignaled + int(sig)
 	}
-	s.warn(err.Error())
+	s.warn(login.ExplainHostname(err, connect.HostnameSetting).Error())
 	if _, ok := errors.AsType[failure](err); ok {
 		return exitFailed
 	}

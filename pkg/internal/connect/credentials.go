@@ -9,6 +9,10 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
 )
 
+// HostnameSetting is what turns off the commands' check of a broker's host name.
+const HostnameSetting = "tlsEnableHostnameVerification=false in client.conf, " +
+	"or --tls-enable-hostname-verification=false for pulsar-admin or a context"
+
 // SecurityFlags are what a command line says about credentials. Whatever is empty or nil comes from client.conf.
 type SecurityFlags struct {
 	AuthPlugin, AuthParams, TrustCertsFile string
@@ -27,11 +31,12 @@ func (f SecurityFlags) Or(other SecurityFlags) SecurityFlags {
 // Credentials reads Pulsar's settings for authentication and TLS. Its errors never quote a secret.
 func (c *Config) Credentials(flags SecurityFlags) (login.Credentials, error) {
 	isOn := func(flag *bool, key string) bool { return *cmp.Or(flag, new(strings.EqualFold(c.Get(key), "true"))) }
+	verifiesHostname := !strings.EqualFold(c.Get("tlsEnableHostnameVerification"), "false")
 	credentials := login.Credentials{
 		CertFile: c.Get("tlsCertificateFilePath"), KeyFile: c.Get("tlsKeyFilePath"),
 		TrustCertsFile: cmp.Or(flags.TrustCertsFile, c.Get("tlsTrustCertsFilePath")),
 		AllowInsecure:  isOn(flags.AllowInsecure, "tlsAllowInsecureConnection"),
-		VerifyHostname: isOn(flags.VerifyHostname, "tlsEnableHostnameVerification"),
+		SkipHostname:   !*cmp.Or(flags.VerifyHostname, &verifiesHostname),
 		Protocols:      c.Get("tlsProtocols"), Ciphers: c.Get("tlsCiphers"),
 	}
 	if isOn(nil, "useKeyStoreTls") {

@@ -86,7 +86,8 @@ func TestTLSSettings(t *testing.T) {
 	marked := func(path string) string {
 		return tempFile(t, append([]byte("\uFEFF"), authtest.Must(os.ReadFile(path))...))
 	}
-	trust := "tlsTrustCertsFilePath=" + cert + "\n"
+	authority := "tlsTrustCertsFilePath=" + cert + "\n"
+	trust := authority + "tlsEnableHostnameVerification=false\n"
 
 	// The client takes the server for a host that its certificate does not name.
 	outcome := func(conf string, flags SecurityFlags) string {
@@ -113,6 +114,9 @@ func TestTLSSettings(t *testing.T) {
 	}{
 		{"", SecurityFlags{}, "x509: "},
 		{trust, SecurityFlags{}, "200 OK"},
+		{authority, SecurityFlags{}, "not other.invalid"},
+		{authority + "tlsEnableHostnameVerification=yes", SecurityFlags{}, "not other.invalid"},
+		{"tlsEnableHostnameVerification=false", SecurityFlags{}, "x509: "},
 		{trust + "tlsEnableHostnameVerification=true", SecurityFlags{}, "not other.invalid"},
 		{trust + "tlsEnableHostnameVerification=true", SecurityFlags{VerifyHostname: new(false)}, "200 OK"},
 		{"tlsAllowInsecureConnection=true", SecurityFlags{}, "200 OK"},
@@ -124,7 +128,7 @@ func TestTLSSettings(t *testing.T) {
 		{trust + "tlsProtocols=TLSv1.2, TLSv1.3", SecurityFlags{}, "200 OK"},
 		{trust + "tlsCiphers=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", SecurityFlags{}, "handshake failure"}, // The server's key is RSA.
 		{trust + "tlsCiphers=TLS_AES_256_GCM_SHA384", SecurityFlags{}, "the settings do not allow"},          // Go prefers the other two.
-		{"", SecurityFlags{TrustCertsFile: marked(cert), AuthPlugin: "tls", AuthParams: "tlsCertFile:" + marked(cert) + ", tlsKeyFile:" + marked(key)}, "202 Accepted"},
+		{trust, SecurityFlags{TrustCertsFile: marked(cert), AuthPlugin: "tls", AuthParams: "tlsCertFile:" + marked(cert) + ", tlsKeyFile:" + marked(key)}, "202 Accepted"},
 		{"useKeyStoreTls=true", SecurityFlags{}, "Java key stores"},
 		{"sslFactoryPlugin=com.example.Factory", SecurityFlags{}, "cannot be loaded"},
 	} {

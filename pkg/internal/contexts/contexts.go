@@ -26,7 +26,8 @@ type Context struct {
 	CertificateFile  string `json:"tlsCertificateFilePath,omitzero" yaml:"tlsCertificateFilePath,omitempty"`
 	KeyFile          string `json:"tlsKeyFilePath,omitzero" yaml:"tlsKeyFilePath,omitempty"`
 	AllowInsecure    bool   `json:"tlsAllowInsecureConnection,omitzero" yaml:"tlsAllowInsecureConnection,omitempty"`
-	VerifyHostname   bool   `json:"tlsEnableHostnameVerification,omitzero" yaml:"tlsEnableHostnameVerification,omitempty"`
+	// VerifyHostname is nil unless the user has said, and then counts as true.
+	VerifyHostname *bool `json:"tlsEnableHostnameVerification,omitzero" yaml:"tlsEnableHostnameVerification,omitempty"`
 }
 
 // Settings returns the context as client.conf would have it.
@@ -34,7 +35,8 @@ func (c *Context) Settings() map[string]string {
 	return map[string]string{
 		"webServiceUrl": c.WebServiceURL, "brokerServiceUrl": c.BrokerServiceURL, "authPlugin": c.AuthPlugin, "authParams": c.AuthParams,
 		"tlsTrustCertsFilePath": c.TrustCertsFile, "tlsCertificateFilePath": c.CertificateFile, "tlsKeyFilePath": c.KeyFile,
-		"tlsAllowInsecureConnection": strconv.FormatBool(c.AllowInsecure), "tlsEnableHostnameVerification": strconv.FormatBool(c.VerifyHostname),
+		"tlsAllowInsecureConnection":    strconv.FormatBool(c.AllowInsecure),
+		"tlsEnableHostnameVerification": strconv.FormatBool(c.VerifyHostname == nil || *c.VerifyHostname),
 	}
 }
 

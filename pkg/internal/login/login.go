@@ -35,8 +35,9 @@ type Credentials struct {
 	CertFile, KeyFile string
 
 	// TrustCertsFile takes the place of the system's authorities.
-	TrustCertsFile                string
-	AllowInsecure, VerifyHostname bool
+	TrustCertsFile string
+	// AllowInsecure accepts any certificate. SkipHostname accepts a trusted one that was made for another host.
+	AllowInsecure, SkipHostname bool
 	// Protocols and Ciphers are lists with commas. They narrow what TLS may use, unless they are empty.
 	Protocols, Ciphers string
 

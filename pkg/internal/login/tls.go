@@ -3,14 +3,15 @@ package login
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/certs"
 )
 
-// TLSConfig reads the PEM files. As in Pulsar's tools, a broker's certificate must come from a trusted authority
-// unless AllowInsecure is set, and must name the host only if VerifyHostname is.
+// TLSConfig reads the PEM files. A broker's certificate must come from a trusted authority and name the host,
+// unless the credentials say otherwise.
 func (c Credentials) TLSConfig() (*tls.Config, error) {
 	if c.UnsupportedTLS != nil {
 		return nil, c.UnsupportedTLS
@@ -33,8 +34,8 @@ func (c Credentials) TLSConfig() (*tls.Config, error) {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
 	// Go checks the chain and the name together, or neither.
-	config.InsecureSkipVerify = c.AllowInsecure || !c.VerifyHostname
-	if !c.AllowInsecure && !c.VerifyHostname {
+	config.InsecureSkipVerify = c.AllowInsecure || c.SkipHostname
+	if !c.AllowInsecure && c.SkipHostname {
 		checkCipher := config.VerifyConnection
 		config.VerifyConnection = func(state tls.ConnectionState) error {
 			err := certs.Verify(state.PeerCertificates, roots, x509.ExtKeyUsageServerAuth)
@@ -45,4 +46,13 @@ func (c Credentials) TLSConfig() (*tls.Config, error) {
 		}
 	}
 	return config, nil
+}
+
+// ExplainHostname adds to the refusal of a certificate for another host how to turn that check off.
+// It returns any other error as it is.
+func ExplainHostname(err error, setting string) error {
+	if _, ok := errors.AsType[x509.HostnameError](err); !ok {
+		return err
+	}
+	return fmt.Errorf("%w: use a name that the certificate has, or skip this check with %s", err, setting)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/peer"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
@@ -51,6 +52,9 @@ func mayPass(err error) bool {
 			pb.ServerError_AuthenticationError, pb.ServerError_AuthorizationError, pb.ServerError_NotAllowedError, pb.ServerError_IncompatibleSchema,
 			pb.ServerError_TopicTerminatedError, pb.ServerError_ProducerBlockedQuotaExceededException, pb.ServerError_TopicNotFound,
 		}, refused.Code)
+	}
+	if _, isDistrust := errors.AsType[rest.DistrustError](err); isDistrust {
+		return false
 	}
 	_, isRefusal := errors.AsType[refusal](err)
 	return api.IsBetweenOwners(err) || !isRefusal && !errors.Is(err, peer.ErrTooLarge) && api.StatusOf(err)/100 != 4

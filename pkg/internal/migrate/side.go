@@ -74,7 +74,10 @@ func (s *side) client(ctx context.Context, topic names.Topic) (client *peer.Clie
 
 // greet takes a failure of the first connection for a mistake in the address or the credentials, which does not pass.
 func (s *side) greet(ctx context.Context, client *peer.Client) error {
-	switch err := client.Connect(ctx); {
+	err := client.Connect(ctx)
+	switch distrust := rest.Distrust("its broker port", err); {
+	case distrust != nil:
+		return distrust
 	case err == nil || len(s.clients) > 0:
 		return err
 	case s.Binary.URL == "":

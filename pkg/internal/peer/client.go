@@ -20,6 +20,7 @@ import (
 	"sync"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
 
@@ -86,7 +87,7 @@ func New(config Config) (*Client, error) {
 func (c *Client) address(text string) (string, error) {
 	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || u.Scheme != "pulsar" && u.Scheme != "pulsar+ssl" {
-		return "", fmt.Errorf("the broker URL %q is not of the form pulsar://host:port", text)
+		return "", fmt.Errorf("the broker URL %q is not of the form pulsar://host:port", rest.WithoutPassword(text))
 	}
 	if u.Port() != "" {
 		return u.Host, nil

@@ -82,7 +82,7 @@ func credentialsFor(cluster api.Cluster, own settings.BrokerClient) (login.Crede
 		TrustCertsFile: cmp.Or(orEmpty(cluster.BrokerClientTrustCertsFilePath), own.ClientTrustFile),
 		CertFile:       cmp.Or(orEmpty(cluster.BrokerClientCertificateFilePath), own.ClientCertificateFile),
 		KeyFile:        cmp.Or(orEmpty(cluster.BrokerClientKeyFilePath), own.ClientKeyFile),
-		AllowInsecure:  cluster.TLSAllowInsecureConnection, VerifyHostname: own.ClientVerifiesHostname,
+		AllowInsecure:  cluster.TLSAllowInsecureConnection, SkipHostname: !own.ClientVerifiesHostname,
 		Protocols: own.ClientProtocols, Ciphers: own.ClientCiphers,
 	}
 	if cluster.BrokerClientTLSEnabledWithKeyStore {
@@ -110,6 +110,11 @@ type Topic struct {
 
 // NewProducer first gives the cluster the topic, with all its partitions.
 func (c *Cluster) NewProducer(ctx context.Context, topic Topic, name string) (*peer.Producer, error) {
+	producer, err := c.newProducer(ctx, topic, name)
+	return producer, login.ExplainHostname(err, "the setting tlsHostnameVerificationEnabled=false")
+}
+
+func (c *Cluster) newProducer(ctx context.Context, topic Topic, name string) (*peer.Producer, error) {
 	if err := c.ensure(ctx, topic); err != nil {
 		return nil, err
 	}

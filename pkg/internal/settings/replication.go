@@ -10,5 +10,5 @@ type BrokerClient struct {
 	ClientKeyFile          string `key:"brokerClientKeyFilePath"`
 	ClientProtocols        string `key:"brokerClientTlsProtocols"`
 	ClientCiphers          string `key:"brokerClientTlsCiphers"`
-	ClientVerifiesHostname bool   `key:"tlsHostnameVerificationEnabled"`
+	ClientVerifiesHostname bool   `key:"tlsHostnameVerificationEnabled" default:"true"`
 }

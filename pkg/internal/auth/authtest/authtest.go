@@ -107,10 +107,21 @@ type Certificate struct {
 // Issue makes a certificate for that common name, and for localhost. Without an issuer, it is an authority's.
 func Issue(tb testing.TB, name string, issuer *Certificate, life time.Duration) *Certificate {
 	tb.Helper()
+	return issue(tb, name, issuer, life, "localhost", net.IPv4(127, 0, 0, 1))
+}
+
+// IssueElsewhere makes a certificate that is its own authority, for a host that is not this machine.
+func IssueElsewhere(tb testing.TB) *Certificate {
+	tb.Helper()
+	return issue(tb, "elsewhere", nil, time.Hour, "elsewhere.invalid")
+}
+
+func issue(tb testing.TB, name string, issuer *Certificate, life time.Duration, host string, ips ...net.IP) *Certificate {
+	tb.Helper()
 	key := Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().Add(life),
-		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: issuer == nil, BasicConstraintsValid: true,
+		DNSNames: []string{host}, IPAddresses: ips, IsCA: issuer == nil, BasicConstraintsValid: true,
 	}
 	parent, signer := template, any(key)
 	if issuer != nil {
