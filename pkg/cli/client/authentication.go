@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 // authentication is an auth.Provider for every method. The library's own take other parameters than Pulsar's tools do.
@@ -13,6 +14,8 @@ import (
 type authentication struct {
 	credentials login.Credentials
 	transport   http.RoundTripper
+	// cancel ends the link over a redirect that is refused, which the library would meet again until its timeout.
+	cancel context.CancelCauseFunc
 }
 
 // Init makes an issuer's refusal end the command at once.
@@ -32,6 +35,11 @@ func (a *authentication) GetData() ([]byte, error) {
 func (a *authentication) GetTLSCertificate() (*tls.Certificate, error) { return nil, nil }
 
 func (a *authentication) RoundTrip(request *http.Request) (*http.Response, error) {
+	// The library follows any redirect of a lookup, and each request comes through here.
+	if err := rest.CheckRedirect(request); err != nil {
+		a.cancel(err)
+		return nil, err
+	}
 	request = request.Clone(request.Context())
 	if err := a.credentials.Authenticate(request); err != nil {
 		return nil, err

@@ -2,7 +2,10 @@ package client_test
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -45,4 +48,33 @@ func TestARefusalIsToldBeforeTheLibraryGivesUp(t *testing.T) {
 	}
 	expect("not authorized to GetTopicsOfNamespace", authtest.Token("stranger"), "consume", "public/default/.*", "--regex")
 	expect("Trying again, because the broker", authtest.Token("root", jwt.MapClaims{"exp": time.Now().Unix() + 3}), "consume", "t")
+}
+
+func TestALookupOverHTTPSKeepsTheTokenFromPlainHTTP(t *testing.T) {
+	plain := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" {
+			t.Error("the token was sent without TLS")
+		}
+	}))
+	defer plain.Close()
+	own := authtest.Issue(t, "broker", nil, time.Hour)
+	secure := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, plain.URL+r.URL.Path, http.StatusTemporaryRedirect)
+	}))
+	secure.TLS = &tls.Config{Certificates: []tls.Certificate{own.Certificate}}
+	secure.StartTLS()
+	defer secure.Close()
+
+	var stderr strings.Builder
+	code := client.Run(t.Context(), cli.Process{
+		Args: []string{
+			"produce", "t", "-m", "a", "--url", secure.URL, "--tlsTrustCertsFilePath", own.File,
+			"--auth-plugin", "token", "--auth-params", "token:secret",
+		},
+		Env:    []string{"PULSAR_HOME=" + t.TempDir()},
+		Stderr: &stderr,
+	})
+	if code == 0 || !strings.Contains(stderr.String(), "would send the credentials without TLS") {
+		t.Errorf("it exited %d, and said %q", code, stderr.String())
+	}
 }

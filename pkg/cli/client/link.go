@@ -86,6 +86,9 @@ func (s *session) visit(ctx context.Context, work func(*link) error) (err error)
 		l.options.URL, l.options.Authentication = l.lease.ServiceURL, pulsar.NewAuthenticationToken(l.lease.Token)
 		watcher.Go(func() { l.watchLease(dismiss, breakOff) })
 	}
+	if given, ok := l.options.Authentication.(*authentication); ok {
+		given.cancel = breakOff
+	}
 	l.tap = newTap(l.options, breakOff, s.warn)
 	l.options.URL = reachable(welcome, l.options.URL)
 	if s.isOnSockets() {

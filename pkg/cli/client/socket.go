@@ -80,7 +80,7 @@ func (l *link) dialSocket(path string, query url.Values) (*socket, error) {
 	// A redirect could take the credentials to another host.
 	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	if given, ok := l.options.Authentication.(*authentication); ok {
-		client.Transport = &authentication{credentials: given.credentials, transport: transport}
+		client.Transport = &authentication{credentials: given.credentials, transport: transport, cancel: given.cancel}
 	}
 	address, err := url.Parse(l.options.URL)
 	if err != nil || address.Host == "" || address.RawQuery != "" {

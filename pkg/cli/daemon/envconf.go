@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
@@ -61,7 +62,37 @@ func (d *daemon) applyEnv(file, prefix string) error {
 	if len(values) == 0 {
 		return nil
 	}
+	if hasSecret(values) {
+		d.hideFromOthers(file)
+	}
 	return os.WriteFile(file, []byte(text), 0o600)
+}
+
+// hasSecret reports whether a value is a key, a token or a password itself, and not the name of a file that has it.
+func hasSecret(values map[string]string) bool {
+	secretKey := regexp.MustCompile(`(?i)(SecretKey|Secret|Password|authParams|AuthenticationParameters|basicAuthConf)$`)
+	for key, value := range values {
+		namesFile := strings.HasPrefix(value, "file:") || strings.HasPrefix(value, "tlsCertFile:")
+		if secretKey.MatchString(key) && value != "" && !namesFile {
+			return true
+		}
+	}
+	return false
+}
+
+// hideFromOthers leaves the group's rights, by which the image's users read its files.
+// A mounted file may be another user's, so a failure is only a warning.
+func (d *daemon) hideFromOthers(file string) {
+	if !source.IsExposed(file) {
+		return
+	}
+	info, err := os.Stat(file)
+	if err == nil {
+		err = os.Chmod(file, info.Mode()&^0o007)
+	}
+	if err != nil {
+		_, _ = fmt.Fprintf(d.Stderr, "Warning: every user can read the secret in %s: %v\n", file, err) // It is only advice.
+	}
 }
 
 // entryOf matches a key's line, with those that continue it.

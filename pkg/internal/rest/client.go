@@ -3,7 +3,8 @@
 // Invariants:
 //   - Bodies are handed on as they came, so that no field is lost.
 //   - A change that may have been carried out is never sent again. Its error says that the outcome is unknown.
-//   - Credentials follow a redirect to another broker, but never from TLS to plain text. No error has an address's password.
+//   - Credentials follow a redirect to another broker, but not to another kind of server, nor from TLS to plain text.
+//   - No error has an address's password.
 //
 // Whoever makes a Client owns its http.Client, and closes that one's connections.
 package rest
@@ -16,7 +17,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -166,27 +166,6 @@ func (c *Client) prepare(ctx context.Context, address string, request Request) (
 		err = c.Authenticate(prepared)
 	}
 	return prepared, err
-}
-
-// redirectError is a redirect that was not followed, so the request was not carried out.
-type redirectError string
-
-func (e redirectError) Error() string { return string(e) }
-
-// followRedirect goes to the broker that owns a topic. That is another host, from which net/http would hold the credentials back.
-func followRedirect(next *http.Request, earlier []*http.Request) error {
-	const most = 20
-	first, last := earlier[0], earlier[len(earlier)-1]
-	switch {
-	case len(earlier) > most:
-		return redirectError(fmt.Sprintf("the request was redirected %d times, last to %s", most, next.URL.Host))
-	case next.Method != first.Method:
-		return redirectError(fmt.Sprintf("the redirect to %s would turn the %s into a %s: use that address", next.URL.Redacted(), first.Method, next.Method))
-	case last.URL.Scheme == "https" && next.URL.Scheme != "https" && cmp.Or(first.Header.Get("Authorization"), first.Header.Get("X-Pulsar-Auth-Method-Name")) != "":
-		return redirectError(fmt.Sprintf("the redirect to %s would send the credentials without TLS", next.URL.Host))
-	}
-	maps.Copy(next.Header, first.Header)
-	return nil
 }
 
 // explain says of a request without an answer whether it can have been carried out.

@@ -61,6 +61,13 @@ func TestRedirectsThatAreNotFollowed(t *testing.T) {
 	_, err = clientOf(t, redirectTo("", http.StatusTemporaryRedirect)).Do(t.Context(), change)
 	wantError(t, err, "redirected 20 times")
 
+	look := Request{Method: http.MethodGet, Path: "/admin/v2/tenants"}
+	_, err = clientOf(t, redirectTo(owner, http.StatusFound)).Do(t.Context(), look)
+	wantError(t, err, "the credentials are not sent there")
+
+	_, err = clientOf(t, redirectTo(owner+"/login?next=", http.StatusTemporaryRedirect)).Do(t.Context(), look)
+	wantError(t, err, "the credentials are not sent there")
+
 	secure := httptest.NewTLSServer(redirectTo(owner, http.StatusTemporaryRedirect))
 	defer secure.Close()
 	_, err = (&Client{BaseURL: secure.URL, Authorization: "Bearer secret", HTTP: secure.Client()}).Do(t.Context(), change)
