@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -74,7 +75,17 @@ func (f sideFlags) openAt(ctx context.Context, s *session, config *connect.Confi
 	if own := config.Get("brokerServiceUrl"); serviceURL == "" && adminURL == "" && strings.HasPrefix(own, "pulsar") {
 		serviceURL = own // With --admin-url, it would be another broker's.
 	}
+	var daemon connect.Address
+	if client.IsDaemon {
+		// The address marks the copies, so it must be the same as when the user gives the usual URL.
+		broker.Address = strings.Replace(broker.Address, "127.0.0.1", "localhost", 1)
+		if daemon, err = config.DaemonServiceAddress(); err != nil {
+			return broker, err
+		}
+		serviceURL = cmp.Or(f.serviceURL.Value, daemon.URL)
+	}
 	credentials, err := config.Credentials(security)
+	credentials.PinnedCertFile = daemon.CertificateFile
 	broker.Binary = peer.Config{URL: serviceURL, AuthMethod: credentials.Method, AuthData: credentials.Data}
 	if err == nil && !strings.HasPrefix(serviceURL, "pulsar://") && (serviceURL != "" || client.UsesTLS() || credentials.UnsupportedTLS == nil) {
 		broker.Binary.TLS, err = credentials.TLSConfig()

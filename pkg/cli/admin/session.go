@@ -52,7 +52,8 @@ type session struct {
 
 func newSession(process cli.Process) *session {
 	return &session{Process: process, hostnameSetting: connect.HostnameSetting, flags: rootFlags{
-		url:      cmdline.String("--admin-url", "The broker's web address; else webServiceUrl in client.conf, else http://localhost:8080"),
+		url: cmdline.String("--admin-url",
+			"The broker's web address; else webServiceUrl in client.conf, else the daemon's, else http://localhost:8080"),
 		embedded: connect.EmbeddedFlag(),
 		context:  connect.ContextFlag(),
 		format:   cmdline.Enum("--output", "Print each result as one document of this format, instead of as Pulsar does", output.JSON, output.YAML, output.Table),
@@ -127,6 +128,17 @@ func (s *session) warn(format string, args ...any) {
 // letHolderLeave is for the pauses of a command that polls: the holder of an embedded broker waits for its guests.
 func (s *session) letHolderLeave() error {
 	if s.client == nil || s.client.Lease == nil || !s.client.Lease.IsGuest() {
+		return nil
+	}
+	return s.close()
+}
+
+// forgetUnreachable makes a command that polls look for its broker again: the daemon may come up on other ports.
+func (s *session) forgetUnreachable(failure error) error {
+	if _, ok := errors.AsType[*rest.UnreachableError](failure); !ok || s.client == nil || s.client.Lease != nil {
+		return nil
+	}
+	if address, err := s.config.AdminAddress(s.flags.url.Value); err == nil && !address.IsDaemon {
 		return nil
 	}
 	return s.close()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
@@ -47,16 +48,21 @@ func (c *call) await(patience time.Duration, check func(context.Context, *rest.C
 	last := errors.New("the broker did not answer")
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		client, err := c.session.connect(c.ctx)
-		if err != nil {
+		if err == nil {
+			err = check(ctx, client)
+		} else if _, isStopped := errors.AsType[*connect.StoppedError](err); !isStopped {
 			return err
 		}
-		if err = check(ctx, client); err == nil {
+		if err == nil {
 			return nil
 		}
 		if isFinal(err) {
 			return err
 		} else if ctx.Err() == nil {
 			last = err
+		}
+		if err := c.session.forgetUnreachable(err); err != nil {
+			return err
 		}
 		if err := c.session.letHolderLeave(); err != nil {
 			return err

@@ -45,6 +45,9 @@ type link struct {
 
 // attend runs work on a link, and again on a new one each time that it returns errMoved.
 func (s *session) attend(ctx context.Context, work func(*link) error) error {
+	if s.noBroker != nil {
+		return s.noBroker
+	}
 	if s.isOnSockets() && !s.mayUseSockets {
 		return errors.New("this command does not work with a ws:// URL: give the broker's pulsar:// address")
 	}

@@ -39,6 +39,8 @@ type session struct {
 	config   *connect.Config
 	options  pulsar.ClientOptions
 	isStable bool
+	// noBroker fails the first connection, so that the command ends as it does when nothing answers at its URL.
+	noBroker error
 	// isStdoutData sends the summary line to stderr.
 	isStdoutData bool
 	// mayUseSockets is set once the command has said what it cannot do on a ws:// URL. Any other is refused one.
@@ -47,7 +49,8 @@ type session struct {
 
 func newSession(process cli.Process) *session {
 	return &session{Process: process, flags: rootFlags{
-		url:           cmdline.String("--url", "The broker's address; else brokerServiceUrl in client.conf, else pulsar://localhost:6650"),
+		url: cmdline.String("--url",
+			"The broker's address; else brokerServiceUrl in client.conf, else the daemon's, else pulsar://localhost:6650"),
 		context:       connect.ContextFlag(),
 		embedded:      connect.EmbeddedFlag(),
 		authPlugin:    connect.AuthPluginFlag(),
@@ -76,12 +79,11 @@ func (s *session) configure() (err error) {
 		}
 	}
 	s.options = pulsar.ClientOptions{
-		URL:          cmp.Or(f.url.Value, s.config.Get("brokerServiceUrl", "webServiceUrl", "serviceUrl"), "pulsar://localhost:6650"),
 		ListenerName: f.listener.Value, ConnectionTimeout: connectTimeout,
 		MemoryLimitBytes: cmp.Or(limit, -1), // The library takes 0 for its default.
 	}
 	if s.config.EmbeddedDir == "" {
-		return s.secure()
+		return s.address()
 	}
 	if f.authPlugin.Given {
 		s.warn("--auth-plugin has no effect on an embedded broker, where every command is a super user")
@@ -89,13 +91,22 @@ func (s *session) configure() (err error) {
 	return nil
 }
 
-// secure adds the credentials, and the settings for TLS if the URL needs them.
-func (s *session) secure() error {
+// address adds the URL, the credentials, and the settings for TLS if the URL needs them.
+func (s *session) address() error {
+	address, err := s.config.ServiceAddress(s.flags.url.Value)
+	if _, isStopped := errors.AsType[*connect.StoppedError](err); isStopped {
+		s.noBroker = err
+		return nil
+	} else if err != nil {
+		return err
+	}
 	options := &s.options
+	options.URL = address.URL
 	credentials, err := s.config.Credentials(s.flags.security())
 	if err != nil {
 		return err
 	}
+	credentials.PinnedCertFile = address.CertificateFile
 	switch scheme, _, _ := strings.Cut(options.URL, "://"); scheme {
 	case "pulsar", "http", "ws":
 	case "pulsar+ssl", "https", "wss":

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
 )
 
 // files is where the daemon keeps its files, under Pulsar's names.
@@ -69,6 +70,15 @@ func removeIfPresent(path string) error {
 		return err
 	}
 	return nil
+}
+
+// notePorts keeps the home's commands from taking another broker on the default ports for this one, once it has stopped.
+func (f files) notePorts(s *settings.Broker) error {
+	if home.UsesDefaultPorts(s) {
+		return removeIfPresent(f.home.OtherPortsFile())
+	}
+	// The file is empty, so that a full disk does not stop the start.
+	return os.WriteFile(f.home.OtherPortsFile(), nil, 0o600)
 }
 
 // noteOutcome leaves word for `stop`, which is not the broker's parent and cannot see its exit code.

@@ -65,6 +65,9 @@ func (d *daemon) serve(ctx context.Context, flags *standaloneFlags) (err error) 
 	if err != nil {
 		return home.WithAdvice(err)
 	}
+	if err := f.notePorts(conf); err != nil {
+		return errors.Join(err, hold.Release())
+	}
 	broker, err := instance.Start(ctx, hold, instance.Options{
 		Settings: conf, Logger: logger, Shutdown: stop, Providers: providers.Load, Prepare: applying(wanted, logger), Wipe: flags.wipe.Value,
 	})

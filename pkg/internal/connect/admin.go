@@ -1,9 +1,7 @@
 package connect
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"net"
 	"net/http"
 	"time"
@@ -19,6 +17,8 @@ type AdminClient struct {
 	*rest.Client
 	// Lease is nil unless the broker is that of a data directory.
 	Lease *Lease
+	// IsDaemon says that the broker is the home's running daemon, because no URL was given.
+	IsDaemon bool
 }
 
 // Close ends its connections, and then its lease.
@@ -42,25 +42,27 @@ func (c *Config) Admin(ctx context.Context, url string, flags SecurityFlags) (*A
 			return nil, err
 		}
 		client.BaseURL, client.Authorization = lease.AdminURL, "Bearer "+lease.Token
-		return &AdminClient{client, lease}, nil
+		return &AdminClient{Client: client, Lease: lease}, nil
 	}
-	if url = cmp.Or(url, c.Get("webServiceUrl", "serviceUrl")); url == "" && c.Context != nil {
-		return nil, fmt.Errorf("the context %s has no web address: add one with 'pulsar-admin contexts set %[1]s --admin-url URL'", c.Context.Name)
+	address, err := c.AdminAddress(url)
+	if err != nil {
+		return nil, err
 	}
-	if err := client.SetAddress(cmp.Or(url, "http://localhost:8080")); err != nil {
+	if err := client.SetAddress(address.URL); err != nil {
 		return nil, err
 	}
 	credentials, err := c.Credentials(flags)
 	if err != nil {
 		return nil, err
 	}
+	credentials.PinnedCertFile = address.CertificateFile
 	client.Authenticate = credentials.Authenticate
 	if client.UsesTLS() {
 		if transport.TLSClientConfig, err = credentials.TLSConfig(); err != nil {
 			return nil, err
 		}
 	}
-	return &AdminClient{Client: client}, nil
+	return &AdminClient{Client: client, IsDaemon: address.IsDaemon}, nil
 }
 
 // CheckPresent is for a completion, which must not create a data directory, nor a broker's files in an empty one.

@@ -1,7 +1,9 @@
-// Package connect finds the broker that a command is meant for: by its flags, by a named context, by client.conf, or in-process.
+// Package connect finds the broker that a command is meant for: by its flags, by a named context, by client.conf,
+// in-process, or else as the daemon of its home.
 //
 // Invariants:
 //   - A command never falls back to the in-process broker by itself: a script that waits for a real one must not succeed against another.
+//   - Without a URL, a command goes to the default ports only if its home's daemon uses them, or would.
 //   - A context's credentials go to another address only if the command line names both.
 //
 // Whoever gets a Lease, or an AdminClient with one, closes it. That stops the process's own broker, or the goroutine that watches another's.
@@ -57,6 +59,8 @@ func Load(env home.Env, stderr io.Writer, embedded, url, context *cmdline.Value[
 		return nil, err
 	}
 	switch {
+	case url.Given && url.Value == "": // A script's unset variable must not choose another broker.
+		return nil, cmdline.Usagef("%s names no broker: its value is empty", url.Name())
 	case embedded.Given && url.Given:
 		return nil, cmdline.Usagef("--embedded and %s name two brokers: give one of them", url.Name())
 	case embedded.Given && context.Given:

@@ -48,6 +48,10 @@ type Endpoint struct {
 	// These say that the plain address lets in only guests.
 	ServiceTLSOnly bool `json:"serviceTlsOnly,omitzero"`
 	AdminTLSOnly   bool `json:"adminTlsOnly,omitzero"`
+	// CertificateFile is the absolute path of the certificate that the addresses with TLS show.
+	CertificateFile string `json:"certificateFile,omitzero"`
+	// Private says that the broker is a command's own, and lets in only guests.
+	Private bool `json:"private,omitzero"`
 	// Token acts as a super user.
 	Token string `json:"token"`
 }

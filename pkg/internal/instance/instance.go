@@ -121,7 +121,7 @@ func (r *running) open(ctx context.Context) (err error) {
 // endpoint has a new token.
 func (r *running) endpoint() datadir.Endpoint {
 	return datadir.Endpoint{
-		PID: os.Getpid(), Token: rand.Text(),
+		PID: os.Getpid(), Token: rand.Text(), Private: r.Private, CertificateFile: r.access.certificateFile,
 		ServiceURL: r.service.local, ServiceURLTLS: r.service.localTLS, ServiceTLSOnly: r.Settings.ServiceTLSOnly,
 		AdminURL: r.admin.local, AdminURLTLS: r.admin.localTLS, AdminTLSOnly: r.Settings.WebTLSOnly,
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/certs"
@@ -19,6 +20,8 @@ type LoadProviders func(settings.Security, *certs.Files) ([]auth.Provider, error
 type access struct {
 	service, web protocol
 	providers    []auth.Provider
+	// certificateFile is an absolute path, or empty without TLS.
+	certificateFile string
 }
 
 // Check reads the keys and certificates that Start would, and fails where that would.
@@ -50,6 +53,9 @@ func prepareAccess(options Options) (a access, err error) {
 	if s.ServicePortTLS != nil || s.WebPortTLS != nil {
 		if files, err = certs.Open(s.Security, options.Logger); err != nil {
 			return a, err
+		}
+		if a.certificateFile, err = filepath.Abs(s.CertificateFile); err != nil {
+			return a, fmt.Errorf("setting tlsCertificateFilePath: %w", err)
 		}
 		if a.service.tls, err = files.ServerConfig(s.Protocols, s.Ciphers); err != nil {
 			return a, fmt.Errorf("settings tlsProtocols and tlsCiphers: %w", err)

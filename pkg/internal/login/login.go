@@ -36,6 +36,8 @@ type Credentials struct {
 
 	// TrustCertsFile takes the place of the system's authorities.
 	TrustCertsFile string
+	// PinnedCertFile has the certificate that the broker is known to show. It needs no authority and no host name.
+	PinnedCertFile string
 	// AllowInsecure accepts any certificate. SkipHostname accepts a trusted one that was made for another host.
 	AllowInsecure, SkipHostname bool
 	// Protocols and Ciphers are lists with commas. They narrow what TLS may use, unless they are empty.

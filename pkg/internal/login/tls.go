@@ -1,10 +1,12 @@
 package login
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/certs"
@@ -33,19 +35,47 @@ func (c Credentials) TLSConfig() (*tls.Config, error) {
 		// Go would hold back one from an authority that the broker does not ask for, and the client would pass for anonymous.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
-	// Go checks the chain and the name together, or neither.
-	config.InsecureSkipVerify = c.AllowInsecure || c.SkipHostname
-	if !c.AllowInsecure && c.SkipHostname {
-		checkCipher := config.VerifyConnection
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			err := certs.Verify(state.PeerCertificates, roots, x509.ExtKeyUsageServerAuth)
-			if err == nil && checkCipher != nil {
-				err = checkCipher(state)
-			}
-			return err
+	switch {
+	case c.AllowInsecure:
+		config.InsecureSkipVerify = true
+	case c.PinnedCertFile != "":
+		pinned, err := certs.Leaf(c.PinnedCertFile)
+		if err != nil {
+			return nil, fmt.Errorf("read the broker's certificate: %w", err)
 		}
+		verifyWith(config, func(chain []*x509.Certificate) error { return verifyPinned(chain, pinned, roots) })
+	case c.SkipHostname:
+		verifyWith(config, func(chain []*x509.Certificate) error {
+			return certs.Verify(chain, roots, x509.ExtKeyUsageServerAuth)
+		})
 	}
 	return config, nil
+}
+
+// verifyWith replaces Go's check of the broker's certificate, which covers the chain and the name together, or neither.
+func verifyWith(config *tls.Config, verify func([]*x509.Certificate) error) {
+	checkCipher := config.VerifyConnection
+	config.InsecureSkipVerify = true
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		err := verify(state.PeerCertificates)
+		if err == nil && checkCipher != nil {
+			err = checkCipher(state)
+		}
+		return err
+	}
+}
+
+// verifyPinned also accepts a trusted certificate for the same names, because the file and the broker
+// take up a renewal at different times.
+func verifyPinned(chain []*x509.Certificate, pinned *x509.Certificate, roots *x509.CertPool) error {
+	shown := chain[0] // The handshake fails sooner without one.
+	if shown.Equal(pinned) {
+		return nil
+	}
+	if !bytes.Equal(shown.RawSubject, pinned.RawSubject) || !slices.Equal(shown.DNSNames, pinned.DNSNames) {
+		return errors.New("the certificate is not the one in the daemon's tlsCertificateFilePath")
+	}
+	return certs.Verify(chain, roots, x509.ExtKeyUsageServerAuth)
 }
 
 // ExplainHostname adds to the refusal of a certificate for another host how to turn that check off.

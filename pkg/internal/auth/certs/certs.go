@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -22,12 +23,12 @@ func Pool(path string) (*x509.CertPool, error) {
 	if path == "" {
 		return nil, nil
 	}
-	pem, err := source.ReadTextFile(path)
+	text, err := source.ReadTextFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the trusted certificates: %w", err)
 	}
 	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(pem) {
+	if !pool.AppendCertsFromPEM(text) {
 		return nil, fmt.Errorf("read the trusted certificates: %s holds no PEM certificate", path)
 	}
 	return pool, nil
@@ -44,6 +45,24 @@ func KeyPair(certFile, keyFile string) (tls.Certificate, error) {
 		return tls.Certificate{}, fmt.Errorf("%s is locked with a password: unlock it with openssl pkey", keyFile)
 	}
 	return tls.X509KeyPair(chain, key)
+}
+
+// Leaf reads the first certificate of a PEM file, which is the owner's own.
+func Leaf(path string) (*x509.Certificate, error) {
+	text, err := source.ReadTextFile(path)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		block, rest := pem.Decode(text)
+		if block == nil {
+			return nil, fmt.Errorf("%s holds no PEM certificate", path)
+		}
+		if block.Type == "CERTIFICATE" {
+			return x509.ParseCertificate(block.Bytes)
+		}
+		text = rest
+	}
 }
 
 // Verify checks that a peer's chain leads to one of the roots. It does not look at names.
