@@ -20,8 +20,10 @@ func Distrust(address string, cause error) error {
 	if _, alert, ok := strings.Cut(fmt.Sprint(cause), "remote error: tls: "); ok {
 		return DistrustError{fmt.Errorf("%s refused the TLS handshake: check the client's certificate, protocols and ciphers (%s)", address, alert)}
 	}
-	if errors.As(cause, new(*tls.CertificateVerificationError)) || errors.As(cause, new(x509.UnknownAuthorityError)) ||
-		errors.As(cause, new(x509.CertificateInvalidError)) {
+	if failed, ok := errors.AsType[*tls.CertificateVerificationError](cause); ok {
+		return DistrustError{fmt.Errorf("cannot connect to %s: %w", address, failed.Err)}
+	}
+	if errors.As(cause, new(x509.UnknownAuthorityError)) || errors.As(cause, new(x509.CertificateInvalidError)) {
 		return DistrustError{fmt.Errorf("cannot connect to %s: %w", address, cause)}
 	}
 	return nil
