@@ -87,7 +87,7 @@ func clusterSettings() (flags, func(*call) (any, error)) {
 		return ontoOptional(field, cmdline.String(name, help))
 	}
 	settings := overrides{
-		fromFile(&cluster, cmdline.String("--cluster-config-file", "YAML with the fields that 'clusters get' shows; the other flags override it")),
+		fromFile(&cluster, cmdline.Path("--cluster-config-file", "YAML with the fields that 'clusters get' shows; the other flags override it")),
 		text(&cluster.ServiceURL, "--url", "Its web address"),
 		text(&cluster.ServiceURLTLS, "--url-secure", "Its web address with TLS"),
 		text(&cluster.BrokerServiceURL, "--broker-url", "Its pulsar:// address"),

@@ -33,7 +33,7 @@ func guarantees() []string {
 
 // commonFlags starts with the file, from which the whole document is read.
 func (config *commonConfig) commonFlags(kind component, document any) overrides {
-	file := cmdline.String("--"+kind.noun+"-config-file", "YAML with the fields that 'get' shows; the other flags override it").
+	file := cmdline.Path("--"+kind.noun+"-config-file", "YAML with the fields that 'get' shows; the other flags override it").
 		Formerly("--" + kind.noun + "ConfigFile")
 	return slices.Concat(overrides{fromFile(document, file)}, config.flags(kind), overrides{
 		onto(&config.ClassName, cmdline.String("--classname", "The class that implements it").Formerly("--className")),

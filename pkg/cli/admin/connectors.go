@@ -17,7 +17,7 @@ type connectorConfig struct {
 
 // deployment takes the document that the config is part of, and the field in which a file may name a built-in connector.
 func (config *connectorConfig) deployment(kind component, document any, typeInFile *string, own overrides, check func() error) deployment {
-	archive := cmdline.String("-a,--archive", "The connector's NAR: a file to upload, or a URL from which the cluster fetches it")
+	archive := cmdline.Path("-a,--archive", "The connector's NAR: a file to upload, or a URL from which the cluster fetches it")
 	builtInType := cmdline.String("-t,--"+kind.noun+"-type", "One of 'available-"+kind.noun+"s', in place of an archive")
 	settings := slices.Concat(config.commonFlags(kind, document), overrides{
 		onto(&config.Archive, archive),

@@ -80,8 +80,8 @@ func showContext(c *call) error {
 // setContextCommand takes the root's flags for what those say, so that a command line that works can be saved as it is.
 func setContextCommand(named target) command {
 	service := cmdline.String("--url", "The address for pulsar-client, such as pulsar://host:6650; else it looks topics up at --admin-url")
-	certificate := cmdline.String("--tls-cert-path", "A PEM file of the client's own certificate")
-	key := cmdline.String("--tls-key-path", "A PEM file of its key")
+	certificate := cmdline.Path("--tls-cert-path", "A PEM file of the client's own certificate")
+	key := cmdline.Path("--tls-key-path", "A PEM file of its key")
 	use := cmdline.Bool("--use", "Make it the current context too")
 	return command{
 		Name: "set", Short: "Create a context, or change what is given of one", On: named, Flags: flags{service, certificate, key, use},
@@ -93,6 +93,9 @@ func setContextCommand(named target) command {
 		Run: func(c *call) error {
 			root := c.session.flags
 			if err := cmp.Or(readParams(c, root.authParams), makeAbsolute(root.trustCerts, certificate, key), checkAddresses(root.url.Value, service.Value)); err != nil {
+				return err
+			}
+			if err := login.CheckPaths(root.authParams.Value); err != nil {
 				return err
 			}
 			root.authParams.Value = login.WithAbsolutePaths(root.authParams.Value)

@@ -22,7 +22,7 @@ func functionCommands() []command {
 	key := cmdline.String("-k,--key", "The key").Required()
 	watch := cmdline.Bool("-w,--watch", "Show it every second until interrupted")
 	state := cmdline.String("-s,--state", `JSON with "key" and one of "stringValue", "numberValue" and "byteValue"`).Required()
-	source := cmdline.String("--source-file", "The file").Formerly("--sourceFile").Required()
+	source := cmdline.Path("--source-file", "The file").Formerly("--sourceFile").Required()
 	stored := cmdline.String("--path", "Its path in the cluster's store").Required()
 	return append(kind.commands(func() deployment { return newFunctionDeployment(kind) }),
 		kind.instances(command{
@@ -71,7 +71,7 @@ func showState(c *call, watch bool) error {
 
 func triggerFunction() command {
 	value := cmdline.String("--trigger-value", "The input").Formerly("--triggerValue")
-	file := cmdline.String("--trigger-file", "A file that holds the input").Formerly("--triggerFile")
+	file := cmdline.Path("--trigger-file", "A file that holds the input").Formerly("--triggerFile")
 	topic := cmdline.String("--topic", "The input topic to use, if it has several")
 	return command{
 		Name: "trigger", Short: "Give a function one input, and show its result", Flags: flags{value, file, topic}, Call: "POST ~/trigger", Print: asVerbatim,
@@ -97,7 +97,7 @@ func triggerFunction() command {
 
 func downloadFunction(kind component) command {
 	const success = "Downloaded successfully"
-	file := cmdline.String("--destination-file", "The file to write").Formerly("--destinationFile").Required()
+	file := cmdline.Path("--destination-file", "The file to write").Formerly("--destinationFile").Required()
 	stored := cmdline.String("--path", "A path that was given to 'upload', in place of a function's name")
 	transform := cmdline.Bool("--transform-function", "The name is a sink's: save its transform function")
 	row := kind.one(command{Name: "download", Short: "Save a function's code as a file", Flags: flags{file, stored, transform}})

@@ -54,12 +54,12 @@ type windowConfig struct {
 
 func newFunctionDeployment(kind component) deployment {
 	f := &functionConfig{Position: "Latest", ForwardProperties: true}
-	jar := cmdline.String("--jar", "The Java code: a file to upload, or a URL from which the cluster fetches it")
+	jar := cmdline.Path("--jar", "The Java code: a file to upload, or a URL from which the cluster fetches it")
 	builtInType := cmdline.String("-t,--function-type", "One of 'available-functions', in place of code")
 	settings := slices.Concat(f.commonFlags(kind, f), overrides{
 		onto(&f.Jar, jar),
-		onto(&f.Py, cmdline.String("--py", "The same for Python code")),
-		onto(&f.Go, cmdline.String("--go", "The same for a Go executable")),
+		onto(&f.Py, cmdline.Path("--py", "The same for Python code")),
+		onto(&f.Go, cmdline.Path("--go", "The same for a Go executable")),
 		readLater(builtInType),
 		ontoJSON(&f.UserConfig, cmdline.String("--user-config", "The function's own settings").Formerly("--userConfig")),
 	}, f.inputFlags("--max-message-retries", inputNames{&f.Subscription, &f.Position, &f.CustomSerdeInputs, &f.CustomSchemaInputs}), overrides{

@@ -28,7 +28,7 @@ func newSideFlags(prefix, side string) sideFlags {
 		serviceURL:     cmdline.String(prefix+"-url", "Its pulsar:// address; else its context's, else the one that a lookup gives"),
 		authPlugin:     cmdline.String(prefix+"-auth-plugin", "Its --auth-plugin"),
 		authParams:     cmdline.String(prefix+"-auth-params", "Its --auth-params"),
-		trustCerts:     cmdline.String(prefix+"-tls-trust-cert-path", "Its --tls-trust-cert-path"),
+		trustCerts:     cmdline.Path(prefix+"-tls-trust-cert-path", "Its --tls-trust-cert-path"),
 		allowInsecure:  cmdline.OptionalBool(prefix+"-tls-allow-insecure", "Its --tls-allow-insecure"),
 		verifyHostname: cmdline.OptionalBool(prefix+"-tls-enable-hostname-verification", "Its --tls-enable-hostname-verification"),
 	}

@@ -46,7 +46,7 @@ type packageMetadata struct {
 func packageCommands() []command {
 	version := onPackage(true)
 	kind := cmdline.EnumAnyCase("--type", "The type of package", packageTypes()...).Required()
-	file := cmdline.String("--path", "The file").Required()
+	file := cmdline.Path("--path", "The file").Required()
 	description := cmdline.String("-d,--description", "What the package is").Required()
 	contact := cmdline.String("-c,--contact", "Who looks after it")
 	properties := cmdline.Map("--properties,-P", "A property of the package")

@@ -19,7 +19,7 @@ func schemaCommands() []command {
 	version := cmdline.Int64("-v,--version", "This version instead of the latest; the first is 0")
 	all := cmdline.Bool("-a,--all-version", "Every version")
 	force := cmdline.Bool("-f,--force", "Erase the stored versions, so that the next is 0 again")
-	file := cmdline.String("-f,--filename", `A file such as {"type": "AVRO", "schema": "<the definition, as a string>", "properties": {}}`).Required()
+	file := cmdline.Path("-f,--filename", `A file such as {"type": "AVRO", "schema": "<the definition, as a string>", "properties": {}}`).Required()
 	schemaInFile := func(c *call) (any, error) {
 		var schema struct {
 			Type       string            `json:"type"`

@@ -63,7 +63,7 @@ func newSession(process cli.Process) *session {
 		authPlugin: connect.AuthPluginFlag(),
 		authParams: connect.AuthParamsFlag(),
 
-		trustCerts:    cmdline.String("--tls-trust-cert-path", "A PEM file of the authorities to trust; else tlsTrustCertsFilePath, else the system's"),
+		trustCerts:    cmdline.Path("--tls-trust-cert-path", "A PEM file of the authorities to trust; else tlsTrustCertsFilePath, else the system's"),
 		allowInsecure: cmdline.OptionalBool("--tls-allow-insecure", "Accept any certificate from the broker; else tlsAllowInsecureConnection"),
 		verifyHostname: cmdline.OptionalBool("--tls-enable-hostname-verification",
 			"Require that the certificate names the host; else tlsEnableHostnameVerification, else true"),

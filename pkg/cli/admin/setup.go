@@ -15,7 +15,7 @@ var errDifferent = errors.New("the broker differs from the file")
 // setupCommands stand directly under the root.
 func setupCommands() []command {
 	parents := cmdline.Bool("--with-parents", "Add the namespaces, tenants and resource groups that they need, without what else is in those")
-	file := cmdline.String("-f,--file", "The set-up file, or - for stdin").Shown("file").Required()
+	file := cmdline.Path("-f,--file", "The set-up file, or - for stdin").Shown("file").Required()
 	prune := cmdline.Bool("--prune", "Also delete, within each thing that the file names, the settings and things that it leaves out")
 	dryRun := cmdline.Bool("--dry-run", "Print the changes, and make none")
 	return []command{

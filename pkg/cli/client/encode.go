@@ -29,7 +29,7 @@ func newSchemaFlags() schemaFlags {
 		key:     cmdline.String("-ks,--key-schema", "The schema of the key in a key-value message, written as for --value-schema").Default("string"),
 		layout:  cmdline.String("-kvet,--key-value-encoding-type", "Send key-value messages: inline (separated is refused)"),
 		keyText: cmdline.String("-kvk,--key-value-key", "The key in a key-value message; else --key"),
-		keyFile: cmdline.String("-kvkf,--key-value-key-file", "A file that holds that key"),
+		keyFile: cmdline.Path("-kvkf,--key-value-key-file", "A file that holds that key"),
 	}
 }
 

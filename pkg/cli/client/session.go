@@ -55,7 +55,7 @@ func newSession(process cli.Process) *session {
 		embedded:      connect.EmbeddedFlag(),
 		authPlugin:    connect.AuthPluginFlag(),
 		authParams:    connect.AuthParamsFlag(),
-		trustCerts:    cmdline.String("--tlsTrustCertsFilePath", "A PEM file of the authorities to trust; else that key in client.conf, else the system's"),
+		trustCerts:    cmdline.Path("--tlsTrustCertsFilePath", "A PEM file of the authorities to trust; else that key in client.conf, else the system's"),
 		listener:      cmdline.String("--listener-name", "Which of the broker's advertised listeners lookups answer with"),
 		memoryLimit:   cmdline.Size("-ml,--memory-limit", "The most memory for messages that await a receipt; 0 is no limit"),
 		proxyURL:      cmdline.String("--proxy-url", "Refused: pulsar-client-go cannot route by SNI. Give a Pulsar proxy's address as --url"),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/userpath"
 )
 
 // dataCommands work on a data directory, which is the daemon's unless the last argument names another.
@@ -64,6 +65,9 @@ func (d *daemon) onData(archives int, run func(context.Context, dataJob) error) 
 			return cmdline.Usagef("Unmatched argument: %s", cmdline.Quote(rest[1]))
 		case len(rest) == 1:
 			job.dir = rest[0]
+		}
+		if err := cmp.Or(userpath.Check(job.archive), userpath.Check(job.dir)); err != nil {
+			return err
 		}
 		return run(ctx, job)
 	}

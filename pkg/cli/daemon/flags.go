@@ -20,9 +20,9 @@ type standaloneFlags struct {
 
 func newStandaloneFlags() *standaloneFlags {
 	return &standaloneFlags{
-		config:     cmdline.String("-c,--config", "The settings file; else $PULSAR_STANDALONE_CONF, else conf/standalone.conf if it exists"),
+		config:     cmdline.Path("-c,--config", "The settings file; else $PULSAR_STANDALONE_CONF, else conf/standalone.conf if it exists"),
 		advertised: cmdline.String("-a,--advertised-address", "The host that lookups answer"),
-		setup:      cmdline.String("--setup", "A file as 'pulsar-admin export' writes it, which is applied before the ports open; else $PULSAR_SETUP"),
+		setup:      cmdline.Path("--setup", "A file as 'pulsar-admin export' writes it, which is applied before the ports open; else $PULSAR_SETUP"),
 		wipe:       cmdline.Bool("--wipe-data", "Delete the broker's stored data first"),
 		detached:   cmdline.Bool("--detached", "").Hidden(),
 		granted: []cmdline.Flag{

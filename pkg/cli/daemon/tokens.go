@@ -41,7 +41,7 @@ func algorithmFlag(help, usual string) *cmdline.Value[tokens.Algorithm] {
 
 func (d *daemon) createSecretKey() *cmdline.Command {
 	algorithm := algorithmFlag("The algorithm that the key is for", "HS256")
-	file := cmdline.String("-o,--output", "The file to write, which only its owner may read; else stdout")
+	file := cmdline.Path("-o,--output", "The file to write, which only its owner may read; else stdout")
 	asText := cmdline.Bool("-b,--base64", "Write it as base64 text")
 	return &cmdline.Command{
 		Name: "create-secret-key", Short: "Make a key that both signs and verifies", Flags: []cmdline.Flag{algorithm, file, asText},
@@ -64,8 +64,8 @@ func (d *daemon) createSecretKey() *cmdline.Command {
 
 func createKeyPair() *cmdline.Command {
 	algorithm := algorithmFlag("The algorithm that the keys are for", "RS256")
-	privateFile := cmdline.String("--output-private-key", "The file for the key that signs, which only its owner may read").Required()
-	publicFile := cmdline.String("--output-public-key", "The file for the key that verifies").Required()
+	privateFile := cmdline.Path("--output-private-key", "The file for the key that signs, which only its owner may read").Required()
+	publicFile := cmdline.Path("--output-public-key", "The file for the key that verifies").Required()
 	return &cmdline.Command{
 		Name: "create-key-pair", Short: "Make one key that signs, and one that verifies", Flags: []cmdline.Flag{algorithm, privateFile, publicFile},
 		Run: func(context.Context, []string) error {
@@ -164,7 +164,7 @@ func (d *daemon) createToken() *cmdline.Command {
 
 // onToken is a command that takes a token from its argument, else stdin, else a file, else $TOKEN.
 func (d *daemon) onToken(name, short string, flags []cmdline.Flag, describe func(token string) (string, error)) *cmdline.Command {
-	stdin, file := cmdline.Bool("-i,--stdin", "Read the token from stdin"), cmdline.String("-f,--token-file", "Read the token from this file")
+	stdin, file := cmdline.Bool("-i,--stdin", "Read the token from stdin"), cmdline.Path("-f,--token-file", "Read the token from this file")
 	read := func(args []string) (string, error) {
 		switch {
 		case len(args) > 1:

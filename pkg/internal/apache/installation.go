@@ -45,7 +45,10 @@ func Find(ctx context.Context, h home.Home, env home.Env) (*Installation, error)
 				found.Home = found.dir
 			}
 		}
-		return found, found.readEnvFiles(ctx)
+		if err := found.readEnvFiles(ctx); err != nil {
+			return nil, err
+		}
+		return found, found.Env.CheckPaths("PULSAR_LOG_DIR", "PULSAR_PID_DIR", "BOOKIE_PID_DIR")
 	}
 	return nil, nil
 }

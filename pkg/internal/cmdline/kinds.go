@@ -6,12 +6,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/userpath"
 )
 
 // String declares a flag whose value is any text.
 func String(names, help string) *Value[string] {
 	return New(names, "text", help, verbatim)
 }
+
+// Path declares a flag whose value names a file or a directory.
+func Path(names, help string) *Value[string] { return String(names, help).Check(userpath.Check) }
 
 func verbatim(text string) (string, error) { return text, nil }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/userpath"
 )
 
 // defaultDir is the value of a bare --embedded. No path holds a NUL.
@@ -53,6 +54,9 @@ func (c *Config) dirOf(env home.Env, flag *cmdline.Value[string]) (string, error
 
 // checkDirName keeps --embedded=false from succeeding against a new broker in a directory of that name.
 func checkDirName(source, dir string) error {
+	if err := userpath.Check(dir); err != nil {
+		return cmdline.Usagef("%s: %v", source, err)
+	}
 	if slices.Contains([]string{"0", "1", "false", "true", "no", "yes", "off", "on"}, strings.ToLower(dir)) {
 		return cmdline.Usagef("%s names a directory, and is not a switch: write ./%s for one of that name", source, dir)
 	}

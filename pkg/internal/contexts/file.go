@@ -17,6 +17,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/userpath"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wholefile"
 )
 
@@ -38,6 +39,9 @@ func Path(env home.Env) string {
 
 // Read returns no contexts if there is no file.
 func Read(env home.Env) (*File, error) {
+	if err := userpath.Check(Path(env)); err != nil {
+		return nil, fmt.Errorf("read the contexts: %w", err)
+	}
 	data, err := os.ReadFile(Path(env))
 	if errors.Is(err, fs.ErrNotExist) {
 		return &File{}, nil
@@ -82,6 +86,9 @@ func Change(env home.Env, edit func(*File) error) (err error) {
 	path := Path(env)
 	if path == "" {
 		return errors.New("no home directory: set PULSAR_HOME or PULSAR_CONTEXTS_FILE")
+	}
+	if err := userpath.Check(path); err != nil {
+		return fmt.Errorf("save the contexts: %w", err)
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target

@@ -24,6 +24,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/userpath"
 )
 
 const (
@@ -88,6 +89,9 @@ type Hold struct {
 
 // TryHold creates the directory if it is missing, and returns nil if another process holds it.
 func TryHold(dir string) (*Hold, error) {
+	if err := userpath.Check(dir); err != nil {
+		return nil, fmt.Errorf("the data directory: %w", err)
+	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/userpath"
 )
 
 // Env is a process's environment, as KEY=value strings.
@@ -29,6 +30,16 @@ func (e Env) Get(key string) string {
 	return ""
 }
 
+// CheckPaths refuses the variables that name a file or a directory, if one starts with a literal ~.
+func (e Env) CheckPaths(variables ...string) error {
+	for _, variable := range variables {
+		if err := userpath.Check(e.Get(variable)); err != nil {
+			return fmt.Errorf("%s: %w", variable, err)
+		}
+	}
+	return nil
+}
+
 // Home is the directory, and the environment that may move its parts elsewhere.
 type Home struct {
 	Dir string
@@ -37,6 +48,11 @@ type Home struct {
 
 // Find returns $PULSAR_HOME, else the directory above the executable if that has a conf/, else the user's own.
 func Find(env Env) (Home, error) {
+	err := env.CheckPaths("PULSAR_HOME", "PULSAR_LOG_DIR", "PULSAR_PID_DIR", "BOOKIE_PID_DIR",
+		"PULSAR_CLIENT_CONF", "PULSAR_STANDALONE_CONF", "PULSAR_SETUP")
+	if err != nil {
+		return Home{}, err
+	}
 	dir := cmp.Or(env.Get("PULSAR_HOME"), installation())
 	if dir == "" {
 		data, user := env.Get("XDG_DATA_HOME"), cmp.Or(env.Get("HOME"), env.Get("USERPROFILE"))
@@ -44,8 +60,11 @@ func Find(env Env) (Home, error) {
 			return Home{}, errors.New("no home directory: set PULSAR_HOME")
 		}
 		dir = filepath.Join(cmp.Or(data, filepath.Join(user, ".local", "share")), "pulsarkit")
+		if err := userpath.Check(dir); err != nil {
+			return Home{}, fmt.Errorf("the home directory under XDG_DATA_HOME or HOME: %w", err)
+		}
 	}
-	dir, err := filepath.Abs(dir)
+	dir, err = filepath.Abs(dir)
 	if err != nil {
 		return Home{}, fmt.Errorf("find the home directory: %w", err)
 	}

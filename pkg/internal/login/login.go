@@ -50,6 +50,9 @@ type Credentials struct {
 // UsePlugin takes the name of one of Pulsar's authentication plugins, and its parameters. Its errors never quote a secret.
 func (c *Credentials) UsePlugin(plugin, params string) (err error) {
 	const builtIn = "org.apache.pulsar.client.impl.auth."
+	if err := CheckPaths(params); err != nil && plugin != "" {
+		return err
+	}
 	switch plugin {
 	case "", builtIn + "AuthenticationDisabled":
 	case builtIn + "AuthenticationToken", auth.MethodToken:

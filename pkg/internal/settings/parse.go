@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/userpath"
 )
 
 // Default returns the settings of a broker without a conf file.
@@ -143,6 +144,11 @@ func assign(value reflect.Value, tag reflect.StructTag, text string) error {
 		if words := tag.Get("oneof"); words != "" {
 			if text = strings.ToLower(text); !slices.Contains(strings.Split(words, ","), text) {
 				return fmt.Errorf("%q is not one of %s", text, words)
+			}
+		}
+		if strings.HasSuffix(tag.Get("key"), "FilePath") {
+			if err := userpath.Check(text); err != nil {
+				return err
 			}
 		}
 		value.SetString(text)

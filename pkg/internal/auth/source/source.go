@@ -13,12 +13,16 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/userpath"
 )
 
 // Read takes a data: URL, a file: URL, a path, or else base64 text. An error never quotes what may be the secret itself.
 func Read(where string) ([]byte, error) {
 	if rest, ok := strings.CutPrefix(where, "data:"); ok {
 		return readData(rest)
+	}
+	if userpath.Check(Path(where)) != nil {
+		return nil, errors.New("it starts with a ~ that no shell has expanded: write the full path")
 	}
 	data, err := os.ReadFile(Path(where))
 	if err == nil || strings.HasPrefix(where, "file:") || errors.Is(err, fs.ErrPermission) {
@@ -49,6 +53,9 @@ func ReadText(where string) ([]byte, error) {
 
 // ReadTextFile is ReadText for a setting that takes only a path.
 func ReadTextFile(path string) ([]byte, error) {
+	if err := userpath.Check(path); err != nil {
+		return nil, err
+	}
 	data, err := os.ReadFile(path)
 	return Text(data), err
 }
