@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
@@ -58,7 +59,11 @@ func policyInputs(spec *policy.Spec, level policy.Level) (all flags, body func(*
 func newInput(in policy.Input) input {
 	switch in.Kind {
 	case policy.Int32:
-		return numberInput(in, cmdline.Int32(in.Flag, in.Help))
+		flag := cmdline.Int32(in.Flag, in.Help)
+		if slices.Contains(flag.Names, "--time") {
+			flag.Check(cmdline.NotTimestamp)
+		}
+		return numberInput(in, flag)
 	case policy.Int64:
 		return numberInput(in, cmdline.Int64(in.Flag, in.Help))
 	case policy.Float:

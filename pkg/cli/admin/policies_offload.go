@@ -35,7 +35,8 @@ func namespaceOffloadFlags() offloadFlags {
 func topicOffloadFlags() offloadFlags {
 	return offloadFlags{
 		"--s3-role,--ro", cmdline.Int64("-m,--maxBlockSizeInBytes", blockHelp), cmdline.Int64("-rb,--readBufferSizeInBytes", bufferHelp),
-		cmdline.Int64("-t,--offloadThresholdInBytes", thresholdHelp), cmdline.Int64("-ts,--offloadThresholdInSeconds", ageHelp),
+		cmdline.Int64("-t,--offloadThresholdInBytes", thresholdHelp),
+		cmdline.Int64("-ts,--offloadThresholdInSeconds", ageHelp).Check(cmdline.NotTimestamp),
 		cmdline.Int64("-dl,--offloadDeletionLagInMillis", lagHelp),
 	}
 }

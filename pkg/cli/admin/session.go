@@ -58,7 +58,8 @@ func newSession(process cli.Process) *session {
 		context:  connect.ContextFlag(),
 		format:   cmdline.Enum("--output", "Print each result as one document of this format, instead of as Pulsar does", output.JSON, output.YAML, output.Table),
 		stable:   cmdline.StableFlag(),
-		timeout:  cmdline.Int32("--request-timeout", "Seconds to wait for an answer").Default("300").Check(positive[int32]("The timeout")),
+		timeout: cmdline.Int32("--request-timeout", "Seconds to wait for an answer").Default("300").
+			Check(positive[int32]("The timeout")).Check(cmdline.NotTimestamp),
 
 		authPlugin: connect.AuthPluginFlag(),
 		authParams: connect.AuthParamsFlag(),

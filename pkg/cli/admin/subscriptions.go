@@ -80,7 +80,7 @@ func subscriptionCommands() []command {
 func cursorCommands() []command {
 	topic, stored, subscription := onTopic(), onPersistentTopic(), subscriptionFlag()
 	count := cmdline.Int64("-n,--count", "The number of messages").Required()
-	age := cmdline.Seconds("-t,--expireTime", "Expire the messages that are older than this, such as 90s, 10m or 3d").Required()
+	age := cmdline.Ago("-t,--expireTime", "Expire the messages that are older than this, such as 90s, 10m or 3d").Required()
 	from := messageIDFlag("--position,-p", "Start here instead of at the subscription's position")
 	after := messageIDFlag("--messageId,-m", "Count from here").Default("-1:-1")
 	return []command{
@@ -143,7 +143,7 @@ func expireMessages() command {
 }
 
 func resetCursor() command {
-	ago := cmdline.Millis("--time,-t", "Go back this far from now, such as 90s, 10m or 3d")
+	ago := cmdline.Ago("--time,-t", "Go back this far from now, such as 90s, 10m or 3d")
 	id := messageIDFlag("--messageId,-m", "Go to this message")
 	exclude := cmdline.Bool("-e,--exclude-reset-position", "Start after that message")
 	return command{
@@ -154,7 +154,8 @@ func resetCursor() command {
 			case id.Given && ago.Given:
 				c.warn("--time has no effect beside --messageId")
 			case ago.Given:
-				return c.change(fmt.Sprintf("POST %s/resetcursor/%d", subscriptionPath, time.Now().UnixMilli()-ago.Value), nil)
+				at := time.Now().UnixMilli() - ago.Value*1000
+				return c.change(fmt.Sprintf("POST %s/resetcursor/%d", subscriptionPath, at), nil)
 			case !id.Given:
 				return either(ago, id)
 			}

@@ -65,7 +65,7 @@ func (s *session) produceCommand() *cmdline.Command {
 		routing: cmdline.Enum("--routing", "Whether messages without a key take the partitions in turn, or all go to one",
 			"round-robin", "single").Default("round-robin"),
 		eventTime:    cmdline.New("--event-time", "when", "The event time of each message: RFC 3339, or milliseconds since 1970", parseTime),
-		deliverAt:    cmdline.New("--deliver-at", "when", "Keep the messages from Shared and Key_Shared subscriptions until this time", parseTime),
+		deliverAt:    cmdline.New("--deliver-at", "when", "Keep the messages from Shared and Key_Shared subscriptions until this time", parseMoment),
 		deliverAfter: cmdline.Length("--deliver-after", "Keep each message from them for this long, such as 30s"),
 	}
 	return &cmdline.Command{

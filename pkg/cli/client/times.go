@@ -26,9 +26,28 @@ func parseTime(text string) (time.Time, error) {
 	return time.UnixMilli(millis), nil
 }
 
+// checkMillis refuses what `date +%s` prints. As milliseconds it lies in early 1970, before every message.
+func checkMillis(millis int64) error {
+	const september2001 = 1_000_000_000
+	if millis >= september2001 && millis <= math.MaxUint32 {
+		return fmt.Errorf("'%d' looks like seconds since 1970, but milliseconds are wanted: %[1]d000", millis)
+	}
+	return nil
+}
+
+// parseMoment is parseTime for a time that decides which messages are delivered, or when.
+func parseMoment(text string) (time.Time, error) {
+	if millis, err := strconv.ParseInt(text, 10, 64); err == nil {
+		if err := checkMillis(millis); err != nil {
+			return time.Time{}, err
+		}
+	}
+	return parseTime(text)
+}
+
 // parsePast also takes a length with a unit, for that long ago.
 func parsePast(text string) (time.Time, error) {
-	at, err := parseTime(text)
+	at, err := parseMoment(text)
 	if _, notNumber := strconv.ParseInt(text, 10, 64); err == nil || notNumber == nil {
 		return at, err
 	}

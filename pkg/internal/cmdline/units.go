@@ -12,18 +12,26 @@ import (
 // Size declares a flag whose value is in bytes.
 func Size(names, help string) *Value[int64] { return New(names, "size", help, ParseSize) }
 
-// Seconds declares a flag whose value is a time, in seconds.
-func Seconds(names, help string) *Value[int64] { return New(names, "time", help, ParseSeconds) }
+// Seconds declares a flag whose value is a length of time, in seconds.
+func Seconds(names, help string) *Value[int64] { return New(names, "time", help, parseSecondsFlag) }
 
-// Millis declares a flag whose value is a time, in milliseconds. A bare number is still seconds.
+// Millis declares a flag whose value is a length of time, in milliseconds. A bare number is still seconds.
 func Millis(names, help string) *Value[int64] {
 	return New(names, "time", help, func(text string) (int64, error) {
-		seconds, err := ParseSeconds(text)
+		seconds, err := parseSecondsFlag(text)
 		if err != nil {
 			return 0, err
 		}
 		return multiply(text, seconds, 1000)
 	})
+}
+
+func parseSecondsFlag(text string) (int64, error) {
+	seconds, err := ParseSeconds(text)
+	if err != nil {
+		return 0, err
+	}
+	return seconds, refuseTimestamp(text)
 }
 
 // ParseSize reads a whole number with an optional k, m, g or t, which are powers of 1024.
@@ -65,6 +73,9 @@ func Length(names, help string) *Value[time.Duration] { return New(names, "lengt
 
 // ParseLength reads a length of time as Pulsar writes it (90, 2d) or as Go does (500ms, 1h30m).
 func ParseLength(text string) (time.Duration, error) {
+	if err := refuseTimestamp(text); err != nil {
+		return 0, err
+	}
 	length, err := time.ParseDuration(text)
 	if seconds, failed := ParseSeconds(text); failed == nil && seconds >= 0 && seconds <= math.MaxInt64/int64(time.Second) {
 		length, err = time.Duration(seconds)*time.Second, nil
