@@ -20,29 +20,52 @@ import (
 const (
 	issuerPatience  = 30 * time.Second
 	maxIssuerAnswer = 1 << 20
+	// renewalPatience is how long an issuer is waited for while the old token is good, and renewalPause
+	// how long it is then left alone. The wait is well within the time that a connection may take.
+	renewalPatience = 3 * time.Second
+	renewalPause    = 30 * time.Second
 )
 
 // renewable is a token that comes from elsewhere, and is fetched again when most of its life is over.
+// While the issuer fails, the old one serves for the rest of its life.
 type renewable struct {
 	fetch func(context.Context) (token string, life time.Duration, err error)
 
-	mu      sync.Mutex
-	token   string
-	renewAt time.Time
+	mu        sync.Mutex
+	token     string
+	renewAt   time.Time
+	expiresAt time.Time
 }
 
 func (r *renewable) get(ctx context.Context) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if time.Now().Before(r.renewAt) {
+	now := time.Now()
+	if now.Before(r.renewAt) {
 		return r.token, nil
 	}
+	if r.expiresAt.Sub(now) <= renewalPatience {
+		err := r.renew(ctx)
+		return r.token, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, renewalPatience)
+	defer cancel()
+	if r.renew(ctx) != nil {
+		r.renewAt = time.Now().Add(min(renewalPause, time.Until(r.expiresAt)))
+	}
+	return r.token, nil
+}
+
+func (r *renewable) renew(ctx context.Context) error {
 	token, life, err := r.fetch(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
-	r.token, r.renewAt = token, time.Now().Add(life/4*3)
-	return token, nil
+	now := time.Now()
+	r.token = token
+	r.renewAt = now.Add(life / 4 * 3)
+	r.expiresAt = now.Add(life)
+	return nil
 }
 
 // issuer is a service that hands out tokens.
