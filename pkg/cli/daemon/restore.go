@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
@@ -47,5 +48,5 @@ func unpack(ctx context.Context, packed *bufio.Reader, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	return errors.Join(storage.Restore(dir, archive), hold.Release())
+	return errors.Join(storage.Restore(dir, archive, time.Now()), hold.Release())
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/subscription"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
 )
@@ -36,9 +37,34 @@ func (e *Engine) Skip(name names.Topic, subscription string, count int64) error 
 		return api.Invalid("The number of messages to skip must be 0 or more")
 	}
 	return e.moveSubs(name, subscription, func(s *sub) error {
-		s.skipTo(s.nthUnacked(count))
-		return nil
+		return s.skip(count)
 	})
+}
+
+// skip counts the entries of the compacted view too, if the subscription has been rewound to before the log.
+func (s *sub) skip(count int64) error {
+	t := s.topic
+	first, _ := t.bounds()
+	for count > 0 {
+		t.mu.Lock()
+		start := s.core.Cursor().Start()
+		t.mu.Unlock()
+		if start >= first {
+			s.skipTo(s.nthUnacked(count))
+			return nil
+		}
+		entry, err := t.readRetained(start)
+		if err != nil {
+			return err
+		}
+		if entry.Metadata == nil || entry.Seq >= first {
+			s.skipTo(first)
+			continue
+		}
+		s.skipTo(entry.Seq + 1)
+		count--
+	}
+	return nil
 }
 
 // ClearBacklog acknowledges all of a backlog.
@@ -55,21 +81,41 @@ func (e *Engine) ResetCursor(name names.Topic, subscriptionName string, to api.P
 		return err
 	}
 	return e.moveSubs(name, subscriptionName, func(s *sub) error {
-		seq, exact := s.topic.stream.Find(to.MessageID)
-		var set subscription.AckSet
-		if exact && to.BatchIndex >= 0 && e.Settings().BatchIndexAcks {
-			entry, err := s.topic.entryAt(seq, api.NotFound("Message id not found"))
-			if err != nil {
-				return err
-			}
-			set = unackedFrom(entry.Entry, int(to.BatchIndex), to.Excluded)
+		seq, set, err := s.topic.resetPoint(to)
+		if err == nil {
+			s.reset(seq, set)
 		}
-		if exact && to.Excluded && set.Count() == 0 {
-			seq++
-		}
-		s.reset(seq, set)
-		return nil
+		return err
 	})
+}
+
+// resetPoint stays on a batch of which any message is still to come. Without BatchIndexAcks, all of it comes again.
+func (t *topic) resetPoint(to api.Position) (storage.Seq, subscription.AckSet, error) {
+	if !to.Excluded && to.BatchIndex <= 0 {
+		seq, _, err := t.findMessage(to.MessageID)
+		return seq, nil, err
+	}
+	seq, exact, err := t.find(to.MessageID, true)
+	if err != nil || !exact {
+		return seq, nil, err
+	}
+	left, err := t.messagesFrom(seq, to.BatchIndex, to.Excluded)
+	if to.Excluded && left.Count() == 0 {
+		seq++
+	}
+	return seq, left, err
+}
+
+// messagesFrom returns the messages of a batch from an index on, or none if the index is -1.
+func (t *topic) messagesFrom(seq storage.Seq, index int32, isExcluded bool) (subscription.AckSet, error) {
+	if index < 0 {
+		return nil, nil
+	}
+	entry, err := t.readRetained(seq)
+	if err != nil {
+		return nil, err
+	}
+	return unackedFrom(entry.Entry, int(index), isExcluded), nil
 }
 
 func unackedFrom(entry wire.Entry, index int, isExcluded bool) subscription.AckSet {
@@ -86,7 +132,7 @@ func unackedFrom(entry wire.Entry, index int, isExcluded bool) subscription.AckS
 // ResetCursorToTime moves a subscription to the first entry that was published at the time or later.
 func (e *Engine) ResetCursorToTime(name names.Topic, subscription string, millis int64) error {
 	return e.moveSubs(name, subscription, func(s *sub) error {
-		seq, err := s.topic.firstPublishedAt(millis)
+		seq, err := s.topic.rewindTo(millis)
 		if err == nil {
 			s.reset(seq, nil)
 		}
@@ -95,12 +141,23 @@ func (e *Engine) ResetCursorToTime(name names.Topic, subscription string, millis
 }
 
 // ExpireThrough expires a subscription's entries up to a position. Like Pulsar, an excluded position takes one entry more.
-func (e *Engine) ExpireThrough(name names.Topic, subscription string, at api.Position) error {
+func (e *Engine) ExpireThrough(name names.Topic, subscriptionName string, at api.Position) error {
 	if err := e.refusePartitioned(name, "Expire message at position is not supported for partitioned-topic"); err != nil {
 		return err
 	}
-	return e.moveSubs(name, subscription, func(s *sub) error {
-		end, exact := s.topic.stream.Find(at.MessageID)
+	return e.moveSubs(name, subscriptionName, func(s *sub) error {
+		end, exact, err := s.topic.find(at.MessageID, true)
+		var rest subscription.AckSet
+		if err == nil && exact {
+			rest, err = s.topic.messagesFrom(end, at.BatchIndex, true)
+		}
+		if err != nil {
+			return err
+		}
+		if rest.Count() > 0 { // The batch stays for the sake of its later messages.
+			s.expireBefore(end, e.now())
+			return nil
+		}
 		if exact {
 			end++
 		}

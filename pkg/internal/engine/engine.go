@@ -81,6 +81,9 @@ func Open(dir string, options Options) (*Engine, error) {
 		watches: map[*watch]struct{}{}, dormant: map[names.Topic]struct{}{}, remotes: map[string]*remoteCluster{},
 	}
 	e.settings.Store(s)
+	if s.ReplicationStart == "earliest" {
+		store.UseFreshIDs() // Any entry may be replicated later.
+	}
 	e.reportDamage()
 	if err := e.bootstrap(); err != nil {
 		return nil, errors.Join(fmt.Errorf("set up public/default: %w", err), store.Close())

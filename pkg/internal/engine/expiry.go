@@ -21,7 +21,11 @@ func (t *topic) expireMessages(now time.Time) error {
 }
 
 func (t *topic) expireOlderThan(now time.Time, age time.Duration, subs ...*sub) error {
-	end, err := t.firstAppendedAt(0, now.Add(-age).UnixMilli())
+	oldest := now.Add(-age).UnixMilli()
+	end, err := t.stream.FirstAppendedSince(0, oldest)
+	if err == nil {
+		end, err = t.orEarlierInView(end, oldest)
+	}
 	if err != nil {
 		return fmt.Errorf("expire messages of %s: %w", t.name, err)
 	}

@@ -46,7 +46,10 @@ func (b *bucket) resize(size int64) {
 func (l *limiter) isSet() bool { return l.messages.size > 0 || l.bytes.size > 0 }
 
 func (l *limiter) fill(now time.Time) {
-	periods := max(float64(now.Sub(l.filledAt)), 0) / float64(l.period)
+	if now.Before(l.filledAt) {
+		l.filledAt = now // The clock has been set back.
+	}
+	periods := float64(now.Sub(l.filledAt)) / float64(l.period)
 	if l.isStepped {
 		periods = math.Floor(periods)
 	}

@@ -56,7 +56,7 @@ func (e *Engine) maintain(ctx context.Context) {
 		var due []duty
 		for i, d := range all {
 			// The margin keeps a tick that comes a moment early from putting a duty off until the next.
-			if every := d.every(e.Settings()); every > 0 && e.now().Sub(lastDone[i]) >= every-100*time.Millisecond {
+			if every := d.every(e.Settings()); every > 0 && e.now().Sub(lastDone[i]).Abs() >= every-100*time.Millisecond {
 				due, lastDone[i] = append(due, d), e.now()
 			}
 		}

@@ -45,8 +45,15 @@ func (t *topic) subToPeekAt(name string) (*sub, error) {
 	if !policy.AutoSubscriptionCreation.Effective(t.rules.Layers).Allowed {
 		return nil, api.Invalid("Subscription %s does not exist for topic %s and automatic subscription creation is disabled", name, t.name)
 	}
-	first, _ := t.bounds()
-	return t.createSub(name, first, subOptions{isDurable: true})
+	return t.createSubAtEarliest(name)
+}
+
+func (t *topic) createSubAtEarliest(name string) (*sub, error) {
+	start, _, err := t.find(api.Earliest(), true)
+	if err != nil {
+		return nil, err
+	}
+	return t.createSub(name, start, subOptions{isDurable: true})
 }
 
 // Examine returns an entry counted from 1 from the start or the end, or the furthest that there is.

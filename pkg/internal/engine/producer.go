@@ -149,8 +149,7 @@ func (t *topic) prepareFor(spec ProducerSpec) error {
 			return refuse(pb.ServerError_NotAllowedError,
 				"Could not create the initial subscription due to the auto subscription creation is not allowed.")
 		}
-		first, _ := t.bounds()
-		if _, err := t.createSub(spec.InitialSubscription, first, subOptions{isDurable: true}); err != nil {
+		if _, err := t.createSubAtEarliest(spec.InitialSubscription); err != nil {
 			return err
 		}
 	}

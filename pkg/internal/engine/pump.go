@@ -12,6 +12,8 @@ const (
 	// maxReadBytes bounds what one subscription has in memory between the log and its consumers' connections.
 	maxReadBytes = 1 << 20
 	readRetry    = 5 * time.Second
+	// longestTimer is how soon a subscription that waits for a time of day notices that the clock has been corrected.
+	longestTimer = 10 * time.Second
 )
 
 // pump moves a subscription's entries from the log to its consumers. Its goroutine lives while there are some to move.
@@ -78,7 +80,7 @@ func (s *sub) wakeAt(at time.Time) {
 	if p.timer, p.timerAt = nil, at; at.IsZero() {
 		return
 	}
-	p.timer = time.AfterFunc(at.Sub(s.topic.engine.now()), func() {
+	p.timer = time.AfterFunc(min(at.Sub(s.topic.engine.now()), longestTimer), func() {
 		s.topic.mu.Lock()
 		defer s.topic.mu.Unlock()
 		s.wakeAt(time.Time{})

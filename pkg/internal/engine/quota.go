@@ -34,7 +34,7 @@ func (t *topic) overQuota(quota api.BacklogQuota, now time.Time) (end storage.Se
 	}
 	end = start
 	if quota.Seconds > 0 {
-		if end, err = t.firstAppendedAt(start, now.Add(-seconds(quota.Seconds)).UnixMilli()); err != nil {
+		if end, err = t.stream.FirstAppendedSince(start, now.Add(-seconds(quota.Seconds)).UnixMilli()); err != nil {
 			return 0, false, err
 		}
 	}

@@ -108,6 +108,9 @@ func (t *topic) startReplicator(cluster string) error {
 			return err
 		}
 	}
+	if t.stream != nil {
+		t.stream.UseFreshIDs() // The other cluster takes an entry for a duplicate unless its id is the highest yet.
+	}
 	target, err := e.remote(cluster)
 	if err != nil {
 		return err

@@ -25,7 +25,7 @@ func (t *topic) trim(now time.Time) error {
 	ledgers := t.stream.Ledgers()
 	needed, retention := t.firstNeeded(), policy.Retention.Effective(t.rules.Layers)
 	last, end := ledgers[len(ledgers)-1], ledgers[0].First
-	for _, ledger := range ledgers[:len(ledgers)-1] {
+	for _, ledger := range t.stream.ClosedLedgers() {
 		left := last.BytesBefore + last.Bytes - ledger.BytesBefore - ledger.Bytes
 		isTooMuch := retention.Megabytes >= 0 && left>>20 >= retention.Megabytes
 		isTooOld := retention.Minutes >= 0 && now.Sub(time.UnixMilli(ledger.ClosedAt)) >= minutes(retention.Minutes)

@@ -12,7 +12,7 @@ import (
 // Seek moves the subscription to an entry, or to the next that is stored, after disconnecting all its consumers.
 func (c *Consumer) Seek(to Position) error {
 	return c.seek(func(t *topic) (storage.Seq, subscription.AckSet, error) {
-		seq, exact, err := t.find(to.ID, c.spec.ReadCompacted)
+		seq, exact, err := t.findMessage(to.ID)
 		if !exact {
 			to.AckSet = nil
 		}
@@ -23,12 +23,7 @@ func (c *Consumer) Seek(to Position) error {
 // SeekTime is Seek to the first entry that was published at the time or later.
 func (c *Consumer) SeekTime(millis int64) error {
 	return c.seek(func(t *topic) (storage.Seq, subscription.AckSet, error) {
-		seq, err := t.firstPublishedAt(millis)
-		if first, _ := t.bounds(); err != nil || seq > first || !c.spec.ReadCompacted {
-			return seq, nil, err
-		}
-		// The view may have earlier entries than the log still has.
-		seq, err = inView(t, func(v *compactedView) (storage.Seq, error) { return v.firstPublishedAt(millis, seq) })
+		seq, err := t.rewindTo(millis)
 		return seq, nil, err
 	})
 }

@@ -83,7 +83,7 @@ func (t *topic) addBacklog(totals *api.TopicTotals, options StatsOptions, now ti
 	}
 	oldest, err := t.stream.Read(start, 1, 0)
 	if len(oldest) > 0 {
-		totals.OldestBacklogMessageAgeSeconds = int64(now.Sub(time.UnixMilli(oldest[0].AppendedAt)).Seconds())
+		totals.OldestBacklogMessageAgeSeconds = max(int64(now.Sub(time.UnixMilli(oldest[0].AppendedAt)).Seconds()), 0)
 		totals.OldestBacklogMessageSubscription = slowest.name
 	}
 	return err

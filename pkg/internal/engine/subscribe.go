@@ -156,7 +156,7 @@ func (t *topic) startFor(spec ConsumerSpec) (storage.Seq, error) {
 		return 0, nil
 	}
 	if !spec.Durable && spec.Rollback > 0 {
-		return t.firstPublishedAt(t.engine.now().Add(-spec.Rollback).UnixMilli())
+		return t.rewindTo(t.engine.now().Add(-spec.Rollback).UnixMilli())
 	}
 	start := api.Latest()
 	if spec.FromEarliest {

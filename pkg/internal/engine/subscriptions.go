@@ -53,7 +53,10 @@ func (e *Engine) CreateSubscription(name names.Topic, subscription string, at ap
 		if t.sub(subscription) != nil {
 			continue
 		}
-		start, _ := t.stream.Find(at.MessageID)
+		start, _, err := t.findMessage(at.MessageID)
+		if err != nil {
+			return err
+		}
 		draft, err := t.draftSub(subscription, start, subOptions{isDurable: true, replicated: replicated, properties: at.Properties})
 		if err != nil {
 			return err

@@ -104,6 +104,7 @@ func (c *coordinators) coordinator(id int64) (*coordinator, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.byID[id] == nil {
+		record.Next = max(record.Next, c.engine.store.RestoredAt())
 		c.byID[id] = &coordinator{coordinatorRecord: record}
 	}
 	return c.byID[id], nil
@@ -179,6 +180,7 @@ func (c *coordinators) find(id api.TxnID, who Caller) (*txn, error) {
 }
 
 func (c *coordinators) expire(x *txn, now int64) {
+	x.OpenedAt = min(x.OpenedAt, now) // The clock may have been set back.
 	if x.Outcome == undecided && now-x.OpenedAt >= x.TimeoutMillis {
 		c.decide(x, forcedAbort)
 		c.byID[x.id.Coordinator].timeouts++

@@ -80,8 +80,7 @@ func (s *Store) fill(snapshot *Snapshot, meta *os.File) error {
 			return err
 		}
 		snapshot.members = append(snapshot.members, member{path.Join(logDir, seglog.SegmentName(number)), size, func() (io.ReadCloser, error) {
-			bytes, err := s.log.Bytes(number)
-			return io.NopCloser(io.NewSectionReader(bytes, 0, size)), err
+			return io.NopCloser(io.NewSectionReader(s.log.Bytes(number), 0, size)), nil
 		}})
 	}
 	snapshot.members = append(snapshot.members, fileMember(metaFile, meta.Name(), metaSize))
@@ -148,7 +147,7 @@ func (s *Snapshot) Close() error { return s.release() }
 
 // Restore unpacks a snapshot's archive, to its very end, into a directory that has no store and whose lock the caller holds.
 // If it fails or is cut short, the directory still has none.
-func Restore(dir string, r io.Reader) error {
+func Restore(dir string, r io.Reader, now time.Time) error {
 	if _, err := os.Stat(filepath.Join(dir, metaFile)); !errors.Is(err, fs.ErrNotExist) {
 		return errors.Join(err, fmt.Errorf("%s has a broker's data already", dir))
 	}
@@ -167,6 +166,9 @@ func Restore(dir string, r io.Reader) error {
 		return errors.Join(err, finishWipe(dir))
 	}
 	if _, err := io.Copy(io.Discard, r); err != nil { // A compressed stream has its checksum last.
+		return errors.Join(err, finishWipe(dir))
+	}
+	if err := errors.Join(markRestored(dir, now), seglog.Dir(dir).Sync()); err != nil {
 		return errors.Join(err, finishWipe(dir))
 	}
 	if err := os.Rename(filepath.Join(dir, wipedFile), filepath.Join(dir, metaFile)); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
 )
@@ -36,7 +37,7 @@ func TestASnapshotUnderLoadIsOfOneMoment(t *testing.T) {
 		snapshot := must(store.Snapshot())
 		var archive bytes.Buffer
 		check(t, errors.Join(snapshot.Archive(&archive), snapshot.Close()))
-		check(t, storage.Restore(dir, &archive))
+		check(t, storage.Restore(dir, &archive, time.Now()))
 		restored, closeRestored := open(t, dir, opts)
 		made := must(restored.Stream(tally.StreamID())).End()
 		if _, err := restored.Stream(tally.StreamID() + storage.StreamID(made)); err != nil || made < confirmed {

@@ -78,7 +78,8 @@ func finishWipe(dir string) error {
 	if _, err := os.Stat(wiped); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err := errors.Join(os.RemoveAll(filepath.Join(dir, logDir)), seglog.Dir(dir).Sync()); err != nil {
+	err := errors.Join(os.RemoveAll(filepath.Join(dir, logDir)), os.RemoveAll(filepath.Join(dir, restoredFile)))
+	if err := errors.Join(err, seglog.Dir(dir).Sync()); err != nil {
 		return err
 	}
 	return os.Remove(wiped)

@@ -25,7 +25,7 @@ type Ledger struct {
 func (l Ledger) End() Seq { return l.First + l.Entries }
 
 func (l Ledger) next(id, millis int64) Ledger {
-	return Ledger{ID: id, First: l.End(), BytesBefore: l.BytesBefore + l.Bytes, CreatedAt: max(millis, l.LastAppendAt)}
+	return Ledger{ID: id, First: l.End(), BytesBefore: l.BytesBefore + l.Bytes, CreatedAt: millis}
 }
 
 func (l *Ledger) add(size, millis int64) {
@@ -45,6 +45,9 @@ type Rollover struct {
 }
 
 func (r Rollover) isDue(l Ledger, millis int64) bool {
+	if l.Entries > 0 && isAhead(l.LastAppendAt, millis) {
+		return true // The clock has been set back, and a ledger's times never fall.
+	}
 	age := max(millis-l.CreatedAt, 0)
 	isFull := l.Entries >= r.MaxEntries || l.Bytes >= r.MaxBytes || age >= r.MaxAge.Milliseconds()
 	return l.Entries > 0 && isFull && age >= r.MinAge.Milliseconds() || l.Entries == math.MaxInt32

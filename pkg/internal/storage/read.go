@@ -12,7 +12,7 @@ import (
 type Entry struct {
 	Seq Seq
 	ID  api.MessageID
-	// AppendedAt is the broker's time, in milliseconds. It never falls within a stream.
+	// AppendedAt is the broker's time, in milliseconds. It never falls within a ledger.
 	AppendedAt int64
 	Data       []byte
 }
@@ -150,8 +150,12 @@ func (s *Stream) BytesFrom(seq Seq) (size int64, err error) {
 // Search returns the first entry, from the given one on, for which the test holds, or the end.
 // The test must hold for all entries after that one.
 func (s *Stream) Search(from Seq, test func(Entry) bool) (Seq, error) {
-	low, high := s.Bounds()
-	for low = min(max(low, from), high); low < high; {
+	first, end := s.Bounds()
+	return s.search(min(max(first, from), end), end, test)
+}
+
+func (s *Stream) search(low, high Seq, test func(Entry) bool) (Seq, error) {
+	for low < high {
 		middle := low + (high-low)/2
 		entries, err := s.Read(middle, 1, 0)
 		if err != nil {

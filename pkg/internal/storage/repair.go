@@ -107,10 +107,7 @@ func (v *survey) keepAside(dir string) (err error) {
 		return err
 	}
 	for _, at := range v.flawed {
-		segment, err := v.log.Bytes(at.Segment)
-		if err != nil {
-			return err
-		}
+		segment := v.log.Bytes(at.Segment)
 		name := fmt.Sprintf("%s-from-%d", seglog.SegmentName(at.Segment), at.Offset)
 		if err := writeFile(filepath.Join(v.KeptIn, name), io.NewSectionReader(segment, int64(at.Offset), int64(at.End()-at.Offset))); err != nil {
 			return err

@@ -45,9 +45,11 @@ type Store struct {
 	db         *metadb.DB
 	log        *seglog.Log
 	nextLedger atomic.Int64
-	found      metadb.Report
-	full       atomic.Pointer[error] // It changes under logMu.
-	backups    atomic.Int32          // While any runs, no segment is removed.
+	// The times are in microseconds.
+	openedAt, restoredAt int64
+	found                metadb.Report
+	full                 atomic.Pointer[error] // It changes under logMu.
+	backups              atomic.Int32          // While any runs, no segment is removed.
 
 	commitMu sync.Mutex // Held across each bbolt commit and what follows from it in memory.
 	root     root
@@ -103,6 +105,11 @@ func (s *Store) open(dir string) (err error) {
 	if err := prepare(dir, s.options.FS); err != nil {
 		return err
 	}
+	s.openedAt = s.options.Now().UnixMicro()
+	s.restoredAt, err = readRestoredAt(dir)
+	if err != nil {
+		return err
+	}
 	s.db, s.found, err = metadb.Open(filepath.Join(dir, metaFile), metadb.Options{
 		MakeRoom: s.makeRoom, BeforeCommit: s.options.BeforeCommit, SkipSync: s.options.SkipSync,
 	})
@@ -138,7 +145,7 @@ func (s *Store) recover() error {
 	if err != nil {
 		return err
 	}
-	s.nextLedger.Store(s.root.NextLedger)
+	s.nextLedger.Store(max(s.root.NextLedger, s.restoredAt))
 	s.log, err = seglog.Open(s.options.FS, s.options.SegmentSize, s.root.Checkpoint, s.replay)
 	return err
 }

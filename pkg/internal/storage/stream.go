@@ -23,6 +23,8 @@ type Stream struct {
 	id      StreamID
 	owner   string
 	pending atomic.Int64
+	// ledgerFloor is the lowest id of a ledger that may take new entries.
+	ledgerFloor atomic.Int64
 
 	mu      sync.Mutex
 	ledgers []*liveLedger // Never empty.
@@ -96,6 +98,7 @@ func (s *Store) Stream(id StreamID) (*Stream, error) {
 		return stream, nil
 	}
 	stream := &Stream{store: s, id: id}
+	stream.ledgerFloor.Store(s.restoredAt)
 	err := s.View(func(tx *Tx) error {
 		stored, err := tx.getStream(id)
 		stream.owner = stored.owner
@@ -203,6 +206,10 @@ func (s *Stream) Roll(force bool) {
 		return force && s.open().Entries > 0 || s.store.options.Rollover.isDue(s.open().Ledger, s.store.nowMillis())
 	}
 	s.changeIf(isDue, func() { s.startLedger(s.store.newLedgerID(), s.store.nowMillis()) })
+
+	// The ages of the closed ledgers may count from the start of the open one, so that must not lie in the future.
+	startsAhead := func() bool { return s.open().Entries == 0 && isAhead(s.open().CreatedAt, s.store.nowMillis()) }
+	s.changeIf(startsAhead, func() { s.open().CreatedAt = s.store.nowMillis() })
 }
 
 // Trim drops the closed ledgers that end at or before the entry. The next checkpoint makes that durable.

@@ -144,11 +144,11 @@ func (s *Store) fillGroup(group *seglog.Group, appends []pendingAppend) []pendin
 				continue
 			}
 		}
-		if s.options.Rollover.isDue(ledger, now) {
+		if s.options.Rollover.isDue(ledger, now) || ledger.ID < stream.ledgerFloor.Load() {
 			ledger = ledger.next(s.newLedgerID(), now)
 		}
-		// A stream's times never fall, whatever the clock does, so that they can be searched.
-		millis := max(now, ledger.LastAppendAt, ledger.CreatedAt)
+		// A ledger's times never fall, whatever the clock does, so that they can be searched.
+		millis := max(now, ledger.LastAppendAt)
 		p.head = recordHead{entryRecord, stream.id, ledger.End(), api.MessageID{Ledger: ledger.ID, Entry: ledger.Entries}, millis}
 		ledger.add(int64(len(p.data)), millis)
 		planned[stream] = ledger

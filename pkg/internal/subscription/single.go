@@ -77,7 +77,8 @@ func (s *single) settle() {
 func (s *single) wakeAt() int64 { return s.settlesAt }
 
 func (s *single) plan(most int, now int64) (Plan, bool) {
-	if s.settlesAt != 0 && now >= s.settlesAt {
+	isClockSetBack := s.settlesAt > now+s.config.FailoverDelayMillis
+	if s.settlesAt != 0 && (now >= s.settlesAt || isClockSetBack) {
 		s.settle()
 	}
 	return Plan{Count: int(min(s.active.permits, int64(most)))}, s.settlesAt == 0 && s.active.isReady()

@@ -13,8 +13,10 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/descriptors"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 
@@ -40,6 +42,7 @@ type Server struct {
 	listener    net.Listener
 	closing     chan struct{}
 	workers     sync.WaitGroup
+	turnedAway  atomic.Int32
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
@@ -65,7 +68,7 @@ func (s *Server) accept() {
 		}
 		c := newConn(s, socket)
 		if err := s.add(c); err != nil {
-			s.workers.Go(func() { c.turnAway(err) })
+			s.turnAway(c, err)
 			continue
 		}
 		s.workers.Go(func() {
@@ -75,6 +78,21 @@ func (s *Server) accept() {
 	}
 }
 
+// maxTurnedAway bounds the descriptors of the clients that are being told why they are not served.
+const maxTurnedAway = 16
+
+func (s *Server) turnAway(c *conn, reason error) {
+	if s.turnedAway.Add(1) > maxTurnedAway {
+		s.turnedAway.Add(-1)
+		_ = c.socket.Close() // The client has been sent nothing that it could lose.
+		return
+	}
+	s.workers.Go(func() {
+		defer s.turnedAway.Add(-1)
+		c.turnAway(reason)
+	})
+}
+
 // mostConnections bounds the memory that clients can take, unless brokerMaxConnections sets another limit.
 const mostConnections = 20_000
 
@@ -82,7 +100,7 @@ func (s *Server) add(c *conn) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	limits := s.Engine.Settings()
-	if len(s.conns) >= int(cmp.Or(limits.MaxConnections, mostConnections)) {
+	if len(s.conns) >= min(int(cmp.Or(limits.MaxConnections, mostConnections)), descriptors.Available().Binary) {
 		return &engine.Refusal{Code: pb.ServerError_NotAllowedError, Message: "Reached the maximum number of connections"}
 	}
 	if limit := limits.MaxConnectionsPerIP; limit > 0 && s.hosts[c.host()] >= int(limit) {

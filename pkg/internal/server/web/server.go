@@ -23,6 +23,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/descriptors"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/server/ws"
 )
@@ -92,7 +93,11 @@ func (s *Server) mountAll() {
 func (s *Server) countConnection(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
-		if limit := s.Engine.Settings().MaxHTTPConnections; s.connections.Add(1) > int64(limit) && limit > 0 {
+		limit := descriptors.Available().HTTP
+		if configured := int(s.Engine.Settings().MaxHTTPConnections); configured > 0 {
+			limit = min(limit, configured)
+		}
+		if s.connections.Add(1) > int64(limit) {
 			_ = conn.Close() // Its goroutine then ends, and counts it as closed.
 		}
 	case http.StateClosed, http.StateHijacked:

@@ -22,6 +22,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/descriptors"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
 )
@@ -127,7 +128,7 @@ func (s *Server) add(c *socket) error {
 	switch {
 	case s.isClosed:
 		return api.Refuse(http.StatusServiceUnavailable, "The broker is stopping")
-	case len(s.sockets) >= int(cmp.Or(limits.MaxConnections, mostConnections)):
+	case len(s.sockets) >= min(int(cmp.Or(limits.MaxConnections, mostConnections)), descriptors.Available().WebSocket):
 		return api.Refuse(http.StatusTooManyRequests, "Reached the maximum number of connections")
 	case limits.MaxConnectionsPerIP > 0 && s.hosts[hostOf(c)] >= int(limits.MaxConnectionsPerIP):
 		return api.Refuse(http.StatusTooManyRequests, "Reached the maximum number of connections on address %s", hostOf(c))

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
-	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/damage"
 )
@@ -41,7 +40,8 @@ type Log struct {
 	segmentSize uint32
 
 	mu       sync.RWMutex
-	segments map[uint32]*segment // nil until it is first read
+	segments map[uint32]*segment // nil while its file is not open
+	opened   []uint32            // The segments whose files are open, in the order in which they were opened.
 
 	// These belong to the goroutine that appends.
 	active    *segment // nil until the first append to a new log
@@ -49,8 +49,10 @@ type Log struct {
 	allocated int64
 	reserved  int64
 	failure   error
-	seal      [labelEnd]byte
-	cached    []cachedSegment // oldest first
+	// mustRoll says that the next segment may exist, so the active one must not grow.
+	mustRoll bool
+	seal     [labelEnd]byte
+	cached   []cachedSegment // oldest first
 }
 
 // Group is records that are written and synced together.
@@ -141,17 +143,32 @@ func (l *Log) Roll() error {
 func (l *Log) startSegment(number uint32) error {
 	next, err := createSegment(l.fs, number)
 	if err != nil {
-		// The active segment may grow again only if it is sure to be the last.
-		if left := l.fs.Remove(SegmentName(number)); left != nil && !errors.Is(left, fs.ErrNotExist) || l.fs.Sync() != nil {
-			return l.stop(err)
-		}
-		return err
+		return l.abandonSegment(number, err)
 	}
 	l.mu.Lock()
-	l.segments[number] = next
+	l.addOpenLocked(next)
 	l.mu.Unlock()
-	l.active, l.end, l.allocated = next, segmentHeadSize, segmentHeadSize
+	l.active = next
+	l.end = segmentHeadSize
+	l.allocated = segmentHeadSize
+	l.mustRoll = false
 	return nil
+}
+
+// abandonSegment removes a segment that could not be started. The active one may grow again only if it is sure to be the last.
+func (l *Log) abandonSegment(number uint32, cause error) error {
+	err := l.fs.Remove(SegmentName(number))
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		err = l.fs.Sync()
+	}
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		l.mustRoll = true // No sync has failed: the directory could not be opened for one.
+		return cause
+	}
+	if err != nil {
+		return l.stop(cause)
+	}
+	return cause
 }
 
 // trim gives back the space allocated beyond the last record.
@@ -211,84 +228,6 @@ func (s *segment) read(bodies [][]byte, run []Location) ([][]byte, error) {
 	return bodies, nil
 }
 
-// Scan visits every record of a segment that is no longer appended to. The caller keeps it from being removed meanwhile.
-func (l *Log) Scan(number uint32, visit Visit) error {
-	s, err := l.open(number)
-	if err == nil {
-		_, err = s.scan(segmentHeadSize, wholeSegment, visit)
-	}
-	return err
-}
-
-// Bytes returns a reader of a segment's bytes as they are. The caller keeps it from being removed meanwhile.
-func (l *Log) Bytes(number uint32) (io.ReaderAt, error) {
-	s, err := l.open(number)
-	if err != nil {
-		return nil, err
-	}
-	return s.file, nil
-}
-
-// Size returns the bytes in a segment.
-func (l *Log) Size(number uint32) (size int64, err error) {
-	err = l.use(number, func(s *segment) (err error) {
-		size, err = s.file.Size()
-		return err
-	})
-	return size, err
-}
-
-// use keeps a segment from being removed while read runs.
-func (l *Log) use(number uint32, read func(*segment) error) error {
-	for {
-		l.mu.RLock()
-		if s := l.segments[number]; s != nil {
-			defer l.mu.RUnlock()
-			return read(s)
-		}
-		l.mu.RUnlock()
-		if _, err := l.open(number); err != nil {
-			return err
-		}
-	}
-}
-
-func (l *Log) open(number uint32) (*segment, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	s, exists := l.segments[number]
-	if !exists {
-		return nil, fmt.Errorf("%w: segment %s is missing", damage.ErrCorrupt, SegmentName(number))
-	}
-	if s != nil {
-		return s, nil
-	}
-	s, err := openSegment(l.fs, number)
-	l.segments[number] = s
-	return s, err
-}
-
-// Segments lists the numbers of the segments, oldest first.
-func (l *Log) Segments() []uint32 {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	return slices.Sorted(maps.Keys(l.segments))
-}
-
-// Remove deletes a segment that is no longer appended to.
-func (l *Log) Remove(number uint32) error {
-	l.mu.Lock()
-	s := l.segments[number]
-	delete(l.segments, number)
-	l.mu.Unlock()
-	if s != nil {
-		if err := s.file.Close(); err != nil {
-			return err
-		}
-	}
-	return l.fs.Remove(SegmentName(number))
-}
-
 // Close gives back allocated space and closes the files.
 func (l *Log) Close() error {
 	var err error
@@ -297,19 +236,6 @@ func (l *Log) Close() error {
 		err = l.active.file.Truncate(int64(l.end))
 	}
 	return errors.Join(err, l.closeFiles())
-}
-
-func (l *Log) closeFiles() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var err error
-	for _, s := range l.segments {
-		if s != nil {
-			err = errors.Join(err, s.file.Close())
-		}
-	}
-	clear(l.segments)
-	return err
 }
 
 // Failure is why the log refuses appends, or nil. Only the goroutine that appends may call it.

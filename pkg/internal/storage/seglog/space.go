@@ -42,7 +42,8 @@ func (l *Log) reserveSize(allocated int64) int64 {
 }
 
 func (l *Log) makeRoom(size int, keepsReserve bool) error {
-	if l.active == nil || l.end > segmentHeadSize && int64(l.end)+int64(size)+labelEnd > l.segmentLimit() {
+	isFull := l.end > segmentHeadSize && int64(l.end)+int64(size)+labelEnd > l.segmentLimit()
+	if l.active == nil || l.mustRoll || isFull {
 		if err := l.Roll(); err != nil {
 			return err
 		}

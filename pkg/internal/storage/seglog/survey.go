@@ -46,7 +46,11 @@ func (v *Survey) scanAll(synced Position, visit Visit, progress func(done, total
 		total += sizes[number]
 	}
 	for _, number := range v.Segments() {
-		s, known := v.segments[number], uint32(wholeSegment)
+		s, err := v.open(number)
+		if err != nil {
+			return err
+		}
+		known := uint32(wholeSegment)
 		if number == last && number == synced.Segment {
 			known = synced.Offset
 		} else if number == last && number > synced.Segment {
@@ -71,7 +75,7 @@ func (v *Survey) scanAll(synced Position, visit Visit, progress func(done, total
 // Resume writes the damaged heads again, drops the torn tail and starts a new segment.
 func (v *Survey) Resume() error {
 	for _, number := range v.BadHeads {
-		if err := v.segments[number].writeHead(); err != nil {
+		if err := v.use(number, (*segment).writeHead); err != nil {
 			return err
 		}
 	}
