@@ -33,6 +33,8 @@ type Engine struct {
 	logger   *slog.Logger
 	now      func() time.Time
 	openedAt time.Time
+	// uptime does not follow the clock when that is set.
+	uptime   func() time.Duration
 	isBrief  bool
 	controls *Controls
 	txns     *coordinators // nil unless transactions are in use
@@ -80,6 +82,8 @@ func Open(dir string, options Options) (*Engine, error) {
 		topics: map[names.Topic]*topic{}, lastUsed: map[names.Topic]time.Time{}, unsaved: map[*topic]struct{}{},
 		watches: map[*watch]struct{}{}, dormant: map[names.Topic]struct{}{}, remotes: map[string]*remoteCluster{},
 	}
+	started := time.Now()
+	e.uptime = func() time.Duration { return time.Since(started) }
 	e.settings.Store(s)
 	if s.ReplicationStart == "earliest" {
 		store.UseFreshIDs() // Any entry may be replicated later.

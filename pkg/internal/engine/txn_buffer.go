@@ -135,9 +135,17 @@ func (t *topic) onlyCommitted(entries []subscription.Entry, err error) ([]subscr
 }
 
 // mayBeLateIn reports whether a client can have made the entry before it knew that the broker had aborted the transaction.
-func (b *txnBuffer) mayBeLateIn(id api.TxnID, entry wire.Entry) bool {
+// An entry was made before it arrived, even if its client's clock is ahead.
+func (b *txnBuffer) mayBeLateIn(id api.TxnID, entry wire.Entry, now time.Time) bool {
 	record := b.aborted[id]
-	return record.IsForced && int64(entry.Metadata.GetPublishTime()) <= record.Deadline+clockMargin.Milliseconds()
+	madeAt := min(int64(entry.Metadata.GetPublishTime()), now.UnixMilli())
+	return record.IsForced && madeAt <= record.Deadline+clockMargin.Milliseconds()
+}
+
+// latestClientTime is what a client's clock may show now, in milliseconds, even if the broker's has been set back.
+// A deadline is compared with publish times, so one that is too early lets an aborted message pass for a plain one.
+func (e *Engine) latestClientTime() int64 {
+	return max(e.now().UnixMilli(), e.openedAt.Add(e.uptime()).UnixMilli())
 }
 
 // forgetAborted drops the transactions whose entries have been trimmed for good.
@@ -198,7 +206,7 @@ func (t *topic) restoreBuffer() error {
 	b.Upto = t.stream.End()
 	for id := range b.Open {
 		if !t.engine.txns.knows(id) {
-			b.end(id, forcedAbort, now)
+			b.end(id, forcedAbort, t.engine.latestClientTime())
 		}
 	}
 	if b.Upto != saved.Upto || !maps.Equal(b.Open, saved.Open) {

@@ -236,7 +236,7 @@ func (t *topic) endTxn(x *txn, subscription string, marking *sync.WaitGroup) {
 		if err == nil && marker.Bytes != nil {
 			t.noteStored(at.Seq, marker.Metadata.GetProducerName(), marker, now, false)
 		}
-		t.txns.end(x.id, x.Outcome, x.OpenedAt+x.TimeoutMillis)
+		t.txns.end(x.id, x.Outcome, max(x.OpenedAt+x.TimeoutMillis, t.engine.latestClientTime()))
 		t.markBufferUnsaved()
 		t.wakeReaders()
 	})

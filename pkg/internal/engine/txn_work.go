@@ -66,7 +66,7 @@ func (t *topic) placeInTxn(id *api.TxnID, entry wire.Entry) (wire.Entry, error) 
 		return entry.InTxn(id)
 	case entry.Txn() != nil:
 		return entry, refuse(pb.ServerError_NotAllowedError, "The transaction %s has ended", id)
-	case !entry.IsBatch() || outcome == forcedAbort || t.txns.mayBeLateIn(*id, entry):
+	case !entry.IsBatch() || outcome == forcedAbort || t.txns.mayBeLateIn(*id, entry, t.engine.now()):
 		return entry, fmt.Errorf("%w: %s", ErrMaybeInEndedTxn, id)
 	}
 	// pulsar-client-go ends a transaction only after its last receipt, but goes on naming it in the SEND of every later batch.
