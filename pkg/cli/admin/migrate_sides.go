@@ -19,10 +19,13 @@ type sideFlags struct {
 	broker, embedded, serviceURL       *cmdline.Value[string]
 	authPlugin, authParams, trustCerts *cmdline.Value[string]
 	allowInsecure, verifyHostname      *cmdline.Value[bool]
+	// isSource says that this side is only read.
+	isSource bool
 }
 
 func newSideFlags(prefix, side string) sideFlags {
 	return sideFlags{
+		isSource:       side == "source",
 		broker:         cmdline.String(prefix, "The "+side+": a context's name, or a web address").Shown("broker"),
 		embedded:       connect.DirFlag(prefix+"-embedded", "The "+side+" runs inside this command, on this directory or else the daemon's"),
 		serviceURL:     cmdline.String(prefix+"-url", "Its pulsar:// address; else its context's, else the one that a lookup gives"),
@@ -60,6 +63,9 @@ func (f sideFlags) open(ctx context.Context, s *session) (migrate.Broker, error)
 }
 
 func (f sideFlags) openAt(ctx context.Context, s *session, config *connect.Config, adminURL string, security connect.SecurityFlags) (broker migrate.Broker, err error) {
+	if f.isSource {
+		config = config.ForLooking()
+	}
 	client, err := s.open(ctx, config, adminURL, security)
 	if err != nil {
 		return broker, err

@@ -97,7 +97,7 @@ func (s *session) connect(ctx context.Context) (*rest.Client, error) {
 	if s.client != nil {
 		return s.client.Client, nil
 	}
-	client, err := s.open(ctx, s.config, s.flags.url.Value, s.flags.security())
+	client, err := s.open(ctx, s.config.ForLooking(), s.flags.url.Value, s.flags.security())
 	if err != nil {
 		return nil, err
 	}

@@ -63,6 +63,7 @@ func (r *reading) check() error {
 }
 
 func (r *reading) prepare(name string) (err error) {
+	r.config = r.config.ForLooking()
 	if err := r.checkSockets(r.socketLacks()...); err != nil {
 		return err
 	}

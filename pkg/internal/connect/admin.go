@@ -41,8 +41,7 @@ func (c *Config) Admin(ctx context.Context, url string, flags SecurityFlags) (*A
 		if err != nil {
 			return nil, err
 		}
-		client.BaseURL, client.Authorization = lease.AdminURL, "Bearer "+lease.Token
-		return &AdminClient{Client: client, Lease: lease}, nil
+		return c.leasedAdmin(client, lease), nil
 	}
 	address, err := c.AdminAddress(url)
 	if err != nil {
@@ -63,6 +62,15 @@ func (c *Config) Admin(ctx context.Context, url string, flags SecurityFlags) (*A
 		}
 	}
 	return &AdminClient{Client: client, IsDaemon: address.IsDaemon}, nil
+}
+
+func (c *Config) leasedAdmin(client *rest.Client, lease *Lease) *AdminClient {
+	client.BaseURL = lease.AdminURL
+	client.Authorization = "Bearer " + lease.Token
+	if lease.isCopy {
+		client.Authenticate = c.refuseChanges
+	}
+	return &AdminClient{Client: client, Lease: lease}
 }
 
 // CheckPresent is for a completion, which must not create a data directory, nor a broker's files in an empty one.

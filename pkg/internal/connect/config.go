@@ -43,6 +43,8 @@ type Config struct {
 	Context *contexts.Context
 
 	file *viper.Viper
+	// mayCopy is set by ForLooking.
+	mayCopy bool
 }
 
 // Load reads client.conf, if there is one, and chooses the broker. url is the command's flag for a broker's address.

@@ -35,6 +35,8 @@ type Lease struct {
 	// visit is nil if the broker is this process's own.
 	visit *datadir.Visit
 	close func() error
+	// isCopy says that the broker runs on a temporary copy of a read-only directory.
+	isCopy bool
 }
 
 // IsGuest reports whether the broker is another process's, and so may leave.
@@ -98,6 +100,9 @@ func (c *Config) noAnswer(pid int) error {
 
 func (c *Config) tryEmbed(ctx context.Context) (*Lease, error) {
 	hold, err := datadir.TryHold(c.EmbeddedDir)
+	if c.mayCopy && hasReadOnlyData(c.EmbeddedDir, err) {
+		return c.holdCopy(ctx)
+	}
 	if err != nil && c.EmbeddedDir == c.Home.DataDir() {
 		return nil, home.WithAdvice(err)
 	} else if err != nil {
