@@ -61,7 +61,8 @@ func TestTheCommandsReachTheDaemonOfTheirHome(t *testing.T) {
 	other := pulsartest.Start(t)
 	home.want(`pulsar-admin --admin-url `+other.AdminURL()+` tenants list`, `^public\npulsar\n$`)
 	home.want(`pulsar-admin --admin-url '' tenants list`, `^--admin-url names no broker`)
-	home.want(`echo webServiceUrl=`+other.AdminURL()+` > conf/client.conf; pulsar-admin tenants list`, `^public\npulsar\n$`)
+	home.want(`echo webServiceUrl=`+other.AdminURL()+` > conf/client.conf`, `^$`)
+	home.want(`pulsar-admin tenants list`, `^public\npulsar\n$`)
 }
 
 func TestTheCommandsReachADaemonThatHasOnlyTLS(t *testing.T) {

@@ -77,5 +77,6 @@ func TestACertificateForAnotherHostIsRefusedUnlessTheUserSaysFalse(t *testing.T)
 
 	home.want(`pulsar-admin contexts set c --use --admin-url $webServiceUrl --tls-trust-cert-path "$CA"`, `^$`)
 	home.want(`pulsar-admin tenants list; echo $?`, refusal)
-	home.want(`pulsar-admin contexts set c --tls-enable-hostname-verification=false; pulsar-admin tenants list`, `^public`)
+	home.want(`pulsar-admin contexts set c --tls-enable-hostname-verification=false`, `^$`)
+	home.want(`pulsar-admin tenants list`, `^public`)
 }

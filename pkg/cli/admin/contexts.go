@@ -108,7 +108,8 @@ func setContextCommand(named target) command {
 					onto(&context.WebServiceURL, root.url), onto(&context.BrokerServiceURL, service),
 					onto(&context.AuthPlugin, root.authPlugin), onto(&context.AuthParams, root.authParams),
 					onto(&context.TrustCertsFile, root.trustCerts), onto(&context.CertificateFile, certificate), onto(&context.KeyFile, key),
-					onto(&context.AllowInsecure, root.allowInsecure), ontoOptional(&context.VerifyHostname, root.verifyHostname),
+					onto(&context.AllowInsecure, root.allowInsecure),
+					ontoOptional(&context.VerifyHostname, root.verifyHostname),
 				}.apply(c)
 			})
 		},

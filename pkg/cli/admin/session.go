@@ -53,7 +53,8 @@ type session struct {
 func newSession(process cli.Process) *session {
 	return &session{Process: process, hostnameSetting: connect.HostnameSetting, flags: rootFlags{
 		url: cmdline.String("--admin-url",
-			"The broker's web address; else webServiceUrl in client.conf, else the daemon's, else http://localhost:8080"),
+			"The broker's web address; else webServiceUrl in client.conf, "+
+				"else the daemon's, else http://localhost:8080"),
 		embedded: connect.EmbeddedFlag(),
 		context:  connect.ContextFlag(),
 		format:   cmdline.Enum("--output", "Print each result as one document of this format, instead of as Pulsar does", output.JSON, output.YAML, output.Table),

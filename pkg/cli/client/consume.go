@@ -49,7 +49,8 @@ func (s *session) consumeCommand() *cmdline.Command {
 		position:     cmdline.Enum("-p,--subscription-position", "Where a new subscription starts", "Latest", "Earliest").Default("Latest"),
 		isPattern:    cmdline.Bool("--regex", "Take the topic's last part as a regular expression, which must match a whole name"),
 		isReplicated: cmdline.Bool("-rs,--replicated", "Keep the subscription's position in step across clusters"),
-		from: cmdline.Int64("-stp,--start-timestamp", "First move the subscription to this publish time, in milliseconds since 1970").
+		from: cmdline.Int64("-stp,--start-timestamp",
+			"First move the subscription to this publish time, in milliseconds since 1970").
 			Default("0").Check(checkMillis),
 		until: cmdline.Int64("-etp,--end-timestamp", "End at the first message that was published after this time").
 			Default(strconv.FormatInt(math.MaxInt64, 10)).Check(checkMillis),

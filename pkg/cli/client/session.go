@@ -50,7 +50,8 @@ type session struct {
 func newSession(process cli.Process) *session {
 	return &session{Process: process, flags: rootFlags{
 		url: cmdline.String("--url",
-			"The broker's address; else brokerServiceUrl in client.conf, else the daemon's, else pulsar://localhost:6650"),
+			"The broker's address; else brokerServiceUrl in client.conf, "+
+				"else the daemon's, else pulsar://localhost:6650"),
 		context:       connect.ContextFlag(),
 		embedded:      connect.EmbeddedFlag(),
 		authPlugin:    connect.AuthPluginFlag(),

@@ -91,7 +91,8 @@ func (d *daemon) hideFromOthers(file string) {
 		err = os.Chmod(file, info.Mode()&^0o007)
 	}
 	if err != nil {
-		_, _ = fmt.Fprintf(d.Stderr, "Warning: every user can read the secret in %s: %v\n", file, err) // It is only advice.
+		// There is nowhere else to say it.
+		_, _ = fmt.Fprintf(d.Stderr, "Warning: every user can read the secret in %s: %v\n", file, err)
 	}
 }
 

@@ -72,7 +72,7 @@ func removeIfPresent(path string) error {
 	return nil
 }
 
-// notePorts keeps the home's commands from taking another broker on the default ports for this one, once it has stopped.
+// notePorts keeps the home's commands from taking a broker on the default ports for this one, once it has stopped.
 func (f files) notePorts(s *settings.Broker) error {
 	if home.UsesDefaultPorts(s) {
 		return removeIfPresent(f.home.OtherPortsFile())

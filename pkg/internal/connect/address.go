@@ -84,7 +84,7 @@ func findDaemon(h home.Home) (addresses, error) {
 		found.admin = configured("https", host, *cmp.Or(s.WebPortTLS, new(int32)))
 	}
 	if found.service.URL == "" || found.admin.URL == "" {
-		return addresses{}, fmt.Errorf("the ports of the daemon of %s are known only to its user: give its address", h.Dir)
+		return addresses{}, fmt.Errorf("only its user can see the ports of the daemon of %s: give its URL", h.Dir)
 	}
 	return found, nil
 }

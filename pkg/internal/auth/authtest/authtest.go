@@ -116,7 +116,9 @@ func IssueElsewhere(tb testing.TB) *Certificate {
 	return issue(tb, "elsewhere", nil, time.Hour, "elsewhere.invalid")
 }
 
-func issue(tb testing.TB, name string, issuer *Certificate, life time.Duration, host string, ips ...net.IP) *Certificate {
+func issue(
+	tb testing.TB, name string, issuer *Certificate, life time.Duration, host string, ips ...net.IP,
+) *Certificate {
 	tb.Helper()
 	key := Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{

@@ -64,7 +64,8 @@ func TestAnIssuerThatHangsHoldsUpNoLoginWhoseKeyIsCached(t *testing.T) {
 			token := authtest.Must(jwt.NewWithClaims(jwt.SigningMethodES256, claims).SignedString(key))
 			_, err := i.verify(t.Context(), token)
 			if (err == nil) != wantAccepted || time.Since(start) != wantWait {
-				t.Errorf("%s: %v after %v; want accepted=%v after %v", when, err, time.Since(start), wantAccepted, wantWait)
+				t.Errorf("%s: %v after %v; want accepted=%v after %v",
+					when, err, time.Since(start), wantAccepted, wantWait)
 			}
 			synctest.Wait()
 		}
