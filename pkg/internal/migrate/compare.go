@@ -152,9 +152,18 @@ func (l *log) compare(ctx context.Context, end, reached api.MessageID) error {
 	if reached.Compare(end) > 0 {
 		c.end = reached
 	}
-	originals, stop := iter.Pull2(l.source.entries(ctx, l.topic, api.Earliest(), both.source.hasView()))
+	sources := l.source.entries(ctx, l.topic, api.Earliest(), both.source.hasView())
+	targets := l.target.entries(ctx, l.topic, api.Earliest(), both.target.hasView())
+	// A key's deletion that was compacted and trimmed since the last run has left no entry to compare.
+	sourceKeys := liveKeys{}
+	targetKeys := liveKeys{}
+	if both.source.hasView() {
+		sources = sourceKeys.noting(sources)
+		targets = targetKeys.noting(targets)
+	}
+	originals, stop := iter.Pull2(sources)
 	defer stop()
-	if err := c.walk(originals, l.target.entries(ctx, l.topic, api.Earliest(), both.target.hasView()), func() { l.compared.Add(1) }); err != nil {
+	if err := c.walk(originals, targets, func() { l.compared.Add(1) }); err != nil {
 		return err
 	}
 	stop()
@@ -162,6 +171,9 @@ func (l *log) compare(ctx context.Context, end, reached api.MessageID) error {
 	c.note(c.missing, "entries that the target lacks", "source")
 	c.note(c.changed, "entries that differ", "target")
 	c.note(c.foreign, "entries that are no copies, or are out of order", "target")
+	if !c.IsSourceAhead { // Else the source was not read to its end.
+		c.note(targetKeys.notIn(sourceKeys), "keys that the source no longer has", "target")
+	}
 	return l.compareCursors(ctx, c.stored)
 }
 

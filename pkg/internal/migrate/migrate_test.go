@@ -262,6 +262,26 @@ func TestWhatOnlyCompactionHasKeptIsCopied(t *testing.T) {
 	}
 }
 
+func TestADeletionThatWasCompactedAwayBetweenRunsIsADifference(t *testing.T) {
+	source, target := sites(t, "managedLedgerMaxEntriesPerLedger=5", "managedLedgerMinLedgerRolloverTimeMinutes=0")
+	source.send(plain(), &pulsar.ProducerMessage{Payload: []byte("old"), Key: "deleted"})
+	source.send(plain(), numbered(0, 9)...)
+	source.call(http.MethodPut, path+"/compaction", "")
+	source.awaitTrimmed("old")
+	source.migrateTo(target)
+
+	source.send(plain(), &pulsar.ProducerMessage{Key: "deleted"})
+	source.send(plain(), numbered(9, 27)...)
+	source.call(http.MethodPut, path+"/compaction", "")
+	source.awaitTrimmed("15")
+	result, err := try(t.Context(), source.broker(), target.broker())
+	source.check(err)
+	const want = "keys that the source no longer has: 1, "
+	if len(result.Differences) != 1 || !strings.HasPrefix(result.Differences[0], want) {
+		t.Errorf("the differences are %q, want %q", result.Differences, want)
+	}
+}
+
 func TestOnlyCommittedMessagesAreCopied(t *testing.T) {
 	source, target := sites(t, "transactionCoordinatorEnabled=true")
 	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: source.ServiceURL(), Logger: pulsarlog.DefaultNopLogger(), EnableTransaction: true})
