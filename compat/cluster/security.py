@@ -16,7 +16,8 @@ class Keys:
     def __init__(self):
         self.dir = at = scratch()
         self.trust = at / "cert.pem"
-        sh(f"openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -addext subjectAltName=DNS:localhost -keyout {at}/key.pem -out {self.trust}")
+        sh(f"openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost "
+           f"-addext subjectAltName=DNS:localhost,IP:127.0.0.1 -keyout {at}/key.pem -out {self.trust}")
         sh(f"pulsar-daemon tokens create-secret-key -o {at}/secret")
         self.token = sh(f"pulsar-daemon tokens create -sk {at}/secret -s root")
 
