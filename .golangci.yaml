@@ -26,7 +26,7 @@ linters:
   exclusions:
     rules:
       # Only a main function, and what it is given, touch the process.
-      - { path: '^(cmd|bench|compat)/|^pkg/cli/cli\.go$|_test\.go$', linters: [forbidigo] }
+      - { path: '^(cmd|bench|compat)/|^pkg/cli/cli\.go$|^pkg/internal/chaos/cmd/|_test\.go$', linters: [forbidigo] }
   settings:
     forbidigo:
       forbid:
@@ -59,14 +59,23 @@ linters:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: *protocols }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/subscription, desc: *protocols }
         client-library:
-          files: ['**/pkg/**', '!**/pkg/cli/client/**', '!$test']
+          files: ['**/pkg/**', '!**/pkg/cli/client/**', '!**/pkg/internal/chaos/load/**', '!$test']
           deny:
             - { pkg: github.com/apache/pulsar-client-go, desc: only pulsar-client pays for it at start }
         below-the-commands:
-          files: ['**/pkg/internal/**', '!$test']
+          files: ['**/pkg/internal/**', '!**/pkg/internal/chaos/**', '!$test']
           deny:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/cli, desc: &upwards that import points upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/broker, desc: *upwards }
+        chaos:
+          files: ['**/pkg/internal/chaos/**']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/engine, desc: &outside the chaos test knows a broker from outside }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server, desc: *outside }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: *outside }
+        chaos-checker:
+          files: ['**/pkg/internal/chaos/history/**', '!$test']
+          allow: [$gostd]
         servers:
           files: ['**/pkg/internal/server/**', '!$test']
           deny:
