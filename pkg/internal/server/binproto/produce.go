@@ -227,6 +227,10 @@ func (c *conn) answerSend(send wire.Send, id api.MessageID, err error) {
 	if err != nil {
 		failure := &pb.CommandSendError{ProducerId: new(send.ProducerID), SequenceId: new(send.SequenceID)}
 		failure.Error, failure.Message = c.explain(err)
+		if failure.GetError() == pb.ServerError_NotAllowedError {
+			// The Java client fails a batch only if this is its last sequence id, and else sends it again for ever.
+			failure.SequenceId = new(max(send.SequenceID, send.HighestSequenceID))
+		}
 		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND_ERROR.Enum(), SendError: failure})
 		return
 	}
