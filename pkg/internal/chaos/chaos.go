@@ -47,6 +47,9 @@ type Load struct {
 	Command []string
 	// Transactions is true if its client library has them.
 	Transactions bool
+	// DropsChunks is true if its consumers drop a chunked message in the middle of which they reconnect.
+	// They then read such messages only after the disturbances.
+	DropsChunks bool
 }
 
 const goLoadName = "go"

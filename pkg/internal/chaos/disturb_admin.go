@@ -4,9 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
-
-	"github.com/pulsarkit/pulsarkit/pkg/internal/chaos/load"
 )
 
 // mostPartitions bounds the growth of a topic within a round.
@@ -59,7 +56,7 @@ func (t *track) changePolicy(ctx context.Context) error {
 func (t *track) exceedQuota(ctx context.Context) error {
 	target := pick(t, t.topics...)
 	action := pick(t, "producer_request_hold", "producer_exception")
-	if slices.ContainsFunc(target.producers, func(p load.Producer) bool { return p.Mode == load.Chunked }) {
+	if target.hasChunks() {
 		// pulsar-client-go fails the chunks in its queue, but confirms the message if its last chunk gets through.
 		action = "producer_request_hold"
 	}

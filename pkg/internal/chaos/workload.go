@@ -3,6 +3,7 @@ package chaos
 import (
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/chaos/history"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/chaos/load"
@@ -22,6 +23,10 @@ type topicSpec struct {
 	goOnly        bool
 	producers     []load.Producer
 	subscriptions []load.Subscription
+}
+
+func (s topicSpec) hasChunks() bool {
+	return slices.ContainsFunc(s.producers, func(p load.Producer) bool { return p.Mode == load.Chunked })
 }
 
 // The topics that a disturbance asks for by name.
@@ -132,7 +137,7 @@ func (w *workload) add(program Load, plan load.Plan, number int, nodes []*node) 
 			t := &topic{topicSpec: spec, node: home, path: "persistent/" + name, url: "persistent://" + name}
 			prefix := fmt.Sprintf("%s-%s-%s", program.Name, home.name, spec.name)
 			t.producers = w.addProducers(t, prefix, program.Transactions)
-			t.subscriptions = w.addSubscriptions(t, prefix)
+			t.subscriptions = w.addSubscriptions(t, prefix, program.DropsChunks && t.hasChunks())
 			plan.Producers = append(plan.Producers, t.producers...)
 			plan.Subscriptions = append(plan.Subscriptions, t.subscriptions...)
 			w.topics = append(w.topics, t)
@@ -165,7 +170,7 @@ func (w *workload) addProducers(t *topic, prefix string, transactions bool) []lo
 	return added
 }
 
-func (w *workload) addSubscriptions(t *topic, prefix string) []load.Subscription {
+func (w *workload) addSubscriptions(t *topic, prefix string, allLate bool) []load.Subscription {
 	orders := map[load.Type]history.Order{
 		load.Exclusive: history.ByProducer,
 		load.Failover:  history.ByProducer,
@@ -177,6 +182,7 @@ func (w *workload) addSubscriptions(t *topic, prefix string) []load.Subscription
 	for i, s := range t.subscriptions {
 		s.Name = fmt.Sprintf("%s-%s%d", prefix, s.Type, i)
 		s.Topic = t.url
+		s.Late = s.Late || allLate
 		s.URL = serviceURL(t.node.clients)
 		s.AdminURL = t.node.adminURL()
 		added = append(added, s)

@@ -36,7 +36,7 @@ func runSeeds() error {
 		return nil
 	})
 	flag.Func("python-load", "the `program` that runs the load in Python", func(path string) error {
-		config.Loads = append(config.Loads, chaos.Load{Name: "python", Command: []string{path}})
+		config.Loads = append(config.Loads, chaos.Load{Name: "python", Command: []string{path}, DropsChunks: true})
 		return nil
 	})
 	flag.Parse()
