@@ -227,9 +227,10 @@ func (c *conn) answerSend(send wire.Send, id api.MessageID, err error) {
 	if err != nil {
 		failure := &pb.CommandSendError{ProducerId: new(send.ProducerID), SequenceId: new(send.SequenceID)}
 		failure.Error, failure.Message = c.explain(err)
-		if failure.GetError() == pb.ServerError_NotAllowedError {
+		isBatch := int64(send.HighestSequenceID) > int64(send.SequenceID) // It is -1 if the client left it out.
+		if isBatch && failure.GetError() == pb.ServerError_NotAllowedError {
 			// The Java client fails a batch only if this is its last sequence id, and else sends it again for ever.
-			failure.SequenceId = new(max(send.SequenceID, send.HighestSequenceID))
+			failure.SequenceId = new(send.HighestSequenceID)
 		}
 		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND_ERROR.Enum(), SendError: failure})
 		return

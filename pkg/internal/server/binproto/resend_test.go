@@ -173,22 +173,24 @@ func TestOnlyApachesReplicatorIsToldNoLimitOnSize(t *testing.T) {
 	}
 }
 
-func TestABatchThatIsNotAllowedIsNamedByItsLastMessage(t *testing.T) {
+func TestASendThatIsNotAllowedIsNamedByItsLastMessage(t *testing.T) {
 	b := pulsartest.Start(t, pulsartest.WithSetting("delayedDeliveryMaxDelayInMillis", "1"))
 	c := connect(t, b, javaClient)
 	c.openProducer("p")
-	metadata := &pb.MessageMetadata{
-		ProducerName:      new("p"),
-		SequenceId:        new(uint64(3)),
-		HighestSequenceId: new(uint64(5)),
-		PublishTime:       new(uint64(1)),
-		DeliverAtTime:     new(int64(1000)),
-	}
-	command := sendCommand(3)
-	command.Send.HighestSequenceId = metadata.HighestSequenceId
-	c.send(command, must(wire.NewEntry(metadata, []byte("x"))).Bytes)
-	failure := c.expect(pb.BaseCommand_SEND_ERROR).Command.SendError
-	if failure.GetError() != pb.ServerError_NotAllowedError || failure.GetSequenceId() != 5 {
-		t.Errorf("got %v, want NotAllowedError for the sequence id 5", failure)
+	for want, highest := range map[uint64]*uint64{3: nil, 5: new(uint64(5))} {
+		metadata := &pb.MessageMetadata{
+			ProducerName:      new("p"),
+			SequenceId:        new(uint64(3)),
+			HighestSequenceId: highest,
+			PublishTime:       new(uint64(1)),
+			DeliverAtTime:     new(int64(1000)),
+		}
+		command := sendCommand(3)
+		command.Send.HighestSequenceId = highest
+		c.send(command, must(wire.NewEntry(metadata, []byte("x"))).Bytes)
+		failure := c.expect(pb.BaseCommand_SEND_ERROR).Command.SendError
+		if failure.GetError() != pb.ServerError_NotAllowedError || failure.GetSequenceId() != want {
+			t.Errorf("got %v, want NotAllowedError for the sequence id %d", failure, want)
+		}
 	}
 }
