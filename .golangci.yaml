@@ -47,17 +47,13 @@ linters:
         - name: receiver-naming
         - name: var-naming
         - name: unused-parameter
-    # Imports point one way: commands, connection settings, broker, servers, engine, its parts, and the shared vocabulary.
+    # Imports point one way: commands, the broker, clients of other brokers, Pulsar's vocabulary, the system.
     depguard:
       rules:
         commands:
-          files: ['**/pkg/cli/admin/**', '**/pkg/cli/client/**', '!$test']
+          files: ['**/pkg/cli/admin/**', '**/pkg/cli/client/**', '**/pkg/cli/internal/**', '!**/pkg/cli/internal/connect/**', '!$test']
           deny:
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/engine, desc: &protocols a command reaches a broker only through its protocols }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/instance, desc: *protocols }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server, desc: *protocols }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: *protocols }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/subscription, desc: *protocols }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker, desc: a command reaches a broker only through its protocols }
         client-library:
           files: ['**/pkg/**', '!**/pkg/cli/client/**', '!**/pkg/internal/chaos/load/**', '!$test']
           deny:
@@ -67,57 +63,56 @@ linters:
           deny:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/cli, desc: &upwards that import points upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/broker, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/cmdline, desc: *upwards }
         chaos:
           files: ['**/pkg/internal/chaos/**']
           deny:
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/engine, desc: &outside the chaos test knows a broker from outside }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server, desc: *outside }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: *outside }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine, desc: &outside the chaos test knows a broker from outside }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/server, desc: *outside }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage, desc: *outside }
         chaos-checker:
           files: ['**/pkg/internal/chaos/history/**', '!$test']
           allow: [$gostd]
         servers:
-          files: ['**/pkg/internal/server/**', '!$test']
+          files: ['**/pkg/internal/broker/server/**', '!$test']
           deny:
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/cmdline, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/connect, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/instance, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/output, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: a server goes through the engine }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/instance, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage, desc: a server goes through the engine }
         within-the-web-server:
-          files: ['**/pkg/internal/server/{ws,publish}/**', '!$test']
+          files: ['**/pkg/internal/broker/server/{ws,publish}/**', '!$test']
           deny:
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server/web, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server/binproto, desc: it goes straight to the engine }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/web, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/binproto, desc: it goes straight to the engine }
             - { pkg: github.com/hamba/avro, desc: pulsar-admin would pay for it at start }
         engine:
-          files: ['**/pkg/internal/engine/**', '!$test']
+          files: ['**/pkg/internal/broker/engine/**', '!$test']
           deny:
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/cmdline, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/connect, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/instance, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/output, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog, desc: the engine never sees a file offset }
-        parts:
-          files:
-            - '**/pkg/internal/{apache,api,cmdline,contexts,login,migrate,names,output,peer,policy,remote,rest,schema,settings,setup,suggest,storage,subscription,wire,wsapi}/**'
-            - '!$test'
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/instance, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/server, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/seglog, desc: the engine never sees a file offset }
+        parts-of-the-engine:
+          files: ['**/pkg/internal/broker/{storage,subscription}/**', '!$test']
           deny:
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/connect, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/engine, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/instance, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/server, desc: *upwards }
-        clients-of-other-brokers:
-          files: ['**/pkg/internal/{login,migrate,peer,remote}/**', '!$test']
-          deny:
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/cmdline, desc: *upwards }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: &remote it reaches a broker only through its protocols }
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/subscription, desc: *remote }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/instance, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/server, desc: *upwards }
         subscription:
-          files: ['**/pkg/internal/subscription/**', '!$test']
+          files: ['**/pkg/internal/broker/subscription/**', '!$test']
           deny:
-            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/storage, desc: &pure 'a subscription does no I/O, reads no clock and takes no lock' }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage, desc: &pure 'a subscription does no I/O, reads no clock and takes no lock' }
             - { pkg: os, desc: *pure }
             - { pkg: sync, desc: *pure }
             - { pkg: time, desc: *pure }
+        below-the-broker:
+          files: ['**/pkg/internal/{auth,client,cmdline,pulsar,sys}/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker, desc: *upwards }
+        below-the-clients:
+          files: ['**/pkg/internal/{auth,pulsar,sys}/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/client, desc: *upwards }
+        system:
+          files: ['**/pkg/internal/sys/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/auth, desc: *upwards }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/pulsar, desc: *upwards }

@@ -12,7 +12,7 @@ builds:
     binary: bin/pulsar-admin
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/pulsarkit/pulsarkit/pkg/internal/version.release={{ .Version }}"]
+    ldflags: ["-s -w -X github.com/pulsarkit/pulsarkit/pkg/internal/sys/version.release={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
     goos: [linux, darwin]
     goarch: [amd64, arm64]

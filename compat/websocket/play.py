@@ -1,6 +1,6 @@
 """Plays a transcript on the broker at $ADMIN_URL, and compares each step with what Apache Pulsar answered.
 
-The Go test TestTranscripts in pkg/internal/server/ws plays the same files. A line is a comment, a result after "| ", or a step:
+The Go test TestTranscripts in pkg/internal/broker/server/ws plays the same files. A line is a comment, a result after "| ", or a step:
 
   open NAME PATH         connects, and prints the status
   send NAME TEXT         sends a text message

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/providers"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/instance"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
 )
 
 // lockPatience outlasts a command that has the directory open with --embedded.

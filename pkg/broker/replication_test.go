@@ -20,7 +20,7 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 	"github.com/apache/pulsar-client-go/pulsar/log"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest"
 )
 

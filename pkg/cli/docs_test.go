@@ -26,7 +26,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest"
 )
 

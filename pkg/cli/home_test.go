@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	homes "github.com/pulsarkit/pulsarkit/pkg/internal/home"
+	homes "github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest"
 )
 

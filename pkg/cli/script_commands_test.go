@@ -16,8 +16,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/pulsarscript"
 )
 

@@ -17,15 +17,15 @@ import (
 	"fmt"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/setup"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/streams"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/suggest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/login"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/setup"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/suggest"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/version"
 )
 
 // Run runs one command line, and returns its exit code: 1 for any failure, and 2 if diff or migrate has found a difference.

@@ -3,8 +3,8 @@ package admin
 import (
 	"fmt"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 func brokerCommands() []command {

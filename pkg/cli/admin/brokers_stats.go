@@ -3,8 +3,8 @@ package admin
 import (
 	"strings"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 // brokerStatsCommands end their output without a newline, as Pulsar's do.

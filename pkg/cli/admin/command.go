@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 type flags = []cmdline.Flag

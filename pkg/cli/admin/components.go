@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 // component is a kind of code that a cluster runs: functions, sources or sinks. Most of their commands are alike.

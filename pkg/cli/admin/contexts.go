@@ -8,12 +8,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/contexts"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/login"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/contexts"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 func contextCommands() []command {

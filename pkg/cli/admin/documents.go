@@ -3,8 +3,8 @@ package admin
 import (
 	"strings"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 func documentCommands() []command {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/contexts"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/contexts"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
 // withExistenceFlag gives --if-not-exists to a command that creates, and --if-exists to one that deletes.

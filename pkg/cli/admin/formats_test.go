@@ -18,7 +18,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest"
 )
 

@@ -1,6 +1,6 @@
 package admin
 
-import "github.com/pulsarkit/pulsarkit/pkg/internal/output"
+import "github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 
 func workerCommands() []command {
 	const worker, stats = "/admin/v2/worker", "/admin/v2/worker-stats"

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
 // pairsIn returns a copy of a flag's pairs, which is never nil.

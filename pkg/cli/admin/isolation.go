@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 func isolationCommands() []command {

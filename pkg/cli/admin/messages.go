@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
 // messageCommands read a topic's messages, or find their ids, and move no subscription.

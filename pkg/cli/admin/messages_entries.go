@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
 // Headers of an answer that is an entry. All but the first are shown as properties, in this spelling.

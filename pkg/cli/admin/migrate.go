@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/migrate"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/migrate"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 func migrateCommand() command {

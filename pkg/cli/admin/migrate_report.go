@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/migrate"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/setup"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/migrate"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/setup"
 )
 
 // migrationReport prints a line for each step, and keeps a line of progress below them on a terminal.

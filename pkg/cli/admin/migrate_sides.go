@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/migrate"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/peer"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/migrate"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/peer"
 )
 
 // sideFlags name the source or the target of a migration. One that they do not name is the command's own broker.

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
 )
 
 // namespacePolicyVerbs gives each row of the policy table its verbs, and adds those that do not fit the table.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 const packagesRoot = "/admin/v3/packages/"

@@ -2,7 +2,7 @@ package admin
 
 import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
 )
 
 // policyVerbs builds get-, set- and remove- from a row of the policy table.

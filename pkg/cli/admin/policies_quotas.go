@@ -3,9 +3,9 @@ package admin
 import (
 	"math"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
 // backlogQuotaVerbs sends both limits if both are given. With needsLimit, the one of the quota's type must be.

@@ -3,7 +3,7 @@ package admin
 import (
 	"strings"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 )
 
 // printer shows the body of an answer. Pulsar's tool chooses by the Java type of the result, so each row names its own.

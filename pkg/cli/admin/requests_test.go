@@ -25,7 +25,7 @@ import (
 	"github.com/google/shlex"
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
 // TestRequests replays command lines against a recorder. Each file in testdata/requests has steps, and then the files that they read.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 func schemaCommands() []command {

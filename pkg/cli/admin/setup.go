@@ -4,9 +4,9 @@ import (
 	"errors"
 	"io"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/setup"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/setup"
 )
 
 // errDifferent ends diff with an exit code of its own, and no message.

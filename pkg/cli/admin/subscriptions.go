@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
 // subscriptionPath is the path of the subscription that subscriptionFlag names.

@@ -4,9 +4,9 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
 
 // target is a command's positionals, and the path that they stand for.

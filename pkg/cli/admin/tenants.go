@@ -3,8 +3,8 @@ package admin
 import (
 	"slices"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
 func tenantCommands() []command {

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 func topicStatsCommands() []command {

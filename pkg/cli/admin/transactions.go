@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
 )
 
 const transactionsRoot = "/admin/v3/transactions"

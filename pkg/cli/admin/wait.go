@@ -8,13 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/version"
 )
 
 // notYet is a condition that may still come true.

@@ -5,8 +5,8 @@ import (
 	"crypto/tls"
 	"net/http"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/login"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 )
 
 // authentication is an auth.Provider for every method. The library's own take other parameters than Pulsar's tools do.

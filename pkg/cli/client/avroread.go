@@ -8,8 +8,8 @@ import (
 
 	"github.com/hamba/avro/v2"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
 const (

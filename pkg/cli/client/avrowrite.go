@@ -6,7 +6,7 @@ import (
 
 	"github.com/hamba/avro/v2"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/schema"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
 )
 
 // parseAvro keeps the names of one schema from another's: versions of a record share theirs.

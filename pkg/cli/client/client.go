@@ -16,11 +16,11 @@ import (
 	"fmt"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/connect"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/streams"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/login"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/login"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/version"
 )
 
 // The exit codes are those of Pulsar's tool, and the shell's for a signal.

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/broker"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 )
 
 // embed makes the test the holder of a directory.

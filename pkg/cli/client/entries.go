@@ -8,8 +8,8 @@ import (
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
 
 // emptyMarker is the key of a property that an empty message is given on its way into the library. That would take it for

@@ -12,7 +12,7 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
 
 // formatter writes a message as Pulsar's tool does.

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
 func TestSplitIsJavas(t *testing.T) {

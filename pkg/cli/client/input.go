@@ -14,7 +14,7 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/conffile"
 )
 
 const byteOrderMark = "\uFEFF"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/delay"
 )
 
 // pacer spaces messages evenly. A rate of 0 is no limit.

@@ -3,7 +3,7 @@ package client
 import (
 	"strings"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
 
 // refusal is a broker's error.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/apache/pulsar-client-go/pulsar/auth"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/version"
 )
 
 const maxSchemaFrame = 64 << 20

@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wire"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
 // router picks a key's partition as Pulsar's Java client does. Messages without a key take the partitions in turn, or all take one.

@@ -15,8 +15,8 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wsapi"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wsapi"
 )
 
 func (p *producing) socketLacks() []lack {

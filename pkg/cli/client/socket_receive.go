@@ -9,9 +9,9 @@ import (
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wsapi"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wsapi"
 )
 
 func (r *receiving) socketLacks(own ...lack) []lack {

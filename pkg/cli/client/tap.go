@@ -17,9 +17,9 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/connect"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wire/pb"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
 
 // maxResends is how often a message that the broker could not store is sent again.

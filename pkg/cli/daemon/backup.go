@@ -16,11 +16,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/storage/seglog"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/wholefile"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/seglog"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/wholefile"
 )
 
 // answerPatience is how long a running broker may take to copy its metadata, before the archive starts.

@@ -16,9 +16,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/apache"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/apache"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
 )
 
 // This file runs the services of an Apache Pulsar installation. Their pid files are those of Pulsar's own script,

@@ -17,10 +17,10 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/apache"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/apache"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/version"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/version"
 )
 
 // standalone is the service that the bundled broker is.

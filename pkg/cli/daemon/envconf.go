@@ -12,8 +12,8 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/conffile"
 )
 
 func (d *daemon) applyEnvCommand() *cmdline.Command {

@@ -10,8 +10,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
 )
 
 func (d *daemon) restore(ctx context.Context, job dataJob) (err error) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
 )
 
 // That is how the admin API serves one.

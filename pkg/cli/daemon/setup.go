@@ -5,9 +5,9 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/rest"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/setup"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/setup"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 )
 
 // readSetup returns nil if no file is named.

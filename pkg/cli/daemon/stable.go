@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
 )
 
 // This file has what --stable changes in the daemon's messages. Its files, the log among them, keep the real values.

@@ -14,11 +14,11 @@ import (
 
 	"gopkg.in/natefinch/lumberjack.v2"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/providers"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/instance"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/pidlock"
 )
 
 // holderPatience outlasts a short command that has the data directory open with --embedded.

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/providers"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/instance"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/pidlock"
 )
 
 func (d *daemon) restart(ctx context.Context, f files, flags *standaloneFlags) error {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/pidlock"
 )
 
 // notRunning is the exit code that init scripts give to a service that is stopped.

@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/home"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pidlock"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/delay"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/pidlock"
 )
 
 // claimPatience outlasts the moment in which a starting broker has the lock, and has not written its pid into it.

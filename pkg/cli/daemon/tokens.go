@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/tokens"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/conffile"
 )
 
 const (

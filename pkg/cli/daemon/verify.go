@@ -8,9 +8,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/datadir"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/engine"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
 )
 
 // exitDamaged tells damage from a failure to look for it.

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/authtest"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
 )
 
 // directory has the same grants in every namespace.

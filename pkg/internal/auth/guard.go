@@ -21,10 +21,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/api"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/policy"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
 )
 
 // The methods, by the names that they have in Pulsar's protocols.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/delay"
 )
 
 // call is a request to the admin API. Its path follows /admin/v2/.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/chaos/history"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/chaos/load"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/delay"
 )
 
 // round is one history: the loads start, are disturbed, and must then finish their work.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/broker"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/instance"
 )
 
 // brokerConfig is the first line of a broker's input. Each later line is a brokerRequest.

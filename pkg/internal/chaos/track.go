@@ -9,7 +9,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/chaos/history"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/chaos/load"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/delay"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/userpath"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/userpath"
 )
 
 // String declares a flag whose value is any text.

@@ -25,7 +25,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli/daemon"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/conffile"
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/internal/controlled"
 )
 

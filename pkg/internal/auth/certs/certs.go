@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
 )
 
 // Pool reads a PEM file of authorities. Without a file it is nil, which stands for the system's.

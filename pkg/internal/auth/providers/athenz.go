@@ -10,7 +10,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/athenz"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
 )
 
 // Athenz's own limits: how far its clock may be ahead, and how long a token may last.

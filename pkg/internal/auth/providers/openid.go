@@ -16,7 +16,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/certs"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/tokens"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
 )
 
 // loadOpenID asks no issuer yet, so that the broker starts while one is down.

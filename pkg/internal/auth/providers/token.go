@@ -10,7 +10,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/tokens"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
 )
 
 func loadToken(s settings.Security) (auth.Provider, error) {

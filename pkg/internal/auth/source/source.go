@@ -12,8 +12,8 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/conffile"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/userpath"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/conffile"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/userpath"
 )
 
 // Read takes a data: URL, a file: URL, a path, or else base64 text. An error never quotes what may be the secret itself.

@@ -20,7 +20,7 @@ import (
 	"github.com/apache/pulsar-client-go/pulsar/log"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/chaos/history"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/delay"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/delay"
 )
 
 const (

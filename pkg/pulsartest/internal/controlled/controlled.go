@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/broker"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/instance"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/instance"
 )
 
 // maxAhead keeps the clock well within what a Duration can measure.

@@ -1,0 +1,172 @@
+// Package instance puts a broker together: a held data directory, its engine and the two servers.
+// The daemon, the commands' --embedded and the library all start one.
+//
+// An instance owns its parts, and stops them in this order: the directory's guests, the servers, the engine, the directory's lock.
+package instance
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/binproto"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/web"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
+)
+
+// Options configures an instance.
+type Options struct {
+	Settings *settings.Broker
+	Logger   *slog.Logger
+	// Private listens on free loopback ports, whatever the settings say, and lets in only the directory's guests.
+	Private bool
+	// Shutdown is called when an admin request asks the broker to stop. Without it, that request is refused.
+	Shutdown func()
+	// Providers is needed unless the broker is private. It is passed in so that the commands do not link what it loads.
+	Providers LoadProviders
+	// Prepare, if there is one, uses the admin API as a super user before any port opens. The start fails if it does.
+	Prepare func(context.Context, *rest.Client) error
+	// Wipe deletes the stored data first, unless the keys or the ports would fail the start.
+	Wipe bool
+}
+
+// Instance is a running broker.
+type Instance struct {
+	// Endpoint has the addresses by which this machine reaches it.
+	datadir.Endpoint
+
+	stop func() error
+}
+
+// Start takes over the hold, even if it fails. No port opens until the engine is usable.
+func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance, error) {
+	if options.Private {
+		s := *options.Settings
+		s.BindAddress, s.AdvertisedAddress, s.ServicePort, s.WebPort = "127.0.0.1", "127.0.0.1", 0, 0
+		options.Settings = &s
+	}
+	r := &running{Options: options, hold: hold}
+	if err := r.open(ctx); err != nil {
+		return nil, errors.Join(err, hold.Release())
+	}
+	i := &Instance{Endpoint: r.endpoint(), stop: sync.OnceValue(r.stop)}
+	r.serve(i.Token)
+	controlsOf(ctx).attach(r.engine, r.servers)
+	if !options.Private {
+		warnOfExposure(options.Settings, options.Logger)
+	}
+	advertised := r.advertised()
+	options.Logger.Info("messaging service is ready", "cluster", options.Settings.ClusterName,
+		"brokerServiceUrl", cmp.Or(advertised.BrokerURL, advertised.BrokerURLTLS),
+		"webServiceUrl", cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS), "data", hold.Dir)
+	if err := hold.Announce(i.Endpoint); err != nil {
+		return nil, errors.Join(err, i.Close())
+	}
+	return i, nil
+}
+
+// Close waits for the guests, answers every request that has been read, saves the cursors, and only then unlocks.
+func (i *Instance) Close() error { return i.stop() }
+
+// running is the parts of an instance, in the order in which they are started.
+type running struct {
+	Options
+	hold           *datadir.Hold
+	access         access
+	engine         *engine.Engine
+	service, admin ports
+	servers        []server
+}
+
+// open opens the engine and the ports. If it fails, it leaves neither open.
+func (r *running) open(ctx context.Context) (err error) {
+	s := r.Settings
+	if r.access, err = prepareAccess(r.Options); err != nil {
+		return err
+	}
+	if r.Wipe {
+		if err := wipe(ctx, r.hold.Dir, r.access, s.BindAddress); err != nil {
+			return err
+		}
+	}
+	controls := controlsOf(ctx).ofEngine()
+	r.engine, err = engine.Open(r.hold.Dir, engine.Options{
+		Settings: s, Logger: r.Logger, Now: controls.Now, Brief: r.Private, Controls: controls,
+		Storage: storage.Options{BurstInterval: time.Millisecond},
+	})
+	if err != nil {
+		return err
+	}
+	if err = prepare(ctx, r.engine, r.Options); err == nil {
+		r.service, r.admin, err = r.access.listen(ctx, s.BindAddress, s.AdvertisedAddress)
+	}
+	if err != nil {
+		return errors.Join(err, r.engine.Close())
+	}
+	return nil
+}
+
+// endpoint has a new token.
+func (r *running) endpoint() datadir.Endpoint {
+	return datadir.Endpoint{
+		PID: os.Getpid(), Token: rand.Text(), Private: r.Private, CertificateFile: r.access.certificateFile,
+		ServiceURL: r.service.local, ServiceURLTLS: r.service.localTLS, ServiceTLSOnly: r.Settings.ServiceTLSOnly,
+		AdminURL: r.admin.local, AdminURLTLS: r.admin.localTLS, AdminTLSOnly: r.Settings.WebTLSOnly,
+	}
+}
+
+// advertised is what lookups answer.
+func (r *running) advertised() api.Lookup {
+	if r.Private {
+		return api.Lookup{BrokerURL: r.service.local, NativeURL: r.service.local, HTTPURL: r.admin.local}
+	}
+	return api.Lookup{
+		BrokerURL: r.service.advertised, NativeURL: r.service.advertised, HTTPURL: r.admin.advertised,
+		BrokerURLTLS: r.service.advertisedTLS, HTTPURLTLS: r.admin.advertisedTLS,
+	}
+}
+
+// serve gives each listener to a server.
+func (r *running) serve(guestToken string) {
+	advertised := r.advertised()
+	_, brokerID, _ := strings.Cut(cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS), "://")
+	public := auth.Guard{Directory: r.engine, Providers: r.access.providers, GuestToken: guestToken}
+	for listener, guard := range r.admin.guarded(public) {
+		r.servers = append(r.servers, web.Serve(listener, web.Options{
+			Engine: r.engine, Logger: r.Logger, Guard: guard, Addresses: advertised, BrokerID: brokerID, Shutdown: r.Shutdown,
+		}))
+	}
+	for listener, guard := range r.service.guarded(public) {
+		options := binproto.Options{
+			Engine: r.engine, Logger: r.Logger, Guard: guard, URL: r.service.advertised, TLSURL: r.service.advertisedTLS,
+			ProxyThrough: isLoopback(r.Settings.AdvertisedAddress),
+		}
+		if guard.GuestsOnly {
+			options.URL = r.service.local
+		}
+		r.servers = append(r.servers, binproto.Serve(listener, options))
+	}
+}
+
+func (r *running) stop() error {
+	if r.Private {
+		r.engine.FinishCompactions() // No later command would live longer.
+	}
+	err := r.hold.DismissGuests()
+	for _, server := range r.servers {
+		err = errors.Join(err, server.Close())
+	}
+	return errors.Join(err, r.engine.Close(), r.hold.Release())
+}

@@ -1,0 +1,125 @@
+package binproto
+
+import (
+	"fmt"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
+)
+
+// FLOW, ACK and REDELIVER for an unknown consumer are ignored: they cross a CLOSE_CONSUMER from the broker all the time.
+
+func (c *conn) flow(request *pb.CommandFlow) error {
+	if consumer := c.consumers[request.GetConsumerId()]; consumer != nil {
+		if request.GetMessagePermits() == 0 {
+			return fmt.Errorf("%w: FLOW without permits", errViolation)
+		}
+		consumer.Flow(request.GetMessagePermits())
+	}
+	return nil
+}
+
+func position(id *pb.MessageIdData) engine.Position {
+	return engine.Position{ID: messageID(id), AckSet: id.AckSet[:min(len(id.AckSet), wire.MaxBatchMessages/64)], BatchSize: int(min(id.GetBatchSize(), wire.MaxBatchMessages))}
+}
+
+func (c *conn) ack(request *pb.CommandAck) {
+	positions, isCumulative := make([]engine.Position, len(request.MessageId)), request.GetAckType() == pb.CommandAck_Cumulative
+	for i, id := range request.MessageId {
+		positions[i] = position(id)
+	}
+	consumer, err := c.consumer(request.GetConsumerId())
+	switch txn := wire.TxnOf(request.TxnidMostBits, request.TxnidLeastBits); {
+	case err != nil:
+		c.answerAck(request, err)
+	case txn == nil:
+		c.answerAck(request, consumer.Ack(positions, isCumulative))
+	default:
+		c.out.addPending(1, 0)
+		consumer.AckIn(*txn, positions, isCumulative, func(err error) {
+			c.answerAck(request, err)
+			c.out.addPending(-1, 0)
+		})
+	}
+}
+
+func (c *conn) answerAck(request *pb.CommandAck, err error) {
+	if request.RequestId == nil {
+		return
+	}
+	response := &pb.CommandAckResponse{ConsumerId: request.ConsumerId, RequestId: request.RequestId}
+	if err != nil {
+		response.Error, response.Message = c.explain(err)
+	}
+	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_ACK_RESPONSE.Enum(), AckResponse: response})
+}
+
+func (c *conn) redeliver(request *pb.CommandRedeliverUnacknowledgedMessages) {
+	if consumer := c.consumers[request.GetConsumerId()]; consumer != nil {
+		ids := make([]api.MessageID, len(request.MessageIds))
+		for i, id := range request.MessageIds {
+			ids[i] = messageID(id)
+		}
+		consumer.Redeliver(ids, epoch(request.ConsumerEpoch))
+	}
+}
+
+func (c *conn) seek(request *pb.CommandSeek) {
+	consumer, err := c.consumer(request.GetConsumerId())
+	switch {
+	case err != nil:
+	case request.MessageId != nil:
+		err = consumer.Seek(position(request.MessageId))
+	case request.MessagePublishTime != nil:
+		err = consumer.SeekTime(int64(request.GetMessagePublishTime()))
+	default:
+		err = &engine.Refusal{Code: pb.ServerError_MetadataError, Message: "Message id and message publish time were not present"}
+	}
+	c.reply(request.GetRequestId(), err)
+}
+
+func (c *conn) lastMessageID(request *pb.CommandGetLastMessageId) {
+	var last engine.LastMessage
+	consumer, err := c.consumer(request.GetConsumerId())
+	if err == nil {
+		last, err = consumer.LastMessage()
+	}
+	if err != nil {
+		c.reply(request.GetRequestId(), err)
+		return
+	}
+	id := wireID(last.ID)
+	id.Partition, id.BatchIndex = &last.Partition, &last.BatchIndex
+	c.out.send(&pb.BaseCommand{
+		Type: pb.BaseCommand_GET_LAST_MESSAGE_ID_RESPONSE.Enum(),
+		GetLastMessageIdResponse: &pb.CommandGetLastMessageIdResponse{
+			RequestId: request.RequestId, LastMessageId: id, ConsumerMarkDeletePosition: wireID(last.MarkDelete),
+		},
+	})
+}
+
+func (c *conn) consumerStats(request *pb.CommandConsumerStats) {
+	var (
+		own    api.ConsumerStats
+		shared api.SubscriptionStats
+	)
+	consumer, err := c.consumer(request.GetConsumerId())
+	if err == nil {
+		own, shared, err = consumer.Stats()
+	}
+	response := &pb.CommandConsumerStatsResponse{
+		RequestId: request.RequestId, MsgRateOut: new(float64(own.MsgRateOut)), MsgThroughputOut: new(float64(own.MsgThroughputOut)),
+		MsgRateRedeliver: new(float64(own.MsgRateRedeliver)), MessageAckRate: new(float64(own.MessageAckRate)),
+		ConsumerName: &own.ConsumerName, AvailablePermits: new(uint64(own.AvailablePermits)), UnackedMessages: new(uint64(own.UnackedMessages)),
+		BlockedConsumerOnUnackedMsgs: &own.BlockedOnUnackedMsgs, Address: &own.Address, ConnectedSince: &own.ConnectedSince,
+		Type: new(string(shared.Type)), MsgRateExpired: new(float64(shared.MsgRateExpired)), MsgBacklog: new(uint64(shared.MsgBacklog)),
+	}
+	if err != nil {
+		response = &pb.CommandConsumerStatsResponse{
+			RequestId: request.RequestId, ErrorCode: pb.ServerError_ConsumerNotFound.Enum(), ErrorMessage: new(err.Error()),
+		}
+	}
+	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_CONSUMER_STATS_RESPONSE.Enum(), ConsumerStatsResponse: response})
+}

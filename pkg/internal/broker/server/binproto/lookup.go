@@ -1,0 +1,52 @@
+package binproto
+
+import (
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
+)
+
+// Both lookups report failure inside their own responses, not as ERROR.
+
+func (c *conn) partitionedMetadata(request *pb.CommandPartitionedTopicMetadata) {
+	var metadata api.PartitionedMetadata
+	topic, err := c.authorizedTopic(request.GetTopic(), auth.Lookup, "Get Partition Metadata")
+	if err == nil {
+		metadata, err = c.Engine.Metadata(topic, request.GetMetadataAutoCreationEnabled())
+	}
+	response := &pb.CommandPartitionedTopicMetadataResponse{RequestId: request.RequestId}
+	if err == nil {
+		response.Response, response.Partitions = pb.CommandPartitionedTopicMetadataResponse_Success.Enum(), new(uint32(metadata.Partitions))
+	} else {
+		response.Response = pb.CommandPartitionedTopicMetadataResponse_Failed.Enum()
+		response.Error, response.Message = c.explain(err)
+	}
+	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_PARTITIONED_METADATA_RESPONSE.Enum(), PartitionMetadataResponse: response})
+}
+
+func (c *conn) lookup(request *pb.CommandLookupTopic) {
+	topic, err := c.authorizedTopic(request.GetTopic(), auth.Lookup, "Lookup")
+	if err == nil {
+		_, err = c.Engine.Bundle(topic)
+	}
+	if listener := request.GetAdvertisedListenerName(); err == nil && listener != "" {
+		err = api.Invalid("the broker do not have %s listener", listener)
+	}
+	response := &pb.CommandLookupTopicResponse{RequestId: request.RequestId}
+	if err == nil {
+		response.Response = pb.CommandLookupTopicResponse_Connect.Enum()
+		response.BrokerServiceUrl, response.BrokerServiceUrlTls = unlessEmpty(c.URL), unlessEmpty(c.TLSURL)
+		response.Authoritative, response.ProxyThroughServiceUrl = new(true), new(c.ProxyThrough || c.login.client.IsGuest)
+	} else {
+		response.Response = pb.CommandLookupTopicResponse_Failed.Enum()
+		response.Error, response.Message = c.explain(err)
+	}
+	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_LOOKUP_RESPONSE.Enum(), LookupTopicResponse: response})
+}
+
+func unlessEmpty(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

@@ -1,0 +1,249 @@
+package binproto
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
+)
+
+// throttleStep is how soon a connection that waits for its publish rate notices that the limit was lifted.
+const throttleStep = 100 * time.Millisecond
+
+// producer stays in its connection's table after the broker has disconnected it, so that sends on their way are dropped.
+type producer struct {
+	*engine.Producer
+	events producerEvents
+	epoch  uint64
+	// namesSources is true for a replicator whose receipts name each entry by its id in the cluster that it came from.
+	namesSources bool
+	// isStored is false on a non-persistent topic, whose consumers may hold an entry beyond its receipt.
+	isStored bool
+	// dropped is what this producer has dropped, and toRepeat what earlier ones with its id did.
+	dropped, toRepeat droppedSends
+	// failure is the answer to the next attempt to reopen the producer.
+	failure error
+}
+
+// producerEvents answers one PRODUCER request.
+type producerEvents struct {
+	conn                  *conn
+	producerID, requestID uint64
+}
+
+func (e producerEvents) Admitted(grant engine.Grant, isReady bool) {
+	success := &pb.CommandProducerSuccess{
+		RequestId: &e.requestID, ProducerName: &grant.Name, LastSequenceId: &grant.LastSequence,
+		SchemaVersion: versionBytes(grant.SchemaVersion), ProducerReady: &isReady,
+	}
+	if grant.TopicEpoch != nil {
+		success.TopicEpoch = new(uint64(*grant.TopicEpoch))
+	}
+	e.conn.out.send(&pb.BaseCommand{Type: pb.BaseCommand_PRODUCER_SUCCESS.Enum(), ProducerSuccess: success})
+}
+
+func (e producerEvents) Refused(err error) { e.conn.reply(e.requestID, err) }
+
+func (e producerEvents) Disconnected() {
+	e.conn.out.send(&pb.BaseCommand{Type: pb.BaseCommand_CLOSE_PRODUCER.Enum(), CloseProducer: &pb.CommandCloseProducer{
+		ProducerId: &e.producerID, RequestId: new(uint64(noRequest)),
+	}})
+}
+
+func (c *conn) openProducer(request *pb.CommandProducer) error {
+	id := request.GetProducerId()
+	events := producerEvents{c, id, request.GetRequestId()}
+	earlier := c.producers[id]
+	if earlier != nil {
+		// A client that gave up waiting asks again. With a higher epoch it has given up its sends too, and will repeat them.
+		grant, isActive := earlier.Grant()
+		if isActive && request.GetEpoch() <= earlier.epoch {
+			events.Admitted(grant, true)
+			return nil
+		}
+		earlier.Close(func() {})
+		if earlier.failure != nil {
+			earlier.refuseReopening(events, earlier.failure)
+			return nil
+		}
+	}
+	if err := c.checkAnnouncedSize(request.GetProducerName()); err != nil {
+		return err
+	}
+	opened, err := c.newProducer(request, events)
+	switch {
+	case err != nil && earlier != nil:
+		earlier.refuseReopening(events, err)
+		return nil
+	case err != nil:
+		events.Refused(err)
+		return nil
+	case earlier != nil:
+		opened.toRepeat = earlier.toRepeat.and(earlier.dropped)
+	}
+	c.producers[id] = opened
+	return nil
+}
+
+func (c *conn) newProducer(request *pb.CommandProducer, events producerEvents) (*producer, error) {
+	topic, err := names.ParseTopic(request.GetTopic())
+	if err != nil {
+		return nil, err
+	}
+	spec := engine.ProducerSpec{
+		Topic:               topic,
+		Name:                request.GetProducerName(),
+		ID:                  int64(request.GetProducerId()),
+		Mode:                request.GetProducerAccessMode(),
+		Encrypted:           request.GetEncrypted(),
+		Metadata:            properties(request.Metadata),
+		InitialSubscription: request.GetInitialSubscriptionName(),
+		Schema:              schema.FromWire(request.Schema),
+		MayReorder:          c.isGoClient(),
+		Reconnects:          request.GetEpoch() > 0,
+		Client:              c,
+		Events:              events,
+		Permit:              c.producerPermit(topic, request.GetInitialSubscriptionName()),
+	}
+	if request.TopicEpoch != nil {
+		spec.TopicEpoch = new(int64(request.GetTopicEpoch()))
+	}
+	opened, err := engine.Displacing(func() (*engine.Producer, error) { return c.Engine.OpenProducer(spec) })
+	if err != nil {
+		return nil, err
+	}
+	isReplicator := topic.IsPersistent() && wire.ReplicatorOrigin(spec.Name) != ""
+	return &producer{
+		Producer:     opened,
+		events:       events,
+		epoch:        request.GetEpoch(),
+		namesSources: isReplicator && c.login.hello.GetFeatureFlags().GetSupportsReplDedupByLidAndEid(),
+		isStored:     topic.IsPersistent(),
+	}, nil
+}
+
+// refuseReopening forgets the dropped sends if the refusal makes the client fail them, since it will not repeat them then.
+func (p *producer) refuseReopening(events producerEvents, reason error) {
+	p.failure = nil
+	if engine.AsRefusal(reason).Code == pb.ServerError_ProducerBlockedQuotaExceededException {
+		p.dropped = droppedSends{}
+		p.toRepeat = droppedSends{}
+	}
+	events.Refused(reason)
+}
+
+// failPending makes the client fail every send that has no receipt yet.
+//
+// pulsar-client-go passes no SEND_ERROR on to its caller. So the producer is disconnected, and refused once with the
+// one code on which every official client fails its pending sends and then connects again.
+func (p *producer) failPending(reason error) {
+	p.failure = &engine.Refusal{Code: pb.ServerError_ProducerBlockedQuotaExceededException, Message: reason.Error()}
+	p.Close(p.events.Disconnected)
+}
+
+func (c *conn) closeProducer(request *pb.CommandCloseProducer) {
+	answer := func() { c.reply(request.GetRequestId(), nil) }
+	p := c.producers[request.GetProducerId()]
+	if p == nil {
+		answer()
+		return
+	}
+	delete(c.producers, request.GetProducerId())
+	c.out.addPending(1, 0)
+	p.Close(func() {
+		answer()
+		c.out.addPending(-1, 0)
+	})
+}
+
+func (c *conn) publish(request wire.Request) error {
+	p := c.producers[request.Send.ProducerID]
+	if p == nil {
+		return fmt.Errorf("%w: SEND for the unknown producer %d", errViolation, request.Send.ProducerID)
+	}
+	entry, err := wire.AcceptEntry(request.Entry)
+	switch {
+	case errors.Is(err, wire.ErrChecksum):
+		err = &engine.Refusal{Code: pb.ServerError_ChecksumError, Message: "Checksum failed on the broker"}
+	case err != nil:
+		return err
+	}
+	at := positionOf(request.Send, entry)
+	if err := p.toRepeat.checkNext(at); err != nil {
+		return err
+	}
+	for wait := p.Throttle(); wait > 0 && c.pause(min(wait, throttleStep)); {
+		wait = p.Throttle()
+	}
+	if p.namesSources && entry.Metadata != nil {
+		request.Send = namedBySource(request.Send, entry)
+	}
+	send, size, buffer := request.Send, len(request.Entry), request.Buffer
+	receipt := func(id api.MessageID, err error) {
+		c.answerSend(send, id, err)
+		if c.out.addPending(-1, -size); p.isStored {
+			c.buffers.Release(buffer)
+		}
+	}
+	if c.out.addPending(1, size); err != nil {
+		p.Reject(err, receipt)
+		return nil
+	}
+	if send.Txn != nil {
+		err = p.PublishIn(*send.Txn, entry, receipt)
+	} else {
+		err = p.Publish(entry, receipt)
+	}
+	if err != nil {
+		c.out.addPending(-1, -size)
+	}
+	switch {
+	case errors.Is(err, engine.ErrMaybeInEndedTxn):
+		p.failPending(err)
+	case !errors.Is(err, engine.ErrDisconnected):
+		return err
+	}
+	p.dropped.add(at)
+	return nil
+}
+
+// namedBySource changes the numbers that the receipt repeats. A marker has no id at its source, and is flagged instead.
+func namedBySource(send wire.Send, entry wire.Entry) wire.Send {
+	if entry.Metadata.MarkerType != nil {
+		send.HighestSequenceID = 1 << 63
+	} else if id, ok := entry.SourceID(); ok {
+		send.SequenceID, send.HighestSequenceID = uint64(id.Ledger), uint64(id.Entry)
+	}
+	return send
+}
+
+func (c *conn) answerSend(send wire.Send, id api.MessageID, err error) {
+	if err != nil {
+		failure := &pb.CommandSendError{ProducerId: new(send.ProducerID), SequenceId: new(send.SequenceID)}
+		failure.Error, failure.Message = c.explain(err)
+		isBatch := int64(send.HighestSequenceID) > int64(send.SequenceID) // It is -1 if the client left it out.
+		if isBatch && failure.GetError() == pb.ServerError_NotAllowedError {
+			// The Java client fails a batch only if this is its last sequence id, and else sends it again for ever.
+			failure.SequenceId = new(send.HighestSequenceID)
+		}
+		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND_ERROR.Enum(), SendError: failure})
+		return
+	}
+	c.out.sendReceipt(wire.Receipt{ProducerID: send.ProducerID, SequenceID: send.SequenceID, HighestSequenceID: send.HighestSequenceID, ID: id})
+}
+
+// Ids are unsigned on the wire and signed in use.
+
+func wireID(id api.MessageID) *pb.MessageIdData {
+	return &pb.MessageIdData{LedgerId: new(uint64(id.Ledger)), EntryId: new(uint64(id.Entry))}
+}
+
+func messageID(id *pb.MessageIdData) api.MessageID {
+	return api.MessageID{Ledger: int64(id.GetLedgerId()), Entry: int64(id.GetEntryId())}
+}

@@ -1,0 +1,112 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/ws"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
+)
+
+// route is the only way to a handler. Whoever is not authenticated does not even learn which routes there are.
+func (s *Server) route(w http.ResponseWriter, r *http.Request) (any, error) {
+	found, params, missing := s.routes.find(r.Method, r.URL.EscapedPath())
+	client, err := s.authenticate(w, r, found.rule)
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(r.URL.EscapedPath(), ws.Prefix) {
+		return nil, s.sockets.Serve(w, r, client)
+	}
+	if missing != nil {
+		return nil, cmp.Or(s.refuseMissingFeature(r), missing)
+	}
+	request := &request{Request: r, response: w, params: params, client: client}
+	if err := s.Guard.Check(client, found.rule, s.resource(request, found.pattern)); err != nil {
+		s.Logger.Info("a request was not authorized", "client", r.RemoteAddr, "role", client.Role, "method", r.Method, "path", loggedPath(r))
+		return nil, err
+	}
+	return found.handle(request)
+}
+
+func (s *Server) authenticate(w http.ResponseWriter, r *http.Request, rule auth.Rule) (auth.Identity, error) {
+	if rule == auth.Public && !s.Guard.GuestsOnly {
+		return auth.Identity{}, s.Guard.CheckBrowser(r, auth.Identity{})
+	}
+	client, err := s.Guard.AuthenticateHTTP(w, r)
+	if failure, ok := errors.AsType[*auth.Failure](err); ok {
+		s.Logger.Info("a request was not authenticated", "client", r.RemoteAddr, "cause", failure.Cause)
+		err = api.Refuse(http.StatusUnauthorized, "%s", failure.Reason)
+	}
+	return client, err
+}
+
+// resource reads the names as the handlers do. A malformed one is left out, so that no grant matches.
+func (s *Server) resource(r *request, pattern string) auth.Resource {
+	what := auth.Resource{
+		Tenant: r.param("tenant"), Subscription: r.subscription(), Cluster: r.param("cluster"), Broker: cmp.Or(r.param("broker"), s.BrokerID),
+		IsChanged: !strings.HasPrefix(pattern, http.MethodGet),
+	}
+	if ns, err := r.namespace(); err == nil {
+		domain := names.Persistent
+		if strings.Contains(pattern, "/"+string(names.NonPersistent)+"/") {
+			domain = names.NonPersistent
+		}
+		what.Namespace = ns
+		if r.params["topic"] != "" {
+			what.Topic, _ = ns.Topic(domain, r.formParam("topic"))
+		}
+	}
+	return what
+}
+
+// loggedPath leaves out the query, which may hold a token, and a setting's value.
+func loggedPath(r *http.Request) string {
+	const settings = "/brokers/configuration/"
+	start, rest, isSetting := strings.Cut(r.URL.EscapedPath(), settings)
+	if key, _, _ := strings.Cut(rest, "/"); isSetting {
+		return start + settings + key
+	}
+	return start
+}
+
+// policyRules covers the rows of the policy table that have routes. Those of a row that is missing here refuse everyone.
+func policyRules() map[policy.Descriptor]auth.Rule {
+	rules := map[policy.Descriptor]auth.Rule{policy.BookieAffinity: auth.SuperUser, policy.Migrated: auth.SuperUser, policy.MaxMessageSize: auth.TenantAdmin}
+	for name, policies := range map[auth.Policy][]policy.Descriptor{
+		"AUTO_SUBSCRIPTION_CREATION": {policy.AutoSubscriptionCreation},
+		"AUTO_TOPIC_CREATION":        {policy.AutoTopicCreation},
+		"COMPACTION":                 {policy.CompactionThreshold},
+		"DEDUPLICATION":              {policy.Deduplication},
+		"DEDUPLICATION_SNAPSHOT":     {policy.DeduplicationSnapshotInterval},
+		"DELAYED_DELIVERY":           {policy.DelayedDelivery},
+		"ENCRYPTION":                 {policy.EncryptionRequired},
+		"ENTRY_FILTERS":              {policy.EntryFilters},
+		"INACTIVE_TOPIC":             {policy.InactiveTopics},
+		"MAX_CONSUMERS":              {policy.MaxConsumers, policy.MaxConsumersPerSubscription},
+		"MAX_PRODUCERS":              {policy.MaxProducers},
+		"MAX_SUBSCRIPTIONS":          {policy.MaxSubscriptions},
+		"MAX_TOPICS":                 {policy.MaxTopics},
+		"MAX_UNACKED":                {policy.MaxUnackedPerConsumer, policy.MaxUnackedPerSubscription},
+		"PERSISTENCE":                {policy.Persistence},
+		"RATE":                       {policy.PublishRate, policy.DispatchRate, policy.SubscriptionDispatchRate, policy.SubscribeRate},
+		"REPLICATION_RATE":           {policy.ReplicatorDispatchRate},
+		"RETENTION":                  {policy.Retention},
+		"SUBSCRIPTION_AUTH_MODE":     {policy.SubscriptionAuthMode, policy.SubscriptionTypes},
+		"TTL":                        {policy.MessageTTL},
+
+		"DISPATCHER_PAUSE_ON_ACK_STATE_PERSISTENT": {policy.DispatcherPause},
+		"SCHEMA_COMPATIBILITY_STRATEGY":            {policy.SchemaStrategy, policy.AutoUpdateStrategy, policy.SchemaAutoUpdate, policy.SchemaValidation},
+		"SUBSCRIPTION_EXPIRATION_TIME":             {policy.SubscriptionExpiry},
+	} {
+		for _, p := range policies {
+			rules[p] = name
+		}
+	}
+	return rules
+}

@@ -1,0 +1,75 @@
+package web
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+)
+
+func (s *Server) mountClusters() {
+	s.onAdmin("GET /clusters", auth.Authenticated, func(*request) (any, error) { return s.Engine.Clusters() })
+	s.onAdmin("GET /clusters/{cluster}", auth.OnCluster("GET_CLUSTER"), func(r *request) (any, error) { return s.Engine.Cluster(r.param("cluster"), s.Addresses) })
+	s.onAdmin("PUT /clusters/{cluster}", auth.OnCluster("CREATE_CLUSTER"), storeCluster(s.Engine.CreateCluster))
+	s.onAdmin("POST /clusters/{cluster}", auth.OnCluster("UPDATE_CLUSTER"), storeCluster(s.Engine.UpdateCluster))
+	s.onAdmin("DELETE /clusters/{cluster}", auth.OnCluster("DELETE_CLUSTER"), func(r *request) (any, error) { return nil, s.Engine.DeleteCluster(r.param("cluster")) })
+	s.onAdmin("GET /clusters/{cluster}/peers", auth.OnCluster("GET_PEER_CLUSTER"), func(r *request) (any, error) {
+		cluster, err := s.Engine.Cluster(r.param("cluster"), s.Addresses)
+		if cluster.PeerClusterNames == nil {
+			return nil, err
+		}
+		return cluster.PeerClusterNames, err
+	})
+	s.onAdmin("POST /clusters/{cluster}/peers", auth.OnCluster("UPDATE_PEER_CLUSTER"), func(r *request) (any, error) {
+		var peers []string
+		if _, err := r.decodeOptional(&peers); err != nil {
+			return nil, err
+		}
+		if len(peers) > 0 {
+			r.warn(recordedOnly)
+		}
+		return nil, s.Engine.SetPeers(r.param("cluster"), peers)
+	})
+}
+
+func storeCluster(store func(string, api.Cluster) error) handler {
+	return func(r *request) (any, error) {
+		cluster := api.NewCluster()
+		if isGiven, err := r.decodeOptional(&cluster); err != nil {
+			return nil, err
+		} else if !isGiven {
+			return nil, api.Refuse(http.StatusBadRequest, "cluster data is required")
+		}
+		if err := checkClusterURLs(cluster); err != nil {
+			return nil, err
+		}
+		return emptyOK{}, store(r.param("cluster"), cluster)
+	}
+}
+
+func checkClusterURLs(c api.Cluster) error {
+	for _, field := range []struct {
+		value   *string
+		schemes []string
+		reason  string
+	}{
+		{c.ServiceURL, []string{"http"}, "Illegal service url, example: http://pulsar.example.com:8080"},
+		{c.ServiceURLTLS, []string{"https"}, "Illegal service tls url, example: https://pulsar.example.com:8443"},
+		{c.BrokerServiceURL, []string{"pulsar"}, "Illegal broker service url, example: pulsar://pulsar.example.com:6650"},
+		{c.BrokerServiceURLTLS, []string{"pulsar+ssl"}, "Illegal broker service tls url, example: pulsar+ssl://pulsar.example.com:6651"},
+		{c.ProxyServiceURL, []string{"pulsar", "pulsar+ssl"}, "Illegal proxy service url, example: pulsar+ssl://ats-proxy.example.com:4443 " +
+			"or pulsar://ats-proxy.example.com:4080"},
+	} {
+		if field.value == nil || strings.TrimSpace(*field.value) == "" {
+			continue
+		}
+		first, _, _ := strings.Cut(*field.value, ",") // Further hosts may follow.
+		if parsed, err := url.Parse(first); err != nil || !slices.Contains(field.schemes, parsed.Scheme) {
+			return api.Refuse(http.StatusBadRequest, "%s", field.reason)
+		}
+	}
+	return nil
+}

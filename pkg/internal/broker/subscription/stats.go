@@ -1,0 +1,60 @@
+package subscription
+
+import (
+	"unsafe"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+)
+
+// Stats is the state of the dispatcher.
+type Stats struct {
+	Unacked, Replay, Delayed int64
+	DelayedBytes             int64
+	IsPaused                 bool
+	// These are for Key_Shared.
+	Draining map[*Consumer]api.DrainingStats
+	Slots    map[*Consumer][][2]int
+}
+
+// Stats takes time in proportion to the pending entries and the slots on Key_Shared.
+func (s *Subscription) Stats() Stats {
+	if m, ok := s.mode.(*multi); ok {
+		stats := Stats{
+			Unacked: m.unacked, Replay: int64(m.replay.GetCardinality()), Delayed: int64(len(m.delayed)),
+			DelayedBytes: int64(cap(m.delayed)) * int64(unsafe.Sizeof(delayedEntry{})), IsPaused: m.paused,
+		}
+		if m.slots != nil {
+			stats.Draining, stats.Slots = m.drainingStats(), m.slotRanges()
+		}
+		return stats
+	}
+	return Stats{}
+}
+
+func (m *multi) drainingStats() map[*Consumer]api.DrainingStats {
+	stats := map[*Consumer]api.DrainingStats{}
+	for _, c := range m.consumers {
+		stats[c] = api.DrainingStats{ClearedTotal: c.drained}
+	}
+	for id, l := range m.lanes {
+		if m.isDraining(id) {
+			draining := stats[l.holder]
+			draining.Hashes++
+			draining.UnackedMessages += l.pending
+			stats[l.holder] = draining
+		}
+	}
+	return stats
+}
+
+func (m *multi) slotRanges() map[*Consumer][][2]int {
+	ranges := map[*Consumer][][2]int{}
+	for slot := 0; slot <= lastSlot; {
+		start, owner := slot, m.slots.owner(slot)
+		for slot <= lastSlot && m.slots.owner(slot) == owner {
+			slot++
+		}
+		ranges[owner] = append(ranges[owner], [2]int{start, slot - 1})
+	}
+	return ranges
+}

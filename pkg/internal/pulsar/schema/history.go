@@ -1,0 +1,129 @@
+package schema
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+)
+
+// Version is a schema in a topic's history.
+type Version struct {
+	Schema
+	Number int64 `json:"number"`
+	// CreatedAt is in milliseconds.
+	CreatedAt int64 `json:"createdAt"`
+}
+
+// History is a topic's schemas, oldest first. Each of them is valid.
+type History []Version
+
+// IncompatibleError is a change that the strategy does not allow. Clients match the start of its text.
+type IncompatibleError string
+
+func (e IncompatibleError) Error() string { return string(e) }
+
+// Find returns the version that is the same schema.
+func (h History) Find(s Schema) (Version, bool) {
+	at := slices.IndexFunc(h, func(v Version) bool { return v.isSame(s) })
+	if at < 0 {
+		return Version{}, false
+	}
+	return h[at], true
+}
+
+func (s Schema) isAvroBased() bool { return s.Type == Avro || s.Type == JSON || s.Type == Protobuf }
+
+func (s Schema) isSame(other Schema) bool {
+	switch {
+	case s.Type != other.Type:
+		return false
+	case bytes.Equal(s.Data, other.Data):
+		return true
+	case !s.isAvroBased():
+		return false
+	}
+	a, errA := parseAvro(s.Data)
+	b, errB := parseAvro(other.Data)
+	return errA == nil && errB == nil && a.equals(b, map[typePair]bool{})
+}
+
+// Allows returns an IncompatibleError unless the schema may follow.
+func (h History) Allows(s Schema, strategy api.SchemaStrategy) error {
+	if strategy == api.AlwaysCompatible || len(h) == 0 {
+		return nil
+	}
+	if strategy != api.BackwardTransitive && strategy != api.ForwardTransitive && strategy != api.FullTransitive {
+		h = h[len(h)-1:]
+	}
+	for _, old := range slices.Backward(h) {
+		if old.Type != s.Type {
+			return IncompatibleError(fmt.Sprintf("Incompatible schema: exists schema type %s, new schema type %s", old.Type, s.Type))
+		}
+		if s.Type != KeyValue && bytes.Equal(old.Data, s.Data) {
+			continue
+		}
+		if err := checkChange(old.Schema, s, strategy); err != nil {
+			return IncompatibleError(fmt.Sprintf("Error during schema compatibility check with strategy %s, against version %d: %v", strategy, old.Number, err))
+		}
+	}
+	return nil
+}
+
+// AllowsConsumer is Allows for a schema that only reads. Most strategies ask only that it read the latest version.
+func (h History) AllowsConsumer(s Schema, strategy api.SchemaStrategy) error {
+	if slices.Contains([]api.SchemaStrategy{api.Forward, api.ForwardTransitive, api.Full}, strategy) {
+		strategy = api.Backward
+	}
+	return h.Allows(s, strategy)
+}
+
+func checkChange(old, next Schema, strategy api.SchemaStrategy) error {
+	switch {
+	case old.Type != next.Type:
+		return fmt.Errorf("the type %s has become %s", old.Type, next.Type)
+	case old.Type == KeyValue:
+		oldKey, oldValue, oldErr := old.Parts()
+		key, value, err := next.Parts()
+		return errors.Join(oldErr, err, checkChange(oldKey, key, strategy), checkChange(oldValue, value, strategy))
+	case bytes.Equal(old.Data, next.Data):
+		return nil
+	case strategy == api.AlwaysIncompatible:
+		return errors.New("the strategy allows no change")
+	case old.Type == ProtobufNative:
+		oldRoot, oldErr := rootMessage(old.Data)
+		root, err := rootMessage(next.Data)
+		if oldRoot != root {
+			return errors.Join(oldErr, err, fmt.Errorf("the root message %s has become %s", oldRoot, root))
+		}
+	case old.isAvroBased():
+		return checkAvroChange(old, next, strategy)
+	}
+	return nil
+}
+
+func checkAvroChange(old, next Schema, strategy api.SchemaStrategy) error {
+	before, beforeErr := parseAvro(old.Data)
+	after, afterErr := parseAvro(next.Data)
+	if beforeErr != nil || afterErr != nil {
+		// One is a JSON Schema document. Two of them must have one id, and a move to or from Avro is allowed.
+		beforeID, _ := jsonSchemaID(old.Data)
+		if afterID, _ := jsonSchemaID(next.Data); beforeErr != nil && afterErr != nil && beforeID != afterID {
+			return fmt.Errorf("the id %q has become %q", beforeID, afterID)
+		}
+		return nil
+	}
+	if strategy != api.Forward && strategy != api.ForwardTransitive {
+		if err := (resolver{}).canRead(after, before); err != nil {
+			return fmt.Errorf("Unable to read schema: the new one cannot read the old: %w", err) //nolint:staticcheck // Applications match Avro's words.
+		}
+	}
+	if strategy != api.Backward && strategy != api.BackwardTransitive {
+		if err := (resolver{}).canRead(before, after); err != nil {
+			return fmt.Errorf("Unable to read schema: the old one cannot read the new: %w", err) //nolint:staticcheck // As above.
+		}
+	}
+	return nil
+}
