@@ -20,6 +20,8 @@ import (
 const (
 	// patience is how long anything may take that a sound broker does at once. It only matters when a run fails.
 	patience = 30 * time.Second
+	// longestWait ends a wait during which the clients stay busy.
+	longestWait = 4 * patience
 	// longestRound bounds the history that is kept in memory.
 	longestRound = 20 * time.Second
 

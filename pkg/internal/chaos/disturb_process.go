@@ -97,7 +97,7 @@ func (t *track) unloadDuringBurst(ctx context.Context) error {
 	defer link.Slow(proxy.Client, 0)
 	before := link.Uploaded()
 	awaitUpload := func(size int64) error {
-		return await(ctx, func() error {
+		return t.await(ctx, func() error {
 			if link.Uploaded()-before < size {
 				return fmt.Errorf("the burst on %s does not flow", bulk.url)
 			}
@@ -117,7 +117,7 @@ func (t *track) unloadDuringBurst(ctx context.Context) error {
 func (t *track) awaitReceipt(ctx context.Context, on *topic) error {
 	name := on.producers[0].Name
 	sent := t.recorder.progressOf(name).sent
-	return await(ctx, func() error {
+	return t.await(ctx, func() error {
 		if t.recorder.progressOf(name).confirmed <= sent {
 			return fmt.Errorf("%s has had nothing confirmed since its message %d", name, sent)
 		}

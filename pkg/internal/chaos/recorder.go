@@ -93,6 +93,13 @@ func (r *recorder) progressOf(producer string) progress {
 	return r.progress[producer]
 }
 
+// activity grows with each receipt and each delivery.
+func (r *recorder) activity() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.summary.Confirmed + r.summary.Received
+}
+
 // violations describes the promises that are broken for good.
 func (r *recorder) violations() error {
 	r.mu.Lock()

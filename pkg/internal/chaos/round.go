@@ -62,7 +62,7 @@ func (r *round) play(ctx context.Context, length time.Duration) error {
 	if err := r.startLoads(); err != nil {
 		return err
 	}
-	if err := await(ctx, r.checkStarted); err != nil {
+	if err := r.await(ctx, r.checkStarted); err != nil {
 		return err
 	}
 	r.disturb(ctx, length)
@@ -73,7 +73,7 @@ func (r *round) play(ctx context.Context, length time.Duration) error {
 	if err := r.tellLoads(load.Finish); err != nil {
 		return err
 	}
-	return await(ctx, r.recorder.outstanding)
+	return r.await(ctx, r.recorder.outstanding)
 }
 
 func (r *round) startLoads() error {
@@ -156,13 +156,23 @@ func (r *round) onEachTopic(ctx context.Context, calls func(*topic) []call) erro
 	return nil
 }
 
-// await returns nil as soon as check does, and else check's last error when patience runs out.
-func await(ctx context.Context, check func() error) error {
-	ctx, cancel := withPatience(ctx)
-	defer cancel()
-	for pause := 5 * time.Millisecond; ; pause = min(pause+time.Millisecond, 200*time.Millisecond) {
+// await returns nil as soon as check does. It gives up, with check's last error, when the clients have had no receipt
+// and no delivery for as long as its patience lasts, so a slow machine is no reason to fail.
+func (r *round) await(ctx context.Context, check func() error) error {
+	began := time.Now()
+	activeAt := began
+	activity := r.recorder.activity()
+	for {
+		checkedAt := time.Now()
 		err := check()
-		if err == nil || delay.For(ctx, pause) != nil {
+		if latest := r.recorder.activity(); latest != activity {
+			activity = latest
+			activeAt = checkedAt
+		}
+		isHopeless := time.Since(activeAt) > patience || time.Since(began) > longestWait
+		// A check holds up the history, and with it the loads, so it gets a small share of the time.
+		pause := 5*time.Millisecond + 5*time.Since(checkedAt)
+		if err == nil || isHopeless || delay.For(ctx, pause) != nil {
 			return err
 		}
 	}
