@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -35,7 +36,8 @@ type load struct {
 	plan   Plan
 	logger *slog.Logger
 	// finishing is closed by the command Finish.
-	finishing chan struct{}
+	finishing  chan struct{}
+	burstAsked atomic.Bool
 
 	mu      sync.Mutex
 	history *json.Encoder
@@ -80,10 +82,17 @@ func Run(ctx context.Context, input io.Reader, output, logs io.Writer) error {
 }
 
 func (l *load) obey(command Command) {
-	if command == Finish {
+	switch command {
+	case Finish:
 		close(l.finishing)
-		return
+	case Burst:
+		l.burstAsked.Store(true)
+	default:
+		l.tellConsumers(command)
 	}
+}
+
+func (l *load) tellConsumers(command Command) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, inbox := range l.inboxes {

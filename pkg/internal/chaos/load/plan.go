@@ -74,7 +74,7 @@ type Command string
 const (
 	// Finish makes each producer go on until one more message is published, and then end.
 	Finish Command = "finish"
-	// Burst makes Bulk producers send more at once than the buffers of a socket hold.
+	// Burst makes a Bulk producer send more at once than the buffers of a socket hold.
 	Burst Command = "burst"
 	// Seek moves subscriptions back.
 	Seek Command = "seek"

@@ -28,7 +28,6 @@ type producer struct {
 	spec     Producer
 	client   pulsar.Client
 	producer pulsar.Producer
-	inbox    <-chan Command
 	random   *rand.Rand
 	sent     int
 	// mayBeOpen has its transactions that the broker has not yet said to have ended.
@@ -39,7 +38,7 @@ type producer struct {
 }
 
 func (l *load) produce(ctx context.Context, spec Producer, index int) {
-	p := &producer{load: l, spec: spec, inbox: l.newInbox(), random: l.newRandom(spec.Name)}
+	p := &producer{load: l, spec: spec, random: l.newRandom(spec.Name)}
 	var err error
 	p.client, err = l.client(ctx, clientKey{url: spec.URL, number: index % 2, transactions: spec.Transactional})
 	if err != nil {
@@ -59,7 +58,7 @@ func (l *load) produce(ctx context.Context, spec Producer, index int) {
 		case spec.Transactional:
 			p.stepInTransaction(ctx)
 		default:
-			p.obey(ctx)
+			p.burstIfAsked(ctx)
 			p.sendSome(ctx, nil)
 		}
 	}
@@ -80,16 +79,12 @@ func (p *producer) open() (pulsar.Producer, error) {
 	})
 }
 
-func (p *producer) obey(ctx context.Context) {
-	select {
-	case command := <-p.inbox:
-		if command != Burst || p.spec.Mode != Bulk {
-			return
-		}
-		for range burstMessages {
-			p.send(ctx, burstPadding, nil)
-		}
-	default:
+func (p *producer) burstIfAsked(ctx context.Context) {
+	if p.spec.Mode != Bulk || !p.burstAsked.Swap(false) {
+		return
+	}
+	for range burstMessages {
+		p.send(ctx, burstPadding, nil)
 	}
 }
 
