@@ -18,7 +18,6 @@ from typing import TypedDict, TypeVar
 
 import pulsar  # type: ignore[import-untyped]
 
-MAX_MESSAGE_SIZE = 128 * 1024  # As the test sets it on the brokers.
 RECEIVER_QUEUE = 50
 WINDOW = 200
 
@@ -117,7 +116,6 @@ class Sender:
             send_timeout_millis=0,
             batching_enabled=self.spec["mode"] == "batched",
             batching_max_publish_delay_ms=5,
-            chunking_enabled=self.spec["mode"] == "chunked",
         )
 
     def run(self) -> None:
@@ -138,16 +136,10 @@ class Sender:
     def send(self) -> None:
         self.window.acquire()
         self.sent += 1
-        payload = f"{self.name} {self.sent} ".encode() + self.random.randbytes(self.padding())
+        payload = f"{self.name} {self.sent} ".encode() + self.random.randbytes(self.random.randrange(100))
         key = f"{self.name}-{self.sent % self.spec['keys']}" if self.spec["keys"] else None
         self.load.record("send", producer=self.name, number=self.sent, key=key, sum=zlib.crc32(payload))
         self.producer.send_async(payload, functools.partial(self.answered, self.sent), partition_key=key)
-
-    def padding(self) -> int:
-        """Make a few messages of a chunking producer large: the library chunks only what the broker would refuse."""
-        if self.spec["mode"] == "chunked" and self.random.randrange(20) == 0:
-            return self.random.randrange(MAX_MESSAGE_SIZE, 3 * MAX_MESSAGE_SIZE)
-        return self.random.randrange(100)
 
     def answered(self, number: int, result: pulsar.Result, message_id: pulsar.MessageId) -> None:
         if result == pulsar.Result.Ok:

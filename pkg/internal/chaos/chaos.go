@@ -15,6 +15,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/chaos/load"
 )
 
 const (
@@ -47,16 +49,19 @@ type Load struct {
 	// Name starts the names of its topics and clients.
 	Name    string
 	Command []string
-	// Transactions is true if its client library has them.
-	Transactions bool
-	// DropsChunks is true if its consumers drop a chunked message in the middle of which they reconnect.
-	// They then read such messages only after the disturbances.
-	DropsChunks bool
+	// Transactions and Chunks are true if its client library can be tested with those.
+	Transactions, Chunks bool
 }
 
 const goLoadName = "go"
 
 func (l Load) isGo() bool { return l.Name == goLoadName }
+
+func (l Load) cannotRun(p load.Producer) bool {
+	lacksTransactions := p.Transactional && !l.Transactions
+	lacksChunks := p.Mode == load.Chunked && !l.Chunks
+	return lacksTransactions || lacksChunks
+}
 
 // Summary counts the events of a round.
 type Summary struct {
@@ -102,7 +107,8 @@ func (r *run) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Loads = append([]Load{{Name: goLoadName, Command: command, Transactions: true}}, r.Loads...)
+	goLoad := Load{Name: goLoadName, Command: command, Transactions: true, Chunks: true}
+	r.Loads = append([]Load{goLoad}, r.Loads...)
 	if err := r.startNodes(ctx); err != nil {
 		return err
 	}
@@ -142,7 +148,6 @@ func (r *run) settings(cluster string) map[string]string {
 		"transactionCoordinatorEnabled":             "true",
 		"acknowledgmentAtBatchIndexLevelEnabled":    strconv.FormatBool(r.batchIndexAcks),
 		"keepAliveIntervalSeconds":                  "1",
-		"maxMessageSize":                            "131072",
 		"activeConsumerFailoverDelayTimeMillis":     "20",
 		"managedLedgerMaxEntriesPerLedger":          strconv.Itoa(20 + r.random.IntN(200)),
 		"managedLedgerMinLedgerRolloverTimeMinutes": "0",

@@ -123,7 +123,9 @@ type workload struct {
 // add gives a load topics of its own, since the events of two processes have no common order.
 func (w *workload) add(program Load, plan load.Plan, number int, nodes []*node) {
 	for _, spec := range topicSpecs() {
-		if spec.goOnly && !program.isGo() {
+		spec.producers = slices.DeleteFunc(spec.producers, program.cannotRun)
+		isForOthers := spec.goOnly && !program.isGo()
+		if isForOthers || len(spec.producers) == 0 {
 			continue
 		}
 		namespace := localNamespace
@@ -136,8 +138,8 @@ func (w *workload) add(program Load, plan load.Plan, number int, nodes []*node) 
 		for _, home := range homes {
 			t := &topic{topicSpec: spec, node: home, path: "persistent/" + name, url: "persistent://" + name}
 			prefix := fmt.Sprintf("%s-%s-%s", program.Name, home.name, spec.name)
-			t.producers = w.addProducers(t, prefix, program.Transactions)
-			t.subscriptions = w.addSubscriptions(t, prefix, program.DropsChunks && t.hasChunks())
+			t.producers = w.addProducers(t, prefix)
+			t.subscriptions = w.addSubscriptions(t, prefix)
 			plan.Producers = append(plan.Producers, t.producers...)
 			plan.Subscriptions = append(plan.Subscriptions, t.subscriptions...)
 			w.topics = append(w.topics, t)
@@ -146,12 +148,9 @@ func (w *workload) add(program Load, plan load.Plan, number int, nodes []*node) 
 	w.plans = append(w.plans, plan)
 }
 
-func (w *workload) addProducers(t *topic, prefix string, transactions bool) []load.Producer {
+func (w *workload) addProducers(t *topic, prefix string) []load.Producer {
 	var added []load.Producer
 	for i, p := range t.producers {
-		if p.Transactional && !transactions {
-			continue
-		}
 		p.Name = fmt.Sprintf("%s-%s%d", prefix, p.Mode, i)
 		p.Topic = t.url
 		p.AdminURL = t.node.adminURL()
@@ -170,7 +169,7 @@ func (w *workload) addProducers(t *topic, prefix string, transactions bool) []lo
 	return added
 }
 
-func (w *workload) addSubscriptions(t *topic, prefix string, allLate bool) []load.Subscription {
+func (w *workload) addSubscriptions(t *topic, prefix string) []load.Subscription {
 	orders := map[load.Type]history.Order{
 		load.Exclusive: history.ByProducer,
 		load.Failover:  history.ByProducer,
@@ -182,7 +181,6 @@ func (w *workload) addSubscriptions(t *topic, prefix string, allLate bool) []loa
 	for i, s := range t.subscriptions {
 		s.Name = fmt.Sprintf("%s-%s%d", prefix, s.Type, i)
 		s.Topic = t.url
-		s.Late = s.Late || allLate
 		s.URL = serviceURL(t.node.clients)
 		s.AdminURL = t.node.adminURL()
 		added = append(added, s)

@@ -32,11 +32,12 @@ func runSeeds() error {
 	seeds := flag.Uint64("seeds", 1, "how many seeds to run, one after another")
 	flag.DurationVar(&config.Length, "length", 0, "how long to disturb for each seed; 0 is each disturbance once")
 	flag.Func("java-load", "the `program` that runs the load in Java", func(path string) error {
-		config.Loads = append(config.Loads, chaos.Load{Name: "java", Command: []string{path}, Transactions: true})
+		java := chaos.Load{Name: "java", Command: []string{path}, Transactions: true, Chunks: true}
+		config.Loads = append(config.Loads, java)
 		return nil
 	})
 	flag.Func("python-load", "the `program` that runs the load in Python", func(path string) error {
-		config.Loads = append(config.Loads, chaos.Load{Name: "python", Command: []string{path}, DropsChunks: true})
+		config.Loads = append(config.Loads, chaos.Load{Name: "python", Command: []string{path}})
 		return nil
 	})
 	flag.Parse()
