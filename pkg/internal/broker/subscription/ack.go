@@ -40,9 +40,10 @@ func (s *Subscription) SkipBefore(end Seq) int64 {
 	if skipped == 0 {
 		return 0
 	}
+	start := s.cursor.Start()
 	s.cursor.ackBefore(end)
 	if m, ok := s.mode.(*multi); ok {
-		m.ackedBefore(end)
+		m.ackedBetween(start, end)
 	}
 	return skipped
 }

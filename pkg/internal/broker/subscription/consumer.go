@@ -69,6 +69,12 @@ type Consumer struct {
 	// wasReady is as of the last plan. A sink can become writable at any moment, and a plan must not see both states.
 	wasReady bool
 	drained  int64 // The slots that it finished after they had moved to another consumer.
+	// held has the entries that are pending on a Shared or Key_Shared consumer.
+	held map[Seq]struct{}
+	// replayFrom is the first entry in replay that a Key_Shared consumer may be able to take.
+	replayFrom Seq
+	// ringDistance is how far a Failover consumer's nearest point on the ring lies beyond the topic's.
+	ringDistance int
 }
 
 // Permits is how many more messages the consumer has asked for. A batch can take it below zero.

@@ -45,6 +45,7 @@ type Cursor struct {
 	start   Seq               // The first entry that is not acknowledged.
 	beyond  *roaring64.Bitmap // The acknowledged entries after it.
 	batches map[Seq]AckSet    // The batches that are acknowledged in part. A set is replaced, never changed.
+	changes *cursorChanges    // nil unless they are tracked
 }
 
 // NewCursor returns a cursor that has acknowledged everything before the entry.
@@ -133,19 +134,48 @@ func (c *Cursor) ack(seq Seq) {
 		c.advance(seq + 1)
 	} else if seq > c.start {
 		c.beyond.Add(uint64(seq))
+		if c.changes != nil {
+			c.changes.entries.Add(uint64(seq))
+		}
+	}
+}
+
+// ackRange acknowledges entries that all lie beyond the start.
+func (c *Cursor) ackRange(first, end Seq) {
+	c.beyond.AddRange(uint64(first), uint64(end))
+	if c.changes != nil {
+		c.changes.entries.AddRange(uint64(first), uint64(end))
 	}
 }
 
 func (c *Cursor) ackBefore(end Seq) {
 	if end > c.start {
-		maps.DeleteFunc(c.batches, func(seq Seq, _ AckSet) bool { return seq < end })
+		eachBetween(c.batches, c.start, end, func(seq Seq) { delete(c.batches, seq) })
 		c.advance(end)
+	}
+}
+
+// eachBetween visits the keys from one up to another, by whichever is shorter: that range, or the map.
+func eachBetween[V any](entries map[Seq]V, first, end Seq, visit func(Seq)) {
+	if end-first < Seq(len(entries)) {
+		for seq := first; seq < end; seq++ {
+			if _, ok := entries[seq]; ok {
+				visit(seq)
+			}
+		}
+		return
+	}
+	for seq := range entries {
+		if seq < end {
+			visit(seq)
+		}
 	}
 }
 
 func (c *Cursor) advance(to Seq) {
 	from := c.start
-	if c.start = c.NextUnacked(to); !c.beyond.IsEmpty() {
+	c.start = c.NextUnacked(to)
+	if !c.beyond.IsEmpty() {
 		c.beyond.RemoveRange(uint64(from), uint64(c.start))
 	}
 }
@@ -154,6 +184,9 @@ func (c *Cursor) advance(to Seq) {
 func (c *Cursor) ackPart(seq Seq, set AckSet) int {
 	left := set.and(c.batches[seq])
 	c.batches[seq] = left
+	if c.changes != nil {
+		c.changes.batches[seq] = struct{}{}
+	}
 	return left.Count()
 }
 

@@ -32,6 +32,7 @@ func (s *Subscription) Dispatch(plan Plan, entries []Entry, now int64) {
 		return
 	}
 	isReplay := len(plan.Replay) > 0
+	s.noteBatchSize(entries)
 	for _, entry := range entries {
 		if !isReplay {
 			s.skipGap(entry.Seq)
@@ -48,11 +49,28 @@ func (s *Subscription) Dispatch(plan Plan, entries []Entry, now int64) {
 	}
 }
 
+func (s *Subscription) noteBatchSize(entries []Entry) {
+	if len(entries) == 0 {
+		return
+	}
+	messages := 0
+	for _, entry := range entries {
+		messages += entry.Messages()
+	}
+	s.batchSize = int64(messages / len(entries))
+}
+
+// entriesFor is how many entries to read for so many permits, which count messages. More would be read in vain.
+func (s *Subscription) entriesFor(permits int64, most int) int {
+	size := max(s.batchSize, 1)
+	return int(min((permits+size-1)/size, int64(most)))
+}
+
 func (s *Subscription) skipGap(end Seq) {
 	if s.next <= s.cursor.Start() {
 		s.SkipBefore(end)
 	} else if s.next < end {
-		s.cursor.beyond.AddRange(uint64(s.next), uint64(end))
+		s.cursor.ackRange(s.next, end)
 	}
 	s.next = max(s.next, end)
 }

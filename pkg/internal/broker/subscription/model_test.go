@@ -27,6 +27,7 @@ func TestMain(m *testing.M) {
 
 // model is what a subscription promises, kept in the simplest way: which entries are acknowledged, and who holds which.
 type model struct {
+	fromChanges *subscription.Cursor
 	*rig
 	t          *rapid.T
 	kind       api.SubscriptionType
@@ -210,6 +211,23 @@ func (m *model) actions() map[string]func(*rapid.T) {
 	return actions
 }
 
+// followChanges keeps a copy of the cursor that is saved whole once, and from then on only by its changes.
+func (m *model) followChanges(t *rapid.T, whole *subscription.Cursor) {
+	cursor := m.sub.Cursor()
+	if !cursor.TracksChanges() {
+		cursor.TrackChanges(true)
+		m.fromChanges = whole
+		return
+	}
+	changes, err := cursor.TakeChanges()
+	if err == nil {
+		err = m.fromChanges.Apply(changes)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func (m *model) checkCursor(t *rapid.T) {
 	saved, err := m.sub.Cursor().Save()
 	if err != nil {
@@ -219,9 +237,10 @@ func (m *model) checkCursor(t *rapid.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	m.followChanges(t, restored)
 	end := subscription.Seq(len(m.log))
 	for seq := range end {
-		if restored.IsAcked(seq) != m.acked[seq] {
+		if restored.IsAcked(seq) != m.acked[seq] || m.fromChanges.IsAcked(seq) != m.acked[seq] {
 			t.Fatalf("the saved cursor has entry %d acked: %t", seq, !m.acked[seq])
 		}
 	}

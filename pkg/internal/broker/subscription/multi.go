@@ -3,6 +3,8 @@ package subscription
 import (
 	"container/heap"
 	"hash/fnv"
+	"maps"
+	"math"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -68,10 +70,22 @@ func newMulti(s *Subscription, first *Consumer) *multi {
 }
 
 func (m *multi) add(c *Consumer, _ int64) error {
-	if m.isStalled = false; m.slots == nil {
+	m.searchReplayAgain()
+	if m.slots == nil {
 		return nil
 	}
 	return m.slots.add(c)
+}
+
+// searchReplayAgain follows a change in who owns which slots.
+func (m *multi) searchReplayAgain() {
+	m.isStalled = false
+	if m.slots == nil {
+		return
+	}
+	for _, c := range m.consumers {
+		c.replayFrom = 0
+	}
 }
 
 func (m *multi) remove(c *Consumer, _ int64) {
@@ -81,17 +95,11 @@ func (m *multi) remove(c *Consumer, _ int64) {
 	for _, seq := range m.heldBy(c) {
 		m.requeue(seq)
 	}
-	m.isStalled, m.turnLeft = false, 0
+	m.searchReplayAgain()
+	m.turnLeft = 0
 }
 
-func (m *multi) heldBy(c *Consumer) (seqs []Seq) {
-	for seq, p := range m.pending {
-		if p.consumer == c {
-			seqs = append(seqs, seq)
-		}
-	}
-	return seqs
-}
+func (m *multi) heldBy(c *Consumer) []Seq { return slices.Collect(maps.Keys(c.held)) }
 
 func (m *multi) wakeAt() int64 {
 	if len(m.delayed) == 0 {
@@ -120,7 +128,7 @@ func (m *multi) plan(most int, now int64) (Plan, bool) {
 		return Plan{}, false
 	}
 	m.turnLeft = 0
-	count := int(min(permits, int64(most)))
+	count := m.entriesFor(permits, most)
 	if replay := m.deliverableReplay(count); len(replay) > 0 {
 		return Plan{Replay: replay}, true
 	}
@@ -132,17 +140,61 @@ func (m *multi) plan(most int, now int64) (Plan, bool) {
 }
 
 func (m *multi) deliverableReplay(most int) (seqs []Seq) {
-	if m.isStalled {
+	if m.isStalled || m.replay.IsEmpty() {
 		return nil
 	}
-	for it := m.replay.Iterator(); it.HasNext() && len(seqs) < most; {
+	it := m.replay.Iterator()
+	it.AdvanceIfNeeded(uint64(m.replayStart()))
+	searched := Seq(m.replay.Maximum()) + 1
+	firsts := map[*Consumer]Seq{}
+	for it.HasNext() {
 		seq := Seq(it.Next())
-		if c, isFixed := m.destination(m.replayLanes[seq]); !isFixed || c != nil && c.wasReady {
-			seqs = append(seqs, seq)
+		if len(seqs) == most {
+			searched = seq
+			break
+		}
+		c, isFixed := m.destination(m.replayLanes[seq])
+		if isFixed && (c == nil || !c.wasReady) {
+			continue
+		}
+		seqs = append(seqs, seq)
+		if _, ok := firsts[c]; !ok {
+			firsts[c] = seq
+		}
+	}
+	for _, c := range m.consumers {
+		if first, ok := firsts[c]; ok {
+			c.replayFrom = first
+		} else if c.wasReady {
+			c.replayFrom = max(c.replayFrom, searched)
 		}
 	}
 	m.isStalled = len(seqs) == 0
 	return seqs
+}
+
+// replayStart passes over what waits only for Key_Shared consumers that are not ready, which may be most of a backlog.
+func (m *multi) replayStart() Seq {
+	if m.slots == nil {
+		return 0
+	}
+	start := Seq(math.MaxInt64)
+	for _, c := range m.consumers {
+		if c.wasReady {
+			start = min(start, c.replayFrom)
+		}
+	}
+	return start
+}
+
+// expectReplay makes the owner of a slot look for its entries in replay from the given one on.
+func (m *multi) expectReplay(id laneID, from Seq) {
+	if m.slots == nil {
+		return
+	}
+	if owner := m.slots.owner(int(id)); owner != nil {
+		owner.replayFrom = min(owner.replayFrom, from)
+	}
 }
 
 // destination returns the consumer that a lane is fixed to, or nil if the lane must wait.
@@ -286,17 +338,9 @@ func (m *multi) acked(seq Seq, left int64) int64 {
 	return done
 }
 
-func (m *multi) ackedBefore(end Seq) {
-	for seq := range m.pending {
-		if seq < end {
-			m.acked(seq, 0)
-		}
-	}
-	for seq := range m.aside {
-		if seq < end {
-			m.acked(seq, 0)
-		}
-	}
+func (m *multi) ackedBetween(first, end Seq) {
+	eachBetween(m.pending, first, end, func(seq Seq) { m.acked(seq, 0) })
+	eachBetween(m.aside, first, end, func(seq Seq) { m.acked(seq, 0) })
 	for !m.replay.IsEmpty() && Seq(m.replay.Minimum()) < end {
 		m.acked(Seq(m.replay.Minimum()), 0)
 	}

@@ -2,7 +2,9 @@ package subscription
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"sort"
 	"strconv"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
@@ -12,18 +14,31 @@ import (
 type single struct {
 	*Subscription
 	active *Consumer
+	// ranked has the consumers by priority, then by name, then in the order in which they came.
+	ranked []*Consumer
 	// settlesAt is when a change of the active consumer takes effect, or 0. The wait lets the last one's acks arrive.
 	settlesAt int64
 }
 
 func (s *single) add(c *Consumer, now int64) error {
+	if c.Type == api.Failover {
+		c.ringDistance = ringDistance(s.config.Topic, c.Name)
+	}
+	after := sort.Search(len(s.ranked), func(i int) bool {
+		return cmp.Or(cmp.Compare(s.ranked[i].Priority, c.Priority), cmp.Compare(s.ranked[i].Name, c.Name)) > 0
+	})
+	s.ranked = slices.Insert(s.ranked, after, c)
 	if !s.elect(now) && c.Type == api.Failover {
 		c.Sink.SetActive(false)
 	}
 	return nil
 }
 
-func (s *single) remove(_ *Consumer, now int64) { s.elect(now) }
+func (s *single) remove(c *Consumer, now int64) {
+	at := slices.Index(s.ranked, c)
+	s.ranked = slices.Delete(s.ranked, at, at+1)
+	s.elect(now)
+}
 
 // elect reports whether the active consumer changed.
 func (s *single) elect(now int64) bool {
@@ -42,26 +57,30 @@ func (s *single) elect(now int64) bool {
 }
 
 func (s *single) choose() *Consumer {
-	if len(s.consumers) == 1 {
-		return s.consumers[0]
-	}
-	best := slices.SortedStableFunc(slices.Values(s.consumers), func(a, b *Consumer) int {
-		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Name, b.Name))
-	})
-	level := best[0].Priority
-	best = slices.DeleteFunc(best, func(c *Consumer) bool { return c.Priority != level })
+	level := s.ranked[0].Priority
+	best := s.ranked[:sort.Search(len(s.ranked), func(i int) bool { return s.ranked[i].Priority > level })]
 	if s.config.Partition >= 0 && !s.config.FailoverRing {
 		return best[s.config.Partition%len(best)]
 	}
-	const points = 100
-	var r ring
-	for _, c := range slices.Backward(best) { // Of two consumers on one point, Pulsar keeps the later.
-		for i := range points {
-			r = append(r, point{hash([]byte(c.Name + strconv.Itoa(i))), c})
+	nearest := best[0]
+	for _, c := range best {
+		if c.ringDistance <= nearest.ringDistance { // Of two consumers on one point, Pulsar keeps the later.
+			nearest = c
 		}
 	}
-	slices.SortStableFunc(r, func(a, b point) int { return cmp.Compare(a.at, b.at) })
-	return r.owner(hash([]byte(s.config.Topic)))
+	return nearest
+}
+
+// ringDistance places a consumer at 100 points of a ring, as Pulsar does. A topic belongs to the next point after its own.
+func ringDistance(topic, consumer string) int {
+	const points = 100
+	from := hash([]byte(topic))
+	nearest := math.MaxInt32
+	for i := range points {
+		at := hash([]byte(consumer + strconv.Itoa(i)))
+		nearest = min(nearest, (at-from)&math.MaxInt32)
+	}
+	return nearest
 }
 
 func (s *single) settle() {
@@ -81,7 +100,7 @@ func (s *single) plan(most int, now int64) (Plan, bool) {
 	if s.settlesAt != 0 && (now >= s.settlesAt || isClockSetBack) {
 		s.settle()
 	}
-	return Plan{Count: int(min(s.active.permits, int64(most)))}, s.settlesAt == 0 && s.active.isReady()
+	return Plan{Count: s.entriesFor(s.active.permits, most)}, s.settlesAt == 0 && s.active.isReady()
 }
 
 func (s *single) offer(entry Entry, _ bool, _ int64) bool {

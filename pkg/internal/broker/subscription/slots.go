@@ -23,6 +23,8 @@ type slotOwners interface {
 	owner(slot int) *Consumer
 	add(*Consumer) error
 	remove(*Consumer)
+	// starts returns, in order, slots among which are all those whose owner differs from that of the slot before.
+	starts() []int
 }
 
 func newSlotOwners(config Config, keys KeyPolicy) slotOwners {
@@ -51,6 +53,30 @@ func (r ring) owner(at int) *Consumer {
 	return r[sort.Search(len(r), func(i int) bool { return r[i].at >= at })%len(r)].consumer
 }
 
+func (r ring) starts() []int {
+	starts := make([]int, len(r))
+	for i, p := range r {
+		starts[i] = p.at + 1
+	}
+	return starts
+}
+
+// with merges sorted points in. Each goes behind any consumer that has the point already.
+func (r ring) with(more ring) ring {
+	old := len(r)
+	r = append(r, more...)
+	for to := len(r) - 1; len(more) > 0; to-- {
+		if old > 0 && r[old-1].at > more[len(more)-1].at {
+			old--
+			r[to] = r[old]
+		} else {
+			r[to] = more[len(more)-1]
+			more = more[:len(more)-1]
+		}
+	}
+	return r
+}
+
 func (r ring) without(c *Consumer) ring {
 	return slices.DeleteFunc(r, func(p point) bool { return p.consumer == c })
 }
@@ -65,22 +91,23 @@ type ringOwners struct {
 func (*ringOwners) slot(key []byte) int { return hash(key)%lastSlot + 1 }
 
 func (o *ringOwners) add(c *Consumer) error {
-	var taken []int
+	taken := map[int]bool{}
 	for other, number := range o.namesakes {
 		if other.Name == c.Name {
-			taken = append(taken, number)
+			taken[number] = true
 		}
 	}
 	number := 0
-	for slices.Contains(taken, number) {
+	for taken[number] {
 		number++
 	}
 	o.namesakes[c] = number
-	for i := range o.points {
-		p := point{o.slot(fmt.Appendf(nil, "%s\x00%d\x00%d", c.Name, number, i)), c}
-		// It goes behind any consumer that has the point already.
-		o.ring = slices.Insert(o.ring, sort.Search(len(o.ring), func(j int) bool { return o.ring[j].at > p.at }), p)
+	points := make(ring, o.points)
+	for i := range points {
+		points[i] = point{o.slot(fmt.Appendf(nil, "%s\x00%d\x00%d", c.Name, number, i)), c}
 	}
+	slices.SortFunc(points, func(a, b point) int { return cmp.Compare(a.at, b.at) })
+	o.ring = o.with(points)
 	return nil
 }
 
@@ -135,6 +162,13 @@ func (o *stickyOwners) owner(slot int) *Consumer {
 		return nil
 	}
 	return o.ranges[at].consumer
+}
+
+func (o *stickyOwners) starts() (starts []int) {
+	for _, r := range o.ranges {
+		starts = append(starts, r.Start, r.End+1)
+	}
+	return starts
 }
 
 func (o *stickyOwners) add(c *Consumer) error {

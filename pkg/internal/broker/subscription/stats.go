@@ -16,7 +16,7 @@ type Stats struct {
 	Slots    map[*Consumer][][2]int
 }
 
-// Stats takes time in proportion to the pending entries and the slots on Key_Shared.
+// Stats takes time in proportion to the consumers, and to the slots that have pending entries.
 func (s *Subscription) Stats() Stats {
 	if m, ok := s.mode.(*multi); ok {
 		stats := Stats{
@@ -49,12 +49,18 @@ func (m *multi) drainingStats() map[*Consumer]api.DrainingStats {
 
 func (m *multi) slotRanges() map[*Consumer][][2]int {
 	ranges := map[*Consumer][][2]int{}
-	for slot := 0; slot <= lastSlot; {
-		start, owner := slot, m.slots.owner(slot)
-		for slot <= lastSlot && m.slots.owner(slot) == owner {
-			slot++
+	start := 0
+	owner := m.slots.owner(start)
+	for _, slot := range m.slots.starts() {
+		if slot <= start || slot > lastSlot {
+			continue
 		}
-		ranges[owner] = append(ranges[owner], [2]int{start, slot - 1})
+		if next := m.slots.owner(slot); next != owner {
+			ranges[owner] = append(ranges[owner], [2]int{start, slot - 1})
+			start = slot
+			owner = next
+		}
 	}
+	ranges[owner] = append(ranges[owner], [2]int{start, lastSlot})
 	return ranges
 }

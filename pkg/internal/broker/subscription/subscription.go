@@ -61,6 +61,8 @@ type Subscription struct {
 	next Seq
 	// generation outdates the plans that were made before it changed.
 	generation uint64
+	// batchSize is the average number of messages in the entries that were last read.
+	batchSize int64
 }
 
 // mode is the behaviour of a subscription type: *single or *multi.
@@ -82,7 +84,7 @@ func New(config Config, cursor *Cursor) *Subscription {
 	return &Subscription{config: config, cursor: cursor, next: cursor.Start()}
 }
 
-// Cursor is for reading only.
+// Cursor is for reading and saving only.
 func (s *Subscription) Cursor() *Cursor { return s.cursor }
 
 // Next is the read position.

@@ -21,6 +21,7 @@ func (m *multi) park(seq Seq, id laneID) {
 	if id != noLane {
 		m.replayLanes[seq] = id
 		m.lane(id).waiting++
+		m.expectReplay(id, seq)
 	}
 }
 
@@ -45,6 +46,10 @@ func (m *multi) dequeue(seq Seq) {
 
 func (m *multi) hold(seq Seq, p pendingEntry) {
 	m.pending[seq] = p
+	if p.consumer.held == nil {
+		p.consumer.held = map[Seq]struct{}{}
+	}
+	p.consumer.held[seq] = struct{}{}
 	m.countUnacked(p.consumer, int64(p.messages))
 	if p.lane != noLane {
 		l := m.lane(p.lane)
@@ -59,6 +64,7 @@ func (m *multi) release(seq Seq) {
 		return
 	}
 	delete(m.pending, seq)
+	delete(p.consumer.held, seq)
 	m.countUnacked(p.consumer, -int64(p.messages))
 	if p.lane == noLane {
 		return
@@ -67,6 +73,9 @@ func (m *multi) release(seq Seq) {
 	if l.pending--; l.pending == 0 {
 		if m.isDraining(p.lane) {
 			l.holder.drained++
+			if l.waiting > 0 {
+				m.expectReplay(p.lane, 0)
+			}
 		}
 		if l.holder = nil; l.waiting > 0 {
 			m.isStalled = false

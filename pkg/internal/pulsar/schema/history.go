@@ -25,30 +25,32 @@ type IncompatibleError string
 
 func (e IncompatibleError) Error() string { return string(e) }
 
-// Find returns the version that is the same schema.
+// Find returns the version that is the same schema. It looks at the latest first, which most clients have.
 func (h History) Find(s Schema) (Version, bool) {
-	at := slices.IndexFunc(h, func(v Version) bool { return v.isSame(s) })
-	if at < 0 {
+	for _, v := range slices.Backward(h) {
+		if v.Type == s.Type && bytes.Equal(v.Data, s.Data) {
+			return v, true
+		}
+	}
+	if !s.isAvroBased() {
 		return Version{}, false
 	}
-	return h[at], true
+	wanted, err := parseAvro(s.Data)
+	if err != nil {
+		return Version{}, false
+	}
+	for _, v := range slices.Backward(h) {
+		if v.Type != s.Type {
+			continue
+		}
+		if known, err := parseAvro(v.Data); err == nil && known.equals(wanted, map[typePair]bool{}) {
+			return v, true
+		}
+	}
+	return Version{}, false
 }
 
 func (s Schema) isAvroBased() bool { return s.Type == Avro || s.Type == JSON || s.Type == Protobuf }
-
-func (s Schema) isSame(other Schema) bool {
-	switch {
-	case s.Type != other.Type:
-		return false
-	case bytes.Equal(s.Data, other.Data):
-		return true
-	case !s.isAvroBased():
-		return false
-	}
-	a, errA := parseAvro(s.Data)
-	b, errB := parseAvro(other.Data)
-	return errA == nil && errB == nil && a.equals(b, map[typePair]bool{})
-}
 
 // Allows returns an IncompatibleError unless the schema may follow.
 func (h History) Allows(s Schema, strategy api.SchemaStrategy) error {
