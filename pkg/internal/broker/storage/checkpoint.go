@@ -12,6 +12,7 @@ import (
 type streamSnapshot struct {
 	stream  *Stream
 	ledgers []ledgerSnapshot
+	changes uint64
 	trimmed []uint64 // The heads of the chains to delete.
 }
 
@@ -48,6 +49,7 @@ func (s *Store) checkpoint() error {
 	}
 	s.logMu.Unlock()
 	if len(snapshots) == 0 && position == s.root.Checkpoint {
+		s.dropSaved(nil)
 		return nil
 	}
 	err := s.commit(func(tx *Tx) error {
@@ -65,13 +67,14 @@ func (s *Store) checkpoint() error {
 		s.logMu.Unlock()
 		return fmt.Errorf("checkpoint: %w", err)
 	}
+	s.dropSaved(snapshots)
 	return nil
 }
 
 func (s *Stream) snapshot() (streamSnapshot, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	snapshot := streamSnapshot{stream: s}
+	snapshot := streamSnapshot{stream: s, changes: s.changes}
 	for _, ledger := range s.ledgers {
 		snapshot.ledgers = append(snapshot.ledgers, ledgerSnapshot{ledger, ledger.storedLedger, ledger.tail})
 	}
@@ -103,6 +106,7 @@ func (snapshot streamSnapshot) save(tx *Tx) error {
 	tx.afterCommit = append(tx.afterCommit, func() {
 		stream.mu.Lock()
 		defer stream.mu.Unlock()
+		stream.savedChanges = snapshot.changes
 		stream.trimmed = slices.Delete(stream.trimmed, 0, len(snapshot.trimmed))
 	})
 	return tx.putStream(stream.id, storedStream{stream.owner, stored})

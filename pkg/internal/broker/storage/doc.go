@@ -12,6 +12,6 @@
 // The store owns two goroutines, which Close ends: the writer, which also runs the callbacks of appends,
 // and the checkpointer.
 //
-// Lock order: Store.commitMu, Store.logMu, Stream.mu. Store.queueMu and Store.streamsMu are leaves.
+// Lock order: Store.commitMu, Store.logMu, Stream.mu. Store.streamsMu also comes before Stream.mu, and Store.queueMu is a leaf.
 // Stream.mu is never held across I/O.
 package storage

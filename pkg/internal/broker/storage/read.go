@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
 	"sort"
 
@@ -19,12 +20,35 @@ type Entry struct {
 
 // Read returns consecutive entries from the given one, or from the oldest stored if that is later.
 // It may return fewer than the limits allow, but returns none only at the end of the stream.
-func (s *Stream) Read(from Seq, maxEntries, maxBytes int) (entries []Entry, err error) {
+func (s *Stream) Read(from Seq, maxEntries, maxBytes int) ([]Entry, error) {
+	return s.ReadReserving(from, maxEntries, maxBytes, nil)
+}
+
+// ReadReserving is Read that first tells reserve how many bytes it needs, and reads nothing if that returns false.
+func (s *Stream) ReadReserving(from Seq, maxEntries, maxBytes int, reserve func(int) bool) (entries []Entry, err error) {
 	err = s.retrying(func() error {
-		entries, err = s.read(from, maxEntries, maxBytes)
+		entries, err = s.read(from, maxEntries, maxBytes, reserve)
+		reserve = nil // It may wait, and the second attempt holds up commits.
 		return err
 	})
 	return entries, err
+}
+
+// ReadPart fills the buffer with an entry's data from an offset. Unlike Read, it leaves checking them to the caller.
+func (s *Stream) ReadPart(seq Seq, offset int, buf []byte) error {
+	return s.retrying(func() error {
+		found, locations, err := s.locate(seq, 1)
+		if err != nil {
+			return s.readFailed(seq, err)
+		}
+		if found != seq || len(locations) == 0 {
+			return s.readFailed(seq, errors.New("it has been trimmed"))
+		}
+		at := locations[0]
+		start := int64(at.Offset) + seglog.RecordOverhead + recordHeadSize
+		_, err = s.store.log.Bytes(at.Segment).ReadAt(buf, start+int64(offset))
+		return err
+	})
 }
 
 // retrying tries again, with commits held off, because one may just have moved what the first attempt looked for.
@@ -37,15 +61,21 @@ func (s *Stream) retrying(attempt func() error) error {
 	return attempt()
 }
 
-func (s *Stream) read(from Seq, maxEntries, maxBytes int) ([]Entry, error) {
+func (s *Stream) read(from Seq, maxEntries, maxBytes int, reserve func(int) bool) ([]Entry, error) {
 	from, locations, err := s.locate(from, int64(maxEntries))
 	if err != nil {
 		return nil, s.readFailed(from, err)
 	}
-	for i, size := 0, 0; i < len(locations); i++ {
-		if size += int(locations[i].Size); size > maxBytes && i > 0 {
+	size := 0
+	for i, at := range locations {
+		if i > 0 && size+int(at.Size) > maxBytes {
 			locations = locations[:i]
+			break
 		}
+		size += int(at.Size)
+	}
+	if reserve != nil && size > 0 && !reserve(size) {
+		return nil, nil
 	}
 	bodies, err := s.store.log.Read(locations)
 	if err != nil && len(bodies) == 0 {

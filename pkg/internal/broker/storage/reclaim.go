@@ -2,6 +2,7 @@ package storage
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -54,6 +55,33 @@ func (s *Store) Reclaim() (more bool, err error) {
 		}
 	}
 	return false, err
+}
+
+// ExpectGarbage makes the next ReclaimIfDue look for dead segments, such as a crash may have left.
+func (s *Store) ExpectGarbage() { s.reclaimDue.Store(true) }
+
+// ReclaimIfDue calls Reclaim while there is more to do, if anything has been trimmed or deleted, or the disk is full.
+func (s *Store) ReclaimIfDue(ctx context.Context) (err error) {
+	more := s.reclaimDue.Swap(false) || s.IsFull()
+	for more && ctx.Err() == nil {
+		more, err = s.Reclaim()
+	}
+	if errors.Is(err, ErrBusy) {
+		s.reclaimDue.Store(true)
+		return nil
+	}
+	if s.CheckRoom() != nil {
+		return nil // That has been logged once, and would otherwise fill the broker's log.
+	}
+	return err
+}
+
+// FindRoom is CheckRoom that first reclaims the space that a deletion has just freed.
+func (s *Store) FindRoom() error {
+	if s.IsFull() && s.reclaimDue.Load() {
+		_ = s.ReclaimIfDue(context.Background()) // What it has failed at, CheckRoom reports.
+	}
+	return s.CheckRoom()
 }
 
 func reclaimFailed(segment uint32, cause error) error {

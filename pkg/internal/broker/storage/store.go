@@ -50,6 +50,7 @@ type Store struct {
 	found                metadb.Report
 	full                 atomic.Pointer[error] // It changes under logMu.
 	backups              atomic.Int32          // While any runs, no segment is removed.
+	reclaimDue           atomic.Bool           // Something has been trimmed or deleted since space was last reclaimed.
 
 	commitMu sync.Mutex // Held across each bbolt commit and what follows from it in memory.
 	root     root
@@ -58,8 +59,9 @@ type Store struct {
 	dirty          map[StreamID]*Stream
 	unindexedBytes int
 
-	streamsMu sync.Mutex
-	streams   map[StreamID]*Stream
+	streamsMu     sync.Mutex
+	streams       map[StreamID]*Stream
+	closedUnsaved int
 
 	queueMu sync.Mutex
 	queue   []pendingAppend
@@ -164,6 +166,7 @@ func (s *Store) replay(at seglog.Location, body []byte, flaw seglog.Flaw) error 
 	} else if err != nil {
 		return err
 	}
+	defer stream.Close()
 	if end := stream.End(); head.seq != end {
 		return fmt.Errorf("%w: stream %d has entry %d where %d belongs", ErrCorrupt, head.stream, head.seq, end)
 	}
@@ -195,6 +198,9 @@ func signal(wake chan<- struct{}) {
 func (s *Store) nowMillis() int64 { return s.options.Now().UnixMilli() }
 
 func (s *Store) newLedgerID() int64 { return s.nextLedger.Add(1) - 1 }
+
+// ReleaseMemory takes the pages of the metadata out of the process's memory. They are read again when they are needed.
+func (s *Store) ReleaseMemory() { s.db.ReleaseMemory() }
 
 // Health fails if the store takes no writes, or if the metadata cannot be read.
 func (s *Store) Health() error {

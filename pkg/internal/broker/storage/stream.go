@@ -26,10 +26,14 @@ type Stream struct {
 	// ledgerFloor is the lowest id of a ledger that may take new entries.
 	ledgerFloor atomic.Int64
 
+	users int // The store's streamsMu guards it.
+
 	mu      sync.Mutex
 	ledgers []*liveLedger // Never empty.
 	trimmed []*liveLedger // Their blocks go at the next checkpoint.
 	deleted bool
+	// changes counts them, and savedChanges those that a checkpoint has saved.
+	changes, savedChanges uint64
 }
 
 // Pending counts the appends that have not been answered yet.
@@ -88,42 +92,6 @@ func (tx *Tx) putStream(id StreamID, stored storedStream) error {
 		return err
 	}
 	return tx.meta.Put(numberKey(streamsTable, id), value)
-}
-
-// Stream opens a stream. It must not be called from within a transaction, nor while the stream is being deleted.
-func (s *Store) Stream(id StreamID) (*Stream, error) {
-	s.streamsMu.Lock()
-	defer s.streamsMu.Unlock()
-	if stream := s.streams[id]; stream != nil {
-		return stream, nil
-	}
-	stream := &Stream{store: s, id: id}
-	stream.ledgerFloor.Store(s.restoredAt)
-	err := s.View(func(tx *Tx) error {
-		stored, err := tx.getStream(id)
-		stream.owner = stored.owner
-		for _, ledger := range stored.ledgers {
-			stream.ledgers = append(stream.ledgers, &liveLedger{storedLedger: ledger})
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	s.streams[id] = stream
-	return stream, nil
-}
-
-func (s *Store) forget(id StreamID) {
-	s.streamsMu.Lock()
-	stream := s.streams[id]
-	delete(s.streams, id)
-	s.streamsMu.Unlock()
-	if stream != nil {
-		stream.mu.Lock()
-		stream.deleted = true
-		stream.mu.Unlock()
-	}
 }
 
 // StreamID is the number by which Store.Stream finds the stream.
@@ -212,11 +180,25 @@ func (s *Stream) Roll(force bool) {
 	s.changeIf(startsAhead, func() { s.open().CreatedAt = s.store.nowMillis() })
 }
 
+// RollsAt returns when Roll would close the open ledger, in milliseconds, and false if that has no entries.
+func (s *Stream) RollsAt() (int64, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ledger := s.open().Ledger
+	rules := s.store.options.Rollover
+	age := max(rules.MinAge, rules.MaxAge)
+	if ledger.Entries >= rules.MaxEntries || ledger.Bytes >= rules.MaxBytes {
+		age = rules.MinAge
+	}
+	return min(ledger.CreatedAt, s.store.nowMillis()) + age.Milliseconds(), ledger.Entries > 0
+}
+
 // Trim drops the closed ledgers that end at or before the entry. The next checkpoint makes that durable.
 func (s *Stream) Trim(before Seq) {
 	canTrim := func() bool { return len(s.ledgers) > 1 && s.ledgers[0].End() <= before }
 	s.changeIf(canTrim, func() {
 		for canTrim() {
+			s.store.reclaimDue.Store(true)
 			s.trimmed = append(s.trimmed, s.ledgers[0])
 			s.ledgers = slices.Delete(s.ledgers, 0, 1)
 		}
@@ -237,6 +219,7 @@ func (s *Stream) changeIf(isNeeded func() bool, change func()) {
 	defer s.mu.Unlock()
 	if isNeeded() {
 		change()
+		s.changes++
 		s.store.dirty[s.id] = s
 	}
 }

@@ -50,21 +50,28 @@ func (t Table[T]) PutAll(tx *Tx, records map[string]T) error {
 	return nil
 }
 
-// Delete removes a record, if it is there.
-func (t Table[T]) Delete(tx *Tx, key string) error { return tx.meta.Delete(t.key(key)) }
-
-// DeleteAll removes the records whose keys have the prefix.
-func (t Table[T]) DeleteAll(tx *Tx, prefix string) error {
-	for _, key := range slices.Collect(t.Keys(tx, prefix)) {
-		if err := t.Delete(tx, key); err != nil {
+// Delete removes those of the records that are there.
+func (t Table[T]) Delete(tx *Tx, keys ...string) error {
+	for _, key := range keys {
+		if err := tx.meta.Delete(t.key(key)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// DeleteAll removes the records whose keys have the prefix.
+func (t Table[T]) DeleteAll(tx *Tx, prefix string) error {
+	return t.Delete(tx, slices.Collect(t.Keys(tx, prefix))...)
+}
+
 // Keys yields, in order, the keys that have the prefix. The table must not change meanwhile.
 func (t Table[T]) Keys(tx *Tx, prefix string) iter.Seq[string] { return tx.meta.Names(t.key(prefix)) }
+
+// KeysFrom is Keys for those that are not less than the first.
+func (t Table[T]) KeysFrom(tx *Tx, prefix, first string) iter.Seq[string] {
+	return tx.meta.NamesFrom(t.key(prefix), first)
+}
 
 // All returns the records whose keys have the prefix, by the rest of their keys.
 func (t Table[T]) All(tx *Tx, prefix string) (map[string]T, error) {

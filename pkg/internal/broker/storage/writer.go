@@ -176,6 +176,7 @@ func (s *Store) publish(stream *Stream, head recordHead, at seglog.Location) {
 	if stream.open().ID != head.id.Ledger {
 		stream.startLedger(head.id.Ledger, head.millis)
 	}
+	stream.changes++
 	ledger := stream.open()
 	ledger.add(dataSize(at), head.millis)
 	ledger.tail = append(ledger.tail, at)

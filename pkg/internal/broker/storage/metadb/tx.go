@@ -96,7 +96,10 @@ func (tx *Tx) try(use func() error) bool {
 }
 
 // Names yields, in order, those of a table that have the prefix. The table must not change meanwhile.
-func (tx *Tx) Names(prefix Key) iter.Seq[string] {
+func (tx *Tx) Names(prefix Key) iter.Seq[string] { return tx.NamesFrom(prefix, prefix.Name) }
+
+// NamesFrom is Names for those that are not less than the first.
+func (tx *Tx) NamesFrom(prefix Key, first string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		b, start := tx.bucket(prefix.isIndex()), prefix.bytes()
 		if b == nil {
@@ -106,7 +109,7 @@ func (tx *Tx) Names(prefix Key) iter.Seq[string] {
 		cursor := b.Cursor()
 		step := func() error {
 			if r.key == nil {
-				r.key, r.value = cursor.Seek(start)
+				r.key, r.value = cursor.Seek(Key{prefix.Table, max(first, prefix.Name)}.bytes())
 			} else {
 				r.key, r.value = cursor.Next()
 			}
