@@ -91,11 +91,19 @@ linters:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/server, desc: *upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/seglog, desc: the engine never sees a file offset }
         parts-of-the-engine:
-          files: ['**/pkg/internal/broker/{storage,subscription}/**', '!$test']
+          files: ['**/pkg/internal/broker/{catalog,memory,rate,records,refusal,repair,replication,storage,subscription,topic,txn}/**', '!$test']
           deny:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine, desc: *upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/instance, desc: *upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/server, desc: *upwards }
+        beside-the-topic:
+          files: ['**/pkg/internal/broker/{catalog,replication,txn}/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic, desc: it declares the interface that it needs }
+        beside-the-catalog:
+          files: ['**/pkg/internal/broker/{replication,topic,txn}/**', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/catalog, desc: it declares the interface that it needs }
         subscription:
           files: ['**/pkg/internal/broker/subscription/**', '!$test']
           deny:

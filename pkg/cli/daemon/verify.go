@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/repair"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
 )
 
@@ -26,7 +26,7 @@ func (d *daemon) survey(job dataJob, release func() error, run surveyFunc) (stor
 	}
 	bar := d.progress("reading", 1)
 	options := storage.Options{Now: time.Now, Logger: slog.New(slog.DiscardHandler)}
-	report, err := run(job.dir, engine.Steward(settings), options, func(done, total int64) {
+	report, err := run(job.dir, repair.Steward(settings), options, func(done, total int64) {
 		bar.ChangeMax64(total)
 		_ = bar.Set64(done) // It fails only if the terminal has gone.
 	})

@@ -7,7 +7,6 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
 )
 
 // Resource is what a request is about. It has as many of the fields as apply.
@@ -70,18 +69,19 @@ func (g *Guard) meets(role string, d demand, what Resource) (bool, error) {
 	case d.circle == tenantAdmins:
 		return false, nil
 	}
-	layers, err := g.Directory.NamespacePolicies(what.Namespace)
+	all, err := g.Directory.Access(what.Namespace, what.Topic)
 	if api.StatusOf(err) == http.StatusNotFound {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	all := policy.Grants.Effective(layers)
 	grants := []api.Grants{all.Namespace}
 	if !d.onNamespace {
-		grants = append(grants, all.Topics[what.Topic.String()], all.Topics[what.Topic.Base().String()])
+		grants = append(grants, all.Topic...)
 	}
-	may := func(action api.Action) bool { return isGranted(grants, role, action, layers.Broker.WildcardRoles) }
+	may := func(action api.Action) bool {
+		return isGranted(grants, role, action, g.Directory.Settings().WildcardRoles)
+	}
 	switch {
 	case d.circle == producers:
 		return may("produce"), nil
@@ -92,7 +92,7 @@ func (g *Guard) meets(role string, d demand, what Resource) (bool, error) {
 	case d.onNamespace || what.Subscription == "":
 		return true, nil
 	}
-	return mayUseSubscription(role, what, all.Subscriptions[what.Subscription], policy.SubscriptionAuthMode.Effective(layers))
+	return mayUseSubscription(role, what, all.Subscriptions[what.Subscription], all.SubscriptionMode)
 }
 
 func mayUseSubscription(role string, what Resource, reservedFor []string, mode api.AuthMode) (bool, error) {
@@ -108,8 +108,14 @@ func mayUseSubscription(role string, what Resource, reservedFor []string, mode a
 
 func isGranted(all []api.Grants, role string, action api.Action, withWildcards bool) bool {
 	for _, grants := range all {
+		if slices.Contains(grants[role], action) {
+			return true
+		}
+		if !withWildcards {
+			continue
+		}
 		for holder, actions := range grants {
-			if (holder == role || withWildcards && matches(holder, role)) && slices.Contains(actions, action) {
+			if matches(holder, role) && slices.Contains(actions, action) {
 				return true
 			}
 		}

@@ -25,8 +25,9 @@ func (d *directory) Tenant(string) (api.Tenant, error) {
 	return api.Tenant{AdminRoles: []string{""}}, nil
 }
 
-func (d *directory) NamespacePolicies(names.Namespace) (policy.Layers, error) {
-	return policy.Layers{Namespace: policy.Grants.Put(nil, d.grants), Broker: &d.settings}, d.failure
+func (d *directory) Access(_ names.Namespace, topic names.Topic) (policy.Access, error) {
+	onTopic := []api.Grants{d.grants.Topics[topic.Base().String()], d.grants.Topics[topic.String()]}
+	return policy.Access{Namespace: d.grants.Namespace, Topic: onTopic, Subscriptions: d.grants.Subscriptions}, d.failure
 }
 
 func (d *directory) allows(role string, rule auth.Rule, topic string) bool {

@@ -5,7 +5,7 @@
 //
 // Invariants:
 //   - It fails closed: a nil Rule, the zero Identity and an empty role get nothing from a broker that authorizes.
-//   - Check reads the stored grants each time, so nothing that was revoked lives on in a cache. It takes no lock of the engine's.
+//   - Check asks the directory each time, so nothing that was revoked lives on.
 //   - No error quotes a credential.
 //
 // The ways to prove an identity are in package providers, which only the programs that listen for strangers link.
@@ -75,7 +75,7 @@ type Provider struct {
 type Directory interface {
 	Settings() *settings.Broker
 	Tenant(name string) (api.Tenant, error)
-	NamespacePolicies(names.Namespace) (policy.Layers, error)
+	Access(names.Namespace, names.Topic) (policy.Access, error)
 }
 
 // Guard is a broker's doorkeeper. It is never changed once it is shared.

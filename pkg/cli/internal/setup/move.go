@@ -3,7 +3,6 @@ package setup
 import (
 	"context"
 	"maps"
-	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
@@ -72,11 +71,7 @@ func hindersCopying(a *attribute, r *resource) bool {
 		_, hasRetention := r.values[policyLabel(policy.Retention)]
 		return r.kind != Topic || !hasRetention
 	}
-	return slices.Contains([]policy.Descriptor{
-		policy.MessageTTL, policy.PublishRate, policy.DispatchRate, policy.SubscriptionDispatchRate, policy.SubscribeRate, policy.ResourceGroup,
-		policy.MaxSubscriptions, policy.MaxConsumers, policy.MaxMessageSize, policy.SubscriptionTypes, policy.SubscriptionAuthMode,
-		policy.SubscriptionExpiry, policy.InactiveTopics, policy.EncryptionRequired, policy.SchemaValidation, policy.DelayedDelivery, policy.EntryFilters,
-	}, a.policy)
+	return a.policy != nil && a.policy.Describe().HindersCopying
 }
 
 // Opening is the part of a Setup from ReadToMove that comes before the messages. A parent has all its settings in it,

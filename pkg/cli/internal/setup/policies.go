@@ -19,23 +19,14 @@ import (
 
 // policyForm follows the inputs of the policy's set- verb, except where a file can be plainer than those are.
 func policyForm(p policy.Descriptor) form {
-	switch p {
-	case policy.SubscriptionExpiry:
-		return minutes()
-	case policy.DeduplicationSnapshotInterval:
-		return seconds()
-	case policy.MaxMessageSize:
-		return size(0, math.MaxInt32)
-	case policy.SchemaStrategy:
-		return word(api.SchemaStrategies()...)
-	case policy.AutoUpdateStrategy:
-		return word("AutoUpdateDisabled", "AlwaysCompatible", "Backward", "Forward", "Full", "BackwardTransitive", "ForwardTransitive", "FullTransitive")
-	case policy.AutoTopicCreation:
+	if p == policy.AutoTopicCreation {
 		return autoTopicCreationForm()
-	case policy.BookieAffinity:
-		return record(field{"primary", "bookkeeperAffinityGroupPrimary", anyText(), optional}, field{"secondary", "bookkeeperAffinityGroupSecondary", anyText(), optional})
 	}
-	switch inputs := p.Describe().Inputs; {
+	inputs := p.Describe().InFile
+	if inputs == nil {
+		inputs = p.Describe().Inputs
+	}
+	switch {
 	case len(inputs) == 0:
 		return boolean()
 	case len(inputs) == 1 && inputs[0].Field == "":
@@ -65,6 +56,8 @@ func inputForm(in policy.Input) form {
 		return int32s()
 	case policy.Int64, policy.Bytes: // Each such number counts bytes.
 		return bytes()
+	case policy.SmallSize:
+		return size(0, math.MaxInt32)
 	case policy.Float:
 		return fraction()
 	case policy.Word:
@@ -134,7 +127,8 @@ func namespacePolicies() (all []*attribute) {
 	for _, p := range policy.All() {
 		if spec := p.Describe(); spec.Namespace.Path != "" {
 			a := tablePolicy(p, spec.Namespace, policies)
-			if a.isSuperUsers = p == policy.BookieAffinity; spec.Field != "" && !spec.PerCluster {
+			a.isSuperUsers = p == policy.BookieAffinity
+			if spec.Field != "" && !spec.PerCluster {
 				a.pick = member(spec.Field)
 			}
 			all = append(all, a)

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
 
@@ -38,110 +38,77 @@ func (c *Controls) Now() time.Time {
 	if c == nil {
 		return time.Now()
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return time.Now().Add(c.ahead())
+	return time.Now().Add(c.ClockAhead(never))
 }
 
-func (c *Controls) ahead() time.Duration {
-	if len(c.jumps) == 0 {
-		return 0
+// ClockAhead implements topic.Faults.
+func (c *Controls) ClockAhead(millis int64) time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, j := range slices.Backward(c.jumps) {
+		if j.since <= millis {
+			return j.ahead
+		}
 	}
-	return c.jumps[len(c.jumps)-1].ahead
+	return 0
+}
+
+func (c *Controls) moveClock(by time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ahead := by
+	if len(c.jumps) > 0 {
+		ahead += c.jumps[len(c.jumps)-1].ahead
+	}
+	c.jumps = append(c.jumps, jump{since: time.Now().Add(ahead).UnixMilli(), ahead: ahead})
 }
 
 // Advance moves the clock of an engine that has controls, and does all that has become due.
 func (e *Engine) Advance(ctx context.Context, by time.Duration) error {
-	if err := e.sweep(ctx, []duty{{do: (*topic).startRetention}}); err != nil {
+	if err := e.maintenance.sweepDueBy(ctx, []duty{{do: topic.Upkeep.StartRetention}}, never-1); err != nil {
 		return err
 	}
-	c := e.controls
-	c.mu.Lock()
-	ahead := c.ahead() + by
-	c.jumps = append(c.jumps, jump{time.Now().Add(ahead).UnixMilli(), ahead})
-	c.mu.Unlock()
-
+	e.controls.moveClock(by)
 	due := slices.DeleteFunc(duties(), func(d duty) bool { return d.every(e.Settings()) <= 0 })
-	err := errors.Join(e.txns.abortOverdue(), e.sweep(ctx, append(due, duty{do: (*topic).fireTimers})))
+	due = append(due, duty{do: topic.Upkeep.FireTimers})
+	err := errors.Join(e.Txns.AbortOverdue(), e.maintenance.sweep(ctx, due))
 	e.FinishCompactions()
 	return err
 }
 
-// startRetention closes the open ledger, since retention counts only from then, which may be hours away.
-func (t *topic) startRetention(time.Time) error {
-	if t.stream != nil && policy.Retention.Effective(t.rules.Layers).Minutes > 0 {
-		t.stream.Roll(true)
-	}
-	return nil
-}
-
-// fireTimers makes the subscriptions look again, because their timers run on the real clock.
-func (t *topic) fireTimers(time.Time) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, s := range t.subscriptions {
-		s.wakeAt(time.Time{})
-		s.core.Resume()
-		s.wake()
-	}
-	return nil
-}
-
-// shiftDelay translates a delivery time from the producer's clock, which has not moved. The entry's bytes stay as they are.
-func (c *Controls) shiftDelay(entry wire.Entry, appendedAt int64) {
-	if c == nil || entry.Metadata.DeliverAtTime == nil {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, j := range slices.Backward(c.jumps) {
-		if j.since <= appendedAt {
-			*entry.Metadata.DeliverAtTime += j.ahead.Milliseconds()
-			return
-		}
-	}
-}
-
 // FailPublishes sets how many of the next publishes fail.
 //
-// pulsar-client-go passes no SEND_ERROR on to its caller: it sends again, or waits for its timeout. So the producer is sent away,
-// and refused once with the one code on which every official client fails its pending sends and then connects again.
+// pulsar-client-go passes no SEND_ERROR on to its caller: it sends again, or waits for its timeout. So the producer is
+// sent away, and refused once with the one code on which every official client fails its pending sends and connects again.
 func (c *Controls) FailPublishes(count int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.failures = count
 }
 
-// failsPublish is called with topic.mu held.
-func (c *Controls) failsPublish(p *Producer) bool {
-	if c == nil {
-		return false
-	}
+// FailsPublish implements topic.Faults.
+func (c *Controls) FailsPublish(name names.Topic, producer string) bool {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.failures == 0 {
-		c.mu.Unlock()
 		return false
 	}
 	c.failures--
 	if c.failed == nil {
 		c.failed = map[producerKey]bool{}
 	}
-	c.failed[producerKey{p.topic.name, p.spec.Name}] = true
-	c.mu.Unlock()
-	p.disconnect()
+	c.failed[producerKey{name, producer}] = true
 	return true
 }
 
-func (c *Controls) refuseFailed(spec ProducerSpec) error {
-	if c == nil {
-		return nil
-	}
+// RefusesProducer implements topic.Faults.
+func (c *Controls) RefusesProducer(name names.Topic, producer string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := producerKey{spec.Topic, spec.Name}
+	key := producerKey{name, producer}
 	if !c.failed[key] {
 		return nil
 	}
 	delete(c.failed, key)
-	return refuse(pb.ServerError_ProducerBlockedQuotaExceededException, "The test has made this publish fail")
+	return refusal.New(pb.ServerError_ProducerBlockedQuotaExceededException, "The test has made this publish fail")
 }

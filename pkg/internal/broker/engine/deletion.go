@@ -2,158 +2,85 @@ package engine
 
 import (
 	"errors"
-	"maps"
+	"fmt"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/catalog"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
 )
+
+// unlessForced refuses to delete a topic that has clients.
+func unlessForced(force bool) func(*slot) error {
+	return func(s *slot) error {
+		t := s.topic.Load()
+		if force || t == nil {
+			return nil
+		}
+		if count := t.Clients(); count > 0 {
+			return api.Invalid("Topic has %d connected producers/consumers", count)
+		}
+		return nil
+	}
+}
 
 // DeleteTopic removes a topic that is not partitioned. Without force, nobody may be connected to it.
 func (e *Engine) DeleteTopic(name names.Topic, force bool) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	err := e.store.View(func(tx *storage.Tx) error {
-		if partitionedTable.Has(tx, topicKey(name)) {
-			return api.Conflict("%s is a partitioned topic, instead of calling delete topic, please call delete-partitioned-topic.", name)
-		}
-		return e.checkExists(tx, name, topicNotFound(name))
-	})
-	if err == nil && !force {
-		err = e.checkUnused(name)
-	}
-	if err != nil {
-		return err
-	}
-	return e.deleteTopic(name)
-}
-
-func (e *Engine) deleteTopic(name names.Topic) error {
-	return e.deleteTopics([]names.Topic{name}, func(tx *storage.Tx) error {
-		if e.isTaken(tx, name.Base()) {
-			return nil // What the partitions share stays with their partitioned topic.
-		}
-		return deleteShared(tx, name)
-	})
+	plan := func() (*catalog.Deletion, error) { return e.Catalog.Topics.Deletion(name, false) }
+	return e.topics.remove(plan, unlessForced(force))
 }
 
 // DeletePartitionedTopic removes a partitioned topic and its partitions, all or none.
 func (e *Engine) DeletePartitionedTopic(name names.Topic, force bool) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	count, err := e.partitionCount(name)
-	if err != nil {
+	plan := func() (*catalog.Deletion, error) { return e.Catalog.Topics.PartitionedDeletion(name) }
+	return e.topics.remove(plan, unlessForced(force))
+}
+
+// DeleteNamespace removes a namespace that has no topics or, with force, a namespace and its topics.
+func (e *Engine) DeleteNamespace(ns names.Namespace, force bool) error {
+	plan := func() (*catalog.Deletion, error) { return e.Catalog.Namespaces.Deletion(ns, force) }
+	return e.topics.remove(plan, nil)
+}
+
+// DeleteTenant removes a tenant that has no namespaces or, with force, a tenant and all that it has.
+func (e *Engine) DeleteTenant(name string, force bool) error {
+	if !force {
+		return e.Catalog.Tenants.Delete(name)
+	}
+	if !e.Settings().ForceDeleteTenant {
+		return api.NotAllowed("Broker doesn't allow forced deletion of tenants")
+	}
+	namespaces, err := e.Catalog.Namespaces.List(name)
+	if err != nil && api.StatusOf(err) == 0 { // The deletion has its own words for a missing tenant.
 		return err
 	}
-	if count == 0 {
-		return e.store.View(func(tx *storage.Tx) error {
-			if err := e.checkExists(tx, name, api.NotFound("Topic %s not found.", name)); err != nil {
-				return err
-			}
-			return api.Conflict("%s is a non-partitioned topic. Instead of calling delete-partitioned-topic please call delete.", name)
-		})
-	}
-	partitions := partitionNames(name, count)
-	for _, partition := range partitions {
-		if err := e.checkUnused(partition); err != nil && !force {
+	for _, ns := range namespaces {
+		if err := e.DeleteNamespace(ns, true); err != nil {
 			return err
 		}
 	}
-	return e.deleteTopics(partitions, func(tx *storage.Tx) error { return deletePartitionedRecord(tx, name) })
+	return e.Catalog.Tenants.Delete(name)
 }
 
-func deletePartitionedRecord(tx *storage.Tx, name names.Topic) error {
-	return errors.Join(partitionedTable.Delete(tx, topicKey(name)), deleteShared(tx, name))
-}
+// errActiveAgain ends the deletion of a topic that someone has used since it was found inactive.
+var errActiveAgain = errors.New("the topic is in use again")
 
-func (e *Engine) checkExists(tx *storage.Tx, name names.Topic, missing error) error {
-	switch {
-	case !namespaceTable.Has(tx, name.Namespace.String()):
-		return namespaceNotFound()
-	case !e.exists(tx, name):
-		return missing
+func (r *registry) deleteInactive(name names.Topic) error {
+	plan := func() (*catalog.Deletion, error) {
+		return r.catalog.Topics.Deletion(name, r.catalog.Settings().DeleteInactivePartitioned)
 	}
-	return nil
-}
-
-func (e *Engine) checkUnused(name names.Topic) error {
-	if t := e.topics[name]; t != nil {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if count := t.clientCount(); count > 0 {
-			return api.Invalid("Topic has %d connected producers/consumers", count)
+	err := r.remove(plan, func(s *slot) error {
+		t, err := r.load(s, purpose{isVisit: true})
+		if err == nil && !t.Upkeep().IsInactive(r.env.Now()) {
+			return errActiveAgain
 		}
-	}
-	return nil
-}
-
-// deleteTopics removes the topics that exist, in one commit with whatever else goes with them.
-func (e *Engine) deleteTopics(list []names.Topic, also func(*storage.Tx) error) error {
-	var closed []*topic
-	for _, name := range list {
-		if t := e.topics[name]; t != nil {
-			t.close()
-			closed = append(closed, t)
-			delete(e.topics, name)
-		}
-		delete(e.lastUsed, name)
-		delete(e.dormant, name)
-		e.topicsChanged(name.Namespace)
-	}
-	err := e.store.Update(func(tx *storage.Tx) error {
-		for _, name := range list {
-			if err := deleteRecords(tx, name); err != nil {
-				return err
-			}
-		}
-		return also(tx)
-	})
-	defer retire(closed...)
-	if err != nil {
-		// The topics load again on their next use, and should find their latest cursors.
-		return errors.Join(err, e.save(closed))
-	}
-	e.reclaimDue.Store(true)
-	return nil
-}
-
-func deleteRecords(tx *storage.Tx, name names.Topic) error {
-	record, _, err := topicTable.Get(tx, topicKey(name))
-	if err == nil && record.Stream != 0 {
-		err = errors.Join(
-			deleteStreams(tx, record.Stream, record.View, record.Draft),
-			subscriptionTable.DeleteAll(tx, streamKey(record.Stream)),
-			dedupTable.Delete(tx, streamKey(record.Stream)),
-			bufferTable.Delete(tx, streamKey(record.Stream)),
-			abortedTable.DeleteAll(tx, streamKey(record.Stream)),
-		)
-	}
-	return errors.Join(err, topicTable.Delete(tx, topicKey(name)))
-}
-
-// deleteShared removes what belongs to a name rather than to one partition: its policies, grants and schemas.
-func deleteShared(tx *storage.Tx, name names.Topic) error {
-	err := errors.Join(deleteGrants(tx, name), topicPolicyTable.Delete(tx, topicKey(name)))
-	namesake := name
-	namesake.Domain = names.Persistent
-	if !name.IsPersistent() && (topicTable.Has(tx, topicKey(namesake)) || partitionedTable.Has(tx, topicKey(namesake))) {
-		return err // The persistent namesake still needs the schemas to read its messages.
-	}
-	return errors.Join(err, schemaTable.Delete(tx, schemaKey(name)))
-}
-
-// deleteGrants removes those on a topic and on the partitions that went with it, so that a new topic of the name has none.
-func deleteGrants(tx *storage.Tx, name names.Topic) error {
-	ns, _, err := namespaceTable.Get(tx, name.Namespace.String())
-	grants, _ := policy.Grants.In(ns.Policies)
-	before := len(grants.Topics)
-	maps.DeleteFunc(grants.Topics, func(key string, _ api.Grants) bool {
-		granted, err := names.ParseTopic(key)
-		return err == nil && (granted == name || granted.Base() == name && !topicTable.Has(tx, topicKey(granted)))
-	})
-	if len(grants.Topics) == before {
 		return err
+	})
+	if errors.Is(err, errActiveAgain) || isMissing(err) {
+		return nil
 	}
-	return namespaceTable.Put(tx, name.Namespace.String(), namespaceRecord{policy.Grants.Put(ns.Policies, grants)})
+	if err != nil {
+		return fmt.Errorf("delete the inactive topic %s: %w", name, err)
+	}
+	r.env.Logger.Info("deleted an inactive topic", "topic", name.String())
+	return nil
 }

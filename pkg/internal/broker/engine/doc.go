@@ -1,24 +1,17 @@
-// Package engine is the broker without its network: clusters, tenants, namespaces, topics, producers and consumers.
+// Package engine is an open broker: its store, its catalog, its transaction coordinators, and the topics that are in
+// memory. It loads and unloads topics, fans an operation out over partitions, and keeps the schedule of maintenance.
 //
 // Invariants:
-//   - A change that returns success is on disk. Acknowledgements outside a transaction are saved later: within a second, and at Close.
-//   - A topic is loaded on first use. A loaded topic is the only writer of its cursors and its stream.
-//   - Methods for the admin API refuse with an *api.Error, or with an error of package names or schema.
-//     Those for producers and consumers fail with any error, to which AsRefusal gives a code.
+//   - A name has at most one loaded topic. It is loaded once, while those who want the same topic wait.
+//   - Work on one topic never waits for work on another.
+//   - A topic that leaves memory because it is idle keeps its statistics, and maintenance still reaches it when it is due.
 //
 // The locks, in the order in which they are taken:
-//   - Engine.mu serialises the loading of topics and the changes to metadata, and is held across their commits. Cursors
-//     and transactions are saved without it. No send, acknowledgement or delivery takes it.
-//   - Engine.saveMu serialises those saves.
-//   - The store's transaction.
-//   - topic.mu guards a topic with its producers, subscriptions, consumers and replicators. The log's writer takes it,
-//     so it is never held across I/O.
-//   - Engine.unsavedMu, coordinators.mu, groupLimit.mu, and whatever a client's events take. None is taken under another.
-//   - Controls.mu, which a test's clock takes.
+//   - maintenance.sweeping lets one sweep run at a time.
+//   - slot.gate is shared while a topic is worked on, and exclusive while it is closed. Those of several topics are taken
+//     in the order of compareNames. Nobody takes a gate that it holds already.
+//   - slot.loading, and then the locks of packages catalog and topic.
+//   - registry.mu, sleepers.mu and replicationQueue.mu each guard a map or a list, and are leaves.
 //
-// The engine owns three goroutines of maintenance, one for transactions, one for each replicator and each running compaction,
-// and one for each subscription while it has entries to read. Close ends them all.
-//
-// records.go has the stored tables, load.go a topic's way into memory, and operate.go an admin operation's way to its topics.
-// A message passes through publish.go, pump.go and consumer.go.
+// The engine owns the goroutines of maintenance.go, and Close waits for them and for those of its parts.
 package engine

@@ -6,8 +6,8 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/subscription"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/faultfs"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
@@ -36,16 +36,16 @@ func TestAdminChangesSurviveACrashAtOnce(t *testing.T) {
 		r.addSubscription("t", "skipped")
 		r.addSubscription("t", "deleted")
 		r.produce("t", "a", "b", "c")
-		r.check(r.Skip(topic("t"), "skipped", 2))
-		r.check(r.DeleteSubscription(topic("t"), "deleted", false))
-		r.check(r.CreateTopic(topic("non-persistent://public/default/created"), nil))
+		r.check(r.Skip(named("t"), "skipped", 2))
+		r.check(r.DeleteSubscription(named("t"), "deleted", false))
+		r.check(r.Catalog.Topics.Create(named("non-persistent://public/default/created"), nil))
 		r.produce("non-persistent://public/default/used", "x")
-		must(r.Terminate(topic("t")))
+		must(r.Terminate(named("t")))
 		r.crash()
-		r.wantList("subscriptions", must(r.Subscriptions(topic("t"))), "skipped")
+		r.wantList("subscriptions", must(r.Subscriptions(named("t"))), "skipped")
 		equal(r, "backlog", r.backlog("t", "skipped"), 1)
 		r.wantList("topics", r.topics(), "t", "created")
-		_, err := r.tryProducer("t", engine.ProducerSpec{})
+		_, err := r.tryProducer("t", topic.ProducerSpec{})
 		r.wantRefusal(err, pb.ServerError_TopicTerminatedError, "Topic was already terminated")
 	})
 }
@@ -53,7 +53,7 @@ func TestAdminChangesSurviveACrashAtOnce(t *testing.T) {
 func TestDeduplicationSurvivesACrashBeforeItsMarksAreSaved(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		setOnNamespace(r, policy.Deduplication, true)
-		named := engine.ProducerSpec{Name: "p"}
+		named := topic.ProducerSpec{Name: "p"}
 		p := must(r.tryProducer("t", named))
 		must(p.send(new(pb.MessageMetadata), "a"))
 		must(p.send(new(pb.MessageMetadata), "b"))
@@ -78,7 +78,7 @@ func TestARetryAfterAFailedWriteIsStoredOnce(t *testing.T) {
 			r.produce("t", "earlier")
 			r.restart(0)
 			send := func() error {
-				p := must(r.tryProducer("t", engine.ProducerSpec{Name: "p"}))
+				p := must(r.tryProducer("t", topic.ProducerSpec{Name: "p"}))
 				defer p.Close(func() {})
 				_, err := p.send(&pb.MessageMetadata{SequenceId: new(uint64(0))}, "once")
 				return err
@@ -110,7 +110,7 @@ func TestADelayedMessageKeepsItsTimeAcrossARestart(t *testing.T) {
 
 func TestAMessageOnATopicThatStoodEmptyIsNotTrimmedAtOnce(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		r.check(r.CreateTopic(topic("t"), nil))
+		r.check(r.Catalog.Topics.Create(named("t"), nil))
 		r.restart(5 * time.Hour)
 		r.produce("t", "a")
 		r.restart(0)
@@ -125,9 +125,9 @@ func TestACumulativeAckMayNameTheEntryBeforeALedger(t *testing.T) {
 		r.produce("t", "a", "b", "c")
 		c.take()
 		before := api.MessageID{Ledger: c.taken[2].ID.Ledger, Entry: -1}
-		r.check(c.Ack([]engine.Position{{ID: api.MessageID{Ledger: before.Ledger + 100, Entry: -1}}}, true))
+		r.check(c.Ack([]topic.Position{{ID: api.MessageID{Ledger: before.Ledger + 100, Entry: -1}}}, true))
 		equal(r, "backlog after an unknown ledger", r.backlog("t", "s"), 3)
-		r.check(c.Ack([]engine.Position{{ID: before}}, true))
+		r.check(c.Ack([]topic.Position{{ID: before}}, true))
 		equal(r, "backlog", r.backlog("t", "s"), 1)
 	}, "managedLedgerMaxEntriesPerLedger=2", "managedLedgerMinLedgerRolloverTimeMinutes=0")
 }
@@ -138,9 +138,9 @@ func TestCompactionKeepsAChunkedMessageThatIsUnderWay(t *testing.T) {
 		p := r.producer("t")
 		for i, payload := range []string{"c0", "c1"} {
 			must(p.send(&pb.MessageMetadata{PartitionKey: new("k"), Uuid: new("u"), ChunkId: new(int32(i)), NumChunksFromMsg: new(int32(2))}, payload))
-			r.check(r.Compact(topic("t")))
+			r.check(r.Compact(named("t")))
 		}
-		r.wantList("the view", must(r.trySubscribe("t", "r", engine.ConsumerSpec{ReadCompacted: true})).take(), "c0", "c1")
+		r.wantList("the view", must(r.trySubscribe("t", "r", topic.ConsumerSpec{ReadCompacted: true})).take(), "c0", "c1")
 	})
 }
 
@@ -150,7 +150,7 @@ func TestAcksAreSavedWhileAnAdminOperationWaits(t *testing.T) {
 		r.produce("t", "a", "b")
 		c.take()
 		var cut disk
-		r.check(r.WhileLocked(func() error {
+		r.check(r.OnPersistent(named("t"), "Waiting", func(*topic.Topic) error {
 			err := c.ack(0)
 			time.Sleep(999 * time.Millisecond)
 			cut = r.kill()
@@ -164,12 +164,12 @@ func TestAcksAreSavedWhileAnAdminOperationWaits(t *testing.T) {
 // faultyPeer panics at its first delivery.
 type faultyPeer struct{ *peer }
 
-func (faultyPeer) Deliver(subscription.Delivery) { panic("a fault in one connection") }
+func (faultyPeer) Deliver(subscription.Delivery, *topic.Log) { panic("a fault in one connection") }
 
 func TestAPanicInOneDispatchSparesTheOthers(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		other, faulty := r.subscribe("t", "other", api.Shared), faultyPeer{new(peer)}
-		must(r.Subscribe(engine.ConsumerSpec{Topic: topic("t"), Subscription: "s", Type: api.Shared, Durable: true, Client: faulty, Events: faulty})).Flow(1)
+		must(r.Subscribe(topic.ConsumerSpec{Topic: named("t"), Subscription: "s", Type: api.Shared, Durable: true, Client: faulty, Events: faulty})).Flow(1)
 		r.produce("t", "a")
 		r.wantList("the other subscription", other.take(), "a")
 		r.wantList("its own consumer", faulty.news(), "disconnected")

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
@@ -18,7 +18,7 @@ func smallLedgers() []string {
 
 func TestAnInactiveTopicIsDeletedEvenIfNobodyLoadsIt(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		r.check(r.CreateTopic(topic("unloaded"), nil))
+		r.check(r.Catalog.Topics.Create(named("unloaded"), nil))
 		r.produce("unread", "x")
 		r.produce("retained", "x")
 		setOnTopic(r, "retained", policy.Retention, api.Retention{Minutes: 10, Megabytes: -1})
@@ -47,13 +47,13 @@ func TestRetentionTrimsWholeLedgersButNeverABacklog(t *testing.T) {
 		r.wait(2 * time.Second)
 		equal(r, "with a backlog", r.stored("t"), 12)
 		setOnNamespace(r, policy.Retention, api.Retention{Minutes: 1, Megabytes: -1})
-		r.check(r.Skip(topic("t"), "s", 7))
+		r.check(r.Skip(named("t"), "s", 7))
 		r.wait(50 * time.Second)
 		equal(r, "within its time", r.stored("t"), 12)
 		r.wait(10 * time.Second)
 		equal(r, "after its time", r.stored("t"), 7)
 
-		r.check(r.CreateTopic(topic("sized"), nil))
+		r.check(r.Catalog.Topics.Create(named("sized"), nil))
 		setOnTopic(r, "sized", policy.Retention, api.Retention{Minutes: -1, Megabytes: 1})
 		r.produce("sized", repeat(strings.Repeat("x", 300_000), 12)...)
 		before := r.fs.Bytes()
@@ -89,9 +89,9 @@ func TestAnUnusedSubscriptionExpires(t *testing.T) {
 		r.addSubscription("t", "idle")
 		r.subscribe("t", "connected", api.Shared)
 		r.wait(6 * time.Minute)
-		r.wantList("before its time", must(r.Subscriptions(topic("t"))), "connected", "idle")
+		r.wantList("before its time", must(r.Subscriptions(named("t"))), "connected", "idle")
 		r.wait(5 * time.Minute)
-		r.wantList("after its time", must(r.Subscriptions(topic("t"))), "connected")
+		r.wantList("after its time", must(r.Subscriptions(named("t"))), "connected")
 	})
 }
 
@@ -124,9 +124,9 @@ func TestBacklogQuotas(t *testing.T) {
 					return
 				}
 				r.wantList("the producer", p.news(), "disconnected")
-				_, err := r.tryProducer("t", engine.ProducerSpec{})
+				_, err := r.tryProducer("t", topic.ProducerSpec{})
 				r.wantRefusal(err, code, "backlog quota exceeded")
-				r.check(r.ClearBacklog(topic("t"), "s"))
+				r.check(r.ClearBacklog(named("t"), "s"))
 				r.produce("t", "admitted again")
 			})
 		}
@@ -192,7 +192,7 @@ func TestTheSubscribeRateCountsEachConsumerInItsPeriod(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		setOnNamespace(r, policy.SubscribeRate, api.SubscribeRate{PerConsumer: 2, PeriodSeconds: 30})
 		as := func(name string) error {
-			_, err := r.trySubscribe("t", "s", engine.ConsumerSpec{Name: name, Type: api.Shared})
+			_, err := r.trySubscribe("t", "s", topic.ConsumerSpec{Name: name, Type: api.Shared})
 			return err
 		}
 		r.check(as("a"))
@@ -206,11 +206,11 @@ func TestTheSubscribeRateCountsEachConsumerInItsPeriod(t *testing.T) {
 
 func TestPoliciesThatRefuseAClient(t *testing.T) {
 	produce := func(name string) func(*rig) error {
-		return func(r *rig) error { _, err := r.tryProducer(name, engine.ProducerSpec{}); return err }
+		return func(r *rig) error { _, err := r.tryProducer(name, topic.ProducerSpec{}); return err }
 	}
 	subscribe := func(subscription string, kind api.SubscriptionType) func(*rig) error {
 		return func(r *rig) error {
-			_, err := r.trySubscribe("t", subscription, engine.ConsumerSpec{Type: kind, Durable: true})
+			_, err := r.trySubscribe("t", subscription, topic.ConsumerSpec{Type: kind, Durable: true})
 			return err
 		}
 	}
@@ -218,7 +218,7 @@ func TestPoliciesThatRefuseAClient(t *testing.T) {
 		return func(r *rig) error { _, err := r.producer("t").send(metadata, strings.Repeat("x", 200)); return err }
 	}
 	newSchema := func(r *rig) error {
-		_, err := r.tryProducer("t", engine.ProducerSpec{Schema: &schema.Schema{Type: "INT32"}})
+		_, err := r.tryProducer("t", topic.ProducerSpec{Schema: &schema.Schema{Type: "INT32"}})
 		return err
 	}
 	for _, c := range []struct {
@@ -255,7 +255,7 @@ func TestPoliciesThatRefuseAClient(t *testing.T) {
 	} {
 		for _, isSet := range []bool{false, true} {
 			inBubble(t, func(r *rig) {
-				must(r.tryProducer("t", engine.ProducerSpec{Schema: &schema.Schema{Type: schema.String}}))
+				must(r.tryProducer("t", topic.ProducerSpec{Schema: &schema.Schema{Type: schema.String}}))
 				if r.subscribe("t", "s", api.Shared); !isSet {
 					r.check(c.attempt(r))
 					return
@@ -290,7 +290,7 @@ func TestTheCompactionThresholdStartsACompaction(t *testing.T) {
 		setOnNamespace(r, policy.CompactionThreshold, 1)
 		r.produce("t", append(repeat("a=old", 7), "b=kept", "a=new", "c=1", "c=2")...)
 		r.wait(61 * time.Second) // Retention has run 60 times by then, and must have waited.
-		r.wantList("the view", must(r.trySubscribe("t", "view", engine.ConsumerSpec{ReadCompacted: true})).take(), "kept", "new", "2")
+		r.wantList("the view", must(r.trySubscribe("t", "view", topic.ConsumerSpec{ReadCompacted: true})).take(), "kept", "new", "2")
 	}, smallLedgers()...)
 }
 
@@ -299,7 +299,7 @@ func TestRatesAreMeasuredOverTheLastWindow(t *testing.T) {
 		r.subscribe("t", "s", api.Shared)
 		r.produce("t", repeat("x", 30)...)
 		for _, want := range []api.Double{0, 0.5, 0} {
-			stats := must(r.Stats(topic("t"), engine.StatsOptions{}))
+			stats := must(r.Stats(named("t"), topic.StatsOptions{}))
 			equal(r, "in", stats.MsgRateIn, want)
 			equal(r, "out", stats.Subscriptions["s"].MsgRateOut, want)
 			r.wait(time.Minute)
@@ -313,7 +313,7 @@ func TestATopicThatMaintenanceHasLeftAloneIsLookedAtAgainWhenItsPoliciesChange(t
 		r.produce("t", "a", "b", "c")
 		r.restart(0)
 		r.wait(time.Hour)
-		r.check(r.ChangeNamespacePolicies(topic("t").Namespace, func(l policy.Layers) (policy.Set, error) {
+		r.check(r.Catalog.Policies.ChangeNamespace(named("t").Namespace, func(l policy.Layers) (policy.Set, error) {
 			return policy.InactiveTopics.Put(policy.MessageTTL.Put(l.Namespace, 7200), api.InactiveTopics{Mode: api.WhenCaughtUp, Seconds: 60, Delete: true}), nil
 		}))
 		r.wait(time.Hour - time.Second)

@@ -13,8 +13,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/faultfs"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
@@ -41,7 +41,7 @@ type history struct {
 // send stores a message such as k1, whose key is k, and whose payload is large enough to fill segments.
 func send(name, message string) func(*history) error {
 	return func(h *history) error {
-		p, err := h.tryProducer(name, engine.ProducerSpec{Name: "p"})
+		p, err := h.tryProducer(name, topic.ProducerSpec{Name: "p"})
 		if err != nil {
 			return err
 		}
@@ -56,14 +56,14 @@ func send(name, message string) func(*history) error {
 
 func subscribe(name string) func(*history) error {
 	return func(h *history) error {
-		return h.CreateSubscription(topic(name), "s", api.PositionAt(api.Earliest()), false)
+		return h.CreateSubscription(named(name), "s", api.PositionAt(api.Earliest()), false)
 	}
 }
 
 // acknowledge has not succeeded before a second has passed. A save that fails is tried again within it.
 func acknowledge(name, subscription string, places ...int) func(*history) error {
 	return func(h *history) error {
-		c, err := h.trySubscribe(name, subscription, engine.ConsumerSpec{Type: api.Shared, Durable: true})
+		c, err := h.trySubscribe(name, subscription, topic.ConsumerSpec{Type: api.Shared, Durable: true})
 		if err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func transform(h *history) (err error) {
 	if h.txn, err = h.tryBegin(""); err != nil {
 		return err
 	}
-	c, err := h.trySubscribe("in", "s", engine.ConsumerSpec{Type: api.Shared, Durable: true})
+	c, err := h.trySubscribe("in", "s", topic.ConsumerSpec{Type: api.Shared, Durable: true})
 	if err != nil {
 		return err
 	}
@@ -99,24 +99,24 @@ func transform(h *history) (err error) {
 }
 
 func compact(h *history) error {
-	err := h.Compact(topic("keyed"))
-	if status, failure := h.CompactionStatus(topic("keyed")); status.Status != api.Success {
+	err := h.Compact(named("keyed"))
+	if status, failure := h.CompactionStatus(named("keyed")); status.Status != api.Success {
 		return errors.Join(err, failure, errors.New(status.LastError))
 	}
 	return err
 }
 
 func story() []step {
-	ns := topic("t").Namespace
+	ns := named("t").Namespace
 	return []step{
 		{func(h *history) error {
-			return h.ChangeNamespacePolicies(ns, func(l policy.Layers) (policy.Set, error) { return policy.Deduplication.Put(l.Namespace, true), nil })
+			return h.Catalog.Policies.ChangeNamespace(ns, func(l policy.Layers) (policy.Set, error) { return policy.Deduplication.Put(l.Namespace, true), nil })
 		}, facts{"deduplication": "on"}},
-		{func(h *history) error { return h.CreateTopic(topic("orders"), nil) }, facts{"orders": "exists"}},
+		{func(h *history) error { return h.Catalog.Topics.Create(named("orders"), nil) }, facts{"orders": "exists"}},
 		{subscribe("orders"), facts{"orders/s": "[]"}},
-		{func(h *history) error { return h.CreatePartitionedTopic(topic("bulk"), 2, nil) }, facts{"bulk-partition-0": "exists", "bulk-partition-1": "exists"}},
+		{func(h *history) error { return h.Catalog.Topics.CreatePartitioned(named("bulk"), 2, nil) }, facts{"bulk-partition-0": "exists", "bulk-partition-1": "exists"}},
 		{subscribe("bulk"), facts{"bulk-partition-0/s": "[]", "bulk-partition-1/s": "[]"}},
-		{func(h *history) error { return h.CreateTopic(topic("keyed"), nil) }, facts{"keyed": "exists"}},
+		{func(h *history) error { return h.Catalog.Topics.Create(named("keyed"), nil) }, facts{"keyed": "exists"}},
 		{subscribe("keyed"), facts{"keyed/s": "[]"}},
 		{send("orders", "a1"), facts{"orders/s": "[a1]", "orders/next": "1"}},
 		{send("bulk-partition-0", "x1"), facts{"bulk-partition-0/s": "[x1]"}},
@@ -129,25 +129,25 @@ func story() []step {
 		{send("keyed", "k2"), facts{"keyed/s": "[k1 j1 k2]", "view": "[k1 j1 k2]"}},
 		{send("orders", "a4"), facts{"orders/s": "[a1 a2 a3 a4]", "orders/next": "4"}},
 		{func(h *history) error {
-			_, err := h.UploadSchema(topic("schemed"), schema.Schema{Type: "STRING"})
+			_, err := h.Catalog.Schemas.Upload(named("schemed"), schema.Schema{Type: "STRING"})
 			return err
 		}, facts{"schemas": "1"}},
 		{acknowledge("orders", "s", 0, 1, 3), facts{"orders/s": "[a3]"}},
 		{compact, facts{"view": "[j1 k2]"}},
-		{func(h *history) error { return h.DeletePartitionedTopic(topic("bulk"), false) },
+		{func(h *history) error { return h.DeletePartitionedTopic(named("bulk"), false) },
 			facts{"bulk-partition-0": "", "bulk-partition-1": "", "bulk-partition-0/s": "", "bulk-partition-1/s": ""}},
 		{maintain, nil},
-		{func(h *history) error { return h.ClearBacklog(topic("keyed"), "s") }, facts{"keyed/s": "[]"}},
+		{func(h *history) error { return h.ClearBacklog(named("keyed"), "s") }, facts{"keyed/s": "[]"}},
 		{send("keyed", "j2"), facts{"keyed/s": "[j2]", "view": "[j1 k2 j2]"}},
 		{compact, facts{"view": "[k2 j2]"}},
 		{maintain, nil},
-		{func(h *history) error { return h.DeleteSubscription(topic("keyed"), "s", false) }, facts{"keyed/s": ""}},
+		{func(h *history) error { return h.DeleteSubscription(named("keyed"), "s", false) }, facts{"keyed/s": ""}},
 		{send("orders", "a5"), facts{"orders/s": "[a3 a5]", "orders/next": "5"}},
-		{func(h *history) error { return h.CreateTopic(topic("in"), nil) }, facts{"in": "exists"}},
+		{func(h *history) error { return h.Catalog.Topics.Create(named("in"), nil) }, facts{"in": "exists"}},
 		{subscribe("in"), facts{"in/s": "[]"}},
-		{func(h *history) error { return h.CreateTopic(topic("left"), nil) }, facts{"left": "exists"}},
+		{func(h *history) error { return h.Catalog.Topics.Create(named("left"), nil) }, facts{"left": "exists"}},
 		{subscribe("left"), facts{"left/s": "[]"}},
-		{func(h *history) error { return h.CreateTopic(topic("right"), nil) }, facts{"right": "exists"}},
+		{func(h *history) error { return h.Catalog.Topics.Create(named("right"), nil) }, facts{"right": "exists"}},
 		{subscribe("right"), facts{"right/s": "[]"}},
 		{send("in", "t1"), facts{"in/s": "[t1]"}},
 		{send("in", "t2"), facts{"in/s": "[t1 t2]"}},
@@ -180,10 +180,10 @@ func factsAfter(steps int) facts {
 // observe also checks that each message has the id of its receipt.
 func (h *history) observe() facts {
 	seen := facts{}
-	for id := range must(h.Transactions(func(api.TxnID, int64) bool { return true })) {
-		h.check(h.AbortTxn(id)) // What is still open must be undone whole.
+	for id := range h.Txns.Ongoing(func(api.TxnID, int64) bool { return true }) {
+		h.check(h.Txns.Abort(id)) // What is still open must be undone whole.
 	}
-	read := func(name, subscription string, spec engine.ConsumerSpec) string {
+	read := func(name, subscription string, spec topic.ConsumerSpec) string {
 		c := must(h.trySubscribe(name, subscription, spec))
 		defer c.Close()
 		messages := c.take()
@@ -194,23 +194,23 @@ func (h *history) observe() facts {
 		}
 		return fmt.Sprint(messages)
 	}
-	for _, name := range must(h.Topics(topic("t").Namespace, names.Persistent)) {
+	for _, name := range must(h.Catalog.Topics.List(named("t").Namespace, names.Persistent)) {
 		if seen[name.Local] = "exists"; slices.Contains(must(h.Subscriptions(name)), "s") {
-			seen[name.Local+"/s"] = read(name.Local, "s", engine.ConsumerSpec{Durable: true})
+			seen[name.Local+"/s"] = read(name.Local, "s", topic.ConsumerSpec{Durable: true})
 		}
 	}
 	if seen["keyed"] != "" {
-		seen["view"] = strings.TrimPrefix(read("keyed", "reader", engine.ConsumerSpec{ReadCompacted: true}), "[]")
+		seen["view"] = strings.TrimPrefix(read("keyed", "reader", topic.ConsumerSpec{ReadCompacted: true}), "[]")
 	}
 	if seen["orders"] != "" {
-		p := must(h.tryProducer("orders", engine.ProducerSpec{Name: "p"}))
+		p := must(h.tryProducer("orders", topic.ProducerSpec{Name: "p"}))
 		seen["orders/next"] = strings.TrimPrefix(fmt.Sprint(p.sequence), "0")
 		must(p.send(new(pb.MessageMetadata), "the broker takes writes again"))
 	}
-	if policy.Deduplication.Effective(must(h.NamespacePolicies(topic("t").Namespace))) {
+	if policy.Deduplication.Effective(must(h.Catalog.Policies.OfNamespace(named("t").Namespace))) {
 		seen["deduplication"] = "on"
 	}
-	seen["schemas"] = strings.TrimPrefix(fmt.Sprint(len(must(h.Schemas(topic("schemed"))))), "0")
+	seen["schemas"] = strings.TrimPrefix(fmt.Sprint(len(must(h.Catalog.Schemas.History(named("schemed"))))), "0")
 	maps.DeleteFunc(seen, func(_, text string) bool { return text == "" })
 	return seen
 }

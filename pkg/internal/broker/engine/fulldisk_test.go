@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
@@ -33,7 +33,7 @@ func (r *rig) fillDisk() (kept int) {
 
 func (r *rig) wantFull() {
 	r.Helper()
-	_, err := r.tryProducer("kept", engine.ProducerSpec{})
+	_, err := r.tryProducer("kept", topic.ProducerSpec{})
 	r.wantRefusal(err, pb.ServerError_ProducerBlockedQuotaExceededException, "no space left on device")
 	if r.Health() == nil {
 		r.Error("the health check passes")
@@ -61,7 +61,7 @@ func TestAFullDiskServesConsumersAndADeletionFreesIt(t *testing.T) {
 		c := r.subscribe("kept", "s", api.Shared)
 		equal(r, "messages", len(c.take()), kept)
 		r.check(c.ack(0))
-		r.check(r.DeleteTopic(topic("doomed"), false))
+		r.check(r.DeleteTopic(named("doomed"), false))
 		r.produce("kept", "there is space again")
 		r.check(r.Health())
 		r.wait(time.Second)
@@ -87,7 +87,7 @@ func TestAFullDiskOpensAgainAndRecoversWhenItGrows(t *testing.T) {
 func TestAFullDiskIsFreedByAcknowledging(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.fillDisk()
-		r.check(r.ClearBacklog(topic("doomed"), "s"))
+		r.check(r.ClearBacklog(named("doomed"), "s"))
 		r.wantFull()
 		r.wait(2*time.Minute + time.Second) // Retention is checked by then.
 		r.produce("kept", "there is space again")

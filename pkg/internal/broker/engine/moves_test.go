@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
@@ -12,7 +12,7 @@ import (
 
 // delivered returns what a new consumer of the subscription s on the topic t is sent.
 func (r *rig) delivered(isCompacted bool) []string {
-	c := must(r.trySubscribe("t", "s", engine.ConsumerSpec{Durable: true, ReadCompacted: isCompacted}))
+	c := must(r.trySubscribe("t", "s", topic.ConsumerSpec{Durable: true, ReadCompacted: isCompacted}))
 	defer c.Close()
 	return c.take()
 }
@@ -25,13 +25,13 @@ func TestAMoveIntoABatchKeepsTheRestOfIt(t *testing.T) {
 		at := func(index int32, isExcluded bool) api.Position {
 			return api.Position{MessageID: id, BatchIndex: index, Excluded: isExcluded}
 		}
-		r.check(r.ResetCursor(topic("t"), "s", at(2, true)))
+		r.check(r.ResetCursor(named("t"), "s", at(2, true)))
 		r.wantList("after a reset past its last message", r.delivered(false), "d")
-		r.check(r.ResetCursor(topic("t"), "s", at(1, true)))
+		r.check(r.ResetCursor(named("t"), "s", at(1, true)))
 		r.wantList("after a reset past its middle", r.delivered(false), "a", "b", "c", "d")
-		r.check(r.ExpireThrough(topic("t"), "s", at(1, false)))
+		r.check(r.ExpireThrough(named("t"), "s", at(1, false)))
 		r.wantList("after an expiry through its middle", r.delivered(false), "a", "b", "c", "d")
-		r.check(r.ExpireThrough(topic("t"), "s", at(2, false)))
+		r.check(r.ExpireThrough(named("t"), "s", at(2, false)))
 		r.wantList("after an expiry through its last message", r.delivered(false), "d")
 	})
 }
@@ -45,14 +45,14 @@ func TestAResetToAChunkedMessageDeliversAllItsChunks(t *testing.T) {
 		for index, part := range []string{"one", "two", "three"} {
 			last = must(p.send(&pb.MessageMetadata{Uuid: new("u"), NumChunksFromMsg: new(int32(3)), ChunkId: new(int32(index))}, part))
 		}
-		r.check(r.ResetCursor(topic("t"), "s", api.PositionAt(last)))
+		r.check(r.ResetCursor(named("t"), "s", api.PositionAt(last)))
 		r.wantList("the chunks", r.delivered(false), "one", "two", "three")
 	})
 }
 
 func TestARewindReplaysTheCompactedViewOfTrimmedEntries(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		name, start := topic("t"), time.Now()
+		name, start := named("t"), time.Now()
 		r.produce("t", "k1=a", "k2=b", "k3=c")
 		r.check(r.Compact(name))
 		r.wait(5 * time.Hour)
@@ -85,7 +85,7 @@ func TestAResetToATimeFindsAMessageThatSlowerOnesFollow(t *testing.T) {
 			r.check(p.Publish(must(wire.NewEntry(metadata, []byte(payload))), func(api.MessageID, error) {}))
 		}
 		r.wait(time.Second)
-		r.check(r.ResetCursorToTime(topic("t"), "s", now))
+		r.check(r.ResetCursorToTime(named("t"), "s", now))
 		r.wantList("from then on", r.delivered(false), "wanted", "slow", "slow", "slow", "slow", "next")
 	})
 }

@@ -123,9 +123,9 @@ func TestTheIDsOfAReplicatedTopicRiseAfterItsDirectoryIsCopiedOrWiped(t *testing
 	inBubble(t, func(r *rig) {
 		replicate := func() {
 			both := []string{"standalone", "west"}
-			r.check(r.CreateCluster("west", api.NewCluster()))
-			r.check(r.UpdateTenant("public", api.Tenant{AllowedClusters: both}))
-			r.check(r.SetReplicationClusters(topic("t").Namespace, both))
+			r.check(r.Catalog.Clusters.Create("west", api.NewCluster()))
+			r.check(r.Catalog.Tenants.Update("public", api.Tenant{AllowedClusters: both}))
+			r.check(r.Catalog.Policies.SetReplicationClusters(named("t").Namespace, both))
 		}
 		var last api.MessageID
 		wantHigherID := func(when string) {

@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/repair"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
@@ -31,7 +33,7 @@ func (r *rig) offline(work func()) {
 func (r *rig) survey(run func(string, storage.Steward, storage.Options, storage.Progress) (storage.Report, error)) (findings []string) {
 	r.Helper()
 	options := storage.Options{Now: time.Now, Logger: slog.New(slog.DiscardHandler), FS: r.fs, SkipSync: true}
-	report, err := run(r.dir, engine.Steward(r.settings), options, func(int64, int64) {})
+	report, err := run(r.dir, repair.Steward(r.settings), options, func(int64, int64) {})
 	r.check(err)
 	for _, finding := range report.Findings {
 		findings = append(findings, strings.TrimPrefix(finding.String(), "persistent://public/default/"))
@@ -90,7 +92,7 @@ func TestADamagedEntryIsReportedAndThenRepairedAsLost(t *testing.T) {
 		inBubble(t, func(r *rig) {
 			r.twoTopics()
 			r.produce("hit", "hit four")
-			ledger := must(r.LastID(topic("hit"))).Ledger
+			ledger := must(r.LastID(named("hit"))).Ledger
 			if stop == "clean" {
 				r.restart(0)
 			}
@@ -100,7 +102,7 @@ func TestADamagedEntryIsReportedAndThenRepairedAsLost(t *testing.T) {
 			r.moveTo(killed)
 			r.wantSpared()
 			r.wantList("up to the damage", r.backlogOf("hit"), "hit one")
-			_, err := r.Peek(topic("hit"), "s", 2)
+			_, err := r.Peek(named("hit"), "s", 2)
 			if want := fmt.Sprintf("entry %d:1 of persistent://public/default/hit", ledger); !errors.Is(err, storage.ErrCorrupt) || !strings.Contains(err.Error(), want) {
 				r.Fatalf("peeking gave %v", err)
 			}
@@ -113,10 +115,10 @@ func TestADamagedEntryIsReportedAndThenRepairedAsLost(t *testing.T) {
 				r.Errorf("the damaged bytes are not in %q", kept)
 			}
 			r.wantSpared()
-			equal(r, "the last id", must(r.LastID(topic("hit"))).Entry, 2)
+			equal(r, "the last id", must(r.LastID(named("hit"))).Entry, 2)
 			r.produce("hit", "hit five")
 			r.wantList("what is left", r.backlogOf("hit"), "hit one", "hit three", "hit five")
-			equal(r, "the next id", must(r.LastID(topic("hit"))).Entry, 4)
+			equal(r, "the next id", must(r.LastID(named("hit"))).Entry, 4)
 		})
 	}
 }
@@ -150,10 +152,10 @@ func TestAFlippedBitInTheLogCostsAtMostOneEntry(t *testing.T) {
 func TestADamagedCursorStopsOnlyItsTopicAndStartsAgain(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.twoTopics()
-		r.check(r.Skip(topic("hit"), "s", 2))
+		r.check(r.Skip(named("hit"), "s", 2))
 		r.offline(func() { r.spoil(`"start":2`) })
 		r.wantSpared()
-		if _, err := r.trySubscribe("hit", "s", engine.ConsumerSpec{Durable: true}); !errors.Is(err, storage.ErrCorrupt) {
+		if _, err := r.trySubscribe("hit", "s", topic.ConsumerSpec{Durable: true}); !errors.Is(err, storage.ErrCorrupt) {
 			r.Fatalf("subscribing gave %v", err)
 		}
 		equal(r, "topics with statistics", len(must(r.Survey(engine.Selection{}))), 1)
@@ -202,7 +204,7 @@ func TestARepairNamesTheEntriesOfAMissingSegment(t *testing.T) {
 		r.addSubscription("t", "s")
 		large := strings.Repeat("x", 25<<10) // Two fill a segment.
 		r.produce("t", large, large, large, large, large, "last")
-		ledger := must(r.LastID(topic("t"))).Ledger
+		ledger := must(r.LastID(named("t"))).Ledger
 		r.offline(func() {
 			r.check(r.fs.Remove("0000000002.seg"))
 			r.wantList("findings", r.repair(), fmt.Sprintf("t: the 2 entries from %d:2 to %[1]d:3 are lost", ledger))
@@ -214,14 +216,14 @@ func TestARepairNamesTheEntriesOfAMissingSegment(t *testing.T) {
 func TestALostEntryOfACompactedViewLeavesTheOthers(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.produce("t", "a=old", "a=first", "b=second", "c=third")
-		r.check(r.Compact(topic("t")))
+		r.check(r.Compact(named("t")))
 		r.offline(func() {
 			for range 2 { // The original comes first, and then the view's copy.
 				r.fs.Flip(firstSegment, r.fs.Find(firstSegment, "second"), 1)
 			}
 			equal(r, "findings", len(r.repair()), 2)
 		})
-		r.wantList("the view", must(r.trySubscribe("t", "r", engine.ConsumerSpec{ReadCompacted: true})).take(), "first", "third")
+		r.wantList("the view", must(r.trySubscribe("t", "r", topic.ConsumerSpec{ReadCompacted: true})).take(), "first", "third")
 	})
 }
 
@@ -231,11 +233,11 @@ func TestACursorBeyondTheLogDoesNotSwallowNewMessages(t *testing.T) {
 		r.addSubscription("t", "s")
 		r.wait(2 * time.Second) // The first round of maintenance makes a checkpoint.
 		r.produce("t", "one", "two")
-		r.check(r.Skip(topic("t"), "s", 2))
+		r.check(r.Skip(named("t"), "s", 2))
 		killed := r.kill()
 		r.check(killed.fs.Remove(firstSegment))
 		r.moveTo(killed)
-		if _, err := r.trySubscribe("t", "s", engine.ConsumerSpec{Durable: true}); !errors.Is(err, storage.ErrCorrupt) {
+		if _, err := r.trySubscribe("t", "s", topic.ConsumerSpec{Durable: true}); !errors.Is(err, storage.ErrCorrupt) {
 			r.Fatalf("subscribing gave %v", err)
 		}
 		r.offline(func() { equal(r, "findings", len(r.repair()), 1) })

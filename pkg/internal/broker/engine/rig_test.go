@@ -14,9 +14,11 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/faultfs"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/subscription"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
@@ -128,21 +130,20 @@ func (r *rig) wait(length time.Duration) {
 	synctest.Wait()
 }
 
-func topic(name string) names.Topic { return must(names.ParseTopic(name)) }
+func named(name string) names.Topic { return must(names.ParseTopic(name)) }
 
 func setOnNamespace[T any](r *rig, p *policy.Policy[T], value T) {
-	r.check(r.ChangeNamespacePolicies(topic("t").Namespace, func(l policy.Layers) (policy.Set, error) { return p.Put(l.Namespace, value), nil }))
+	r.check(r.Catalog.Policies.ChangeNamespace(named("t").Namespace, func(l policy.Layers) (policy.Set, error) { return p.Put(l.Namespace, value), nil }))
 }
 
 func setOnTopic[T any](r *rig, name string, p *policy.Policy[T], value T) {
-	r.check(r.ChangeTopicPolicies(topic(name), func(l policy.Layers) (engine.TopicPolicies, error) {
-		return engine.TopicPolicies{Local: p.Put(l.Topic, value)}, nil
-	}))
+	put := func(own policy.Set, _ policy.Layers) (policy.Set, error) { return p.Put(own, value), nil }
+	r.check(r.Catalog.Policies.ChangeTopic(named(name), false, put))
 }
 
 func (r *rig) topics() (locals []string) {
 	for _, domain := range []names.Domain{names.Persistent, names.NonPersistent} {
-		for _, name := range must(r.Topics(topic("t").Namespace, domain)) {
+		for _, name := range must(r.Catalog.Topics.List(named("t").Namespace, domain)) {
 			locals = append(locals, name.Local)
 		}
 	}
@@ -150,13 +151,13 @@ func (r *rig) topics() (locals []string) {
 }
 
 func (r *rig) backlog(name, subscription string) int64 {
-	return must(r.Stats(topic(name), engine.StatsOptions{})).Subscriptions[subscription].MsgBacklog
+	return must(r.Stats(named(name), topic.StatsOptions{})).Subscriptions[subscription].MsgBacklog
 }
 
-func (r *rig) stored(name string) int64 { return must(r.InternalStats(topic(name))).Entries }
+func (r *rig) stored(name string) int64 { return must(r.InternalStats(named(name))).Entries }
 
 func (r *rig) addSubscription(name, subscription string) {
-	r.check(r.CreateSubscription(topic(name), subscription, api.PositionAt(api.Earliest()), false))
+	r.check(r.CreateSubscription(named(name), subscription, api.PositionAt(api.Earliest()), false))
 }
 
 func equal[T comparable](r *rig, what string, got, want T) {
@@ -175,7 +176,7 @@ func (r *rig) wantList(what string, got []string, want ...string) {
 
 func (r *rig) wantRefusal(err error, code pb.ServerError, text string) {
 	r.Helper()
-	if err == nil || engine.AsRefusal(err).Code != code || !strings.Contains(err.Error(), text) {
+	if err == nil || refusal.Of(err).Code != code || !strings.Contains(err.Error(), text) {
 		r.Fatalf("got %v, want %s with %q", err, code, text)
 	}
 }
@@ -183,17 +184,17 @@ func (r *rig) wantRefusal(err error, code pb.ServerError, text string) {
 // peer is a client's end of a producer or a consumer.
 type peer struct {
 	mu     sync.Mutex
-	grant  engine.Grant
+	grant  topic.Grant
 	events []string
 	got    []subscription.Delivery
 }
 
-func (*peer) Address() string { return "127.0.0.1:1" }
-func (*peer) Version() string { return "test" }
-func (*peer) Probe() bool     { return true }
-func (*peer) Writable() bool  { return true }
-func (*peer) SetActive(bool)  {}
-func (*peer) Attached()       {}
+func (*peer) Address() string    { return "127.0.0.1:1" }
+func (*peer) Version() string    { return "test" }
+func (*peer) Probe() bool        { return true }
+func (*peer) Writable(bool) bool { return true }
+func (*peer) SetActive(bool)     {}
+func (*peer) Attached()          {}
 
 func (p *peer) note(event string) {
 	p.mu.Lock()
@@ -205,12 +206,12 @@ func (p *peer) ReachedEnd()       { p.note("end") }
 func (p *peer) Disconnected()     { p.note("disconnected") }
 func (p *peer) Refused(err error) { p.note(err.Error()) }
 
-func (p *peer) Admitted(grant engine.Grant, isReady bool) {
+func (p *peer) Admitted(grant topic.Grant, isReady bool) {
 	p.grant = grant
 	p.note(map[bool]string{true: "ready", false: "waiting"}[isReady])
 }
 
-func (p *peer) Deliver(d subscription.Delivery) {
+func (p *peer) Deliver(d subscription.Delivery, _ *topic.Log) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.got = append(p.got, d)
@@ -227,21 +228,21 @@ func (p *peer) news() []string {
 }
 
 type producer struct {
-	*engine.Producer
+	*topic.Producer
 	*peer
 	sequence uint64
 }
 
-func (r *rig) tryProducer(name string, spec engine.ProducerSpec) (p *producer, err error) {
+func (r *rig) tryProducer(name string, spec topic.ProducerSpec) (p *producer, err error) {
 	p = &producer{peer: new(peer)}
-	spec.Topic, spec.Client, spec.Events = topic(name), p.peer, p.peer
+	spec.Topic, spec.Client, spec.Events = named(name), p.peer, p.peer
 	p.Producer, err = r.OpenProducer(spec)
 	p.sequence = uint64(p.grant.LastSequence + 1)
 	return p, err
 }
 
 func (r *rig) producer(name string) *producer {
-	p := must(r.tryProducer(name, engine.ProducerSpec{}))
+	p := must(r.tryProducer(name, topic.ProducerSpec{}))
 	p.news()
 	return p
 }
@@ -274,15 +275,15 @@ func (p *producer) send(metadata *pb.MessageMetadata, payload string) (id api.Me
 }
 
 type consumer struct {
-	*engine.Consumer
+	*topic.Consumer
 	*peer
 	taken []subscription.Delivery
 }
 
 // trySubscribe starts at the earliest entry. It is an Exclusive reader unless the spec says otherwise.
-func (r *rig) trySubscribe(name, subscriptionName string, spec engine.ConsumerSpec) (c *consumer, err error) {
+func (r *rig) trySubscribe(name, subscriptionName string, spec topic.ConsumerSpec) (c *consumer, err error) {
 	c = &consumer{peer: new(peer)}
-	spec.Topic, spec.Subscription, spec.Client, spec.Events = topic(name), subscriptionName, c.peer, c.peer
+	spec.Topic, spec.Subscription, spec.Client, spec.Events = named(name), subscriptionName, c.peer, c.peer
 	if spec.FromEarliest, spec.MayCreateTopic = true, true; spec.Type == "" {
 		spec.Type = api.Exclusive
 	}
@@ -293,7 +294,7 @@ func (r *rig) trySubscribe(name, subscriptionName string, spec engine.ConsumerSp
 }
 
 func (r *rig) subscribe(name, subscription string, kind api.SubscriptionType) *consumer {
-	return must(r.trySubscribe(name, subscription, engine.ConsumerSpec{Type: kind, Durable: true}))
+	return must(r.trySubscribe(name, subscription, topic.ConsumerSpec{Type: kind, Durable: true}))
 }
 
 // take returns the payloads that have come since the last call, with those of a batch that compaction has left.
@@ -319,7 +320,7 @@ func (c *consumer) take() (payloads []string) {
 // ack acknowledges entries of the last take, by their places in it.
 func (c *consumer) ack(places ...int) (err error) {
 	for _, i := range places {
-		err = errors.Join(err, c.Ack([]engine.Position{{ID: c.taken[i].ID}}, false))
+		err = errors.Join(err, c.Ack([]topic.Position{{ID: c.taken[i].ID}}, false))
 	}
 	return err
 }

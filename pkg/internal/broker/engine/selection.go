@@ -1,12 +1,13 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/records"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
-
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/subscription"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
@@ -24,57 +25,61 @@ func (s Selection) has(name names.Topic) bool {
 }
 
 // Select lists the topics in order, each partition by itself.
-func (e *Engine) Select(selection Selection) ([]names.Topic, error) {
-	all, err := e.allTopicNames()
-	all = slices.DeleteFunc(all, func(name names.Topic) bool { return !selection.has(name) })
-	slices.SortFunc(all, func(a, b names.Topic) int { return cmp.Compare(topicKey(a), topicKey(b)) })
-	return all, err
-}
-
-// visitAll holds Engine.mu for one topic at a time, and goes on after a failure. Unlike a sweep, it takes in the dormant topics.
-func (e *Engine) visitAll(selection Selection, work func(*topic) error) error {
-	list, err := e.Select(selection)
-	for _, name := range list {
-		err = errors.Join(err, e.visit(name, work))
-	}
-	return err
-}
-
-func (e *Engine) loadedIn(selection Selection) (topics []*topic) {
-	for name, t := range e.topics {
+func (e *Engine) Select(selection Selection) (list []names.Topic, err error) {
+	var keys []string
+	err = e.Catalog.Topics.Each(selection.Namespace, func(name names.Topic) bool {
 		if selection.has(name) {
-			topics = append(topics, t)
+			keys = append(keys, records.TopicKey(name))
 		}
+		return true
+	})
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		name, _ := records.ParseTopicKey(key) // TopicKey wrote it.
+		list = append(list, name)
 	}
-	return topics
+	return list, err
+}
+
+// visitAll goes on after a failure.
+func (e *Engine) visitAll(selection Selection, work func(*topic.Topic) error) error {
+	list, err := e.Select(selection)
+	v := &visitor{r: e.topics}
+	v.fail(err)
+	for _, name := range list {
+		v.visit(name, work)
+		v.relieve()
+	}
+	e.maintenance.churn.Add(int64(len(list)))
+	return v.finish()
 }
 
 // UnloadSelection sends the topics' clients away to look them up again.
 func (e *Engine) UnloadSelection(selection Selection) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.unload(e.loadedIn(selection))
+	list, err := e.Select(selection)
+	if err != nil {
+		return err
+	}
+	return e.topics.unload(list)
 }
 
 // ClearBacklogs acknowledges every message for one subscription, on the topics that have it, or for all if none is named.
 func (e *Engine) ClearBacklogs(selection Selection, subscription string) error {
 	var hasTopics, isFound bool
-	err := e.visitAll(selection, func(t *topic) error {
-		if t.stream == nil {
+	err := e.visitAll(selection, func(t *topic.Topic) error {
+		if !t.IsPersistent() {
 			return nil
 		}
 		hasTopics = true
-		subs, end := t.userSubs(), t.stream.End()
-		t.mu.Lock()
-		for _, s := range subs {
-			if subscription == "" || s.name == subscription {
+		for _, s := range t.Backlogs() {
+			if subscription == "" || s.Name() == subscription {
 				isFound = true
-				s.skipBefore(end)
+				s.ClearBacklog()
 			}
 		}
-		t.mu.Unlock()
-		return e.save([]*topic{t})
+		return nil
 	})
+	err = errors.Join(err, e.env.Saver.SaveAll())
 	if err == nil && subscription != "" && hasTopics && !isFound {
 		return api.NotFound("Subscription %s not found for namespace %s", subscription, selection.Namespace)
 	}
@@ -82,50 +87,37 @@ func (e *Engine) ClearBacklogs(selection Selection, subscription string) error {
 }
 
 // UnsubscribeSelection deletes a subscription from the topics that have it, or from none if it is in use.
-func (e *Engine) UnsubscribeSelection(selection Selection, subscription string) error {
-	busy := api.Invalid("Subscription has active connected consumers")
-	isBusy := func(t *topic) bool { s := t.sub(subscription); return s != nil && s.hasConsumers() }
-	e.mu.Lock()
-	anyIsBusy := slices.ContainsFunc(e.loadedIn(selection), isBusy)
-	e.mu.Unlock()
-	if anyIsBusy {
-		return busy
+func (e *Engine) UnsubscribeSelection(selection Selection, subscriptionName string) error {
+	loaded := slices.DeleteFunc(e.topics.all(), func(s *slot) bool { return !selection.has(s.name) })
+	if hasConsumers(loaded, subscriptionName) {
+		return topic.SubscriptionBusy()
 	}
-	return e.visitAll(selection, func(t *topic) error {
-		if isBusy(t) { // A consumer has come meanwhile.
-			return busy
-		}
-		if s := t.sub(subscription); s != nil && !isReplicatorCursor(subscription) {
-			return e.removeSubs(nil, s)
-		}
+	if subscription.IsReplicatorName(subscriptionName) {
 		return nil
+	}
+	return e.visitAll(selection, func(t *topic.Topic) error {
+		_, err := topic.DeleteSubscription([]*topic.Topic{t}, subscriptionName, false)
+		return err
 	})
 }
 
 // Sample is one topic's statistics.
 type Sample struct {
 	Name names.Topic
-	TopicStats
-	// Pending counts the entries that are on their way to the disk.
-	Pending int64
+	topic.Stats
 }
 
 // Survey measures the topics, in order. Those that are not loaded have backlogs too.
 func (e *Engine) Survey(selection Selection) (samples []Sample, err error) {
-	err = e.visitAll(selection, func(t *topic) error {
-		stats, err := t.stats(StatsOptions{})
-		if err != nil {
-			return err
+	err = e.visitAll(selection, func(t *topic.Topic) error {
+		stats, err := t.Report().Stats(topic.StatsOptions{})
+		if err == nil {
+			samples = append(samples, Sample{Name: t.Name(), Stats: stats})
 		}
-		sample := Sample{Name: t.name, TopicStats: stats}
-		if t.stream != nil {
-			sample.Pending = t.stream.Pending()
-		}
-		samples = append(samples, sample)
-		return nil
+		return err
 	})
 	if errors.Is(err, storage.ErrCorrupt) {
-		e.logger.Error("the statistics leave out damaged topics", "error", err)
+		e.env.Logger.Error("the statistics leave out damaged topics", "error", err)
 		return samples, nil
 	}
 	return samples, err

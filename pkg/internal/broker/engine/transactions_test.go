@@ -5,8 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/records"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/subscription"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/txn"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
@@ -29,7 +31,7 @@ type transaction struct {
 func (r *rig) tryBegin(owner string) (x transaction, err error) {
 	x.rig = r
 	err = await(func(done func(error)) {
-		r.BeginTxn(0, owner, 60_000, func(id api.TxnID, err error) { x.id = id; done(err) })
+		r.Txns.Begin(0, owner, 60_000, func(id api.TxnID, err error) { x.id = id; done(err) })
 	})
 	return x, err
 }
@@ -38,12 +40,16 @@ func (r *rig) begin() transaction { return must(r.tryBegin("")) }
 
 func (x transaction) enlist(name, subscription string) error {
 	return await(func(done func(error)) {
-		x.Enlist(x.id, engine.Caller{}, []engine.Participant{{Topic: name, Subscription: subscription}}, done)
+		x.Txns.Enlist(x.id, txn.Caller{}, []records.TxnPart{{Topic: name, Subscription: subscription}}, done)
 	})
 }
 
 func (x transaction) end(isCommit bool) error {
-	return await(func(done func(error)) { x.EndTxn(x.id, engine.Caller{}, isCommit, done) })
+	outcome := records.Aborted
+	if isCommit {
+		outcome = records.Committed
+	}
+	return await(func(done func(error)) { x.Txns.End(x.id, txn.Caller{}, outcome, done) })
 }
 
 func (x transaction) commit() error { return x.end(true) }
@@ -51,7 +57,7 @@ func (x transaction) abort() error  { return x.end(false) }
 
 // send names the transaction only in the SEND, as pulsar-client-go does, unless the metadata has it.
 func (x transaction) send(name string, metadata *pb.MessageMetadata, payload string) error {
-	p, err := x.tryProducer(name, engine.ProducerSpec{})
+	p, err := x.tryProducer(name, topic.ProducerSpec{})
 	if err != nil {
 		return err
 	}
@@ -86,14 +92,14 @@ func (x transaction) produce(name string, messages ...string) error {
 }
 
 // ack is for a consumer of the subscription s on the topic in.
-func (x transaction) ack(c *consumer, position engine.Position, isCumulative bool) error {
+func (x transaction) ack(c *consumer, position topic.Position, isCumulative bool) error {
 	if err := x.enlist("in", "s"); err != nil {
 		return err
 	}
-	return await(func(done func(error)) { c.AckIn(x.id, []engine.Position{position}, isCumulative, done) })
+	return await(func(done func(error)) { c.AckIn(x.id, []topic.Position{position}, isCumulative, done) })
 }
 
-func (c *consumer) at(place int) engine.Position { return engine.Position{ID: c.taken[place].ID} }
+func (c *consumer) at(place int) topic.Position { return topic.Position{ID: c.taken[place].ID} }
 
 func TestConsumersWaitForAnOpenTransactionAndSkipAnAbortedOne(t *testing.T) {
 	for _, kind := range api.SubscriptionTypes() {
@@ -113,11 +119,11 @@ func TestConsumersWaitForAnOpenTransactionAndSkipAnAbortedOne(t *testing.T) {
 			r.check(dropped.abort())
 			r.wantList("after both", c.take(), "k1", "between")
 			equal(r, "the last message", must(c.LastMessage()).ID, c.taken[1].ID)
-			stats := must(r.Stats(topic("out"), engine.StatsOptions{}))
+			stats := must(r.Stats(named("out"), topic.StatsOptions{}))
 			equal(r, "the counts", [3]int64{stats.OngoingTxnCount, stats.CommittedTxnCount, stats.AbortedTxnCount}, [3]int64{0, 1, 1})
 			equal(r, "entries and markers", r.stored("out"), 7)
 			r.restart(0)
-			r.wantList("for a reader after a restart", must(r.trySubscribe("out", "reader", engine.ConsumerSpec{})).take(), "before", "k1", "between")
+			r.wantList("for a reader after a restart", must(r.trySubscribe("out", "reader", topic.ConsumerSpec{})).take(), "before", "k1", "between")
 		}, withTransactions)
 	}
 }
@@ -131,7 +137,7 @@ func TestAnOpenTransactionOutlivesACrashAndAnUnload(t *testing.T) {
 		r.check(x.ack(in, in.at(0), false))
 		r.check(x.produce("out", "A"))
 		r.crash()
-		r.check(r.Unload(topic("out")))
+		r.check(r.Unload(named("out")))
 		in, out := r.subscribe("in", "s", api.Shared), r.subscribe("out", "s", api.Shared)
 		r.wantList("what is not claimed", in.take(), "b")
 		r.wantList("before the commit", out.take())
@@ -175,15 +181,15 @@ func TestATransactionIsAbortedWhenItsTimeIsUp(t *testing.T) {
 				r.wait(time.Second)
 			}
 			r.wantList("what it had claimed", in.take(), "a")
-			equal(r, "a batch in doubt fails", errors.Is(x.sendBatch("out", "too late"), engine.ErrMaybeInEndedTxn), true)
+			equal(r, "a batch in doubt fails", errors.Is(x.sendBatch("out", "too late"), topic.ErrMaybeInEndedTxn), true)
 			r.wantList("what it held back", r.subscribe("out", "s", api.Shared).take(), "plain")
 			r.wantRefusal(x.commit(), pb.ServerError_TransactionNotFound, "")
-			r.wantRefusal(await(func(done func(error)) { in.AckIn(x.id, []engine.Position{claimed}, false, done) }), pb.ServerError_TransactionNotFound, "")
+			r.wantRefusal(await(func(done func(error)) { in.AckIn(x.id, []topic.Position{claimed}, false, done) }), pb.ServerError_TransactionNotFound, "")
 			r.wantList("what it claimed too late", in.take(), "a")
 			r.wait(6 * time.Second)
 			r.check(x.sendBatch("out", "from a later batch"))
-			r.wantList("once its client knows", must(r.trySubscribe("out", "reader", engine.ConsumerSpec{})).take(), "plain", "from a later batch")
-			equal(r, "time-outs", must(r.CoordinatorStats(0)).TimedOut, 1)
+			r.wantList("once its client knows", must(r.trySubscribe("out", "reader", topic.ConsumerSpec{})).take(), "plain", "from a later batch")
+			equal(r, "time-outs", must(r.Txns.Stats(0)).TimedOut, 1)
 		}, withTransactions)
 	}
 }
@@ -197,7 +203,7 @@ func TestAPlainMessageIsKeptThoughItsClientNamesAnEndedTransaction(t *testing.T)
 		named := new(pb.MessageMetadata)
 		named.TxnidMostBits, named.TxnidLeastBits = wire.TxnBits(&x.id)
 		r.wantRefusal(x.send("out", named, "really in it"), pb.ServerError_NotAllowedError, "has ended")
-		equal(r, "an unbatched one fails", errors.Is(x.send("out", new(pb.MessageMetadata), "in it too"), engine.ErrMaybeInEndedTxn), true)
+		equal(r, "an unbatched one fails", errors.Is(x.send("out", new(pb.MessageMetadata), "in it too"), topic.ErrMaybeInEndedTxn), true)
 		must(r.producer("out").send(named, "copied from another broker"))
 		r.wantList("the messages", c.take(), "from a later batch", "copied from another broker")
 		r.crash()
@@ -249,15 +255,15 @@ func TestTransactionsShareABatchByItsMessages(t *testing.T) {
 			return sets
 		}
 		equal(r, "at first", left()[0], 0b111)
-		message := func(index int) engine.Position {
-			return engine.Position{ID: c.taken[0].ID, AckSet: subscription.AckSet{0b111 &^ (1 << index)}, BatchSize: 3}
+		message := func(index int) topic.Position {
+			return topic.Position{ID: c.taken[0].ID, AckSet: subscription.AckSet{0b111 &^ (1 << index)}, BatchSize: 3}
 		}
 		first, second := r.begin(), r.begin()
 		r.check(first.ack(c, message(0), false))
 		r.check(second.ack(c, message(1), false))
 		r.check(second.ack(c, message(2), false))
 		r.wantRefusal(first.ack(c, message(1), false), pb.ServerError_TransactionConflict, "in pending ack status")
-		equal(r, "its state", must(r.PositionInPendingAck(topic("in"), "s", c.taken[0].ID, 1)).State, "PendingAck")
+		equal(r, "its state", must(r.txnStats("in").Position("s", c.taken[0].ID, 1)).State, "PendingAck")
 		r.check(first.commit())
 		r.wantRefusal(second.ack(c, message(0), false), pb.ServerError_TransactionConflict, "already acked before")
 		r.check(second.abort())
@@ -294,8 +300,8 @@ func TestCompactionSeesOnlyWhatIsCommitted(t *testing.T) {
 		r.check(dropped.abort())
 		r.check(open.produce("out", "j2"))
 		view := func() []string {
-			r.check(r.Compact(topic("out")))
-			c := must(r.trySubscribe("out", "reader", engine.ConsumerSpec{ReadCompacted: true}))
+			r.check(r.Compact(named("out")))
+			c := must(r.trySubscribe("out", "reader", topic.ConsumerSpec{ReadCompacted: true}))
 			defer c.Close()
 			return c.take()
 		}
@@ -312,11 +318,11 @@ func TestAnOpenTransactionKeepsItsEntriesAndAnAbortedOneIsForgottenWithThem(t *t
 		r.wait(5 * time.Second)
 		equal(r, "what is stored, with no subscription", r.stored("out"), 3)
 		r.check(x.abort())
-		equal(r, "aborted", must(r.TxnInBuffer(topic("out"), x.id)).Aborted, true)
+		equal(r, "aborted", r.txnStats("out").InBuffer(x.id).Aborted, true)
 		r.wait(5 * time.Second)
 		r.restart(0)
 		equal(r, "what is stored", r.stored("out"), 0)
-		equal(r, "remembered", must(r.TxnBufferStats(topic("out"), false)).Aborted, 0)
+		equal(r, "remembered", r.txnStats("out").Buffer().Aborted, 0)
 	}, storySettings()...)
 }
 
@@ -329,8 +335,8 @@ func TestACommitPassesOverWhatHasBeenDeleted(t *testing.T) {
 		r.check(x.ack(c, c.at(0), false))
 		r.check(x.produce("gone", "A"))
 		r.check(x.produce("out", "A"))
-		r.check(r.DeleteTopic(topic("gone"), true))
-		r.check(r.DeleteSubscription(topic("in"), "s", true))
+		r.check(r.DeleteTopic(named("gone"), true))
+		r.check(r.DeleteSubscription(named("in"), "s", true))
 		r.addSubscription("in", "s")
 		r.check(x.commit())
 		equal(r, "the new subscription's backlog", r.backlog("in", "s"), 1)
@@ -346,14 +352,16 @@ func TestTheCoordinatorRefuses(t *testing.T) {
 		open := r.begin()
 		_, err := r.tryBegin("")
 		r.wantRefusal(err, pb.ServerError_NotAllowedError, "its limit of 2 open transactions")
-		r.check(await(func(done func(error)) { r.EndTxn(x.id, engine.Caller{Role: "root", IsSuperUser: true}, false, done) }))
+		r.check(await(func(done func(error)) {
+			r.Txns.End(x.id, txn.Caller{Role: "root", IsSuperUser: true}, records.Aborted, done)
+		}))
 		r.begin()
 		r.wantRefusal(open.send("out", new(pb.MessageMetadata), "A"), pb.ServerError_NotAllowedError, "has not been added")
 		r.wantRefusal(open.enlist("no/such", ""), pb.ServerError_InvalidTopicName, "")
-		r.wantRefusal(r.CheckCoordinator(1), pb.ServerError_TransactionCoordinatorNotFound, "")
-		r.check(r.ScaleCoordinators(2))
-		r.check(r.CheckCoordinator(1))
-		stats := must(r.CoordinatorStats(0))
+		r.wantRefusal(r.Txns.Check(1), pb.ServerError_TransactionCoordinatorNotFound, "")
+		r.check(r.Catalog.ScaleCoordinators(2))
+		r.check(r.Txns.Check(1))
+		stats := must(r.Txns.Stats(0))
 		equal(r, "the statistics", [3]int64{stats.LastNumber, stats.LowWaterMark, int64(stats.Ongoing)}, [3]int64{2, 0, 2})
 	}, withTransactions, "maxActiveTransactionsPerCoordinator=2")
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
@@ -32,7 +33,7 @@ func TestALateBatchOfATimedOutTransactionStaysHiddenThoughTheClockWasBehind(t *t
 				}
 				r.wait(2 * time.Second)
 				setAhead(c.atArrival)
-				equal(r, "the batch fails", errors.Is(x.sendBatch("out", "late"), engine.ErrMaybeInEndedTxn), true)
+				equal(r, "the batch fails", errors.Is(x.sendBatch("out", "late"), topic.ErrMaybeInEndedTxn), true)
 				r.wantList("the messages", consumer.take())
 			}, withTransactions)
 		})
@@ -48,6 +49,6 @@ func TestALateBatchOfATimedOutTransactionStaysHiddenThoughItsClientsClockIsAhead
 		x := r.begin()
 		r.check(x.produce("out", "in time"))
 		r.wait(time.Minute + 2*time.Second)
-		equal(r, "the batch fails", errors.Is(x.sendBatch("out", "late"), engine.ErrMaybeInEndedTxn), true)
+		equal(r, "the batch fails", errors.Is(x.sendBatch("out", "late"), topic.ErrMaybeInEndedTxn), true)
 	}, withTransactions)
 }

@@ -8,8 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/faultfs"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
@@ -27,7 +27,7 @@ func (r *rig) failNextCommit() {
 }
 
 func (r *rig) readAll(name string) []string {
-	c := must(r.trySubscribe(name, "reader", engine.ConsumerSpec{}))
+	c := must(r.trySubscribe(name, "reader", topic.ConsumerSpec{}))
 	defer c.Close()
 	return c.take()
 }
@@ -55,7 +55,7 @@ func TestASendThatFailedIsNotTakenForADuplicateWhenItComesAgain(t *testing.T) {
 		x := r.begin()
 		r.check(x.enlist("out", ""))
 		sendBoth := func(prepare func()) (failures int) {
-			p := must(r.tryProducer("out", engine.ProducerSpec{Name: "p"}))
+			p := must(r.tryProducer("out", topic.ProducerSpec{Name: "p"}))
 			defer p.Close(func() {})
 			p.news()
 			prepare()
@@ -85,11 +85,11 @@ func TestAnAcknowledgementThatAnUnloadFailedToSaveIsNotConfirmed(t *testing.T) {
 		c.take()
 		r.check(x.enlist("in", "s"))
 		busy, answer := make(chan struct{}), make(chan error, 1)
-		r.BeginTxn(0, "", 60_000, func(api.TxnID, error) { <-busy }) // This keeps the next round from starting.
+		r.Txns.Begin(0, "", 60_000, func(api.TxnID, error) { <-busy }) // This keeps the next round from starting.
 		synctest.Wait()
-		c.AckIn(x.id, []engine.Position{c.at(0)}, false, func(err error) { answer <- err })
+		c.AckIn(x.id, []topic.Position{c.at(0)}, false, func(err error) { answer <- err })
 		r.failNextCommit()
-		unloadErr := r.Unload(topic("in"))
+		unloadErr := r.Unload(named("in"))
 		close(busy)
 		equal(r, "whether the unload and the acknowledgement failed", [2]bool{unloadErr != nil, <-answer != nil}, [2]bool{true, true})
 		r.wantList("the backlog", r.backlogOf("in"), "a")
@@ -101,10 +101,10 @@ func TestATruncationUnderAnOpenTransactionLeavesReadersWaiting(t *testing.T) {
 		r.produce("out", "k=before")
 		x := r.begin()
 		r.check(x.produce("out", "gone", "gone"))
-		r.check(r.Truncate(topic("out")))
+		r.check(r.Truncate(named("out")))
 		r.check(x.produce("out", "kept"))
-		r.check(r.Compact(topic("out")))
-		c := must(r.trySubscribe("out", "reader", engine.ConsumerSpec{ReadCompacted: true}))
+		r.check(r.Compact(named("out")))
+		c := must(r.trySubscribe("out", "reader", topic.ConsumerSpec{ReadCompacted: true}))
 		r.wantList("while it is open", c.take())
 		r.check(x.commit())
 		r.wantList("after the commit", c.take(), "kept")

@@ -103,7 +103,7 @@ func (r *running) open(ctx context.Context) (err error) {
 	}
 	controls := controlsOf(ctx).ofEngine()
 	r.engine, err = engine.Open(r.hold.Dir, engine.Options{
-		Settings: s, Logger: r.Logger, Now: controls.Now, Brief: r.Private, Controls: controls,
+		Settings: s, Logger: r.Logger, Now: controls.Now, Ephemeral: r.Private, Controls: controls,
 		Storage: storage.Options{BurstInterval: time.Millisecond},
 	})
 	if err != nil {
@@ -142,7 +142,7 @@ func (r *running) advertised() api.Lookup {
 func (r *running) serve(guestToken string) {
 	advertised := r.advertised()
 	_, brokerID, _ := strings.Cut(cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS), "://")
-	public := auth.Guard{Directory: r.engine, Providers: r.access.providers, GuestToken: guestToken}
+	public := auth.Guard{Directory: r.engine.Catalog, Providers: r.access.providers, GuestToken: guestToken}
 	for listener, guard := range r.admin.guarded(public) {
 		r.servers = append(r.servers, web.Serve(listener, web.Options{
 			Engine: r.engine, Logger: r.Logger, Guard: guard, Addresses: advertised, BrokerID: brokerID, Shutdown: r.Shutdown,

@@ -19,7 +19,7 @@ func prepare(ctx context.Context, e *engine.Engine, options Options) error {
 	if options.Prepare == nil {
 		return nil
 	}
-	guard := auth.Guard{Directory: e, GuestToken: rand.Text(), GuestsOnly: true}
+	guard := auth.Guard{Directory: e.Catalog, GuestToken: rand.Text(), GuestsOnly: true}
 	pipes := &pipeListener{accepted: make(chan net.Conn), closed: make(chan struct{})}
 	server := web.Serve(pipes, web.Options{Engine: e, Logger: options.Logger, Guard: &guard})
 	transport := &http.Transport{DialContext: pipes.dial, MaxIdleConnsPerHost: rest.Parallelism}

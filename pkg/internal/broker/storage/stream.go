@@ -125,6 +125,13 @@ func (s *Stream) End() Seq {
 	return end
 }
 
+// TotalBytes is the size of all that the stream has taken in, trimmed or not.
+func (s *Stream) TotalBytes() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.open().BytesBefore + s.open().Bytes
+}
+
 // Ledgers returns the stream's ledgers, oldest first. There is always one.
 func (s *Stream) Ledgers() []Ledger {
 	s.mu.Lock()

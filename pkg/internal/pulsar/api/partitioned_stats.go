@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"reflect"
-	"slices"
 	"strings"
 )
 
@@ -12,6 +11,10 @@ type PartitionedStats struct {
 	TopicStats
 	Metadata   PartitionedMetadata   `json:"metadata"`
 	Partitions map[string]TopicStats `json:"partitions"`
+
+	// These let Add find a client by its name, among the producers or among a subscription's consumers.
+	publishers places
+	consumers  map[string]places
 }
 
 // NewPartitionedStats returns the sum of no partitions.
@@ -38,19 +41,24 @@ func (sum *PartitionedStats) Add(name string, part TopicStats) {
 	sum.EarliestMsgPublishTimeInBacklogs = earliest(earlier.EarliestMsgPublishTimeInBacklogs, part.EarliestMsgPublishTimeInBacklogs)
 	sum.AverageMsgSize = average(sum.MsgThroughputIn, sum.MsgRateIn)
 
-	sum.Publishers = merge(sum.Publishers, part.Publishers, func(p PublisherStats) string { return p.ProducerName })
-	for i, p := range sum.Publishers {
-		sum.Publishers[i].AverageMsgSize = average(p.MsgThroughputIn, p.MsgRateIn)
+	if sum.publishers == nil {
+		sum.publishers = places{}
+		sum.consumers = map[string]places{}
 	}
+	sum.Publishers = merge(sum.Publishers, part.Publishers, sum.publishers,
+		func(p PublisherStats) string { return p.ProducerName },
+		func(p *PublisherStats) { p.AverageMsgSize = average(p.MsgThroughputIn, p.MsgRateIn) })
 	for name, own := range part.Subscriptions {
 		total, ok := sum.Subscriptions[name]
 		if !ok {
 			total = SubscriptionStats{Consumers: []ConsumerStats{}, Properties: own.Properties}
+			sum.consumers[name] = places{}
 		}
 		oldest := earliest(total.EarliestMsgPublishTimeInBacklog, own.EarliestMsgPublishTimeInBacklog)
 		accumulate(&total, own)
 		total.BacklogSize, total.EarliestMsgPublishTimeInBacklog, total.ActiveConsumerName = max(total.BacklogSize, -1), oldest, ""
-		total.Consumers = merge(total.Consumers, own.Consumers, func(c ConsumerStats) string { return c.ConsumerName })
+		total.Consumers = merge(total.Consumers, own.Consumers, sum.consumers[name],
+			func(c ConsumerStats) string { return c.ConsumerName }, func(*ConsumerStats) {})
 		sum.Subscriptions[name] = total
 	}
 }
@@ -70,20 +78,23 @@ func earliest(a, b int64) int64 {
 	return min(a, b)
 }
 
-// merge adds each item to the first of its name that this list has not added to yet.
-func merge[T any](sums, items []T, name func(T) string) []T {
-	taken := make([]bool, len(sums))
+// places has the indexes in a list of the items of each name.
+type places map[string][]int
+
+// merge adds each item to the first of its name that this list has not added to yet. It calls done on each that has changed.
+func merge[T any](sums, items []T, index places, name func(T) string, done func(*T)) []T {
+	taken := map[string]int{}
 	for _, item := range items {
-		at := 0
-		for at < len(taken) && (taken[at] || name(sums[at]) != name(item)) {
-			at++
+		key := name(item)
+		nth := taken[key]
+		taken[key]++
+		if nth < len(index[key]) {
+			accumulate(&sums[index[key][nth]], item)
+		} else {
+			index[key] = append(index[key], len(sums))
+			sums = append(sums, item)
 		}
-		if at == len(taken) {
-			sums = append(slices.Clip(sums), item)
-			continue
-		}
-		taken[at] = true
-		accumulate(&sums[at], item)
+		done(&sums[index[key][nth]])
 	}
 	return sums
 }

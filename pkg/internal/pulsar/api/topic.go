@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // MessageID names an entry within its topic.
@@ -106,3 +107,6 @@ func SubscriptionTypes() []SubscriptionType {
 func (t *SubscriptionType) UnmarshalText(text []byte) error {
 	return decodeEnum(t, text, SubscriptionTypes()...)
 }
+
+// FormatTime writes a time as Pulsar's statistics do.
+func FormatTime(t time.Time) string { return t.Format("2006-01-02T15:04:05.999999999Z07:00") }

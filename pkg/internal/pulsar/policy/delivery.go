@@ -21,6 +21,7 @@ func words[T ~string](values []T) []string {
 var Deduplication = &Policy[bool]{
 	Spec: Spec{
 		Name: "deduplication", Field: "deduplicationEnabled", About: "whether a resent message is stored only once",
+		Access:    "DEDUPLICATION",
 		Namespace: Level{Noun: "deduplication", Path: "deduplication"},
 		Topic: Level{
 			Noun: "deduplication", Path: "deduplicationEnabled",
@@ -35,7 +36,8 @@ var Deduplication = &Policy[bool]{
 var DelayedDelivery = &Policy[api.DelayedDelivery]{
 	Spec: Spec{
 		Name: "delayedDelivery", Field: "delayed_delivery_policies", About: "whether messages wait for their delivery time",
-		Namespace: Level{Noun: "delayed-delivery", Path: "delayedDelivery", Missing: NoPolicies},
+		Access: "DELAYED_DELIVERY", HindersCopying: true,
+		Namespace: Level{Noun: "delayed-delivery", Path: "delayedDelivery", Missing: NoPolicies, SuperUserSets: true},
 		Topic: Level{
 			Noun: "delayed-delivery", Path: "delayedDelivery",
 			Applied: AppliedFlag, OlderNouns: []string{"delayed-delivery"},
@@ -55,6 +57,7 @@ var DelayedDelivery = &Policy[api.DelayedDelivery]{
 var SubscriptionTypes = &Policy[[]api.SubscriptionType]{
 	Spec: Spec{
 		Name: "subscriptionTypes", Field: "subscription_types_enabled", Unset: "[]", About: "the subscription types that are allowed",
+		Access: "SUBSCRIPTION_AUTH_MODE", HindersCopying: true,
 		Namespace: Level{Noun: "subscription-types-enabled", Path: "subscriptionTypesEnabled", Unset: "[]"},
 		Topic: Level{
 			Noun: "subscription-types-enabled", Path: "subscriptionTypesEnabled", Unset: "[]",
@@ -70,6 +73,7 @@ var SubscriptionTypes = &Policy[[]api.SubscriptionType]{
 var EncryptionRequired = &Policy[bool]{
 	Spec: Spec{
 		Name: "encryptionRequired", Field: "encryption_required", Unset: "false", About: "whether producers must encrypt",
+		Access: "ENCRYPTION", HindersCopying: true,
 		Namespace: Level{Noun: "encryption-required", Path: "encryptionRequired", Unset: "false", Permanent: true},
 		Inputs:    []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "the requirement"}},
 	},
@@ -80,6 +84,8 @@ var EncryptionRequired = &Policy[bool]{
 var SchemaStrategy = &Policy[api.SchemaStrategy]{
 	Spec: Spec{
 		Name: "schemaStrategy", Field: "schema_compatibility_strategy", Unset: `"UNDEFINED"`, About: "how a schema may change",
+		Access:    "SCHEMA_COMPATIBILITY_STRATEGY",
+		InFile:    []Input{{Kind: Word, Words: words(api.SchemaStrategies())}},
 		Namespace: Level{Path: "schemaCompatibilityStrategy", Method: http.MethodPut, Unset: `"UNDEFINED"`, Permanent: true},
 		Topic:     Level{Path: "schemaCompatibilityStrategy", Method: http.MethodPut, Applied: AppliedFlag},
 	},
@@ -98,6 +104,11 @@ var SchemaStrategy = &Policy[api.SchemaStrategy]{
 // AutoUpdateStrategy counts where SchemaStrategy is not set.
 var AutoUpdateStrategy = &Policy[api.AutoUpdateStrategy]{Spec: Spec{
 	Name: "autoUpdateStrategy", Field: "schema_auto_update_compatibility_strategy", About: "the older rule for how a schema may change",
+	Access: "SCHEMA_COMPATIBILITY_STRATEGY",
+	InFile: []Input{{Kind: Word, Words: []string{
+		"AutoUpdateDisabled", "AlwaysCompatible", "Backward", "Forward", "Full",
+		"BackwardTransitive", "ForwardTransitive", "FullTransitive",
+	}}},
 	Namespace: Level{Path: "schemaAutoUpdateCompatibilityStrategy", Method: http.MethodPut, NoContent: true, Permanent: true},
 }}
 
@@ -105,7 +116,8 @@ var AutoUpdateStrategy = &Policy[api.AutoUpdateStrategy]{Spec: Spec{
 var SchemaAutoUpdate = &Policy[bool]{
 	Spec: Spec{
 		Name: "schemaAutoUpdate", Field: "is_allow_auto_update_schema", About: "whether clients may register a schema",
-		Namespace: Level{Noun: "is-allow-auto-update-schema", Path: "isAllowAutoUpdateSchema", Permanent: true},
+		Access:    "SCHEMA_COMPATIBILITY_STRATEGY",
+		Namespace: Level{Noun: "is-allow-auto-update-schema", Path: "isAllowAutoUpdateSchema", Permanent: true, UnsetIsApplied: true},
 		Inputs:    []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "registration by clients"}},
 	},
 	Broker: func(b *settings.Broker) bool { return b.SchemaAutoUpdate },
@@ -115,6 +127,7 @@ var SchemaAutoUpdate = &Policy[bool]{
 var SchemaValidation = &Policy[bool]{
 	Spec: Spec{
 		Name: "schemaValidation", Field: "schema_validation_enforced", Unset: "false", About: "whether producers need the topic's schema",
+		Access: "SCHEMA_COMPATIBILITY_STRATEGY", HindersCopying: true,
 		Namespace: Level{Noun: "schema-validation-enforce", Path: "schemaValidationEnforced", Unset: "false", Permanent: true, Applied: AppliedFlag},
 		Topic:     Level{Path: "schemaValidationEnforced", Unset: "false", Permanent: true, Applied: AppliedFlag},
 		Inputs:    []Input{{Flag: enableOrDisable, Kind: Toggle, Help: "the requirement"}},

@@ -15,16 +15,29 @@ var Grants = &Policy[api.AuthPolicies]{
 	Tidy: copyGrants,
 }
 
+// Access is the part of a namespace's policies that decides what a role may do on one of its topics.
+type Access struct {
+	Namespace api.Grants
+	// Topic has the grants on the topic, and those on the partitioned topic that it is a part of.
+	Topic []api.Grants
+	// Subscriptions has the roles for which each is reserved.
+	Subscriptions    map[string][]string
+	SubscriptionMode api.AuthMode
+}
+
 // SubscriptionAuthMode counts only where consumers are authorized.
 var SubscriptionAuthMode = &Policy[api.AuthMode]{Spec: Spec{
 	Name: "subscriptionAuthMode", Field: "subscription_auth_mode", Unset: `"None"`,
+	Access: "SUBSCRIPTION_AUTH_MODE", HindersCopying: true,
 	About:     "whether a subscription's name must start with its consumer's role",
 	Namespace: Level{Noun: "subscription-auth-mode", Path: "subscriptionAuthMode", Unset: `"None"`, Permanent: true},
 	Inputs:    []Input{{Flag: "--subscription-auth-mode,-m", Kind: Word, Words: []string{"None", "Prefix"}, Help: "The mode"}},
 }}
 
 // ReplicationClusters is the clusters that hold a namespace's messages.
-var ReplicationClusters = &Policy[[]string]{Spec: Spec{Name: "replicationClusters", Field: "replication_clusters", Unset: "[]"}}
+var ReplicationClusters = &Policy[[]string]{Spec: Spec{
+	Name: "replicationClusters", Field: "replication_clusters", Unset: "[]", Timed: true,
+}}
 
 // AllowedClusters narrows the clusters that a namespace may replicate to.
 var AllowedClusters = &Policy[[]string]{Spec: Spec{Name: "allowedClusters", Field: "allowed_clusters", Unset: "[]"}}
@@ -36,12 +49,13 @@ var Bundles = &Policy[api.Bundles]{Spec: Spec{Name: "bundles", Field: "bundles",
 var Properties = &Policy[map[string]string]{Spec: Spec{Name: "properties", Field: "properties", Unset: "{}"}}
 
 // ResourceGroup names the group whose publish limits a namespace shares.
-var ResourceGroup = &Policy[string]{Spec: Spec{Name: "resourceGroup", Field: "resource_group_name"}}
+var ResourceGroup = &Policy[string]{Spec: Spec{HindersCopying: true, Name: "resourceGroup", Field: "resource_group_name"}}
 
 // AutoTopicCreation says what first use does with a missing topic.
 var AutoTopicCreation = &Policy[api.AutoTopicCreation]{
 	Spec: Spec{
 		Name: "autoTopicCreation", Field: "autoTopicCreationOverride", About: "whether first use creates a topic",
+		Access:    "AUTO_TOPIC_CREATION",
 		Namespace: Level{Path: "autoTopicCreation"},
 	},
 	Broker: func(b *settings.Broker) api.AutoTopicCreation {
@@ -93,6 +107,7 @@ func CheckPartitions(count int32, b *settings.Broker) error {
 var AutoSubscriptionCreation = &Policy[api.AutoSubscriptionCreation]{
 	Spec: Spec{
 		Name: "autoSubscriptionCreation", Field: "autoSubscriptionCreationOverride", About: "whether subscribing creates a subscription",
+		Access:    "AUTO_SUBSCRIPTION_CREATION",
 		Namespace: Level{Noun: "auto-subscription-creation", Path: "autoSubscriptionCreation"},
 		Topic:     Level{Noun: "auto-subscription-creation", Path: "autoSubscriptionCreation", Applied: shortAppliedFlag},
 		Inputs:    []Input{{Flag: "--enable,-e", Kind: Switch, Field: "allowAutoSubscriptionCreation", Help: "Allow it; without this flag it is forbidden"}},

@@ -9,6 +9,7 @@ import (
 var PublishRate = &Policy[api.PublishRate]{
 	Spec: Spec{
 		Name: "publishRate", Field: "publishMaxMessageRate", Unset: "{}", PerCluster: true, About: "how fast a topic takes messages",
+		Access: "RATE", HindersCopying: true,
 		Namespace: Level{Noun: "publish-rate", Path: "publishRate"},
 		Topic: Level{
 			Noun: "publish-rate", Path: "publishRate",
@@ -35,6 +36,7 @@ var dispatchInputs = []Input{
 var DispatchRate = &Policy[api.DispatchRate]{
 	Spec: Spec{
 		Name: "dispatchRate", Field: "topicDispatchRate", Unset: "{}", PerCluster: true, About: "how fast a topic delivers",
+		Access: "RATE", HindersCopying: true,
 		Namespace: Level{Noun: "dispatch-rate", Path: "dispatchRate"},
 		Topic: Level{
 			Noun: "dispatch-rate", Path: "dispatchRate",
@@ -54,6 +56,7 @@ var olderDispatchRate = &Policy[api.DispatchRate]{Spec: Spec{Name: "dispatchRate
 var SubscriptionDispatchRate = &Policy[api.DispatchRate]{
 	Spec: Spec{
 		Name: "subscriptionDispatchRate", Field: "subscriptionDispatchRate", Unset: "{}", PerCluster: true, About: "how fast each subscription is delivered to",
+		Access: "RATE", HindersCopying: true,
 		Namespace: Level{Noun: "subscription-dispatch-rate", Path: "subscriptionDispatchRate"},
 		Topic: Level{
 			Noun: "subscription-dispatch-rate", Path: "subscriptionDispatchRate",
@@ -84,6 +87,7 @@ func DispatchRateOf(subscription string, l Layers) api.DispatchRate {
 var ReplicatorDispatchRate = &Policy[api.DispatchRate]{
 	Spec: Spec{
 		Name: "replicatorDispatchRate", Field: "replicatorDispatchRate", Unset: "{}", PerCluster: true, About: "how fast messages go to each other cluster",
+		Access:    "REPLICATION_RATE",
 		Namespace: Level{Noun: "replicator-dispatch-rate", Path: "replicatorDispatchRate", MissingOnGet: NoPolicies},
 		Topic: Level{
 			Noun: "replicator-dispatch-rate", Path: "replicatorDispatchRate",
@@ -100,6 +104,7 @@ var ReplicatorDispatchRate = &Policy[api.DispatchRate]{
 var SubscribeRate = &Policy[api.SubscribeRate]{
 	Spec: Spec{
 		Name: "subscribeRate", Field: "clusterSubscribeRate", Unset: "{}", PerCluster: true, About: "how often a consumer may subscribe",
+		Access: "RATE", HindersCopying: true,
 		Namespace: Level{Noun: "subscribe-rate", Path: "subscribeRate"},
 		Topic: Level{
 			Noun: "subscribe-rate", Path: "subscribeRate",

@@ -16,6 +16,11 @@ var AntiAffinity = &Policy[string]{Spec: Spec{Name: "antiAffinity", RecordedOnly
 // BookieAffinity names the bookies that a namespace writes to.
 var BookieAffinity = &Policy[api.BookieAffinity]{Spec: Spec{
 	Name: "bookieAffinity", RecordedOnly: true,
+	Access: SuperUser,
+	InFile: []Input{
+		{Kind: Text, Key: "primary", Field: "bookkeeperAffinityGroupPrimary", Optional: true},
+		{Kind: Text, Key: "secondary", Field: "bookkeeperAffinityGroupSecondary", Optional: true},
+	},
 	Namespace: Level{Path: "persistence/bookieAffinity", NoContent: true, Missing: "Namespace not found", MissingOnGet: "Namespace not found"},
 }}
 
@@ -25,13 +30,16 @@ var ResourceQuotas = &Policy[map[string]api.ResourceQuota]{Spec: Spec{Name: "res
 // Migrated says that a namespace has moved to another cluster.
 var Migrated = &Policy[bool]{Spec: Spec{
 	Name: "migrated", Field: "migrated", Unset: "false", RecordedOnly: true,
+	Access:    SuperUser,
 	Namespace: Level{Path: "migration", Unset: "false", Permanent: true},
 }}
 
 // DeduplicationSnapshotInterval is in seconds. The bundled broker saves that state with its cursors.
 var DeduplicationSnapshotInterval = &Policy[int32]{Spec: Spec{
 	Name: "deduplicationSnapshotInterval", Field: "deduplicationSnapshotIntervalSeconds", RecordedOnly: true,
-	About: "how often the state of deduplication is saved",
+	Access: "DEDUPLICATION_SNAPSHOT",
+	InFile: []Input{{Kind: Seconds}},
+	About:  "how often the state of deduplication is saved",
 	Namespace: Level{
 		Noun: "deduplication-snapshot-interval", Path: "deduplicationSnapshotInterval", Negative: "interval must be greater than or equal to 0",
 		RemovedBySet: true, Missing: NoPolicies,
@@ -46,6 +54,7 @@ var DeduplicationSnapshotInterval = &Policy[int32]{Spec: Spec{
 // DispatcherPause guards against a limit on saved acknowledgements that the bundled broker does not have.
 var DispatcherPause = &Policy[bool]{Spec: Spec{
 	Name: "dispatcherPause", Field: "dispatcherPauseOnAckStatePersistentEnabled", RecordedOnly: true,
+	Access:    "DISPATCHER_PAUSE_ON_ACK_STATE_PERSISTENT",
 	About:     "the pause in delivery while there are more acknowledgements than can be saved",
 	Namespace: Level{Noun: "dispatcher-pause-on-ack-state-persistent", Path: "dispatcherPauseOnAckStatePersistent", Unset: "false", MissingOnGet: NoPolicies},
 	Topic:     Level{Noun: "dispatcher-pause-on-ack-state-persistent", Path: "dispatcherPauseOnAckStatePersistent", Unset: "false", Applied: shortAppliedFlag},
@@ -55,6 +64,7 @@ var DispatcherPause = &Policy[bool]{Spec: Spec{
 var EntryFilters = &Policy[api.EntryFilters]{
 	Spec: Spec{
 		Name: "entryFilters", Field: "entryFilters", About: "the plugins that filter what is delivered",
+		Access: "ENTRY_FILTERS", HindersCopying: true,
 		Namespace: Level{Noun: "entry-filters", Path: "entryFilters"},
 		Topic:     Level{Noun: "entry-filters-per-topic", Path: "entryFilters", Applied: AppliedFlag},
 		Inputs:    []Input{{Flag: "--entry-filters-name,-efn", Kind: Text, Field: "entryFilterNames", Help: "Their names, with commas between them"}},

@@ -15,6 +15,13 @@ type Spec struct {
 	About string
 	// RecordedOnly marks a policy that means something only on a cluster.
 	RecordedOnly bool
+	// Access is who may read and change it over REST. Without one, its routes refuse everyone.
+	Access Rule
+	// HindersCopying marks a policy that would slow a migration, refuse it, or drop what it has brought before the
+	// cursors are in place. The target gets it last.
+	HindersCopying bool
+	// Timed marks a policy that decides when maintenance has work to do on a topic that nobody uses.
+	Timed bool
 
 	// Field is its name in a namespace's document, and Unset the JSON that stands there while it has no value.
 	// Setting a policy to that is removing it, except on a topic that has no other way to overrule its namespace.
@@ -25,7 +32,18 @@ type Spec struct {
 	Namespace, Topic Level
 	// Inputs are the flags of the set- verb. A policy that has verbs but no inputs is set to true.
 	Inputs []Input
+	// InFile takes their place in a set-up file, where that can be plainer than the flags are.
+	InFile []Input
 }
+
+// Rule is Pulsar's name for a group of policies that a tenant's admins may manage, or one of the constants.
+type Rule string
+
+// The policies that are in no such group.
+const (
+	SuperUser   Rule = "super user"
+	TenantAdmin Rule = "tenant admin"
+)
 
 // Level is how a policy appears on namespaces or on topics. Pulsar's names are irregular, so they are spelled out.
 type Level struct {
@@ -43,6 +61,10 @@ type Level struct {
 	Unset string
 	// NoContent makes that answer a 204: always, or with Unset only on a topic that has never had a policy.
 	NoContent bool
+	// UnsetIsApplied makes GET answer the inherited value while there is none.
+	UnsetIsApplied bool
+	// SuperUserSets keeps everyone else from changing the value at this level.
+	SuperUserSets bool
 	// Permanent is true if the value can be changed but not removed.
 	Permanent bool
 	// Applied holds the spellings of the flag that asks for the inherited value, if that can be asked for.
@@ -104,6 +126,8 @@ const (
 	// Toggle is a pair of switches, "on|off" in Flag, of which exactly one must be given.
 	Toggle
 	Bytes
+	// SmallSize is a number of bytes that fits an int32.
+	SmallSize
 	Megabytes
 	Millis
 	Seconds

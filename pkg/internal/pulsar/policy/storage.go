@@ -18,6 +18,7 @@ const (
 var Retention = &Policy[api.Retention]{
 	Spec: Spec{
 		Name: retentionName, Field: "retention_policies", About: "how much acknowledged data is kept",
+		Access: "RETENTION", Timed: true,
 		Namespace: Level{Noun: "retention", Path: "retention", Missing: NoPolicies},
 		Topic: Level{
 			Noun: "retention", Path: "retention",
@@ -62,7 +63,7 @@ func checkRetention(r api.Retention, c Change) error {
 
 // BacklogQuotas limits what subscriptions leave unacknowledged. Each type of quota is inherited by itself: see EffectiveQuotas.
 var BacklogQuotas = &Policy[api.BacklogQuotas]{
-	Spec:  Spec{Name: quotasName, Field: "backlog_quota_map", Unset: "{}"},
+	Spec:  Spec{Name: quotasName, Field: "backlog_quota_map", Unset: "{}", HindersCopying: true, Timed: true},
 	Check: checkQuotas,
 }
 
@@ -141,6 +142,7 @@ func fits(quota api.BacklogQuota, r api.Retention) bool {
 var MessageTTL = &Policy[int32]{
 	Spec: Spec{
 		Name: "messageTTL", Field: "message_ttl_in_seconds", About: "how long a message may stay unacknowledged",
+		Access: "TTL", HindersCopying: true, Timed: true,
 		Namespace: Level{Noun: "message-ttl", Path: "messageTTL", Flag: "--messageTTL,-ttl", Negative: "Invalid value for message TTL, message TTL must >= 0"},
 		Topic: Level{
 			Noun: "message-ttl", Path: "messageTTL", Flag: "--ttl,-t", Negative: "Invalid value for message TTL",
@@ -155,6 +157,8 @@ var MessageTTL = &Policy[int32]{
 var SubscriptionExpiry = &Policy[int32]{
 	Spec: Spec{
 		Name: "subscriptionExpiry", Field: "subscription_expiration_time_minutes", About: "how long an unused subscription is kept",
+		Access: "SUBSCRIPTION_EXPIRATION_TIME", HindersCopying: true, Timed: true,
+		InFile:    []Input{{Kind: Minutes}},
 		Namespace: Level{Noun: "subscription-expiration-time", Path: "subscriptionExpirationTime", Negative: "Invalid value for subscription expiration time"},
 		Inputs:    []Input{{Flag: "--time,-t", Kind: Int32, Help: "The time in minutes; 0 is for ever"}},
 	},
@@ -165,6 +169,7 @@ var SubscriptionExpiry = &Policy[int32]{
 var InactiveTopics = &Policy[api.InactiveTopics]{
 	Spec: Spec{
 		Name: "inactiveTopics", Field: "inactive_topic_policies", About: "when an unused topic is deleted",
+		Access: "INACTIVE_TOPIC", HindersCopying: true, Timed: true,
 		Namespace: Level{Noun: "inactive-topic-policies", Path: "inactiveTopicPolicies", Missing: NoPolicies},
 		Topic:     Level{Noun: "inactive-topic-policies", Path: "inactiveTopicPolicies", Applied: AppliedFlag, OlderNouns: []string{"inactive-topic-policies"}},
 		Inputs: []Input{
@@ -189,6 +194,7 @@ var InactiveTopics = &Policy[api.InactiveTopics]{
 var CompactionThreshold = &Policy[int64]{
 	Spec: Spec{
 		Name: "compactionThreshold", Field: "compaction_threshold", About: "how much new data starts a compaction",
+		Access: "COMPACTION", Timed: true,
 		Namespace: Level{Noun: "compaction-threshold", Path: "compactionThreshold", Method: http.MethodPut, Negative: "compactionThreshold must be 0 or more"},
 		Topic: Level{
 			Noun: "compaction-threshold", Path: "compactionThreshold", Negative: "Invalid value for compactionThreshold",
@@ -203,6 +209,7 @@ var CompactionThreshold = &Policy[int64]{
 var Persistence = &Policy[api.Persistence]{
 	Spec: Spec{
 		Name: "persistence", Field: "persistence", About: "how BookKeeper replicates entries", RecordedOnly: true,
+		Access:    "PERSISTENCE",
 		Namespace: Level{Noun: "persistence", Path: "persistence"},
 		Topic: Level{
 			Noun: "persistence", Path: "persistence",

@@ -9,6 +9,9 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
+// NoVersion stands for the version of a producer that has no schema.
+const NoVersion = -1
+
 // Version is a schema in a topic's history.
 type Version struct {
 	Schema

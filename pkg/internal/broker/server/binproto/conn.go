@@ -1,7 +1,6 @@
 package binproto
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"net"
@@ -9,19 +8,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
 
-const (
-	// farewell is how long a client has to take its last answers.
-	farewell = time.Second
-	// maxConnectFrame keeps a client that has not been let in from making the broker allocate much.
-	maxConnectFrame = 64 << 10
-	// connectTimeout is how long a client may take to be let in, however many bytes it sends meanwhile.
-	connectTimeout = 10 * time.Second
-)
+// farewell is how long a client has to take its last answers.
+const farewell = time.Second
 
 // errViolation marks a command that is not allowed where it came. The connection is closed, as Pulsar closes it.
 var errViolation = errors.New("protocol violation")
@@ -43,20 +37,28 @@ type conn struct {
 	forReplicator bool
 
 	producers map[uint64]*producer
-	watchers  map[uint64]func() // Each ends its watcher.
+	// lastProducer is the one that has sent last, or nil.
+	lastProducer *producer
+	watchers     map[uint64]func() // Each ends its watcher.
 
 	consumersMu sync.Mutex // Only the reader changes the map, so it reads it without the lock.
-	consumers   map[uint64]*engine.Consumer
+	consumers   map[uint64]*topic.Consumer
 }
 
 func newConn(s *Server, socket net.Conn) *conn {
 	return &conn{
-		Server: s, socket: socket, out: newOutbox(), ending: make(chan struct{}), ended: make(chan struct{}),
-		producers: map[uint64]*producer{}, watchers: map[uint64]func(){}, consumers: map[uint64]*engine.Consumer{},
+		Server:    s,
+		socket:    socket,
+		out:       newOutbox(s.Engine.Memory, &s.blocks),
+		ending:    make(chan struct{}),
+		ended:     make(chan struct{}),
+		producers: map[uint64]*producer{},
+		watchers:  map[uint64]func(){},
+		consumers: map[uint64]*topic.Consumer{},
 	}
 }
 
-// Address implements engine.Client.
+// Address implements topic.Client.
 func (c *conn) Address() string { return c.socket.RemoteAddr().String() }
 
 func (c *conn) host() string {
@@ -64,7 +66,7 @@ func (c *conn) host() string {
 	return host
 }
 
-// Version implements engine.Client.
+// Version implements topic.Client.
 func (c *conn) Version() string { return c.clientVersion }
 
 func (c *conn) serve() {
@@ -129,36 +131,6 @@ func (c *conn) stopReading() {
 		_ = c.socket.SetDeadline(time.Now().Add(farewell))
 		_ = c.socket.SetReadDeadline(time.Now())
 	}
-}
-
-func (c *conn) readFrames() (err error) {
-	r := bufio.NewReaderSize(&c.pulse, 16<<10)
-	c.pulse.source = c.socket
-	tooLate := time.AfterFunc(connectTimeout, func() { _ = c.socket.Close() })
-	for err == nil && !c.isConnected {
-		err = c.serveFrame(r, maxConnectFrame)
-	}
-	for tooLate.Stop(); err == nil; {
-		err = c.serveFrame(r, int(c.Engine.Settings().MaxMessageSize)+wire.FrameOverhead)
-	}
-	return err
-}
-
-func (c *conn) serveFrame(r io.Reader, limit int) error {
-	request, err := c.buffers.ReadRequest(r, limit)
-	switch {
-	case err != nil:
-	case request.Command != nil:
-		err = c.handle(request.Command)
-	case c.isConnected:
-		err = c.publish(request)
-	default:
-		err = outOfTurn(pb.BaseCommand_SEND)
-	}
-	if err == nil {
-		c.out.awaitRoom(int(c.Engine.Settings().MaxPendingSends))
-	}
-	return err
 }
 
 // release closes what the client had open, and waits for the receipts that are on their way.
@@ -242,9 +214,9 @@ func (c *conn) reply(requestID uint64, err error) {
 
 // explain gives an error's code and text. A failure of the store is logged, because the client may only retry.
 func (c *conn) explain(err error) (*pb.ServerError, *string) {
-	refusal := engine.AsRefusal(err)
-	if refusal.Code == pb.ServerError_PersistenceError {
+	refused := refusal.Of(err)
+	if refused.Code == pb.ServerError_PersistenceError {
 		c.Logger.Error("a request failed", "client", c.Address(), "error", err)
 	}
-	return &refusal.Code, &refusal.Message
+	return &refused.Code, &refused.Message
 }

@@ -3,7 +3,8 @@ package binproto
 import (
 	"fmt"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
@@ -21,12 +22,12 @@ func (c *conn) flow(request *pb.CommandFlow) error {
 	return nil
 }
 
-func position(id *pb.MessageIdData) engine.Position {
-	return engine.Position{ID: messageID(id), AckSet: id.AckSet[:min(len(id.AckSet), wire.MaxBatchMessages/64)], BatchSize: int(min(id.GetBatchSize(), wire.MaxBatchMessages))}
+func position(id *pb.MessageIdData) topic.Position {
+	return topic.Position{ID: messageID(id), AckSet: id.AckSet[:min(len(id.AckSet), wire.MaxBatchMessages/64)], BatchSize: int(min(id.GetBatchSize(), wire.MaxBatchMessages))}
 }
 
 func (c *conn) ack(request *pb.CommandAck) {
-	positions, isCumulative := make([]engine.Position, len(request.MessageId)), request.GetAckType() == pb.CommandAck_Cumulative
+	positions, isCumulative := make([]topic.Position, len(request.MessageId)), request.GetAckType() == pb.CommandAck_Cumulative
 	for i, id := range request.MessageId {
 		positions[i] = position(id)
 	}
@@ -75,13 +76,13 @@ func (c *conn) seek(request *pb.CommandSeek) {
 	case request.MessagePublishTime != nil:
 		err = consumer.SeekTime(int64(request.GetMessagePublishTime()))
 	default:
-		err = &engine.Refusal{Code: pb.ServerError_MetadataError, Message: "Message id and message publish time were not present"}
+		err = refusal.New(pb.ServerError_MetadataError, "Message id and message publish time were not present")
 	}
 	c.reply(request.GetRequestId(), err)
 }
 
 func (c *conn) lastMessageID(request *pb.CommandGetLastMessageId) {
-	var last engine.LastMessage
+	var last topic.LastMessage
 	consumer, err := c.consumer(request.GetConsumerId())
 	if err == nil {
 		last, err = consumer.LastMessage()
@@ -101,24 +102,32 @@ func (c *conn) lastMessageID(request *pb.CommandGetLastMessageId) {
 }
 
 func (c *conn) consumerStats(request *pb.CommandConsumerStats) {
-	var (
-		own    api.ConsumerStats
-		shared api.SubscriptionStats
-	)
+	var stats topic.ConsumerStats
 	consumer, err := c.consumer(request.GetConsumerId())
 	if err == nil {
-		own, shared, err = consumer.Stats()
+		stats, err = consumer.Stats()
 	}
 	response := &pb.CommandConsumerStatsResponse{
-		RequestId: request.RequestId, MsgRateOut: new(float64(own.MsgRateOut)), MsgThroughputOut: new(float64(own.MsgThroughputOut)),
-		MsgRateRedeliver: new(float64(own.MsgRateRedeliver)), MessageAckRate: new(float64(own.MessageAckRate)),
-		ConsumerName: &own.ConsumerName, AvailablePermits: new(uint64(own.AvailablePermits)), UnackedMessages: new(uint64(own.UnackedMessages)),
-		BlockedConsumerOnUnackedMsgs: &own.BlockedOnUnackedMsgs, Address: &own.Address, ConnectedSince: &own.ConnectedSince,
-		Type: new(string(shared.Type)), MsgRateExpired: new(float64(shared.MsgRateExpired)), MsgBacklog: new(uint64(shared.MsgBacklog)),
+		RequestId:                    request.RequestId,
+		MsgRateOut:                   new(float64(stats.MsgRateOut)),
+		MsgThroughputOut:             new(float64(stats.MsgThroughputOut)),
+		MsgRateRedeliver:             new(float64(stats.MsgRateRedeliver)),
+		MessageAckRate:               new(float64(stats.MessageAckRate)),
+		ConsumerName:                 &stats.ConsumerName,
+		AvailablePermits:             new(uint64(stats.AvailablePermits)),
+		UnackedMessages:              new(uint64(stats.UnackedMessages)),
+		BlockedConsumerOnUnackedMsgs: &stats.BlockedOnUnackedMsgs,
+		Address:                      &stats.Address,
+		ConnectedSince:               &stats.ConnectedSince,
+		Type:                         new(string(stats.Type)),
+		MsgRateExpired:               new(float64(stats.MsgRateExpired)),
+		MsgBacklog:                   new(uint64(stats.MsgBacklog)),
 	}
 	if err != nil {
 		response = &pb.CommandConsumerStatsResponse{
-			RequestId: request.RequestId, ErrorCode: pb.ServerError_ConsumerNotFound.Enum(), ErrorMessage: new(err.Error()),
+			RequestId:    request.RequestId,
+			ErrorCode:    pb.ServerError_ConsumerNotFound.Enum(),
+			ErrorMessage: new(err.Error()),
 		}
 	}
 	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_CONSUMER_STATS_RESPONSE.Enum(), ConsumerStatsResponse: response})

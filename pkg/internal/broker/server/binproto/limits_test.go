@@ -53,7 +53,7 @@ func serveOnPipes(t *testing.T, values map[string]string) pipes {
 	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError}))
 	e := must(engine.Open(t.TempDir(), engine.Options{Settings: parsed, Logger: logger, Now: time.Now, Storage: storage.Options{FS: faultfs.New(), SegmentSize: 64 << 10, SkipSync: true}}))
 	listener := make(pipes)
-	server := binproto.Serve(listener, binproto.Options{Engine: e, Logger: logger, Guard: &auth.Guard{Directory: e}})
+	server := binproto.Serve(listener, binproto.Options{Engine: e, Logger: logger, Guard: &auth.Guard{Directory: e.Catalog}})
 	t.Cleanup(func() {
 		if err := errors.Join(server.Close(), e.Close()); err != nil || strings.Contains(log.String(), "panicked") {
 			t.Error(err, log.String())

@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
@@ -58,7 +59,7 @@ func (c *conn) logIn(command *pb.BaseCommand) error {
 		err = errors.New("the renewed credentials are those of another role")
 	}
 	if err != nil {
-		c.reply(noRequest, &engine.Refusal{Code: pb.ServerError_AuthenticationError, Message: "Failed to authenticate"})
+		c.reply(noRequest, refusal.New(pb.ServerError_AuthenticationError, "Failed to authenticate"))
 		return fmt.Errorf("%w: the client was not authenticated: %w", errViolation, err)
 	}
 	c.login.mu.Lock()
@@ -79,7 +80,7 @@ func (c *conn) isFailedHandshake(err error) bool {
 func (c *conn) admit(who auth.Identity) error {
 	// A proxy's role is not its client's, and no role is trusted to speak for another.
 	if c.Engine.Settings().Authorization && (c.login.hello.GetOriginalPrincipal() != "" || c.login.hello.ProxyVersion != nil) {
-		c.reply(noRequest, &engine.Refusal{Code: pb.ServerError_AuthorizationError, Message: "Invalid roles."})
+		c.reply(noRequest, refusal.New(pb.ServerError_AuthorizationError, "Invalid roles."))
 		return fmt.Errorf("%w: the client is a proxy, and the broker has no proxyRoles", errViolation)
 	}
 	c.login.client = who
@@ -129,11 +130,11 @@ func (c *conn) authorize(rule auth.Rule, what auth.Resource, deed string) error 
 		return err
 	}
 	c.Logger.Info("a client was not authorized", "client", c.Address(), "role", c.login.client.Role, "cause", err)
-	refusal := &engine.Refusal{Code: pb.ServerError_AuthorizationError, Message: "Client is not authorized to " + deed}
+	refused := &refusal.Error{Code: pb.ServerError_AuthorizationError, Message: "Client is not authorized to " + deed}
 	if _, ok := errors.AsType[auth.PrefixError](err); ok {
-		refusal.Message = err.Error()
+		refused.Message = err.Error()
 	}
-	return refusal
+	return refused
 }
 
 // authorizedTopic parses a name, and checks that the client may do that with the topic.
@@ -146,16 +147,16 @@ func (c *conn) authorizedTopic(name string, rule auth.Rule, deed string) (names.
 }
 
 // producerPermit covers the subscription that the producer would create, too.
-func (c *conn) producerPermit(topic names.Topic, initialSubscription string) engine.Permit {
+func (c *conn) producerPermit(name names.Topic, initialSubscription string) topic.Permit {
 	rule := auth.All{auth.Produce}
 	if initialSubscription != "" {
 		rule = append(rule, auth.Subscribe)
 	}
-	return func() error { return c.authorize(rule, auth.OnTopic(topic, initialSubscription), "Produce") }
+	return func() error { return c.authorize(rule, auth.OnTopic(name, initialSubscription), "Produce") }
 }
 
-func (c *conn) consumerPermit(topic names.Topic, subscription string) engine.Permit {
-	return func() error { return c.authorize(auth.Consume, auth.OnTopic(topic, subscription), "subscribe") }
+func (c *conn) consumerPermit(name names.Topic, subscription string) topic.Permit {
+	return func() error { return c.authorize(auth.Consume, auth.OnTopic(name, subscription), "subscribe") }
 }
 
 func outOfTurn(kind pb.BaseCommand_Type) error {

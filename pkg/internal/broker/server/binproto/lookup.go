@@ -12,7 +12,7 @@ func (c *conn) partitionedMetadata(request *pb.CommandPartitionedTopicMetadata) 
 	var metadata api.PartitionedMetadata
 	topic, err := c.authorizedTopic(request.GetTopic(), auth.Lookup, "Get Partition Metadata")
 	if err == nil {
-		metadata, err = c.Engine.Metadata(topic, request.GetMetadataAutoCreationEnabled())
+		metadata, err = c.Engine.Catalog.Topics.Metadata(topic, request.GetMetadataAutoCreationEnabled())
 	}
 	response := &pb.CommandPartitionedTopicMetadataResponse{RequestId: request.RequestId}
 	if err == nil {
@@ -27,7 +27,7 @@ func (c *conn) partitionedMetadata(request *pb.CommandPartitionedTopicMetadata) 
 func (c *conn) lookup(request *pb.CommandLookupTopic) {
 	topic, err := c.authorizedTopic(request.GetTopic(), auth.Lookup, "Lookup")
 	if err == nil {
-		_, err = c.Engine.Bundle(topic)
+		_, err = c.Engine.Catalog.Policies.Bundle(topic)
 	}
 	if listener := request.GetAdvertisedListenerName(); err == nil && listener != "" {
 		err = api.Invalid("the broker do not have %s listener", listener)

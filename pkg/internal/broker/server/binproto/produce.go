@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
@@ -18,7 +19,7 @@ const throttleStep = 100 * time.Millisecond
 
 // producer stays in its connection's table after the broker has disconnected it, so that sends on their way are dropped.
 type producer struct {
-	*engine.Producer
+	*topic.Producer
 	events producerEvents
 	epoch  uint64
 	// namesSources is true for a replicator whose receipts name each entry by its id in the cluster that it came from.
@@ -37,7 +38,7 @@ type producerEvents struct {
 	producerID, requestID uint64
 }
 
-func (e producerEvents) Admitted(grant engine.Grant, isReady bool) {
+func (e producerEvents) Admitted(grant topic.Grant, isReady bool) {
 	success := &pb.CommandProducerSuccess{
 		RequestId: &e.requestID, ProducerName: &grant.Name, LastSequenceId: &grant.LastSequence,
 		SchemaVersion: versionBytes(grant.SchemaVersion), ProducerReady: &isReady,
@@ -92,12 +93,12 @@ func (c *conn) openProducer(request *pb.CommandProducer) error {
 }
 
 func (c *conn) newProducer(request *pb.CommandProducer, events producerEvents) (*producer, error) {
-	topic, err := names.ParseTopic(request.GetTopic())
+	name, err := names.ParseTopic(request.GetTopic())
 	if err != nil {
 		return nil, err
 	}
-	spec := engine.ProducerSpec{
-		Topic:               topic,
+	spec := topic.ProducerSpec{
+		Topic:               name,
 		Name:                request.GetProducerName(),
 		ID:                  int64(request.GetProducerId()),
 		Mode:                request.GetProducerAccessMode(),
@@ -109,29 +110,29 @@ func (c *conn) newProducer(request *pb.CommandProducer, events producerEvents) (
 		Reconnects:          request.GetEpoch() > 0,
 		Client:              c,
 		Events:              events,
-		Permit:              c.producerPermit(topic, request.GetInitialSubscriptionName()),
+		Permit:              c.producerPermit(name, request.GetInitialSubscriptionName()),
 	}
 	if request.TopicEpoch != nil {
 		spec.TopicEpoch = new(int64(request.GetTopicEpoch()))
 	}
-	opened, err := engine.Displacing(func() (*engine.Producer, error) { return c.Engine.OpenProducer(spec) })
+	opened, err := refusal.Displacing(func() (*topic.Producer, error) { return c.Engine.OpenProducer(spec) })
 	if err != nil {
 		return nil, err
 	}
-	isReplicator := topic.IsPersistent() && wire.ReplicatorOrigin(spec.Name) != ""
+	isReplicator := name.IsPersistent() && wire.ReplicatorOrigin(spec.Name) != ""
 	return &producer{
 		Producer:     opened,
 		events:       events,
 		epoch:        request.GetEpoch(),
 		namesSources: isReplicator && c.login.hello.GetFeatureFlags().GetSupportsReplDedupByLidAndEid(),
-		isStored:     topic.IsPersistent(),
+		isStored:     name.IsPersistent(),
 	}, nil
 }
 
 // refuseReopening forgets the dropped sends if the refusal makes the client fail them, since it will not repeat them then.
 func (p *producer) refuseReopening(events producerEvents, reason error) {
 	p.failure = nil
-	if engine.AsRefusal(reason).Code == pb.ServerError_ProducerBlockedQuotaExceededException {
+	if refusal.Of(reason).Code == pb.ServerError_ProducerBlockedQuotaExceededException {
 		p.dropped = droppedSends{}
 		p.toRepeat = droppedSends{}
 	}
@@ -143,7 +144,7 @@ func (p *producer) refuseReopening(events producerEvents, reason error) {
 // pulsar-client-go passes no SEND_ERROR on to its caller. So the producer is disconnected, and refused once with the
 // one code on which every official client fails its pending sends and then connects again.
 func (p *producer) failPending(reason error) {
-	p.failure = &engine.Refusal{Code: pb.ServerError_ProducerBlockedQuotaExceededException, Message: reason.Error()}
+	p.failure = &refusal.Error{Code: pb.ServerError_ProducerBlockedQuotaExceededException, Message: reason.Error()}
 	p.Close(p.events.Disconnected)
 }
 
@@ -155,6 +156,7 @@ func (c *conn) closeProducer(request *pb.CommandCloseProducer) {
 		return
 	}
 	delete(c.producers, request.GetProducerId())
+	c.lastProducer = nil
 	c.out.addPending(1, 0)
 	p.Close(func() {
 		answer()
@@ -162,52 +164,69 @@ func (c *conn) closeProducer(request *pb.CommandCloseProducer) {
 	})
 }
 
-func (c *conn) publish(request wire.Request) error {
-	p := c.producers[request.Send.ProducerID]
+// publish gives the frame's memory back once the send has been answered or dropped.
+func (c *conn) publish(request wire.Request, held reservation) error {
+	send := request.Send
+	p := c.producers[send.ProducerID]
 	if p == nil {
-		return fmt.Errorf("%w: SEND for the unknown producer %d", errViolation, request.Send.ProducerID)
+		held.release()
+		return fmt.Errorf("%w: SEND for the unknown producer %d", errViolation, send.ProducerID)
 	}
-	entry, err := wire.AcceptEntry(request.Entry)
-	switch {
-	case errors.Is(err, wire.ErrChecksum):
-		err = &engine.Refusal{Code: pb.ServerError_ChecksumError, Message: "Checksum failed on the broker"}
-	case err != nil:
+	entry, entryErr := wire.AcceptEntry(request.Entry)
+	at := positionOf(send, entry)
+	if err := p.checkSend(at, entryErr); err != nil {
+		held.release()
 		return err
 	}
-	at := positionOf(request.Send, entry)
-	if err := p.toRepeat.checkNext(at); err != nil {
-		return err
-	}
-	for wait := p.Throttle(); wait > 0 && c.pause(min(wait, throttleStep)); {
-		wait = p.Throttle()
-	}
+	c.lastProducer = p
+	c.throttle(p)
+
+	answered := send
 	if p.namesSources && entry.Metadata != nil {
-		request.Send = namedBySource(request.Send, entry)
+		answered = namedBySource(send, entry)
 	}
-	send, size, buffer := request.Send, len(request.Entry), request.Buffer
+	buffer := request.Buffer
 	receipt := func(id api.MessageID, err error) {
-		c.answerSend(send, id, err)
-		if c.out.addPending(-1, -size); p.isStored {
+		c.answerSend(answered, id, err)
+		held.release()
+		c.out.addPending(-1, -held.bytes)
+		if p.isStored {
 			c.buffers.Release(buffer)
 		}
 	}
-	if c.out.addPending(1, size); err != nil {
-		p.Reject(err, receipt)
-		return nil
-	}
-	if send.Txn != nil {
+	c.out.addPending(1, held.bytes)
+	var err error
+	switch {
+	case entryErr != nil:
+		p.Reject(refusal.New(pb.ServerError_ChecksumError, "Checksum failed on the broker"), receipt)
+	case send.Txn != nil:
 		err = p.PublishIn(*send.Txn, entry, receipt)
-	} else {
+	default:
 		err = p.Publish(entry, receipt)
 	}
-	if err != nil {
-		c.out.addPending(-1, -size)
+	if err == nil {
+		return nil
 	}
+	held.release()
+	c.out.addPending(-1, -held.bytes)
+	return p.drop(at, err)
+}
+
+// checkSend fails if the connection must be closed. A wrong checksum only has that send rejected.
+func (p *producer) checkSend(at sendPosition, entryErr error) error {
+	if entryErr != nil && !errors.Is(entryErr, wire.ErrChecksum) {
+		return entryErr
+	}
+	return p.toRepeat.checkNext(at)
+}
+
+// drop notes a send that gets no answer. It fails if the connection must be closed.
+func (p *producer) drop(at sendPosition, cause error) error {
 	switch {
-	case errors.Is(err, engine.ErrMaybeInEndedTxn):
-		p.failPending(err)
-	case !errors.Is(err, engine.ErrDisconnected):
-		return err
+	case errors.Is(cause, topic.ErrMaybeInEndedTxn):
+		p.failPending(cause)
+	case !errors.Is(cause, topic.ErrDisconnected):
+		return cause
 	}
 	p.dropped.add(at)
 	return nil

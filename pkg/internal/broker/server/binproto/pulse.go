@@ -17,13 +17,16 @@ type pulse struct {
 	source io.Reader
 	// beats is odd while the reader waits for the client. When it is even the reader is busy or paused,
 	// and silence is not the client's fault.
-	beats atomic.Uint64
+	beats    atomic.Uint64
+	received atomic.Int64
 }
 
 func (p *pulse) Read(buf []byte) (int, error) {
 	p.beats.Add(1)
 	defer p.beats.Add(1)
-	return p.source.Read(buf)
+	n, err := p.source.Read(buf)
+	p.received.Add(int64(n))
+	return n, err
 }
 
 func (p *pulse) isSilentSince(beats uint64) bool { return beats%2 == 1 && p.beats.Load() == beats }
@@ -68,7 +71,7 @@ func (c *conn) watchPulse() (stop func()) {
 	}
 }
 
-// Probe implements engine.Client. A client that probes itself, or one that probes it, is busy and so counts as alive.
+// Probe implements topic.Client. A client that probes itself, or one that probes it, is busy and so counts as alive.
 func (c *conn) Probe() bool {
 	beats := c.pulse.beats.Load()
 	c.ping()

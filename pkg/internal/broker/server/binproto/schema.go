@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
@@ -14,7 +15,7 @@ import (
 
 // versionBytes is present but empty for no schema.
 func versionBytes(number int64) []byte {
-	if number == engine.NoSchema {
+	if number == schema.NoVersion {
 		return []byte{}
 	}
 	return binary.BigEndian.AppendUint64(nil, uint64(number))
@@ -38,7 +39,7 @@ func (c *conn) findSchema(request *pb.CommandGetSchema) (topic names.Topic, foun
 	if request.SchemaVersion != nil && len(request.SchemaVersion) == 0 {
 		return topic, found, schema.IncompatibleError("Empty schema version")
 	}
-	history, err := c.Engine.Schemas(topic)
+	history, err := c.Engine.Catalog.Schemas.History(topic)
 	if err != nil {
 		return topic, found, err
 	}
@@ -56,9 +57,9 @@ func (c *conn) getOrCreateSchema(request *pb.CommandGetOrCreateSchema) {
 		given = nil
 	}
 	var number int64
-	topic, err := c.authorizedTopic(request.GetTopic(), auth.Produce, "Get Or Create Schema")
+	name, err := c.authorizedTopic(request.GetTopic(), auth.Produce, "Get Or Create Schema")
 	if err == nil {
-		number, err = c.Engine.RegisterSchema(topic, given)
+		number, err = engine.OnTopic(c.Engine, name, func(t *topic.Topic) (int64, error) { return t.AcceptProducerSchema(given) })
 	}
 	response := &pb.CommandGetOrCreateSchemaResponse{RequestId: request.RequestId}
 	if err != nil {

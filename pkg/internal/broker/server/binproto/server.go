@@ -3,8 +3,8 @@
 // Each connection has two goroutines. The reader handles commands one at a time, and alone uses the connection's tables
 // of producers. The writer sends what the reader, the log's writer and the subscriptions have queued in the outbox.
 //
-// Memory is bounded in both directions: the reader pauses while too many sends are unanswered, which slows a producer
-// through TCP, and a consumer is sent nothing while its connection's outbox is full.
+// Memory is bounded in both directions, for each connection and by the broker's budget. The reader pauses while too much
+// is unanswered, which slows a producer through TCP. A consumer is sent nothing while its connection's outbox is full.
 package binproto
 
 import (
@@ -22,6 +22,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
 )
 
 // Options configures a server.
@@ -38,6 +39,7 @@ type Options struct {
 type Server struct {
 	Options
 	buffers     wire.Buffers
+	blocks      sync.Pool // of *block
 	replicators replicatorSources
 	listener    net.Listener
 	closing     chan struct{}
@@ -101,10 +103,10 @@ func (s *Server) add(c *conn) error {
 	defer s.mu.Unlock()
 	limits := s.Engine.Settings()
 	if len(s.conns) >= min(int(cmp.Or(limits.MaxConnections, mostConnections)), descriptors.Available().Binary) {
-		return &engine.Refusal{Code: pb.ServerError_NotAllowedError, Message: "Reached the maximum number of connections"}
+		return refusal.NotAllowed("Reached the maximum number of connections")
 	}
 	if limit := limits.MaxConnectionsPerIP; limit > 0 && s.hosts[c.host()] >= int(limit) {
-		return &engine.Refusal{Code: pb.ServerError_NotAllowedError, Message: "Reached the maximum number of connections on address" + c.Address()}
+		return &refusal.Error{Code: pb.ServerError_NotAllowedError, Message: "Reached the maximum number of connections on address" + c.Address()}
 	}
 	s.hosts[c.host()]++
 	if s.conns[c] = struct{}{}; s.isClosing() {

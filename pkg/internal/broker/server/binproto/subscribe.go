@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/subscription"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
@@ -25,12 +26,19 @@ type consumerEvents struct {
 
 func (e *consumerEvents) Attached() { e.conn.reply(e.requestID, nil) }
 
-func (e *consumerEvents) Writable() bool { return e.conn.out.isWritable() }
+func (e *consumerEvents) Writable(isRead bool) bool { return e.conn.out.isWritable(isRead) }
 
-func (e *consumerEvents) Deliver(d subscription.Delivery) {
-	e.conn.out.deliver(wire.Delivery{
-		ConsumerID: e.id, ID: d.ID, Partition: e.partition, Redeliveries: d.Redeliveries, AckSet: d.AckSet, Epoch: d.Epoch, Entry: d.Bytes,
-	})
+func (e *consumerEvents) Deliver(d subscription.Delivery, source *topic.Log) {
+	delivery := wire.Delivery{
+		ConsumerID:   e.id,
+		ID:           d.ID,
+		Partition:    e.partition,
+		Redeliveries: d.Redeliveries,
+		AckSet:       d.AckSet,
+		Epoch:        d.Epoch,
+		Entry:        d.Bytes,
+	}
+	e.conn.out.deliver(delivery, d.Seq, source)
 }
 
 func (e *consumerEvents) SetActive(isActive bool) {
@@ -66,37 +74,58 @@ func (c *conn) subscribe(request *pb.CommandSubscribe) {
 		return
 	}
 	spec, err := c.consumerSpec(request)
-	if err == nil {
-		var consumer *engine.Consumer
-		if consumer, err = engine.Displacing(func() (*engine.Consumer, error) { return c.Engine.Subscribe(spec) }); err == nil {
-			c.consumersMu.Lock()
-			c.consumers[id] = consumer
-			c.consumersMu.Unlock()
-			return
-		}
+	if err != nil {
+		c.reply(request.GetRequestId(), err)
+		return
 	}
-	c.reply(request.GetRequestId(), err)
+	consumer, err := refusal.Displacing(func() (*topic.Consumer, error) { return c.Engine.Subscribe(spec) })
+	if err != nil {
+		c.reply(request.GetRequestId(), err)
+		return
+	}
+	c.consumersMu.Lock()
+	defer c.consumersMu.Unlock()
+	c.consumers[id] = consumer
 }
 
-func (c *conn) consumerSpec(request *pb.CommandSubscribe) (engine.ConsumerSpec, error) {
-	topic, err := names.ParseTopic(request.GetTopic())
+func (c *conn) consumerSpec(request *pb.CommandSubscribe) (topic.ConsumerSpec, error) {
+	name, err := names.ParseTopic(request.GetTopic())
 	if err != nil {
-		return engine.ConsumerSpec{}, err
+		return topic.ConsumerSpec{}, err
 	}
-	types, kind := api.SubscriptionTypes(), int(request.GetSubType())
+	types := api.SubscriptionTypes()
+	kind := int(request.GetSubType())
 	if kind < 0 || kind >= len(types) {
-		return engine.ConsumerSpec{}, api.Invalid("Unknown subscription type %d", kind)
+		return topic.ConsumerSpec{}, api.Invalid("Unknown subscription type %d", kind)
 	}
-	_, partition := topic.CutPartition()
-	spec := engine.ConsumerSpec{
-		Topic: topic, Subscription: request.GetSubscription(), Name: request.GetConsumerName(), ID: int64(request.GetConsumerId()),
-		Type: types[kind], Priority: request.GetPriorityLevel(), Keys: keyPolicy(request.KeySharedMeta), Epoch: epoch(request.ConsumerEpoch),
-		Metadata: properties(request.Metadata), ReadCompacted: request.GetReadCompacted(), MayCreateTopic: request.GetForceTopicCreation(),
-		Durable: request.GetDurable(), Replicated: request.GetReplicateSubscriptionState(),
-		FromEarliest: request.GetInitialPosition() == pb.CommandSubscribe_Earliest, Properties: properties(request.SubscriptionProperties),
-		Rollback: time.Duration(min(request.GetStartMessageRollbackDurationSec(), math.MaxUint32)) * time.Second,
-		Schema:   schema.FromWire(request.Schema), Client: c, Events: &consumerEvents{c, request.GetConsumerId(), request.GetRequestId(), int32(partition)},
-		Permit: c.consumerPermit(topic, request.GetSubscription()),
+	_, partition := name.CutPartition()
+	events := &consumerEvents{
+		conn:      c,
+		id:        request.GetConsumerId(),
+		requestID: request.GetRequestId(),
+		partition: int32(partition),
+	}
+	spec := topic.ConsumerSpec{
+		Topic:          name,
+		Subscription:   request.GetSubscription(),
+		Name:           request.GetConsumerName(),
+		ID:             int64(request.GetConsumerId()),
+		Type:           types[kind],
+		Priority:       request.GetPriorityLevel(),
+		Keys:           keyPolicy(request.KeySharedMeta),
+		Epoch:          epoch(request.ConsumerEpoch),
+		Metadata:       properties(request.Metadata),
+		Schema:         schema.FromWire(request.Schema),
+		ReadCompacted:  request.GetReadCompacted(),
+		MayCreateTopic: request.GetForceTopicCreation(),
+		Durable:        request.GetDurable(),
+		Replicated:     request.GetReplicateSubscriptionState(),
+		FromEarliest:   request.GetInitialPosition() == pb.CommandSubscribe_Earliest,
+		Properties:     properties(request.SubscriptionProperties),
+		Rollback:       time.Duration(min(request.GetStartMessageRollbackDurationSec(), math.MaxUint32)) * time.Second,
+		Client:         c,
+		Permit:         c.consumerPermit(name, request.GetSubscription()),
+		Events:         events,
 	}
 	if request.StartMessageId != nil {
 		spec.Start = new(messageID(request.StartMessageId))
@@ -137,11 +166,11 @@ func (c *conn) closeConsumer(request *pb.CommandCloseConsumer) {
 	c.reply(request.GetRequestId(), nil)
 }
 
-func (c *conn) consumer(id uint64) (*engine.Consumer, error) {
+func (c *conn) consumer(id uint64) (*topic.Consumer, error) {
 	if consumer := c.consumers[id]; consumer != nil {
 		return consumer, nil
 	}
-	return nil, engine.ConsumerNotFound()
+	return nil, topic.ConsumerNotFound()
 }
 
 func (c *conn) forgetConsumer(id uint64) {

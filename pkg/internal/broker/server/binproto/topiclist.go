@@ -65,7 +65,7 @@ func (c *conn) listTopics(namespace string, pattern *regexp.Regexp, domains ...n
 		return nil, err
 	}
 	for _, domain := range domains {
-		topics, err := c.Engine.Topics(ns, domain)
+		topics, err := c.Engine.Catalog.Topics.List(ns, domain)
 		if err != nil && api.StatusOf(err) != http.StatusNotFound {
 			return nil, err
 		}

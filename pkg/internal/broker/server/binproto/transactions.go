@@ -4,7 +4,10 @@ import (
 	"fmt"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/catalog"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/records"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/txn"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
@@ -70,17 +73,17 @@ func (c *conn) mayCoordinate() error {
 	if !c.Engine.Settings().Transactions {
 		return nil // The engine has the better reason.
 	}
-	return c.authorize(auth.Lookup, auth.OnTopic(engine.CoordinatorTopic(), ""), "use transactions")
+	return c.authorize(auth.Lookup, auth.OnTopic(catalog.CoordinatorTopic(), ""), "use transactions")
 }
 
-func (c *conn) caller() engine.Caller {
-	return engine.Caller{Role: c.login.client.Role, IsSuperUser: c.Guard.Check(c.login.client, auth.SuperUser, auth.Resource{}) == nil}
+func (c *conn) caller() txn.Caller {
+	return txn.Caller{Role: c.login.client.Role, IsSuperUser: c.Guard.Check(c.login.client, auth.SuperUser, auth.Resource{}) == nil}
 }
 
 func (c *conn) connectCoordinator(request *pb.CommandTcClientConnectRequest) {
 	err := c.mayCoordinate()
 	if err == nil {
-		err = c.Engine.CheckCoordinator(int64(request.GetTcId()))
+		err = c.Engine.Txns.Check(int64(request.GetTcId()))
 	}
 	c.answerLater(request.GetRequestId(), func(a txnAnswer) *pb.BaseCommand {
 		return &pb.BaseCommand{
@@ -101,13 +104,13 @@ func (c *conn) beginTxn(request *pb.CommandNewTxn) {
 		return
 	}
 	// The field is named for seconds, and holds milliseconds.
-	c.Engine.BeginTxn(int64(request.GetTcId()), c.login.client.Role, request.GetTxnTtlSeconds(), answer)
+	c.Engine.Txns.Begin(int64(request.GetTcId()), c.login.client.Role, request.GetTxnTtlSeconds(), answer)
 }
 
 func (c *conn) addPartitions(request *pb.CommandAddPartitionToTxn) {
-	var participants []engine.Participant
+	var participants []records.TxnPart
 	for _, topic := range request.Partitions {
-		participants = append(participants, engine.Participant{Topic: topic})
+		participants = append(participants, records.TxnPart{Topic: topic})
 	}
 	c.enlist(request, participants, auth.Produce, func(a txnAnswer) *pb.BaseCommand {
 		return &pb.BaseCommand{Type: pb.BaseCommand_ADD_PARTITION_TO_TXN_RESPONSE.Enum(), AddPartitionToTxnResponse: &pb.CommandAddPartitionToTxnResponse{
@@ -117,9 +120,9 @@ func (c *conn) addPartitions(request *pb.CommandAddPartitionToTxn) {
 }
 
 func (c *conn) addSubscriptions(request *pb.CommandAddSubscriptionToTxn) {
-	var participants []engine.Participant
+	var participants []records.TxnPart
 	for _, s := range request.Subscription {
-		participants = append(participants, engine.Participant{Topic: s.GetTopic(), Subscription: s.GetSubscription()})
+		participants = append(participants, records.TxnPart{Topic: s.GetTopic(), Subscription: s.GetSubscription()})
 	}
 	c.enlist(request, participants, auth.Consume, func(a txnAnswer) *pb.BaseCommand {
 		return &pb.BaseCommand{Type: pb.BaseCommand_ADD_SUBSCRIPTION_TO_TXN_RESPONSE.Enum(), AddSubscriptionToTxnResponse: &pb.CommandAddSubscriptionToTxnResponse{
@@ -128,12 +131,12 @@ func (c *conn) addSubscriptions(request *pb.CommandAddSubscriptionToTxn) {
 	})
 }
 
-func (c *conn) enlist(request txnRequest, participants []engine.Participant, rule auth.TopicOperation, response func(txnAnswer) *pb.BaseCommand) {
+func (c *conn) enlist(request txnRequest, participants []records.TxnPart, rule auth.TopicOperation, response func(txnAnswer) *pb.BaseCommand) {
 	id, answer := txnOf(request), c.answerLater(request.GetRequestId(), response)
 	for _, p := range participants {
 		topic, err := names.ParseTopic(p.Topic)
 		if err == nil && rule == auth.Consume && p.Subscription == "" {
-			err = &engine.Refusal{Code: pb.ServerError_NotAllowedError, Message: "Empty subscription name"}
+			err = refusal.NotAllowed("Empty subscription name")
 		}
 		if err == nil {
 			err = c.authorize(rule, auth.OnTopic(topic, p.Subscription), "add that topic to a transaction")
@@ -143,7 +146,7 @@ func (c *conn) enlist(request txnRequest, participants []engine.Participant, rul
 			return
 		}
 	}
-	c.Engine.Enlist(id, c.caller(), participants, func(err error) { answer(id, err) })
+	c.Engine.Txns.Enlist(id, c.caller(), participants, func(err error) { answer(id, err) })
 }
 
 func (c *conn) endTxn(request *pb.CommandEndTxn) {
@@ -153,8 +156,12 @@ func (c *conn) endTxn(request *pb.CommandEndTxn) {
 		}}
 	})
 	if request.TxnAction == nil { // That is also how an action of an unknown number arrives, and the default would commit.
-		answer(id, &engine.Refusal{Code: pb.ServerError_NotAllowedError, Message: "END_TXN names neither COMMIT nor ABORT"})
+		answer(id, refusal.NotAllowed("END_TXN names neither COMMIT nor ABORT"))
 		return
 	}
-	c.Engine.EndTxn(id, c.caller(), request.GetTxnAction() == pb.TxnAction_COMMIT, func(err error) { answer(id, err) })
+	outcome := records.Aborted
+	if request.GetTxnAction() == pb.TxnAction_COMMIT {
+		outcome = records.Committed
+	}
+	c.Engine.Txns.End(id, c.caller(), outcome, func(err error) { answer(id, err) })
 }

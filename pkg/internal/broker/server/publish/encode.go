@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
@@ -27,8 +26,8 @@ type letter struct {
 }
 
 func (s *Poster) schemaOf(topic names.Topic, post wsapi.Post) (schema.Schema, error) {
-	if version := post.SchemaVersion; version != nil && *version != engine.NoSchema {
-		history, err := s.Engine.Schemas(topic)
+	if version := post.SchemaVersion; version != nil && *version != schema.NoVersion {
+		history, err := s.Engine.Catalog.Schemas.History(topic)
 		at := slices.IndexFunc(history, func(known schema.Version) bool { return known.Number == *version })
 		if at < 0 {
 			return schema.Schema{}, cmp.Or(err, fmt.Errorf("the topic has no schema of version %d", *version))

@@ -3,6 +3,7 @@ package publish
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
@@ -44,12 +46,30 @@ func failed(cause error) error {
 	return api.Refuse(http.StatusInternalServerError, "Fail to publish message: %v", cause)
 }
 
+// ParsePost counts the messages before it decodes them, since an empty one takes three bytes of text and far more memory.
+func ParsePost(text []byte) (post wsapi.Post, err error) {
+	var outline struct {
+		Messages []skipped `json:"messages"`
+	}
+	if len(text) > maxPostMessages {
+		_ = json.Unmarshal(text, &outline) // The second pass reports what is malformed.
+	}
+	if len(outline.Messages) > maxPostMessages {
+		return post, api.Refuse(http.StatusRequestEntityTooLarge, "The request has more than %d messages", maxPostMessages)
+	}
+	err = api.Unmarshal(text, &post)
+	return post, err
+}
+
+// skipped stands for any JSON value, and takes no memory.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
+
 // Post stores nothing unless every message is well formed, and returns when each is on disk or refused. It creates no topic.
 // The spec needs its topic, its client and its permit. A partition of -1 is any.
 func (s *Poster) Post(ctx context.Context, spec Spec, partition int, post wsapi.Post) (receipts wsapi.Receipts, err error) {
-	if len(post.Messages) > maxPostMessages {
-		return receipts, api.Refuse(http.StatusRequestEntityTooLarge, "The request has more than %d messages", maxPostMessages)
-	} else if post.Messages == nil {
+	if post.Messages == nil {
 		return receipts, failed(errors.New(`the request needs a list of messages, as in {"messages":[{"payload":"text"}]}`))
 	}
 	spec.Name, spec.IsNameless, spec.Timeout = cmp.Or(post.ProducerName, "RestProducer"), post.ProducerName == "", postTimeout
@@ -84,7 +104,7 @@ func (s *Poster) Post(ctx context.Context, spec Spec, partition int, post wsapi.
 // post returns receipts that are complete once the producer is closed.
 func (p *Producer) post(ctx context.Context, partition int, letters []letter) (wsapi.Receipts, error) {
 	first := p.links[max(partition, 0)]
-	if err := p.connect(first); err != nil && engine.AsRefusal(err).Code != pb.ServerError_TopicTerminatedError {
+	if err := p.connect(first); err != nil && refusal.Of(err).Code != pb.ServerError_TopicTerminatedError {
 		return wsapi.Receipts{}, failed(err)
 	}
 	receipts := wsapi.Receipts{Results: make([]wsapi.Receipt, len(letters)), SchemaVersion: first.events.grant.SchemaVersion}

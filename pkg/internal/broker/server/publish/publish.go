@@ -19,6 +19,8 @@ import (
 	"github.com/twmb/murmur3"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
@@ -51,7 +53,7 @@ type Spec struct {
 	// Timeout is how long a send waits while the topic holds producers back. 0 is no limit.
 	Timeout time.Duration
 
-	Client engine.Client
+	Client topic.Client
 	// Permit is asked about each partition.
 	Permit func(names.Topic) error
 }
@@ -72,20 +74,20 @@ type Producer struct {
 type link struct {
 	topic names.Topic
 	// open is nil while it is not connected.
-	open   *engine.Producer
+	open   *topic.Producer
 	events *events
 	name   string
 	next   int64
 }
 
-// events belongs to one engine.Producer.
+// events belongs to one topic.Producer.
 type events struct {
-	grant    engine.Grant
+	grant    topic.Grant
 	isGone   atomic.Bool
 	sentAway chan<- struct{}
 }
 
-func (e *events) Admitted(grant engine.Grant, _ bool) { e.grant = grant }
+func (e *events) Admitted(grant topic.Grant, _ bool) { e.grant = grant }
 
 func (e *events) Refused(error) {} // Only an exclusive producer is refused later.
 
@@ -107,7 +109,7 @@ func (p *Producer) findPartitions() error {
 	if err := p.spec.Permit(p.spec.Topic); err != nil {
 		return err
 	}
-	metadata, err := p.engine.Metadata(p.spec.Topic, p.spec.MayCreateTopic)
+	metadata, err := p.engine.Catalog.Topics.Metadata(p.spec.Topic, p.spec.MayCreateTopic)
 	if err != nil {
 		return err
 	}
@@ -155,11 +157,11 @@ func (p *Producer) connect(l *link) (err error) {
 	}
 	p.detach(l)
 	l.events = &events{sentAway: p.sentAway}
-	spec := engine.ProducerSpec{
+	spec := topic.ProducerSpec{
 		Topic: l.topic, Name: l.name, Encrypted: p.spec.Encrypted, Schema: p.spec.Schema,
 		Client: p.spec.Client, Events: l.events, Permit: func() error { return p.spec.Permit(l.topic) },
 	}
-	if l.open, err = engine.Displacing(func() (*engine.Producer, error) { return p.engine.OpenProducer(spec) }); err != nil {
+	if l.open, err = refusal.Displacing(func() (*topic.Producer, error) { return p.engine.OpenProducer(spec) }); err != nil {
 		return err
 	}
 	l.name = l.events.grant.Name
@@ -176,7 +178,7 @@ func (p *Producer) UseSchemaOf(topic names.Topic, version []byte) (err error) {
 		wanted  *schema.Schema
 	)
 	if len(version) > 0 {
-		if history, err = p.engine.Schemas(topic); err != nil {
+		if history, err = p.engine.Catalog.Schemas.History(topic); err != nil {
 			return err
 		}
 	}
@@ -227,7 +229,7 @@ func (p *Producer) Send(ctx context.Context, partition int, m *pb.MessageMetadat
 			wait, err = min(l.open.Throttle(), wait), errors.New("the topic's publish rate is exceeded")
 		default:
 			err = l.open.Publish(entry, func(id api.MessageID, err error) { receipt(wsapi.EntryID(id, partition), err) })
-			if !errors.Is(err, engine.ErrDisconnected) && !errors.Is(err, engine.ErrFenced) {
+			if !errors.Is(err, topic.ErrDisconnected) && !errors.Is(err, topic.ErrFenced) {
 				return err
 			}
 			p.detach(l)
@@ -246,7 +248,7 @@ func (p *Producer) Send(ctx context.Context, partition int, m *pb.MessageMetadat
 
 // isPassing reports whether a client library would try again.
 func isPassing(err error) bool {
-	code := engine.AsRefusal(err).Code
+	code := refusal.Of(err).Code
 	return code == pb.ServerError_ServiceNotReady || code == pb.ServerError_ProducerBlockedQuotaExceededError
 }
 

@@ -26,7 +26,8 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) (any, error) {
 	if missing != nil {
 		return nil, cmp.Or(s.refuseMissingFeature(r), missing)
 	}
-	request := &request{Request: r, response: w, params: params, client: client}
+	request := &request{Request: r, response: w, params: params, client: client, pool: s.Engine.Memory.Requests}
+	defer func() { request.pool.Release(request.reserved) }()
 	if err := s.Guard.Check(client, found.rule, s.resource(request, found.pattern)); err != nil {
 		s.Logger.Info("a request was not authorized", "client", r.RemoteAddr, "role", client.Role, "method", r.Method, "path", loggedPath(r))
 		return nil, err
@@ -75,38 +76,15 @@ func loggedPath(r *http.Request) string {
 	return start
 }
 
-// policyRules covers the rows of the policy table that have routes. Those of a row that is missing here refuse everyone.
-func policyRules() map[policy.Descriptor]auth.Rule {
-	rules := map[policy.Descriptor]auth.Rule{policy.BookieAffinity: auth.SuperUser, policy.Migrated: auth.SuperUser, policy.MaxMessageSize: auth.TenantAdmin}
-	for name, policies := range map[auth.Policy][]policy.Descriptor{
-		"AUTO_SUBSCRIPTION_CREATION": {policy.AutoSubscriptionCreation},
-		"AUTO_TOPIC_CREATION":        {policy.AutoTopicCreation},
-		"COMPACTION":                 {policy.CompactionThreshold},
-		"DEDUPLICATION":              {policy.Deduplication},
-		"DEDUPLICATION_SNAPSHOT":     {policy.DeduplicationSnapshotInterval},
-		"DELAYED_DELIVERY":           {policy.DelayedDelivery},
-		"ENCRYPTION":                 {policy.EncryptionRequired},
-		"ENTRY_FILTERS":              {policy.EntryFilters},
-		"INACTIVE_TOPIC":             {policy.InactiveTopics},
-		"MAX_CONSUMERS":              {policy.MaxConsumers, policy.MaxConsumersPerSubscription},
-		"MAX_PRODUCERS":              {policy.MaxProducers},
-		"MAX_SUBSCRIPTIONS":          {policy.MaxSubscriptions},
-		"MAX_TOPICS":                 {policy.MaxTopics},
-		"MAX_UNACKED":                {policy.MaxUnackedPerConsumer, policy.MaxUnackedPerSubscription},
-		"PERSISTENCE":                {policy.Persistence},
-		"RATE":                       {policy.PublishRate, policy.DispatchRate, policy.SubscriptionDispatchRate, policy.SubscribeRate},
-		"REPLICATION_RATE":           {policy.ReplicatorDispatchRate},
-		"RETENTION":                  {policy.Retention},
-		"SUBSCRIPTION_AUTH_MODE":     {policy.SubscriptionAuthMode, policy.SubscriptionTypes},
-		"TTL":                        {policy.MessageTTL},
-
-		"DISPATCHER_PAUSE_ON_ACK_STATE_PERSISTENT": {policy.DispatcherPause},
-		"SCHEMA_COMPATIBILITY_STRATEGY":            {policy.SchemaStrategy, policy.AutoUpdateStrategy, policy.SchemaAutoUpdate, policy.SchemaValidation},
-		"SUBSCRIPTION_EXPIRATION_TIME":             {policy.SubscriptionExpiry},
-	} {
-		for _, p := range policies {
-			rules[p] = name
-		}
+// policyRule returns nil, which refuses everyone, for a policy that names no access.
+func policyRule(access policy.Rule) auth.Rule {
+	switch access {
+	case "":
+		return nil
+	case policy.SuperUser:
+		return auth.SuperUser
+	case policy.TenantAdmin:
+		return auth.TenantAdmin
 	}
-	return rules
+	return auth.Policy(access)
 }

@@ -34,7 +34,7 @@ func (s *Server) mountBrokers() {
 		return api.Set(slices.Concat(settings.DynamicKeys(), settings.RecordedKeys())), nil
 	})
 	s.onAdmin("GET /brokers/configuration/runtime", auth.OnBroker("LIST_RUNTIME_CONFIGURATIONS"), func(*request) (any, error) {
-		values, err := s.Engine.DynamicSettings()
+		values, err := s.Engine.Catalog.Dynamic.All()
 		if err == nil {
 			maps.Copy(values, s.Engine.Settings().Values()) // What is in force beats what is only recorded.
 			settings.HideSecrets(values)
@@ -42,7 +42,7 @@ func (s *Server) mountBrokers() {
 		return values, err
 	})
 	s.onAdmin("GET /brokers/configuration/values", auth.OnBroker("LIST_DYNAMIC_CONFIGURATIONS"), func(*request) (any, error) {
-		values, err := s.Engine.DynamicSettings()
+		values, err := s.Engine.Catalog.Dynamic.All()
 		settings.HideSecrets(values)
 		return values, err
 	})
@@ -50,16 +50,16 @@ func (s *Server) mountBrokers() {
 		if slices.Contains(settings.RecordedKeys(), r.param("key")) {
 			r.warn(recordedOnly)
 		}
-		return emptyOK{}, s.Engine.SetDynamicSetting(r.param("key"), r.param("value"))
+		return emptyOK{}, s.Engine.Catalog.Dynamic.Set(r.param("key"), r.param("value"))
 	})
-	s.onAdmin("DELETE /brokers/configuration/{key}", auth.OnBroker("DELETE_DYNAMIC_CONFIGURATION"), func(r *request) (any, error) { return emptyOK{}, s.Engine.DeleteDynamicSetting(r.param("key")) })
+	s.onAdmin("DELETE /brokers/configuration/{key}", auth.OnBroker("DELETE_DYNAMIC_CONFIGURATION"), func(r *request) (any, error) { return emptyOK{}, s.Engine.Catalog.Dynamic.Delete(r.param("key")) })
 
 	s.onLookup("GET", auth.Lookup, func(_ *request, topic names.Topic) (any, error) {
-		_, err := s.Engine.Bundle(topic)
+		_, err := s.Engine.Catalog.Policies.Bundle(topic)
 		return s.Addresses, err
 	})
 	s.onLookup("GET /bundle", auth.GetBundle, func(_ *request, topic names.Topic) (any, error) {
-		bundle, err := s.Engine.Bundle(topic)
+		bundle, err := s.Engine.Catalog.Policies.Bundle(topic)
 		return text(bundle), err
 	})
 }
@@ -71,7 +71,7 @@ type leader struct {
 
 // checkOwnCluster refuses where Pulsar would send the client on to the other cluster.
 func (s *Server) checkOwnCluster(cluster string) error {
-	if _, err := s.Engine.Placement(cluster); err != nil || cluster == s.Engine.Settings().ClusterName {
+	if _, err := s.Engine.Catalog.Clusters.Placement(cluster); err != nil || cluster == s.Engine.Settings().ClusterName {
 		return err
 	}
 	return api.Invalid("The bundled broker knows only the brokers of its own cluster, %s", s.Engine.Settings().ClusterName)

@@ -34,7 +34,7 @@ func (s *Server) mountBundles() {
 // onSelection mounts a route about a namespace's topics: those of its {bundle}, or else all.
 func (s *Server) onSelection(route string, rule auth.Rule, missing string, handle func(*request, engine.Selection) (any, error)) {
 	s.onNamespace(route, rule, func(r *request, ns names.Namespace) (any, error) {
-		l, err := s.Engine.NamespacePolicies(ns)
+		l, err := s.Engine.Catalog.Policies.OfNamespace(ns)
 		selection := engine.Selection{Namespace: ns, Range: api.WholeRange()}
 		if err == nil && r.param("bundle") != "" {
 			selection.Range, err = policy.Bundles.Effective(l).Find(ns.String(), r.param("bundle"))
@@ -51,7 +51,7 @@ func (s *Server) bundleFinder() func(names.Topic) (string, bool) {
 	known := map[names.Namespace]api.Bundles{}
 	return func(topic names.Topic) (string, bool) {
 		if _, ok := known[topic.Namespace]; !ok {
-			l, err := s.Engine.NamespacePolicies(topic.Namespace)
+			l, err := s.Engine.Catalog.Policies.OfNamespace(topic.Namespace)
 			if err != nil {
 				return "", false
 			}

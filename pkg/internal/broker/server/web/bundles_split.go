@@ -45,7 +45,7 @@ func (s *Server) splitBundle(r *request, ns names.Namespace) (any, error) {
 	}
 	var bundle api.Range
 	var isFound bool
-	err = s.Engine.ChangeNamespacePolicies(ns, func(l policy.Layers) (_ policy.Set, err error) {
+	err = s.Engine.Catalog.Policies.ChangeNamespace(ns, func(l policy.Layers) (_ policy.Set, err error) {
 		isFound = true
 		bundles := policy.Bundles.Effective(l)
 		if bundle, err = pickBundle(bundles, ns, r.param("bundle"), loads); err != nil {

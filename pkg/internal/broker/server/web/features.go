@@ -48,7 +48,7 @@ func (s *Server) mountMissingFeatures() {
 	// answering checks that the topic exists first.
 	answering := func(result any, refusal error) topicHandler {
 		return func(_ *request, topic names.Topic) (any, error) {
-			_, err := s.Engine.Metadata(topic, false)
+			_, err := s.Engine.Catalog.Topics.Metadata(topic, false)
 			return result, cmp.Or(err, refusal)
 		}
 	}

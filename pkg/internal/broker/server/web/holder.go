@@ -5,7 +5,6 @@ import (
 	"maps"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
 )
@@ -27,11 +26,11 @@ func (s *Server) onNamespacePolicy(route string, rule auth.Rule, handle policyHa
 	s.onNamespace(route, rule, func(r *request, ns names.Namespace) (any, error) {
 		return handle(r, holder{
 			read: func() (policy.Set, policy.Layers, error) {
-				l, err := s.Engine.NamespacePolicies(ns)
+				l, err := s.Engine.Catalog.Policies.OfNamespace(ns)
 				return l.Namespace, l, err
 			},
 			change: func(edit func(policy.Set, policy.Change) (policy.Set, error)) error {
-				return s.Engine.ChangeNamespacePolicies(ns, func(l policy.Layers) (policy.Set, error) { return edit(l.Namespace, policy.Change{Layers: l}) })
+				return s.Engine.Catalog.Policies.ChangeNamespace(ns, func(l policy.Layers) (policy.Set, error) { return edit(l.Namespace, policy.Change{Layers: l}) })
 			},
 		})
 	})
@@ -42,7 +41,7 @@ func (s *Server) onTopicPolicy(route string, rule auth.Rule, handle policyHandle
 		isGlobal := r.flag("isGlobal")
 		return handle(r, holder{
 			read: func() (policy.Set, policy.Layers, error) {
-				l, err := s.Engine.TopicPolicies(topic)
+				l, err := s.Engine.Catalog.Policies.OfTopic(topic)
 				if isGlobal {
 					l.Topic = nil
 					return l.GlobalTopic, l, err
@@ -50,8 +49,8 @@ func (s *Server) onTopicPolicy(route string, rule auth.Rule, handle policyHandle
 				return l.Topic, l, err
 			},
 			change: func(edit func(policy.Set, policy.Change) (policy.Set, error)) error {
-				return s.Engine.ChangeTopicPolicies(topic, func(l policy.Layers) (engine.TopicPolicies, error) {
-					return engine.ChangedTopicPolicies(l, isGlobal, func(own policy.Set) (policy.Set, error) { return edit(own, policy.Change{Layers: l, OnTopic: true}) })
+				return s.Engine.Catalog.Policies.ChangeTopic(topic, isGlobal, func(own policy.Set, l policy.Layers) (policy.Set, error) {
+					return edit(own, policy.Change{Layers: l, OnTopic: true})
 				})
 			},
 		})

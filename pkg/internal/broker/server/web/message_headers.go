@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wsapi"
@@ -46,7 +46,7 @@ func (h messageHeaders) addBytes(name string, value []byte) {
 	}
 }
 
-func describe(h messageHeaders, entry engine.Entry) error {
+func describe(h messageHeaders, entry topic.Entry) error {
 	m := entry.Metadata
 	h.add("Message-ID", entry.ID)
 	h.add("Is-Encrypted", len(m.EncryptionKeys) > 0)

@@ -166,9 +166,9 @@ func (s *Server) addTransactionMetrics(e exposition, cluster string) error {
 	if !s.Engine.Settings().Transactions {
 		return nil
 	}
-	count, err := s.Engine.CoordinatorCount()
+	count, err := s.Engine.Catalog.CoordinatorCount()
 	for id := range int64(count) {
-		stats, failure := s.Engine.CoordinatorStats(id)
+		stats, failure := s.Engine.Txns.Stats(id)
 		err = cmp.Or(err, failure)
 		e.add(cluster+label("coordinator_id", strconv.FormatInt(id, 10)), figures{
 			"txn_active_count": stats.Ongoing, "txn_created_total": stats.Created, "txn_committed_total": stats.Committed,

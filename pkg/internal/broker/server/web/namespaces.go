@@ -12,11 +12,13 @@ import (
 )
 
 func (s *Server) mountNamespaces() {
-	s.onAdmin("GET /namespaces/{tenant}", auth.WithinTenant("LIST_NAMESPACES"), func(r *request) (any, error) { return fullNames(s.Engine.Namespaces(r.param("tenant"))) })
+	s.onAdmin("GET /namespaces/{tenant}", auth.WithinTenant("LIST_NAMESPACES"), func(r *request) (any, error) { return fullNames(s.Engine.Catalog.Namespaces.List(r.param("tenant"))) })
 	s.mount("GET /namespaces/{tenant}/{cluster}", auth.WithinTenant("LIST_NAMESPACES"), s.namespacesInCluster, "/admin")
 	s.onNamespace("PUT", auth.WithinTenant("CREATE_NAMESPACE"), s.createNamespace)
 	s.onNamespace("PUT /policy", auth.WithinTenant("CREATE_NAMESPACE"), s.createNamespace)
-	s.onNamespacePolicy("GET", auth.Policy("ALL"), reading(func(_ *request, _ policy.Set, l policy.Layers) any { return policy.Document(l) }))
+	s.onNamespace("GET", auth.Policy("ALL"), func(_ *request, ns names.Namespace) (any, error) {
+		return s.Engine.Catalog.Policies.Document(ns)
+	})
 	s.onNamespace("DELETE", auth.WithinTenant("DELETE_NAMESPACE"), func(r *request, ns names.Namespace) (any, error) {
 		return nil, s.Engine.DeleteNamespace(ns, r.flag("force"))
 	})
@@ -29,7 +31,7 @@ func (s *Server) mountNamespaces() {
 		if err != nil {
 			return nil, err
 		}
-		return nil, s.Engine.SetReplicationClusters(ns, clusters)
+		return nil, s.Engine.Catalog.Policies.SetReplicationClusters(ns, clusters)
 	})
 	s.onNamespace("GET /allowedClusters", auth.Policy("ALLOW_CLUSTERS"), s.namespaceClusters(policy.AllowedClusters, "allowed"))
 	s.onNamespace("POST /allowedClusters", auth.Policy("ALLOW_CLUSTERS"), func(r *request, ns names.Namespace) (any, error) {
@@ -37,16 +39,16 @@ func (s *Server) mountNamespaces() {
 		if err := r.decode(&clusters); err != nil {
 			return nil, err
 		}
-		return emptyOK{}, s.Engine.SetAllowedClusters(ns, clusters)
+		return emptyOK{}, s.Engine.Catalog.Policies.SetAllowedClusters(ns, clusters)
 	})
 	s.mountNamespaceProperties()
 }
 
 func (s *Server) namespacesInCluster(r *request) (any, error) {
-	if _, err := s.Engine.Placement(r.param("cluster")); err != nil && r.param("cluster") != names.GlobalCluster {
+	if _, err := s.Engine.Catalog.Clusters.Placement(r.param("cluster")); err != nil && r.param("cluster") != names.GlobalCluster {
 		return nil, err
 	}
-	all, err := s.Engine.Namespaces(r.param("tenant"))
+	all, err := s.Engine.Catalog.Namespaces.List(r.param("tenant"))
 	return fullNames(slices.DeleteFunc(all, func(ns names.Namespace) bool { return ns.Cluster != r.param("cluster") }), err)
 }
 
@@ -70,7 +72,7 @@ func (s *Server) createNamespace(r *request, ns names.Namespace) (any, error) {
 			r.warn(spec.Field + ": " + recordedOnly)
 		}
 	}
-	return nil, s.Engine.CreateNamespace(ns, policies)
+	return nil, s.Engine.Catalog.Namespaces.Create(ns, policies)
 }
 
 func (s *Server) namespaceTopics(r *request, ns names.Namespace) (any, error) {
@@ -83,7 +85,7 @@ func (s *Server) namespaceTopics(r *request, ns names.Namespace) (any, error) {
 	}
 	var all []names.Topic
 	for _, domain := range domains {
-		topics, err := s.Engine.Topics(ns, domain)
+		topics, err := s.Engine.Catalog.Topics.List(ns, domain)
 		if err != nil {
 			return nil, err
 		}
@@ -97,7 +99,7 @@ func (s *Server) namespaceClusters(p *policy.Policy[[]string], kind string) name
 		if ns.IsLocal() {
 			return nil, api.Invalid("Cannot get the %s clusters for a non-global namespace", kind)
 		}
-		l, err := s.Engine.NamespacePolicies(ns)
+		l, err := s.Engine.Catalog.Policies.OfNamespace(ns)
 		return api.Set(p.Effective(l)), err
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/catalog"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
@@ -36,16 +36,16 @@ func (s *Server) mountPermissions() {
 	})
 	s.onNamespacePolicy("DELETE /permissions/{subscription}/{role}", auth.RevokePermission, revokeOnSubscription)
 
-	s.onTopic("GET /permissions", auth.TenantAdmin, func(_ *request, topic names.Topic) (any, error) { return s.Engine.TopicGrants(topic) })
+	s.onTopic("GET /permissions", auth.TenantAdmin, func(_ *request, topic names.Topic) (any, error) { return s.Engine.Catalog.Grants.OnTopic(topic) })
 	s.onTopic("POST /permissions/{role}", auth.TenantAdmin, func(r *request, topic names.Topic) (any, error) {
 		var actions []api.Action
 		if err := r.decode(&actions); err != nil {
 			return nil, err
 		}
-		return nil, s.Engine.GrantOnTopic(topic, r.param("role"), actions)
+		return nil, s.grantOnTopic(topic, r.param("role"), actions)
 	})
 	s.onTopic("DELETE /permissions/{role}", auth.TenantAdmin, func(r *request, topic names.Topic) (any, error) {
-		return nil, s.Engine.GrantOnTopic(topic, r.param("role"), nil)
+		return nil, s.grantOnTopic(topic, r.param("role"), nil)
 	})
 	s.onAdmin("POST /namespaces/grantPermissionsOnTopics", auth.Authenticated, s.changeTopicGrants(true))
 	s.onAdmin("POST /namespaces/revokePermissionsOnTopics", auth.Authenticated, s.changeTopicGrants(false))
@@ -85,23 +85,27 @@ func (s *Server) changeTopicGrants(isGranting bool) handler {
 		if err := r.decode(&items); err != nil {
 			return nil, err
 		}
-		grants := make([]engine.TopicGrant, len(items))
+		grants := make([]catalog.TopicGrant, len(items))
 		for i, item := range items {
 			topic, err := names.ParseTopic(item.Topic)
 			if err != nil {
 				return nil, invalidTopicName(err)
 			}
-			grants[i] = engine.TopicGrant{Topic: topic, Role: item.Role}
+			grants[i] = catalog.TopicGrant{Topic: topic, Role: item.Role}
 			if isGranting {
 				grants[i].Actions = api.ActionSet(item.Actions)
 			}
 		}
-		if len(grants) == 0 || slices.ContainsFunc(grants, func(g engine.TopicGrant) bool { return g.Topic.Namespace != grants[0].Topic.Namespace }) {
+		if len(grants) == 0 || slices.ContainsFunc(grants, func(g catalog.TopicGrant) bool { return g.Topic.Namespace != grants[0].Topic.Namespace }) {
 			return nil, api.Refuse(http.StatusBadRequest, "The namespace should be the same")
 		}
 		if err := s.Guard.Check(r.client, auth.TenantAdmin, auth.InNamespace(grants[0].Topic.Namespace)); err != nil {
 			return nil, err
 		}
-		return nil, s.Engine.GrantOnTopics(grants[0].Topic.Namespace, grants)
+		return nil, s.Engine.Catalog.Grants.Set(grants[0].Topic.Namespace, grants...)
 	}
+}
+
+func (s *Server) grantOnTopic(name names.Topic, role string, actions []api.Action) error {
+	return s.Engine.Catalog.Grants.Set(name.Namespace, catalog.TopicGrant{Topic: name, Role: role, Actions: actions})
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/records"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
@@ -20,7 +20,7 @@ import (
 
 func (s *Server) mountPlacement() {
 	s.onAdmin("GET /clusters/{cluster}/migrate", auth.ClusterPolicy(), func(r *request) (any, error) {
-		p, err := s.Engine.Placement(r.param("cluster"))
+		p, err := s.Engine.Catalog.Clusters.Placement(r.param("cluster"))
 		if err == nil && p.Migration == nil {
 			err = api.NotFound("Cluster does not exist")
 		}
@@ -32,7 +32,7 @@ func (s *Server) mountPlacement() {
 			return nil, err
 		}
 		r.warn(recordedOnly)
-		return emptyOK{}, s.Engine.ChangePlacement(r.param("cluster"), func(p *engine.ClusterPlacement) error { p.Migration = &migration; return nil })
+		return emptyOK{}, s.Engine.Catalog.Clusters.ChangePlacement(r.param("cluster"), func(p *records.ClusterPlacement) error { p.Migration = &migration; return nil })
 	})
 	s.mountFailureDomains()
 	s.mountIsolationPolicies()
@@ -40,22 +40,22 @@ func (s *Server) mountPlacement() {
 }
 
 // placement refuses a missing cluster with the status that Pulsar has on the route.
-func (s *Server) placement(r *request, missing int) (engine.ClusterPlacement, error) {
-	p, err := s.Engine.Placement(r.param("cluster"))
+func (s *Server) placement(r *request, missing int) (records.ClusterPlacement, error) {
+	p, err := s.Engine.Catalog.Clusters.Placement(r.param("cluster"))
 	if api.StatusOf(err) == http.StatusNotFound {
 		err = api.Refuse(missing, "Cluster %s does not exist.", r.param("cluster"))
 	}
 	return p, err
 }
 
-func (s *Server) changePlacement(r *request, change func(*engine.ClusterPlacement) error) error {
+func (s *Server) changePlacement(r *request, change func(*records.ClusterPlacement) error) error {
 	if _, err := s.placement(r, http.StatusPreconditionFailed); err != nil {
 		return err
 	}
 	if r.Method != http.MethodDelete {
 		r.warn(recordedOnly)
 	}
-	return s.Engine.ChangePlacement(r.param("cluster"), change)
+	return s.Engine.Catalog.Clusters.ChangePlacement(r.param("cluster"), change)
 }
 
 // editable is a copy that is never nil.
@@ -68,7 +68,7 @@ func editable[V any](m map[string]V) map[string]V {
 func (s *Server) mountFailureDomains() {
 	const path = " /clusters/{cluster}/failureDomains"
 	s.onAdmin("GET"+path, auth.OnCluster("GET_FAILURE_DOMAIN"), func(r *request) (any, error) {
-		p, err := s.Engine.Placement(r.param("cluster"))
+		p, err := s.Engine.Catalog.Clusters.Placement(r.param("cluster"))
 		if api.StatusOf(err) == http.StatusNotFound {
 			err = nil
 		}
@@ -84,7 +84,7 @@ func (s *Server) mountFailureDomains() {
 	})
 	s.onAdmin("POST"+path+"/{domain}", auth.OnCluster("UPDATE_FAILURE_DOMAIN"), s.setFailureDomain)
 	s.onAdmin("DELETE"+path+"/{domain}", auth.OnCluster("DELETE_FAILURE_DOMAIN"), func(r *request) (any, error) {
-		return emptyOK{}, s.changePlacement(r, func(p *engine.ClusterPlacement) error {
+		return emptyOK{}, s.changePlacement(r, func(p *records.ClusterPlacement) error {
 			if _, ok := p.FailureDomains[r.param("domain")]; !ok {
 				return api.NotFound("Domain-name %s or cluster %s does not exist", r.param("domain"), r.param("cluster"))
 			}
@@ -102,7 +102,7 @@ func (s *Server) setFailureDomain(r *request) (any, error) {
 	if domain.Brokers != nil {
 		domain.Brokers = api.Set(domain.Brokers)
 	}
-	return nil, s.changePlacement(r, func(p *engine.ClusterPlacement) error {
+	return nil, s.changePlacement(r, func(p *records.ClusterPlacement) error {
 		for _, other := range slices.Sorted(maps.Keys(p.FailureDomains)) {
 			shared := slices.DeleteFunc(slices.Clone(domain.Brokers), func(b string) bool { return !slices.Contains(p.FailureDomains[other].Brokers, b) })
 			if other != r.param("domain") && len(shared) > 0 {
@@ -149,7 +149,7 @@ func (s *Server) mountIsolationPolicies() {
 		if err := r.decode(&isolation); err != nil {
 			return nil, err
 		}
-		return nil, s.changePlacement(r, func(p *engine.ClusterPlacement) error {
+		return nil, s.changePlacement(r, func(p *records.ClusterPlacement) error {
 			if fault := isolationFault(isolation); fault != "" {
 				return api.Refuse(http.StatusBadRequest, "Invalid format of input policy data. policy: %s; %s", r.param("policy"), fault)
 			}
@@ -159,7 +159,7 @@ func (s *Server) mountIsolationPolicies() {
 		})
 	})
 	s.onAdmin("DELETE"+path+"/{policy}", auth.ClusterPolicy(), func(r *request) (any, error) {
-		return nil, s.changePlacement(r, func(p *engine.ClusterPlacement) error {
+		return nil, s.changePlacement(r, func(p *records.ClusterPlacement) error {
 			p.Isolation = editable(p.Isolation)
 			delete(p.Isolation, r.param("policy"))
 			return nil
@@ -249,12 +249,12 @@ func (s *Server) antiAffinityNamespaces(r *request) (any, error) {
 	if _, err := s.placement(r, http.StatusPreconditionFailed); err != nil {
 		return nil, err
 	}
-	all, err := s.Engine.Namespaces(tenant)
+	all, err := s.Engine.Catalog.Namespaces.List(tenant)
 	if api.StatusOf(err) == http.StatusNotFound {
 		err = nil
 	}
 	return fullNames(slices.DeleteFunc(all, func(ns names.Namespace) bool {
-		l, err := s.Engine.NamespacePolicies(ns)
+		l, err := s.Engine.Catalog.Policies.OfNamespace(ns)
 		return err != nil || !strings.EqualFold(policy.AntiAffinity.Effective(l), r.param("group"))
 	}), err)
 }

@@ -12,14 +12,9 @@ import (
 
 // mountPolicies gives each row of the policy table its routes, and adds those that do not fit the table.
 func (s *Server) mountPolicies() {
-	rules := policyRules()
 	for _, p := range policy.All() {
-		onNamespace := rules[p]
-		if p == policy.DelayedDelivery {
-			onNamespace = auth.SuperUser
-		}
-		mountPolicy(s.onNamespacePolicy, p, p.Describe().Namespace, rules[p], onNamespace)
-		mountPolicy(s.onTopicPolicy, p, p.Describe().Topic, rules[p], rules[p])
+		mountPolicy(s.onNamespacePolicy, p, p.Describe().Namespace)
+		mountPolicy(s.onTopicPolicy, p, p.Describe().Topic)
 	}
 	mountBacklogQuotas(s.onNamespacePolicy)
 	mountBacklogQuotas(s.onTopicPolicy)
@@ -27,9 +22,14 @@ func (s *Server) mountPolicies() {
 	s.mountTopicPolicies()
 }
 
-func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level, read, write auth.Rule) {
+func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level) {
 	if level.Path == "" {
 		return
+	}
+	read := policyRule(p.Describe().Access)
+	write := read
+	if level.SuperUserSets {
+		write = auth.SuperUser
 	}
 	get := reading(func(r *request, own policy.Set, l policy.Layers) any {
 		switch value := stored(own, p); {
@@ -39,7 +39,7 @@ func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level, read
 			return noContent{}
 		case value == nil && level.Unset != "":
 			return json.RawMessage(level.Unset)
-		case value == nil && p == policy.SchemaAutoUpdate:
+		case value == nil && level.UnsetIsApplied:
 			return p.Applied(l)
 		default:
 			return value

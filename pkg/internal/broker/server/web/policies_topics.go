@@ -2,7 +2,6 @@ package web
 
 import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
@@ -11,7 +10,7 @@ import (
 // mountTopicPolicies has the routes of a topic's policies that do not fit the table.
 func (s *Server) mountTopicPolicies() {
 	s.onTopic("DELETE /policies", auth.Policy("MAX_PRODUCERS"), func(_ *request, topic names.Topic) (any, error) {
-		return nil, s.Engine.ChangeTopicPolicies(topic, func(policy.Layers) (engine.TopicPolicies, error) { return engine.TopicPolicies{}, nil })
+		return nil, s.Engine.Catalog.Policies.ClearTopic(topic)
 	})
 
 	s.onTopicPolicy("GET /replication", auth.Policy("REPLICATION"), reading(func(r *request, own policy.Set, l policy.Layers) any {
@@ -25,7 +24,7 @@ func (s *Server) mountTopicPolicies() {
 		if err != nil {
 			return nil, err
 		}
-		return nil, s.Engine.SetTopicClusters(topic, r.flag("isGlobal"), clusters)
+		return nil, s.Engine.Catalog.Policies.SetTopicClusters(topic, r.flag("isGlobal"), clusters)
 	})
 	s.onTopicPolicy("DELETE /replication", auth.Policy("REPLICATION"), removing(policy.ReplicationClusters))
 

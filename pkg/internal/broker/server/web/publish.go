@@ -1,13 +1,13 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/publish"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wsapi"
 )
 
 // mountPublish has no routes in the first version of the API, as Pulsar has none.
@@ -30,15 +30,19 @@ func (s *Server) post(r *request, poster *publish.Poster, topic names.Topic) (_ 
 			return nil, api.Refuse(http.StatusBadRequest, "Topic name can't contain '-partition-' suffix.")
 		}
 	}
-	var body wsapi.Post
-	if err := r.decode(&body); err != nil {
+	text, err := r.body()
+	if text == nil {
+		return nil, cmp.Or(err, errNoBody())
+	}
+	body, err := publish.ParsePost(text)
+	if err != nil {
 		return nil, err
 	}
 	permit := func(topic names.Topic) error { return s.Guard.Check(r.client, auth.Publish, auth.OnTopic(topic, "")) }
 	return poster.Post(r.Context(), publish.Spec{Topic: topic, Client: restClient(r.RemoteAddr), Permit: permit}, int(partition), body)
 }
 
-// restClient is a request as an engine.Client.
+// restClient is a request as an topic.Client.
 type restClient string
 
 func (c restClient) Address() string { return string(c) }

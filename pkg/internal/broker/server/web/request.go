@@ -3,7 +3,6 @@ package web
 import (
 	"bytes"
 	"errors"
-	"io"
 	"mime"
 	"net/http"
 	"net/url"
@@ -11,18 +10,19 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/memory"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
-
-// maxBody is far above any policy or schema.
-const maxBody = 16 << 20
 
 type request struct {
 	*http.Request
 	response http.ResponseWriter
 	params   map[string]string
 	client   auth.Identity
+	// pool has lent so many bytes for the body.
+	pool     *memory.Pool
+	reserved int
 }
 
 // param decodes a part of the path. net/http has refused a path with a bad escape.
@@ -74,7 +74,7 @@ func (r *request) mediaType() string {
 
 // body returns the JSON that was sent, or nil if that was nothing or null.
 func (r *request) body() ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(r.response, r.Body, maxBody))
+	body, err := r.readBody()
 	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
 		return nil, api.Refuse(http.StatusRequestEntityTooLarge, "The body is larger than %d bytes", maxBody)
 	} else if err != nil {

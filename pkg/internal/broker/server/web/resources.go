@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/records"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
@@ -18,8 +18,8 @@ func (s *Server) mountResources() {
 }
 
 func (s *Server) mountResourceGroups() {
-	s.onAdmin("GET /resourcegroups", auth.SuperUser, func(*request) (any, error) { return s.Engine.ResourceGroups() })
-	s.onAdmin("GET /resourcegroups/{group}", auth.SuperUser, func(r *request) (any, error) { return s.Engine.ResourceGroup(r.param("group")) })
+	s.onAdmin("GET /resourcegroups", auth.SuperUser, func(*request) (any, error) { return s.Engine.Catalog.ResourceGroups.List() })
+	s.onAdmin("GET /resourcegroups/{group}", auth.SuperUser, func(r *request) (any, error) { return s.Engine.Catalog.ResourceGroups.Get(r.param("group")) })
 	s.onAdmin("PUT /resourcegroups/{group}", auth.SuperUser, func(r *request) (any, error) {
 		var group api.ResourceGroup
 		if err := r.decode(&group); err != nil {
@@ -28,15 +28,15 @@ func (s *Server) mountResourceGroups() {
 		if group.DispatchMessages != nil && *group.DispatchMessages > 0 || group.DispatchBytes != nil && *group.DispatchBytes > 0 {
 			r.warn("a resource group's dispatch rates are recorded only: its publish rates are enforced")
 		}
-		return nil, s.Engine.PutResourceGroup(r.param("group"), group)
+		return nil, s.Engine.Catalog.ResourceGroups.Put(r.param("group"), group)
 	})
-	s.onAdmin("DELETE /resourcegroups/{group}", auth.SuperUser, func(r *request) (any, error) { return nil, s.Engine.DeleteResourceGroup(r.param("group")) })
+	s.onAdmin("DELETE /resourcegroups/{group}", auth.SuperUser, func(r *request) (any, error) { return nil, s.Engine.Catalog.ResourceGroups.Delete(r.param("group")) })
 
 	s.onNamespacePolicy("GET /resourcegroup", auth.Policy("RESOURCEGROUP"), reading(func(_ *request, _ policy.Set, l policy.Layers) any {
 		return text(policy.ResourceGroup.Effective(l))
 	}))
 	s.onNamespace("POST /resourcegroup/{group}", auth.Policy("RESOURCEGROUP"), func(r *request, ns names.Namespace) (any, error) {
-		return nil, notFoundAs(s.Engine.JoinResourceGroup(ns, r.param("group")), policy.NoPolicies)
+		return nil, notFoundAs(s.Engine.Catalog.ResourceGroups.Join(ns, r.param("group")), policy.NoPolicies)
 	})
 	s.onNamespacePolicy("DELETE /resourcegroup", auth.Policy("RESOURCEGROUP"), func(r *request, h holder) (any, error) {
 		return nil, notFoundAs(h.store(r, policy.ResourceGroup, nil), policy.NoPolicies)
@@ -50,7 +50,7 @@ func (s *Server) mountResourceQuotas() {
 		if err != nil {
 			return nil, err
 		}
-		return nil, s.Engine.ChangeBrokerPlacement(func(p *engine.BrokerPlacement) error { p.DefaultQuota = &quota; return nil })
+		return nil, s.Engine.Catalog.Clusters.ChangeBrokerPlacement(func(p *records.BrokerPlacement) error { p.DefaultQuota = &quota; return nil })
 	})
 	for _, method := range []string{"GET", "POST", "DELETE"} {
 		s.mount(method+" /{bundle}", auth.SuperUser, withNamespace(s.bundleResourceQuota), namespacePaths("/admin/v2/resource-quotas", "/admin/resource-quotas", "")...)
@@ -65,7 +65,7 @@ func resourceQuota(r *request) (api.ResourceQuota, error) {
 }
 
 func (s *Server) defaultResourceQuota() (api.ResourceQuota, error) {
-	p, err := s.Engine.BrokerPlacement()
+	p, err := s.Engine.Catalog.Clusters.BrokerPlacement()
 	if p.DefaultQuota == nil {
 		return api.ResourceQuota{MsgRateIn: 40, MsgRateOut: 120, BandwidthIn: 100_000, BandwidthOut: 300_000, Memory: 80, Dynamic: true}, err
 	}
@@ -73,7 +73,7 @@ func (s *Server) defaultResourceQuota() (api.ResourceQuota, error) {
 }
 
 func (s *Server) bundleResourceQuota(r *request, ns names.Namespace) (any, error) {
-	l, err := s.Engine.NamespacePolicies(ns)
+	l, err := s.Engine.Catalog.Policies.OfNamespace(ns)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (s *Server) bundleResourceQuota(r *request, ns names.Namespace) (any, error
 		}
 		return s.defaultResourceQuota()
 	}
-	return nil, s.Engine.ChangeNamespacePolicies(ns, func(l policy.Layers) (policy.Set, error) {
+	return nil, s.Engine.Catalog.Policies.ChangeNamespace(ns, func(l policy.Layers) (policy.Set, error) {
 		quotas := entriesIn(l.Namespace, policy.ResourceQuotas)
 		if r.Method == http.MethodDelete {
 			delete(quotas, bundle.String())
@@ -108,11 +108,11 @@ func (s *Server) bundleResourceQuota(r *request, ns names.Namespace) (any, error
 func (s *Server) mountBookies() {
 	s.onAdmin("GET /bookies/all", auth.SuperUser, func(*request) (any, error) { return map[string][]string{"bookies": {}}, nil })
 	s.onAdmin("GET /bookies/racks-info", auth.SuperUser, func(*request) (any, error) {
-		p, err := s.Engine.BrokerPlacement()
+		p, err := s.Engine.Catalog.Clusters.BrokerPlacement()
 		return editable(p.Racks), err
 	})
 	s.onAdmin("GET /bookies/racks-info/{bookie}", auth.SuperUser, func(r *request) (any, error) {
-		p, err := s.Engine.BrokerPlacement()
+		p, err := s.Engine.Catalog.Clusters.BrokerPlacement()
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +120,7 @@ func (s *Server) mountBookies() {
 	})
 	s.onAdmin("POST /bookies/racks-info/{bookie}", auth.SuperUser, s.setRack)
 	s.onAdmin("DELETE /bookies/racks-info/{bookie}", auth.SuperUser, func(r *request) (any, error) {
-		return nil, s.Engine.ChangeBrokerPlacement(func(p *engine.BrokerPlacement) error {
+		return nil, s.Engine.Catalog.Clusters.ChangeBrokerPlacement(func(p *records.BrokerPlacement) error {
 			_, err := takeRack(p, r.param("bookie"))
 			return err
 		})
@@ -128,7 +128,7 @@ func (s *Server) mountBookies() {
 }
 
 // takeRack removes a bookie from its group, and the group if that was its last.
-func takeRack(p *engine.BrokerPlacement, bookie string) (api.BookieRack, error) {
+func takeRack(p *records.BrokerPlacement, bookie string) (api.BookieRack, error) {
 	for name, group := range p.Racks {
 		if rack, ok := group[bookie]; ok {
 			delete(group, bookie)
@@ -152,7 +152,7 @@ func (s *Server) setRack(r *request) (any, error) {
 		return nil, api.Invalid("Bookie 'rack' parameter is invalid: it may have a slash only at its start and its end")
 	}
 	r.warn(recordedOnly)
-	return nil, s.Engine.ChangeBrokerPlacement(func(p *engine.BrokerPlacement) error {
+	return nil, s.Engine.Catalog.Clusters.ChangeBrokerPlacement(func(p *records.BrokerPlacement) error {
 		_, _ = takeRack(p, r.param("bookie")) // It may be new.
 		group := editable(p.Racks[r.query("group")])
 		group[r.param("bookie")] = rack

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
@@ -37,24 +36,24 @@ func (s *Server) mountSchemas() {
 	on("GET /schemas", auth.GetMetadata, s.allSchemas)
 	on("GET /metadata", auth.GetMetadata, s.schemaMetadata)
 	on("DELETE /schema", auth.TenantAdmin, func(r *request, topic names.Topic) (any, error) {
-		number, err := s.Engine.DeleteSchemas(topic, r.flag("force"))
+		number, err := s.Engine.Catalog.Schemas.Delete(topic, r.flag("force"))
 		return schemaVersion{number}, err
 	})
 	on("POST /schema", auth.Produce, withSchema(func(topic names.Topic, given schema.Schema) (any, error) {
-		number, err := s.Engine.UploadSchema(topic, given)
+		number, err := s.Engine.Catalog.Schemas.Upload(topic, given)
 		return struct {
 			Version schemaVersion `json:"version"`
 		}{schemaVersion{number}}, err
 	}))
 	on("POST /version", auth.GetMetadata, withSchema(func(topic names.Topic, given schema.Schema) (any, error) {
-		history, err := s.Engine.Schemas(topic)
+		history, err := s.Engine.Catalog.Schemas.History(topic)
 		if known, ok := history.Find(given); ok {
 			return schemaVersion{known.Number}, err
 		}
-		return schemaVersion{engine.NoSchema}, err
+		return schemaVersion{schema.NoVersion}, err
 	}))
 	on("POST /compatibility", auth.TenantAdmin, withSchema(func(topic names.Topic, given schema.Schema) (any, error) {
-		strategy, err := s.Engine.CheckSchema(topic, given)
+		strategy, err := s.Engine.Catalog.Schemas.Check(topic, given)
 		return accepted{struct {
 			Strategy     api.SchemaStrategy `json:"schemaCompatibilityStrategy"`
 			IsCompatible bool               `json:"compatibility"`
@@ -88,11 +87,11 @@ func documentOf(v schema.Version) schemaDocument {
 }
 
 func (s *Server) getSchema(r *request, topic names.Topic) (any, error) {
-	history, err := s.Engine.Schemas(topic)
+	history, err := s.Engine.Catalog.Schemas.History(topic)
 	if err == nil && r.param("version") != "" {
 		var number int64
 		number, err = r.intParam("version")
-		history = slices.DeleteFunc(history, func(v schema.Version) bool { return v.Number != number })
+		history = slices.DeleteFunc(slices.Clone(history), func(v schema.Version) bool { return v.Number != number })
 	}
 	if err != nil {
 		return nil, err
@@ -104,7 +103,7 @@ func (s *Server) getSchema(r *request, topic names.Topic) (any, error) {
 }
 
 func (s *Server) allSchemas(_ *request, topic names.Topic) (any, error) {
-	history, err := s.Engine.Schemas(topic)
+	history, err := s.Engine.Catalog.Schemas.History(topic)
 	documents := make([]schemaDocument, len(history))
 	for i, version := range history {
 		documents[i] = documentOf(version)
@@ -115,7 +114,7 @@ func (s *Server) allSchemas(_ *request, topic names.Topic) (any, error) {
 }
 
 func (s *Server) schemaMetadata(_ *request, topic names.Topic) (any, error) {
-	history, err := s.Engine.Schemas(topic)
+	history, err := s.Engine.Catalog.Schemas.History(topic)
 	if err != nil {
 		return nil, err
 	}

@@ -17,14 +17,14 @@ func (s *Server) mountTopics() {
 		return s.topicsInBundle(ns, names.NonPersistent, r.param("bundle"))
 	}), namespacePaths("/admin/v2/non-persistent", "/admin/non-persistent", "/{bundle}")...)
 	s.onDomain("GET /partitioned", auth.GetTopics, func(_ *request, ns names.Namespace, domain names.Domain) (any, error) {
-		return fullNames(s.Engine.PartitionedTopics(ns, domain))
+		return fullNames(s.Engine.Catalog.Topics.ListPartitioned(ns, domain))
 	})
 	s.onTopic("PUT", auth.CreateTopic, s.createTopic)
 	s.onTopic("DELETE", auth.DeleteTopic, func(r *request, topic names.Topic) (any, error) {
 		return nil, s.Engine.DeleteTopic(topic, r.flag("force"))
 	})
 	s.onTopic("GET /partitions", auth.Lookup, func(r *request, topic names.Topic) (any, error) {
-		return s.Engine.Metadata(topic, r.flag("checkAllowAutoCreation"))
+		return s.Engine.Catalog.Topics.Metadata(topic, r.flag("checkAllowAutoCreation"))
 	})
 	s.onTopic("PUT /partitions", auth.Policy("PARTITION"), s.createPartitionedTopic)
 	s.onTopic("POST /partitions", auth.Policy("PARTITION"), func(r *request, topic names.Topic) (any, error) {
@@ -32,7 +32,7 @@ func (s *Server) mountTopics() {
 		if err := r.decode(&count); err != nil {
 			return nil, err
 		}
-		return nil, s.Engine.GrowPartitionedTopic(topic, count)
+		return nil, s.Engine.Catalog.Topics.Grow(topic, count)
 	})
 	s.onTopic("DELETE /partitions", auth.DeleteTopic, func(r *request, topic names.Topic) (any, error) {
 		return nil, s.Engine.DeletePartitionedTopic(topic, r.flag("force"))
@@ -52,7 +52,7 @@ func (s *Server) createTopic(r *request, topic names.Topic) (any, error) {
 	if properties[shadowSource] != "" {
 		return nil, noShadowTopics()
 	}
-	return nil, s.Engine.CreateTopic(topic, properties)
+	return nil, s.Engine.Catalog.Topics.Create(topic, properties)
 }
 
 func (s *Server) createPartitionedTopic(r *request, topic names.Topic) (any, error) {
@@ -67,16 +67,16 @@ func (s *Server) createPartitionedTopic(r *request, topic names.Topic) (any, err
 	if metadata.Properties[shadowSource] != "" {
 		return nil, noShadowTopics()
 	}
-	return nil, s.Engine.CreatePartitionedTopic(topic, metadata.Partitions, metadata.Properties)
+	return nil, s.Engine.Catalog.Topics.CreatePartitioned(topic, metadata.Partitions, metadata.Properties)
 }
 
 // topicsInBundle lists all of them if the bundle is empty.
 func (s *Server) topicsInBundle(ns names.Namespace, domain names.Domain, bundle string) (any, error) {
-	topics, err := s.Engine.Topics(ns, domain)
+	topics, err := s.Engine.Catalog.Topics.List(ns, domain)
 	if err != nil || bundle == "" {
 		return fullNames(topics, err)
 	}
-	layers, err := s.Engine.NamespacePolicies(ns)
+	layers, err := s.Engine.Catalog.Policies.OfNamespace(ns)
 	bundles := policy.Bundles.Effective(layers)
 	return fullNames(slices.DeleteFunc(topics, func(topic names.Topic) bool { return err != nil || bundles.Of(topic.String()) != bundle }), err)
 }

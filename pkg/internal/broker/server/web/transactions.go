@@ -6,48 +6,49 @@ import (
 	"net/http"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
 
 func (s *Server) mountTransactions() {
-	const txn, topic = "/{most}/{least}", "/{tenant}/{namespace}/{topic}"
-	e := s.Engine
+	const txnPath = "/{most}/{least}"
+	const topicPath = "/{tenant}/{namespace}/{topic}"
 	s.onTransactions("GET /coordinators", auth.Authenticated, s.coordinators)
 	s.onTransactions("GET /coordinatorStats", auth.Authenticated, s.coordinatorStats)
 	s.onTransactions("GET /slowTransactions/{timeout}", auth.Authenticated, s.slowTransactions)
-	s.onTransactions("GET /transactionMetadata"+txn, auth.Authenticated, func(r *request) (any, error) {
-		return withTxn(func(id api.TxnID) (any, error) {
-			metadata, err := e.Transaction(id)
-			return s.shownTo(r.client, metadata), err
-		})(r)
+	s.onTransactions("GET /transactionMetadata"+txnPath, auth.Authenticated, s.transactionMetadata)
+	s.onTransactions("POST /abortTransaction"+txnPath, auth.SuperUser, func(r *request) (any, error) {
+		id, err := r.txnID()
+		if err != nil {
+			return nil, err
+		}
+		return nil, s.Engine.Txns.Abort(id)
 	})
-	s.onTransactions("POST /abortTransaction"+txn, auth.SuperUser, withTxn(func(id api.TxnID) (any, error) { return nil, e.AbortTxn(id) }))
 	s.onTransactions("POST /transactionCoordinator/replicas", auth.SuperUser, func(r *request) (any, error) {
 		var count int32
 		if err := r.decode(&count); err != nil {
 			return nil, err
 		}
-		return nil, e.ScaleCoordinators(count)
+		return nil, s.Engine.Catalog.ScaleCoordinators(count)
 	})
-	for route, handle := range map[string]topicHandler{
-		"GET /transactionBufferStats" + topic: func(r *request, topic names.Topic) (any, error) {
-			return e.TxnBufferStats(topic, r.flag("lowWaterMarks"))
-		},
-		"GET /pendingAckStats" + topic + "/{subscription}": func(r *request, topic names.Topic) (any, error) {
-			return e.PendingAckStats(topic, r.subscription(), r.flag("lowWaterMarks"))
-		},
-		"GET /transactionInBufferStats" + topic + txn: func(r *request, topic names.Topic) (any, error) {
-			return withTxn(func(id api.TxnID) (any, error) { return e.TxnInBuffer(topic, id) })(r)
-		},
-		"GET /transactionInPendingAckStats" + topic + "/{subscription}" + txn: func(r *request, topic names.Topic) (any, error) {
-			return withTxn(func(id api.TxnID) (any, error) { return e.TxnInPendingAck(topic, r.subscription(), id) })(r)
-		},
-		"GET /positionStatsInPendingAck" + topic + "/{subscription}/{ledger}/{entry}": s.positionInPendingAck,
+	for route, describe := range map[string]func(*request, topic.TxnStats) (any, error){
+		"/transactionBufferStats" + topicPath:                                         s.bufferStats,
+		"/pendingAckStats" + topicPath + "/{subscription}":                            s.pendingAckStats,
+		"/transactionInBufferStats" + topicPath + txnPath:                             txnInBuffer,
+		"/transactionInPendingAckStats" + topicPath + "/{subscription}" + txnPath:     txnInPendingAck,
+		"/positionStatsInPendingAck" + topicPath + "/{subscription}/{ledger}/{entry}": positionInPendingAck,
 	} {
-		s.onTransactions(route, auth.GetStats, withTopic(names.Persistent, handle))
+		s.onTransactions("GET "+route, auth.GetStats, withTopic(names.Persistent, func(r *request, name names.Topic) (any, error) {
+			return engine.OnStored(s.Engine, name, func(t *topic.Topic) (any, error) { return describe(r, t.TxnStats()) })
+		}))
 	}
-	for _, route := range []string{"/coordinatorInternalStats/{coordinator}", "/transactionBufferInternalStats" + topic, "/pendingAckInternalStats" + topic + "/{subscription}"} {
+	for _, route := range []string{
+		"/coordinatorInternalStats/{coordinator}",
+		"/transactionBufferInternalStats" + topicPath,
+		"/pendingAckInternalStats" + topicPath + "/{subscription}",
+	} {
 		s.onTransactions("GET "+route, auth.SuperUser, func(*request) (any, error) {
 			return nil, api.NotAllowed("The bundled broker keeps the state of transactions with its metadata, so there are no ledgers to describe")
 		})
@@ -65,19 +66,27 @@ func (s *Server) onTransactions(route string, rule auth.Rule, handle handler) {
 	}
 }
 
-func withTxn(handle func(api.TxnID) (any, error)) handler {
-	return func(r *request) (any, error) {
-		coordinator, mostErr := r.intParam("most")
-		number, leastErr := r.intParam("least")
-		if err := cmp.Or(mostErr, leastErr); err != nil {
-			return nil, err
-		}
-		return handle(api.TxnID{Coordinator: coordinator, Number: number})
+func (r *request) txnID() (api.TxnID, error) {
+	coordinator, mostErr := r.intParam("most")
+	number, leastErr := r.intParam("least")
+	return api.TxnID{Coordinator: coordinator, Number: number}, cmp.Or(mostErr, leastErr)
+}
+
+func (s *Server) transactionMetadata(r *request) (any, error) {
+	id, err := r.txnID()
+	if err != nil {
+		return nil, err
 	}
+	record, err := s.Engine.Txns.Get(id)
+	if err != nil {
+		return nil, err
+	}
+	metadata, err := s.Engine.DescribeTxn(id, record)
+	return s.shownTo(r.client, metadata), err
 }
 
 func (s *Server) coordinators(*request) (any, error) {
-	count, err := s.Engine.CoordinatorCount()
+	count, err := s.Engine.Catalog.CoordinatorCount()
 	list := make([]api.Coordinator, count)
 	for id := range list {
 		list[id] = api.Coordinator{ID: id, BrokerURL: cmp.Or(s.Addresses.BrokerURL, s.Addresses.BrokerURLTLS)}
@@ -90,13 +99,13 @@ func (s *Server) coordinatorStats(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	} else if only >= 0 {
-		stats, err := s.Engine.CoordinatorStats(only)
+		stats, err := s.Engine.Txns.Stats(only)
 		return stats.CoordinatorStats, err
 	}
-	count, err := s.Engine.CoordinatorCount()
+	count, err := s.Engine.Catalog.CoordinatorCount()
 	all := map[int64]api.CoordinatorStats{}
 	for id := range int64(count) {
-		stats, failure := s.Engine.CoordinatorStats(id)
+		stats, failure := s.Engine.Txns.Stats(id)
 		all[id], err = stats.CoordinatorStats, cmp.Or(err, failure)
 	}
 	return all, err
@@ -106,16 +115,21 @@ func (s *Server) slowTransactions(r *request) (any, error) {
 	limit, err := r.intParam("timeout")
 	only, failure := r.optionalIndex("coordinatorId")
 	if err = cmp.Or(err, failure); err == nil && only >= 0 {
-		_, err = s.Engine.CoordinatorStats(only)
+		_, err = s.Engine.Txns.Stats(only)
 	}
 	if err != nil {
 		return nil, err
 	}
-	all, err := s.Engine.Transactions(func(id api.TxnID, age int64) bool { return age >= limit && (only < 0 || id.Coordinator == only) })
-	for id, metadata := range all {
+	isSlow := func(id api.TxnID, age int64) bool { return age >= limit && (only < 0 || id.Coordinator == only) }
+	all := map[api.TxnID]api.TxnMetadata{}
+	for id, record := range s.Engine.Txns.Ongoing(isSlow) {
+		metadata, err := s.Engine.DescribeTxn(id, record)
+		if err != nil {
+			return nil, err
+		}
 		all[id] = s.shownTo(r.client, metadata)
 	}
-	return all, err
+	return all, nil
 }
 
 // shownTo leaves out the topics and the owner that are another tenant's business. Pulsar shows them to any role.
@@ -133,12 +147,44 @@ func (s *Server) shownTo(who auth.Identity, txn api.TxnMetadata) api.TxnMetadata
 	return txn
 }
 
-func (s *Server) positionInPendingAck(r *request, topic names.Topic) (any, error) {
+func (s *Server) lowWaterMarks(r *request) map[int64]int64 {
+	if !r.flag("lowWaterMarks") {
+		return nil
+	}
+	return s.Engine.Txns.LowWaterMarks()
+}
+
+func (s *Server) bufferStats(r *request, txns topic.TxnStats) (any, error) {
+	stats := txns.Buffer()
+	stats.LowWaterMarks = s.lowWaterMarks(r)
+	return stats, nil
+}
+
+func (s *Server) pendingAckStats(r *request, txns topic.TxnStats) (any, error) {
+	stats, err := txns.PendingAcks(r.subscription())
+	stats.LowWaterMarks = s.lowWaterMarks(r)
+	return stats, err
+}
+
+func txnInBuffer(r *request, txns topic.TxnStats) (any, error) {
+	id, err := r.txnID()
+	return txns.InBuffer(id), err
+}
+
+func txnInPendingAck(r *request, txns topic.TxnStats) (any, error) {
+	id, err := r.txnID()
+	if err != nil {
+		return nil, err
+	}
+	return txns.InPendingAck(r.subscription(), id)
+}
+
+func positionInPendingAck(r *request, txns topic.TxnStats) (any, error) {
 	ledger, ledgerErr := r.intParam("ledger")
 	entry, entryErr := r.intParam("entry")
 	index, indexErr := r.optionalIndex("batchIndex")
 	if err := cmp.Or(ledgerErr, entryErr, indexErr); err != nil {
 		return nil, err
 	}
-	return s.Engine.PositionInPendingAck(topic, r.subscription(), api.MessageID{Ledger: ledger, Entry: entry}, int(index))
+	return txns.Position(r.subscription(), api.MessageID{Ledger: ledger, Entry: entry}, int(index))
 }

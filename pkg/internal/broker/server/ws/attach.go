@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wsapi"
@@ -34,11 +35,11 @@ func (c *consumer) wanted() (all []names.Topic, err error) {
 		if err := c.authorize(auth.GetTopics, auth.InNamespace(ns)); err != nil {
 			return nil, err
 		}
-		all, err = c.engine.Topics(ns, c.topics[0].Domain)
+		all, err = c.engine.Catalog.Topics.List(ns, c.topics[0].Domain)
 		return slices.DeleteFunc(all, func(topic names.Topic) bool { return !c.pattern.MatchString(topic.Base().Local) }), err
 	}
 	for _, topic := range c.topics {
-		metadata, err := c.engine.Metadata(topic, true)
+		metadata, err := c.engine.Catalog.Topics.Metadata(topic, true)
 		switch {
 		case err != nil:
 			return nil, err
@@ -58,7 +59,7 @@ func (c *consumer) wanted() (all []names.Topic, err error) {
 }
 
 func (c *consumer) watch(ns names.Namespace) {
-	c.unwatch[ns] = c.engine.Watch(ns, c.inbox.moved)
+	c.unwatch[ns] = c.engine.Catalog.Topics.Watch(ns, func([]names.Topic) { signal(c.inbox.moved) })
 	signal(c.inbox.moved) // Something may have changed just before.
 }
 
@@ -89,12 +90,12 @@ func (c *consumer) attachAll() (failure error) {
 	return failure
 }
 
-func (c *consumer) attach(topic names.Topic, earlier *source) (err error) {
-	s := &source{inbox: &c.inbox, topic: topic, after: c.after}
-	_, s.partition = topic.CutPartition()
-	spec := engine.ConsumerSpec{
-		Topic: topic, Subscription: c.subscription, Name: c.name, Type: c.kind, Priority: c.priority, MayCreateTopic: c.pattern == nil,
-		Durable: c.isDurable, FromEarliest: c.fromEarliest, Client: c.socket, Events: s, Permit: func() error { return c.permit(topic) },
+func (c *consumer) attach(name names.Topic, earlier *source) (err error) {
+	s := &source{inbox: &c.inbox, topic: name, after: c.after}
+	_, s.partition = name.CutPartition()
+	spec := topic.ConsumerSpec{
+		Topic: name, Subscription: c.subscription, Name: c.name, Type: c.kind, Priority: c.priority, MayCreateTopic: c.pattern == nil,
+		Durable: c.isDurable, FromEarliest: c.fromEarliest, Client: c.socket, Events: s, Permit: func() error { return c.permit(name) },
 	}
 	if earlier != nil {
 		c.forgetAll(earlier)
@@ -110,11 +111,11 @@ func (c *consumer) attach(topic names.Topic, earlier *source) (err error) {
 			s.skip = at
 		}
 	}
-	if s.Consumer, err = engine.Displacing(func() (*engine.Consumer, error) { return c.engine.Subscribe(spec) }); err != nil {
+	if s.Consumer, err = refusal.Displacing(func() (*topic.Consumer, error) { return c.engine.Subscribe(spec) }); err != nil {
 		return err
 	}
-	c.sources[topic] = s
-	if !c.isDurable && s.after == nil && topic.IsPersistent() {
+	c.sources[name] = s
+	if !c.isDurable && s.after == nil && name.IsPersistent() {
 		// "Latest" would be further on at the next attachment.
 		if last, err := s.LastMessage(); err == nil {
 			s.after = new(wsapi.EntryID(last.MarkDelete, s.partition))

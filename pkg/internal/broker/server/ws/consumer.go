@@ -7,8 +7,8 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/publish"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wsapi"
@@ -55,6 +55,7 @@ func newConsumer(c *socket, o options) *consumer {
 }
 
 func (c *consumer) open() error {
+	c.inbox.pool = c.engine.Memory.Deliveries
 	if c.maxRedeliveries > 0 {
 		if err := c.producerSpec(c.deadLetters).Permit(c.deadLetters); err != nil {
 			return err
@@ -75,6 +76,7 @@ func (c *consumer) close() {
 	for _, s := range c.sources {
 		s.Close()
 	}
+	c.inbox.release()
 	if c.deadSender != nil {
 		c.deadSender.Close()
 	}
@@ -191,7 +193,7 @@ func (c *consumer) sent() {
 			c.redeliverAt(h, time.Now().Add(c.ackTimeout))
 		}
 	} else if c.isReader && len(c.ready) == 0 {
-		_ = m.from.Ack([]engine.Position{{ID: m.id.MessageID}}, true) // If it is gone, so is its cursor.
+		_ = m.from.Ack([]topic.Position{{ID: m.id.MessageID}}, true) // If it is gone, so is its cursor.
 	}
 }
 

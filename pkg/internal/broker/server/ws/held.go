@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/subscription"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wsapi"
 )
@@ -62,7 +62,7 @@ func (c *consumer) acknowledge(id wsapi.ID) {
 
 func (c *consumer) acknowledgePart(s *source, id api.MessageID, left subscription.AckSet) {
 	if c.engine.Settings().BatchIndexAcks {
-		_ = s.Ack([]engine.Position{{ID: id, AckSet: left}}, false) // After a failure it comes again.
+		_ = s.Ack([]topic.Position{{ID: id, AckSet: left}}, false) // After a failure it comes again.
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/memory"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/publish"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
@@ -44,11 +45,19 @@ type reply struct {
 	wsapi.Receipt
 	size    int
 	isReady chan struct{}
+	// pool counts the message until it is stored or refused.
+	pool *memory.Pool
+}
+
+func (r *reply) finish() {
+	r.pool.Release(r.size)
+	close(r.isReady)
 }
 
 func (r *reply) fail(result string, cause error) {
-	r.Result, r.Error = result, cause.Error()
-	close(r.isReady)
+	r.Result = result
+	r.Error = cause.Error()
+	r.finish()
 }
 
 func (r *reply) settle(id wsapi.ID, err error) {
@@ -56,8 +65,9 @@ func (r *reply) settle(id wsapi.ID, err error) {
 		r.fail(wsapi.NotPublished, err)
 		return
 	}
-	r.Result, r.MessageID = wsapi.OK, id.Encode()
-	close(r.isReady)
+	r.Result = wsapi.OK
+	r.MessageID = id.Encode()
+	r.finish()
 }
 
 func newProducer(c *socket, topic names.Topic, q *query) *producer {
@@ -126,13 +136,13 @@ func (p *producer) run() {
 	defer p.sender.Detach()
 	grown := make(chan struct{}, 1)
 	if p.sender.Partitions() > 0 {
-		defer p.engine.Watch(p.spec.Topic.Namespace, grown)()
+		defer p.engine.Catalog.Topics.Watch(p.spec.Topic.Namespace, func([]names.Topic) { signal(grown) })()
 		signal(grown) // It may have grown since it was opened.
 	}
 	var retry <-chan time.Time
 	for {
 		incoming := p.incoming
-		if len(p.replies) == cap(p.replies) || p.pendingBytes.Load() >= maxPendingBytes {
+		if p.isBusy() {
 			incoming = nil
 		}
 		select {
@@ -155,6 +165,13 @@ func (p *producer) run() {
 	}
 }
 
+// isBusy stays true only until a reply is written.
+func (p *producer) isBusy() bool {
+	pending := p.pendingBytes.Load()
+	isOverBudget := pending > memory.Small && p.engine.Memory.Sockets.IsExhausted()
+	return isOverBudget || pending >= maxPendingBytes || len(p.replies) == cap(p.replies)
+}
+
 func (p *producer) writeReplies() {
 	for r := range p.replies {
 		<-r.isReady
@@ -165,7 +182,8 @@ func (p *producer) writeReplies() {
 }
 
 func (p *producer) publish(text []byte) {
-	r := &reply{size: len(text), isReady: make(chan struct{})}
+	r := &reply{size: len(text), isReady: make(chan struct{}), pool: p.engine.Memory.Sockets}
+	r.pool.Overdraw(r.size)
 	var message wsapi.ProducerMessage
 	if err := api.Unmarshal(text, &message); err != nil {
 		r.fail(wsapi.BadJSON, err)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/descriptors"
@@ -80,7 +81,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, who auth.Identity
 	}
 	defer work.close()
 	if err := work.open(); err != nil {
-		return s.refusal(err)
+		return s.refused(err)
 	}
 	if warning := q.warning(); warning != "" {
 		w.Header().Set(api.WarningHeader, warning)
@@ -98,12 +99,12 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, who auth.Identity
 }
 
 // refusal gives an error the status that Pulsar gives it in a handshake.
-func (s *Server) refusal(err error) error {
+func (s *Server) refused(err error) error {
 	if _, isOwn := errors.AsType[paramError](err); isOwn {
 		return err
 	}
 	status := http.StatusInternalServerError
-	switch engine.AsRefusal(err).Code {
+	switch refusal.Of(err).Code {
 	case pb.ServerError_AuthorizationError:
 		return api.Refuse(http.StatusForbidden, "%v", err)
 	case pb.ServerError_InvalidTopicName:

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,7 +16,8 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/memory"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
@@ -31,7 +33,7 @@ const (
 	maxCloseReason = 123
 )
 
-// socket is one client's connection. It implements engine.Client.
+// socket is one client's connection. It implements topic.Client.
 type socket struct {
 	*Server
 	who     auth.Identity
@@ -88,16 +90,16 @@ func (c *socket) authorize(rule auth.Rule, what auth.Resource) error {
 		return err
 	}
 	c.logger.Info("a client was not authorized", "client", c.address, "role", c.who.Role, "cause", err)
-	refusal := &engine.Refusal{Code: pb.ServerError_AuthorizationError, Message: "Not authorized"}
+	refused := refusal.New(pb.ServerError_AuthorizationError, "Not authorized")
 	if _, ok := errors.AsType[auth.PrefixError](err); ok {
-		refusal.Message = err.Error()
+		refused.Message = err.Error()
 	}
-	return refusal
+	return refused
 }
 
 // endIfFinal is told why a topic was not reached again. It returns false if that is worth another try.
 func (c *socket) endIfFinal(err error) bool {
-	switch engine.AsRefusal(err).Code {
+	switch refusal.Of(err).Code {
 	case pb.ServerError_AuthorizationError, pb.ServerError_TopicNotFound, pb.ServerError_SubscriptionNotFound:
 		c.endWith(websocket.StatusPolicyViolation, "%v", err)
 		return true
@@ -191,13 +193,41 @@ func (c *socket) handOver(text []byte) {
 func (c *socket) write(value any) {
 	text, err := api.Marshal(value)
 	if err == nil {
-		err = c.conn.Write(c.usable, websocket.MessageText, text)
+		err = c.writeText(text)
 	}
 	c.touch()
 	if err != nil {
 		c.end(err)
 	}
 }
+
+// writeText sends a large message in fragments, so that it can tell a slow client from one that has stopped reading.
+// That one is cut off if the broker's budget is spent.
+func (c *socket) writeText(text []byte) error {
+	if len(text) <= memory.Large {
+		return c.conn.Write(c.usable, websocket.MessageText, text)
+	}
+	pool := c.engine.Memory.Deliveries
+	pool.Overdraw(len(text))
+	defer pool.Release(len(text))
+	ctx, cancel := context.WithCancel(c.usable)
+	defer cancel()
+	var written atomic.Int64
+	defer pool.WatchForStall(&written, cancel)()
+	w, err := c.conn.Writer(ctx, websocket.MessageText)
+	if err != nil {
+		return err
+	}
+	for fragment := range slices.Chunk(text, fragmentSize) {
+		if _, err := w.Write(fragment); err != nil {
+			return err
+		}
+		written.Add(int64(len(fragment)))
+	}
+	return w.Close()
+}
+
+const fragmentSize = 64 << 10
 
 // keepTime pings, and ends a connection that is idle or whose credentials expire. It returns at the end.
 func (c *socket) keepTime(pingers *sync.WaitGroup) {

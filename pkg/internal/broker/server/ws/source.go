@@ -4,8 +4,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/memory"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/subscription"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wsapi"
@@ -19,10 +20,14 @@ type inbox struct {
 	// arrived signals a delivery, and moved that the sources should be looked at again.
 	arrived, moved chan struct{}
 
-	mu      sync.Mutex
-	queue   []delivery
-	bytes   int
-	wasFull bool
+	pool *memory.Pool
+
+	mu    sync.Mutex
+	queue []delivery
+	bytes int
+	// unpacked is the size of the entry that was taken last. Like the queue, it counts against the pool.
+	unpacked int
+	wasFull  bool
 }
 
 type delivery struct {
@@ -30,27 +35,43 @@ type delivery struct {
 	from *source
 }
 
-// take also says whether the sources should be resumed.
+// take says that the session has done with the entry before. It also says whether the sources should be resumed.
 func (b *inbox) take() (d delivery, ok, hasRoomAgain bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if ok = len(b.queue) > 0; ok {
-		d, b.queue[0], b.queue = b.queue[0], delivery{}, b.queue[1:]
+	ok = len(b.queue) > 0
+	if ok {
+		d = b.queue[0]
+		b.queue[0] = delivery{}
+		b.queue = b.queue[1:]
 		b.bytes -= len(d.Bytes)
 	}
-	if hasRoomAgain = b.wasFull && b.bytes <= maxInboxBytes/2; hasRoomAgain {
+	b.pool.Release(b.unpacked)
+	b.unpacked = len(d.Bytes)
+	hasRoomAgain = b.wasFull && b.bytes <= maxInboxBytes/2
+	if hasRoomAgain {
 		b.wasFull = false
 	}
 	return d, ok, hasRoomAgain
 }
 
-// source is one attachment to a topic or a partition. It implements engine.ConsumerEvents.
+// release follows the closing of the sources.
+func (b *inbox) release() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pool.Release(b.bytes + b.unpacked)
+	b.queue = nil
+	b.bytes = 0
+	b.unpacked = 0
+}
+
+// source is one attachment to a topic or a partition. It implements topic.ConsumerEvents.
 type source struct {
 	inbox            *inbox
 	isGone, hasEnded atomic.Bool
 
 	// The rest belongs to the session.
-	*engine.Consumer
+	*topic.Consumer
 	topic     names.Topic
 	partition int
 	// epoch grows with each rewind, and so tells which deliveries came before it.
@@ -74,25 +95,28 @@ func (s *source) Disconnected() {
 	signal(s.inbox.moved)
 }
 
-func (s *source) Writable() bool {
+func (s *source) Writable(bool) bool {
 	b := s.inbox
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.wasFull = b.wasFull || b.bytes >= maxInboxBytes
+	isOverBudget := b.bytes+b.unpacked > memory.Small && b.pool.IsExhausted()
+	b.wasFull = b.wasFull || b.bytes >= maxInboxBytes || isOverBudget
 	return !b.wasFull
 }
 
-func (s *source) Deliver(d subscription.Delivery) {
+func (s *source) Deliver(d subscription.Delivery, _ *topic.Log) {
 	b := s.inbox
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.queue, b.bytes = append(b.queue, delivery{d, s}), b.bytes+len(d.Bytes)
+	b.queue = append(b.queue, delivery{d, s})
+	b.bytes += len(d.Bytes)
+	b.pool.Overdraw(len(d.Bytes))
 	signal(b.arrived)
 }
 
 // acknowledge is called for entries of which the subscription has nothing more to deliver. After a failure they come again.
 func (s *source) acknowledge(ids ...api.MessageID) {
-	positions := make([]engine.Position, len(ids))
+	positions := make([]topic.Position, len(ids))
 	for i, id := range ids {
 		positions[i].ID = id
 	}
