@@ -10,14 +10,54 @@ import (
 )
 
 func cases() []scaleCase {
+	// Without these limits the consumer holds every message that it has not acknowledged, which costs the most.
+	noUnackedLimits := []string{"maxUnackedMessagesPerConsumer=0", "maxUnackedMessagesPerSubscription=0"}
 	return []scaleCase{
-		{name: "topics", size: 10_000, load: oneEach(false, false), check: oneEach(false, true)},
-		{name: "connections", size: 2_000, load: oneEach(true, false), check: oneEach(true, true)},
-		{name: "backlog", size: 10_000_000, load: loadBacklog, check: checkBacklog},
-		{name: "delayed", size: 1_000_000, load: loadDelayed, check: checkDelayed},
-		// Without these limits the consumer holds every message that it has not acknowledged, which costs the most.
-		{name: "holes", size: 1_000_000, load: loadHoles, check: checkHoles, settings: []string{"maxUnackedMessagesPerConsumer=0", "maxUnackedMessagesPerSubscription=0"}},
+		idleTopics(),
+		survival{load: oneEach(false, false), check: oneEach(false, true), megabytes: 120}.named("live-topics", 10_000),
+		survival{load: oneEach(true, false), check: oneEach(true, true), megabytes: 250}.named("connections", 2_000),
+		survival{load: loadBacklog, check: checkBacklog, megabytes: 250}.named("backlog", 10_000_000),
+		survival{load: loadDelayed, check: checkDelayed, megabytes: 250}.named("delayed", 1_000_000),
+		survival{load: loadHoles, check: checkHoles, megabytes: 250}.named("holes", 1_000_000, noUnackedLimits...),
+		greedyClients(),
+		neighbours(),
 	}
+}
+
+// survival loads a broker through pulsar-client-go, kills it, and checks that everything is back.
+// The clients stay connected until the broker has been measured.
+type survival struct {
+	load, check func(*session) error
+	megabytes   float64
+}
+
+func (c survival) named(name string, size int, settings ...string) scaleCase {
+	return scaleCase{
+		name:     name,
+		size:     size,
+		settings: append(settings, "brokerDeleteInactiveTopicsEnabled=false"),
+		columns: []column{
+			{name: "load, s"},
+			{name: "peak RSS, MB", most: c.megabytes},
+			{name: "restart, ms"},
+			{name: "check, s"},
+			{name: "peak RSS after it, MB", most: c.megabytes},
+		},
+		measure: c.measure,
+	}
+}
+
+func (c survival) measure(s *session) ([]float64, error) {
+	loadSeconds, loadPeak, err := s.timed(c.load)
+	if err != nil {
+		return nil, err
+	}
+	restart, err := s.restart()
+	if err != nil {
+		return nil, err
+	}
+	checkSeconds, checkPeak, err := s.timed(c.check)
+	return []float64{loadSeconds, loadPeak, restart, checkSeconds, checkPeak}, err
 }
 
 // oneEach connects a producer and a consumer to each topic, and passes a message that it does not acknowledge.

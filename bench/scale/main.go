@@ -1,5 +1,5 @@
-// Command scale loads a broker with many topics, connections, messages, delayed messages or acknowledgement holes, kills it,
-// and checks that all of it is back. Each case runs at a tenth of its size too, so that growth shows as a ratio.
+// Command scale loads a broker with many topics, connections or messages, or with clients that behave badly, and fails
+// if a figure is above its limit. Each case runs at a tenth of its size too, so that growth shows as a ratio.
 // Run it from the repository's root, on Linux: go run ./bench/scale
 package main
 
@@ -11,83 +11,81 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/pulsarkit/pulsarkit/bench/internal/rig"
 )
 
-// mostMegabytes is the resident memory that no case may exceed.
-const mostMegabytes = 250
-
 func main() {
-	only := flag.String("case", "", "run only the case with this name")
+	only := flag.String("case", "", "run only the cases with these names, with commas between them")
 	flag.Parse()
+	chosen := slices.DeleteFunc(cases(), func(c scaleCase) bool {
+		return *only != "" && !slices.Contains(strings.Split(*only, ","), c.name)
+	})
 	rig.Main(func(dir string) (err error) {
-		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		_, _ = fmt.Fprintln(table, "case\tsize\tload, s\tpeak RSS, MB\trestart, ms\tcheck, s\tpeak RSS after it, MB") // Flush reports a failure.
-		for _, c := range slices.DeleteFunc(cases(), func(c scaleCase) bool { return *only != "" && c.name != *only }) {
-			err = errors.Join(err, c.compare(dir, table))
+		if len(chosen) == 0 {
+			return fmt.Errorf("no case is named %q", *only)
 		}
-		return errors.Join(err, table.Flush())
+		for _, c := range chosen {
+			err = errors.Join(err, c.compare(dir))
+		}
+		return err
 	})
 }
 
-// scaleCase leaves the broker loaded, with its clients connected until it has been measured.
 type scaleCase struct {
-	name        string
-	size        int
-	settings    []string
-	load, check func(*session) error
+	name     string
+	size     int
+	settings []string
+	columns  []column
+	// measure is given a running broker, and returns a figure for each column.
+	measure func(*session) ([]float64, error)
 }
 
-// figures are in the order of the table's columns.
-type figures [5]float64
+type column struct {
+	name string
+	// most is the limit at the full size, or 0 if there is none.
+	most float64
+}
 
-func (c scaleCase) compare(dir string, table *tabwriter.Writer) error {
-	var results [2]figures
-	for i, size := range []int{c.size / 10, c.size} {
-		var err error
-		if results[i], err = c.measure(dir, size); err != nil {
-			return fmt.Errorf("%d %s: %w", size, c.name, err)
-		}
-	}
-	rows := []string{fmt.Sprint(c.name, "\t", c.size/10), fmt.Sprint(c.name, "\t", c.size), "\tratio"}
-	for column := range results[0] {
-		small, large := results[0][column], results[1][column]
-		for i, value := range []float64{small, large, large / small} {
-			rows[i] += fmt.Sprintf("\t%.1f", value)
-		}
-	}
-	if _, err := fmt.Fprintln(table, strings.Join(rows, "\n")); err != nil || max(results[1][1], results[1][4]) <= mostMegabytes {
+func (c scaleCase) compare(dir string) error {
+	small, err := c.run(dir, c.size/10)
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("%s took more than %d MB", c.name, mostMegabytes)
-}
-
-func (c scaleCase) measure(dir string, size int) (f figures, err error) {
-	broker, err := rig.NewBroker(dir, append(c.settings, "brokerDeleteInactiveTopicsEnabled=false")...)
+	large, err := c.run(dir, c.size)
 	if err != nil {
-		return f, err
+		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(broker.Home)) }()
-	if _, f[0], f[1], err = life(broker, size, c.load); err == nil {
-		f[2], f[3], f[4], err = life(broker, size, c.check)
+	var misses []error
+	rows := []string{fmt.Sprintf("%s\t%d\t%d\tratio\tlimit", c.name, c.size/10, c.size)}
+	for i, column := range c.columns {
+		row := fmt.Sprintf("  %s\t%.2f\t%.2f\t%.1f\t", column.name, small[i], large[i], large[i]/small[i])
+		if column.most > 0 {
+			row += fmt.Sprint(column.most)
+		}
+		if column.most > 0 && large[i] > column.most {
+			misses = append(misses, fmt.Errorf("%s: %s is above %v", c.name, column.name, column.most))
+		}
+		rows = append(rows, row)
 	}
-	return f, err
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	_, err = fmt.Fprintln(table, strings.Join(rows, "\n"))
+	return errors.Join(err, table.Flush(), errors.Join(misses...))
 }
 
-// life starts the broker, does the work, and kills it.
-func life(broker *rig.Broker, size int, work func(*session) error) (startMillis, workSeconds, megabytes float64, err error) {
-	begun := time.Now()
-	if err := broker.Start(); err != nil {
-		return 0, 0, 0, err
+func (c scaleCase) run(dir string, size int) ([]float64, error) {
+	broker, err := rig.NewBroker(dir, c.settings...)
+	if err != nil {
+		return nil, err
 	}
-	s, started := &session{Broker: broker, size: size}, time.Now()
-	err = work(s)
-	workSeconds = time.Since(started).Seconds()
-	time.Sleep(time.Second) // The last acknowledgements are saved by then.
-	megabytes, failure := broker.PeakMegabytes()
-	s.close() // Else they would connect to the next broker.
-	err = errors.Join(err, failure, broker.Kill())
-	return started.Sub(begun).Seconds() * 1000, workSeconds, megabytes, err
+	if err := broker.Start(); err != nil {
+		return nil, err
+	}
+	s := &session{Broker: broker, size: size}
+	figures, err := c.measure(s)
+	s.close()
+	if err := errors.Join(err, broker.Kill(), os.RemoveAll(broker.Home)); err != nil {
+		return nil, fmt.Errorf("%s of size %d: %w", c.name, size, err)
+	}
+	return figures, nil
 }

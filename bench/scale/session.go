@@ -2,8 +2,8 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -22,7 +22,7 @@ const (
 	patience  = 2 * time.Minute
 )
 
-// session is the clients of one life of a broker.
+// session is a broker, and the clients of its current life.
 type session struct {
 	*rig.Broker
 	size int
@@ -47,6 +47,50 @@ func (s *session) close() {
 		closing.Go(client.Close)
 	}
 	closing.Wait()
+	s.clients = nil
+}
+
+func (s *session) timed(work func(*session) error) (seconds, peakMegabytes float64, err error) {
+	started := time.Now()
+	if err := work(s); err != nil {
+		return 0, 0, err
+	}
+	seconds = time.Since(started).Seconds()
+	time.Sleep(time.Second) // The last acknowledgements are saved by then.
+	peakMegabytes, err = s.PeakMegabytes()
+	return seconds, peakMegabytes, err
+}
+
+// restart kills the broker, and returns how long the next takes to answer.
+func (s *session) restart() (millis float64, err error) {
+	s.close() // Else they would connect to the next broker.
+	if err := s.Kill(); err != nil {
+		return 0, err
+	}
+	started := time.Now()
+	err = s.Start()
+	return time.Since(started).Seconds() * 1000, err
+}
+
+// group runs pieces of work side by side.
+type group struct {
+	running sync.WaitGroup
+	mu      sync.Mutex
+	err     error
+}
+
+func (g *group) start(work func() error) {
+	g.running.Go(func() {
+		err := work()
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.err = cmp.Or(g.err, err)
+	})
+}
+
+func (g *group) wait() error {
+	g.running.Wait()
+	return g.err
 }
 
 func (s *session) subscribe(kind pulsar.SubscriptionType) (pulsar.Consumer, error) {
@@ -59,20 +103,19 @@ func (s *session) subscribe(kind pulsar.SubscriptionType) (pulsar.Consumer, erro
 
 // inParallel does the work once for each number below the size.
 func (s *session) inParallel(work func(i int) error) error {
-	var (
-		workers  sync.WaitGroup
-		next     atomic.Int64
-		failures = make([]error, 16)
-	)
-	for w := range failures {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < s.size && failures[w] == nil; i = int(next.Add(1)) - 1 {
-				failures[w] = work(i)
+	var workers group
+	var next atomic.Int64
+	for range 16 {
+		workers.start(func() error {
+			for i := int(next.Add(1)) - 1; i < s.size; i = int(next.Add(1)) - 1 {
+				if err := work(i); err != nil {
+					return err
+				}
 			}
+			return nil
 		})
 	}
-	workers.Wait()
-	return errors.Join(failures...)
+	return workers.wait()
 }
 
 // awaitStat waits for a figure of the subscription.

@@ -150,6 +150,24 @@ func (b *Broker) Log() string {
 // PeakMegabytes is the most resident memory that the running broker has had.
 func (b *Broker) PeakMegabytes() (float64, error) { return Megabytes(b.process.Process.Pid, "VmHWM") }
 
+// ResidentMegabytes is the memory that it has now.
+func (b *Broker) ResidentMegabytes() (float64, error) {
+	return Megabytes(b.process.Process.Pid, "VmRSS")
+}
+
+// CPUSeconds is the processor time that it has taken so far.
+func (b *Broker) CPUSeconds() (float64, error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", b.process.Process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	const ticksPerSecond = 100
+	fields := strings.Fields(string(stat))
+	user, userErr := strconv.ParseFloat(fields[13], 64)
+	system, systemErr := strconv.ParseFloat(fields[14], 64)
+	return (user + system) / ticksPerSecond, errors.Join(userErr, systemErr)
+}
+
 // Verify runs pulsar-daemon verify on the stopped broker's data.
 func (b *Broker) Verify() (string, error) {
 	verify := exec.Command(filepath.Join(b.bin, "pulsar-daemon"), "verify")

@@ -19,8 +19,11 @@ const (
 	chunkSize = 512
 )
 
+func (r *registry) isGrowing() bool { return r.loads.Load() >= chunkSize }
+
 // evictIdle returns how many topics have left.
 func (r *registry) evictIdle() (int, error) {
+	r.loads.Store(0)
 	type candidate struct {
 		slot   *slot
 		usedAt time.Time

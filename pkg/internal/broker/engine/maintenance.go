@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +16,9 @@ const (
 	saveInterval = 500 * time.Millisecond
 	// replicationInterval is how soon a topic that no client has loaded starts to replicate.
 	replicationInterval = 500 * time.Millisecond
+	// evictionInterval is the tick of freeMemory, and quietTicks how many of those it lets pass while few topics are loaded.
+	evictionInterval = 250 * time.Millisecond
+	quietTicks       = 20
 	// tickMargin keeps a tick that comes a moment early from putting a duty off until the next.
 	tickMargin = 100 * time.Millisecond
 )
@@ -27,8 +29,9 @@ type maintenance struct {
 	cancel   context.CancelFunc
 	workers  sync.WaitGroup
 	sweeping sync.Mutex
-	// churn counts the topics that have left memory since that was last given back to the system.
+	// churn counts the topics that have been through memory since the store last released its own.
 	churn atomic.Int64
+	ticks int
 }
 
 func (m *maintenance) start() {
@@ -37,7 +40,7 @@ func (m *maintenance) start() {
 	m.topics.replicated.addScope(catalog.Scope{})
 	m.every(ctx, saveInterval, "acknowledgements were not saved", m.topics.env.Saver.SaveAll)
 	m.every(ctx, replicationInterval, "replication did not start", func() error { return m.topics.loadReplicated(ctx) })
-	m.every(ctx, saveInterval, "idle topics did not leave memory", m.freeMemory)
+	m.every(ctx, evictionInterval, "idle topics did not leave memory", m.freeMemory)
 	m.every(ctx, time.Second, "maintenance failed", m.schedule(ctx))
 }
 
@@ -89,8 +92,13 @@ func (m *maintenance) schedule(ctx context.Context) func() error {
 	}
 }
 
-// freeMemory evicts idle topics. Once many have left and no more follow, it gives their memory back to the system.
+// freeMemory evicts idle topics: at each tick while many are being loaded, and else now and then.
+// Once many have left and no more follow, it lets go of what the store has in memory for them.
 func (m *maintenance) freeMemory() error {
+	m.ticks++
+	if !m.topics.isGrowing() && m.ticks%quietTicks != 0 {
+		return nil
+	}
 	evicted, err := m.topics.evictIdle()
 	if err != nil {
 		return err
@@ -105,10 +113,6 @@ func (m *maintenance) freeMemory() error {
 		return nil
 	}
 	m.churn.Store(0)
-	if err := m.topics.checkpointIfNeeded(true); err != nil {
-		return err
-	}
-	env.Store.ReleaseMemory()
-	debug.FreeOSMemory()
-	return nil
+	defer env.Store.ReleaseMemory()
+	return m.topics.checkpointIfNeeded(true)
 }

@@ -24,6 +24,8 @@ type registry struct {
 	sleepers   sleepers
 	replicated replicationQueue
 	isClosed   atomic.Bool
+	// loads counts those since the last look for idle topics.
+	loads atomic.Int64
 
 	mu    sync.Mutex
 	slots map[names.Topic]*slot
@@ -178,6 +180,7 @@ func (r *registry) read(s *slot, why purpose) error {
 	if err != nil {
 		return err
 	}
+	r.loads.Add(1)
 	r.sleepers.forget(s.name)
 	s.usedAt.Store(0)
 	if asleep.counters != "" {

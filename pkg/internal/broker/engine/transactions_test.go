@@ -71,8 +71,8 @@ func (x transaction) send(name string, metadata *pb.MessageMetadata, payload str
 }
 
 // sendBatch sends a batch of one message.
-func (x transaction) sendBatch(name, payload string) error {
-	return x.send(name, &pb.MessageMetadata{NumMessagesInBatch: new(int32(1))}, batchOf(payload))
+func (x transaction) sendBatch(payload string) error {
+	return x.send("out", &pb.MessageMetadata{NumMessagesInBatch: new(int32(1))}, batchOf(payload))
 }
 
 func batchOf(payloads ...string) string {
@@ -181,13 +181,13 @@ func TestATransactionIsAbortedWhenItsTimeIsUp(t *testing.T) {
 				r.wait(time.Second)
 			}
 			r.wantList("what it had claimed", in.take(), "a")
-			equal(r, "a batch in doubt fails", errors.Is(x.sendBatch("out", "too late"), topic.ErrMaybeInEndedTxn), true)
+			equal(r, "a batch in doubt fails", errors.Is(x.sendBatch("too late"), topic.ErrMaybeInEndedTxn), true)
 			r.wantList("what it held back", r.subscribe("out", "s", api.Shared).take(), "plain")
 			r.wantRefusal(x.commit(), pb.ServerError_TransactionNotFound, "")
 			r.wantRefusal(await(func(done func(error)) { in.AckIn(x.id, []topic.Position{claimed}, false, done) }), pb.ServerError_TransactionNotFound, "")
 			r.wantList("what it claimed too late", in.take(), "a")
 			r.wait(6 * time.Second)
-			r.check(x.sendBatch("out", "from a later batch"))
+			r.check(x.sendBatch("from a later batch"))
 			r.wantList("once its client knows", must(r.trySubscribe("out", "reader", topic.ConsumerSpec{})).take(), "plain", "from a later batch")
 			equal(r, "time-outs", must(r.Txns.Stats(0)).TimedOut, 1)
 		}, withTransactions)
@@ -199,7 +199,7 @@ func TestAPlainMessageIsKeptThoughItsClientNamesAnEndedTransaction(t *testing.T)
 		c, x := r.subscribe("out", "s", api.Exclusive), r.begin()
 		r.check(x.produce("out", "dropped"))
 		r.check(x.abort())
-		r.check(x.sendBatch("out", "from a later batch"))
+		r.check(x.sendBatch("from a later batch"))
 		named := new(pb.MessageMetadata)
 		named.TxnidMostBits, named.TxnidLeastBits = wire.TxnBits(&x.id)
 		r.wantRefusal(x.send("out", named, "really in it"), pb.ServerError_NotAllowedError, "has ended")

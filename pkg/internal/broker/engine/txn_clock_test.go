@@ -33,7 +33,7 @@ func TestALateBatchOfATimedOutTransactionStaysHiddenThoughTheClockWasBehind(t *t
 				}
 				r.wait(2 * time.Second)
 				setAhead(c.atArrival)
-				equal(r, "the batch fails", errors.Is(x.sendBatch("out", "late"), topic.ErrMaybeInEndedTxn), true)
+				equal(r, "the batch fails", errors.Is(x.sendBatch("late"), topic.ErrMaybeInEndedTxn), true)
 				r.wantList("the messages", consumer.take())
 			}, withTransactions)
 		})
@@ -49,6 +49,6 @@ func TestALateBatchOfATimedOutTransactionStaysHiddenThoughItsClientsClockIsAhead
 		x := r.begin()
 		r.check(x.produce("out", "in time"))
 		r.wait(time.Minute + 2*time.Second)
-		equal(r, "the batch fails", errors.Is(x.sendBatch("out", "late"), topic.ErrMaybeInEndedTxn), true)
+		equal(r, "the batch fails", errors.Is(x.sendBatch("late"), topic.ErrMaybeInEndedTxn), true)
 	}, withTransactions)
 }

@@ -75,7 +75,8 @@ func (l *Limiter) fill(now time.Time) {
 	}
 	l.messages.fill(periods)
 	l.bytes.fill(periods)
-	if l.stepped && !(l.messages.isFull() && l.bytes.isFull()) {
+	isFull := l.messages.isFull() && l.bytes.isFull()
+	if l.stepped && !isFull {
 		l.filledAt = l.filledAt.Add(time.Duration(periods) * l.period)
 		return
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
-// ViewOwner, followed by the topic, is the owner of the stream of a compacted view.
+// ViewOwner is followed by the topic, in the owner of the stream of a compacted view.
 const ViewOwner = "the compacted view of "
 
 // ViewHeadSize is the start of each entry of a view: the original's sequence number, ledger and entry, as little-endian u64s.

@@ -47,6 +47,12 @@ func (p pipes) dial(t *testing.T) client {
 // serveOnPipes fails the test if the server logs a panic.
 func serveOnPipes(t *testing.T, values map[string]string) pipes {
 	t.Helper()
+	listener, _ := serveEngine(t, values)
+	return listener
+}
+
+func serveEngine(t *testing.T, values map[string]string) (pipes, *engine.Engine) {
+	t.Helper()
 	parsed, _, err := settings.Default().With(values)
 	must(0, err)
 	var log strings.Builder
@@ -59,7 +65,7 @@ func serveOnPipes(t *testing.T, values map[string]string) pipes {
 			t.Error(err, log.String())
 		}
 	})
-	return listener
+	return listener, e
 }
 
 func connectCommand() *pb.BaseCommand {

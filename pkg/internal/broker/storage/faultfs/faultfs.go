@@ -25,6 +25,7 @@ type FS struct {
 	files, durable map[string]*file
 	hook           func(operation string) error
 	capacity       int // 0 is no limit.
+	bytesRead      int
 }
 
 // New returns an empty directory.
@@ -36,6 +37,13 @@ func (fs *FS) Intercept(hook func(operation string) error) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	fs.hook = hook
+}
+
+// BytesRead counts what has been read from all the files so far.
+func (fs *FS) BytesRead() int {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	return fs.bytesRead
 }
 
 // Try shows the hook an operation, which may be one of the test's own. The hook may block, so it runs without the lock.
@@ -191,6 +199,7 @@ func (f *file) torn(random *rand.Rand) []byte {
 func (f *file) ReadAt(buf []byte, offset int64) (int, error) {
 	f.fs.mu.Lock()
 	defer f.fs.mu.Unlock()
+	f.fs.bytesRead += len(buf)
 	if n := copy(buf, f.data[min(int(offset), len(f.data)):]); n < len(buf) {
 		return n, io.EOF
 	}
