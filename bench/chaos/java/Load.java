@@ -57,7 +57,7 @@ public final class Load {
         void run() throws Exception;
     }
 
-    private record ClientKey(String url, int number, boolean transactions) {}
+    private record ClientKey(String url, int number) {}
 
     private static final ObjectMapper JSON = new ObjectMapper();
     private static final long RETRY_MILLIS = 25;
@@ -117,21 +117,25 @@ public final class Load {
         return new Random(plan.get("seed").asLong() ^ name.hashCode());
     }
 
-    PulsarClient client(String url, int number, boolean transactions) throws InterruptedException {
-        var key = new ClientKey(url, number, transactions);
+    PulsarClient client(String url, int number) throws InterruptedException {
+        var key = new ClientKey(url, number);
         synchronized (clients) {
             if (!clients.containsKey(key)) {
-                clients.put(key, retry(url, () -> PulsarClient.builder()
-                        .serviceUrl(url)
-                        .ioThreads(1)
-                        .operationTimeout(5, TimeUnit.SECONDS)
-                        .startingBackoffInterval(RETRY_MILLIS, TimeUnit.MILLISECONDS)
-                        .maxBackoffInterval(200, TimeUnit.MILLISECONDS)
-                        .enableTransaction(transactions)
-                        .build()));
+                clients.put(key, newClient(url, false));
             }
             return clients.get(key);
         }
+    }
+
+    static PulsarClient newClient(String url, boolean transactions) throws InterruptedException {
+        return retry(url, () -> PulsarClient.builder()
+                .serviceUrl(url)
+                .ioThreads(1)
+                .operationTimeout(5, TimeUnit.SECONDS)
+                .startingBackoffInterval(RETRY_MILLIS, TimeUnit.MILLISECONDS)
+                .maxBackoffInterval(200, TimeUnit.MILLISECONDS)
+                .enableTransaction(transactions)
+                .build());
     }
 
     static <T> T retry(String worker, Callable<T> attempt) throws InterruptedException {

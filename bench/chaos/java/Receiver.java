@@ -53,7 +53,7 @@ final class Receiver implements Load.Worker {
             load.finishing.await();
             inbox.clear();
         }
-        PulsarClient client = load.client(spec.get("url").asText(), worker, false);
+        PulsarClient client = load.client(spec.get("url").asText(), worker);
         while (true) {
             Load.retry(subscription, () -> type.equals("reader") ? read(client) : consume(client));
         }

@@ -25,7 +25,8 @@ final class Sender implements Load.Worker {
     private final boolean transactional;
     private final Random random;
     private final Semaphore window = new Semaphore(WINDOW);
-    private PulsarClient client;
+    /** The client that opens transactions, or null until one is needed. */
+    private PulsarClient coordinatorClient;
     private Producer<byte[]> producer;
     private int sent;
 
@@ -40,7 +41,7 @@ final class Sender implements Load.Worker {
 
     @Override
     public void run() throws Exception {
-        client = load.client(spec.get("url").asText(), 0, transactional);
+        PulsarClient client = load.client(spec.get("url").asText(), 0);
         producer = Load.retry(name, () -> client.newProducer()
                 .topic(spec.get("topic").asText())
                 .producerName(name)
@@ -78,10 +79,7 @@ final class Sender implements Load.Worker {
     }
 
     private Void transact(long timeoutMillis, Ending ending) throws Exception {
-        Transaction txn = client.newTransaction()
-                .withTransactionTimeout(timeoutMillis, TimeUnit.MILLISECONDS)
-                .build()
-                .get();
+        Transaction txn = begin(timeoutMillis);
         try {
             sendSome(txn).get();
         } catch (ExecutionException failure) {
@@ -96,6 +94,23 @@ final class Sender implements Load.Worker {
             Load.write(event("committed", txn));
         }
         return null;
+    }
+
+    /** Replaces a client that fails. It never reconnects to a coordinator that it has lost just as it connected. */
+    private Transaction begin(long timeoutMillis) throws Exception {
+        if (coordinatorClient == null) {
+            coordinatorClient = Load.newClient(spec.get("url").asText(), true);
+        }
+        try {
+            return coordinatorClient.newTransaction()
+                    .withTransactionTimeout(timeoutMillis, TimeUnit.MILLISECONDS)
+                    .build()
+                    .get();
+        } catch (ExecutionException failure) {
+            coordinatorClient.closeAsync();
+            coordinatorClient = null;
+            throw failure;
+        }
     }
 
     private static Load.Event event(String kind, Transaction txn) {
