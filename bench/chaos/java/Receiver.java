@@ -71,6 +71,8 @@ final class Receiver implements Load.Worker {
                 .readCompacted(spec.get("compacted").asBoolean())
                 .enableBatchIndexAcknowledgment(load.plan.get("batchIndexAcks").asBoolean())
                 .acknowledgmentGroupTime(groupMillis, TimeUnit.MILLISECONDS)
+                // Its count of unfinished messages grows with reconnects, and past a limit it drops sound ones.
+                .maxPendingChunkedMessage(0)
                 .negativeAckRedeliveryDelay(100, TimeUnit.MILLISECONDS)
                 .subscribe()) {
             String command = nextCommand();
