@@ -96,6 +96,11 @@ linters:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine, desc: *upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/instance, desc: *upwards }
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/server, desc: *upwards }
+        functions:
+          files: ['**/pkg/internal/broker/functions/*.go', '!$test']
+          deny:
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine, desc: it declares the interface that it needs }
+            - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker/server, desc: *upwards }
         beside-the-topic:
           files: ['**/pkg/internal/broker/{catalog,replication,txn}/**', '!$test']
           deny:

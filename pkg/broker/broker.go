@@ -27,7 +27,7 @@ const lockPatience = 2 * time.Second
 type Config struct {
 	// Dir holds the data, and is created if it is missing. If it is empty, Close deletes the data.
 	Dir string
-	// Settings has keys and values as standalone.conf has them. No file and no environment variable is read.
+	// Settings has keys and values as standalone.conf has them. None comes from a file or from the environment.
 	Settings map[string]string
 	// Logger gets the broker's log. If it is nil, nothing is logged.
 	Logger *slog.Logger
@@ -79,7 +79,10 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	var running *instance.Instance
 	hold, err := datadir.AwaitHold(ctx, dir, lockPatience)
 	if err == nil {
-		running, err = instance.Start(ctx, hold, instance.Options{Settings: parsed, Logger: logger, Providers: providers.With(config.Authenticate)})
+		running, err = instance.Start(ctx, hold, instance.Options{
+			Settings: parsed, Logger: logger, Providers: providers.With(config.Authenticate),
+			Functions: instance.Functions{Env: os.Environ()}, //nolint:forbidigo // A function's interpreter is on the program's PATH.
+		})
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the broker: %w", err), cleanUp())

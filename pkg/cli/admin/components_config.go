@@ -19,6 +19,9 @@ type commonConfig struct {
 	LogTopic             string         `json:"logTopic,omitzero"`
 	RuntimeFlags         string         `json:"runtimeFlags,omitzero"`
 	CustomRuntimeOptions string         `json:"customRuntimeOptions,omitzero"`
+
+	// file is the flag that names a file with the settings.
+	file *cmdline.Value[string]
 }
 
 type resources struct {
@@ -35,6 +38,7 @@ func guarantees() []string {
 func (config *commonConfig) commonFlags(kind component, document any) overrides {
 	file := cmdline.Path("--"+kind.noun+"-config-file", "YAML with the fields that 'get' shows; the other flags override it").
 		Formerly("--" + kind.noun + "ConfigFile")
+	config.file = file
 	return slices.Concat(overrides{fromFile(document, file)}, config.flags(kind), overrides{
 		onto(&config.ClassName, cmdline.String("--classname", "The class that implements it").Formerly("--className")),
 		ontoOptional(&config.Parallelism, cmdline.Int32("--parallelism", "The number of instances")),

@@ -22,14 +22,19 @@ type deployment struct {
 	finish func(c *call, isNew bool) (code string, err error)
 }
 
-func (d deployment) send(c *call, kind component, method, success string, more ...rest.Part) error {
+// read fills the document in from the flags, and returns what finish does.
+func (d deployment) read(c *call, isNew bool) (code string, err error) {
 	if err := d.settings.apply(c); err != nil {
-		return err
+		return "", err
 	}
 	if err := d.common.complete(); err != nil {
-		return err
+		return "", err
 	}
-	code, err := d.finish(c, method == http.MethodPost)
+	return d.finish(c, isNew)
+}
+
+func (d deployment) send(c *call, kind component, method, success string, more ...rest.Part) error {
+	code, err := d.read(c, method == http.MethodPost)
 	if err != nil {
 		return err
 	}

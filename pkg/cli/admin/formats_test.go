@@ -55,6 +55,15 @@ func furtherFlags() [][]string {
 	}
 }
 
+// startWithFunction returns the address of a broker with the function "logged", whose log says that it is no program.
+func startWithFunction(t *testing.T) string {
+	t.Helper()
+	url := pulsartest.Start(t, pulsartest.WithSetting("functionsWorkerEnabled", "true")).AdminURL()
+	run(t, "--admin-url="+url, "functions", "create", "--name=logged", "--go=setup.yaml", "--inputs=in", "--wait")
+	run(t, "--admin-url="+url, "functions", "stop", "--name=logged")
+	return url
+}
+
 // Each command is run against a mock that tries answers of each shape, until the command succeeds.
 func TestEveryCommandPrintsEveryFormat(t *testing.T) {
 	t.Chdir(t.TempDir())
@@ -72,10 +81,11 @@ func TestEveryCommandPrintsEveryFormat(t *testing.T) {
 		_, _ = io.WriteString(w, answers[answer.Load()])
 	})
 	// These need answers that agree with each other.
-	bundled := "--admin-url=" + pulsartest.Start(t).AdminURL()
+	bundled := "--admin-url=" + startWithFunction(t)
 	onBundled := map[string]string{
 		"export": "export", "diff": "diff -f same.yaml", "apply": "apply -f setup.yaml --dry-run", "wait": "wait",
 		"migrate": "migrate public --to-embedded=copy", "topics top": "topics top public/default",
+		"functions logs": "functions logs logged",
 	}
 	count := 0
 	var walk func(path []string, command *cmdline.Command)
@@ -84,6 +94,9 @@ func TestEveryCommandPrintsEveryFormat(t *testing.T) {
 			walk(append(slices.Clone(path), child.Name), child)
 		}
 		if command.Run == nil || strings.Contains(command.Short, "needs Apache Pulsar's Java tool") {
+			return
+		}
+		if command.Name == "localrun" { // It prints only its function's log, and does not end.
 			return
 		}
 		count++

@@ -24,7 +24,17 @@ func functionCommands() []command {
 	state := cmdline.String("-s,--state", `JSON with "key" and one of "stringValue", "numberValue" and "byteValue"`).Required()
 	source := cmdline.Path("--source-file", "The file").Formerly("--sourceFile").Required()
 	stored := cmdline.String("--path", "Its path in the cluster's store").Required()
-	return append(kind.commands(func() deployment { return newFunctionDeployment(kind) }),
+	rows := kind.commands(func() deployment { return newFunctionDeployment(kind) })
+	for at, row := range rows {
+		switch row.Name {
+		case "create", "update":
+			rows[at] = row.withWait()
+		case "localrun":
+			rows[at] = localRunCommand(newFunctionDeployment(kind))
+		}
+	}
+	return append(rows,
+		functionLogs(kind),
 		kind.instances(command{
 			Name: "stats", Short: "Show a function's counters", Call: "GET ~/stats",
 			Print: parsed(func(out output.Printer, stats output.Value) error { return out.JSON(stats.KeepingNulls()) }),

@@ -52,8 +52,14 @@ type windowConfig struct {
 	ProcessingGuarantees          string `json:"processingGuarantees,omitzero"`
 }
 
+// reset forgets what has been read, so that a file can be read again.
+func (f *functionConfig) reset() {
+	*f = functionConfig{commonConfig: commonConfig{file: f.file}, Position: "Latest", ForwardProperties: true}
+}
+
 func newFunctionDeployment(kind component) deployment {
-	f := &functionConfig{Position: "Latest", ForwardProperties: true}
+	f := new(functionConfig)
+	f.reset()
 	jar := cmdline.Path("--jar", "The Java code: a file to upload, or a URL from which the cluster fetches it")
 	builtInType := cmdline.String("-t,--function-type", "One of 'available-functions', in place of code")
 	settings := slices.Concat(f.commonFlags(kind, f), overrides{

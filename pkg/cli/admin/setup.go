@@ -21,7 +21,8 @@ func setupCommands() []command {
 	return []command{
 		{
 			Name: "export", Short: "Print what the broker is set up with, as a file for apply", On: target{args: []string{"name..."}}, Flags: flags{parents},
-			Long: "Print tenants, namespaces, topics and subscriptions, with their policies, grants and schemas, as a file for apply.\n\n" +
+			Long: "Print tenants, namespaces, topics and subscriptions, with their policies, grants and schemas, " +
+				"and functions with their code, as a file for apply.\n\n" +
 				"Each <name> is a tenant, tenant/namespace or tenant/namespace/topic. Without one, it is the whole broker.",
 			Example: "pulsar-admin export > setup.yaml\npulsar-admin export acme/orders --with-parents",
 			Run:     func(c *call) error { return export(c, setup.Selection{Names: c.args, WithParents: parents.Value}) },
@@ -70,6 +71,9 @@ func export(c *call, selection setup.Selection) error {
 	}
 	if found.HasSecrets() {
 		c.warn("an offload policy has a credential, so keep this output private")
+	}
+	if found.HasFunctionSecrets() {
+		c.warn("a function has secrets, so keep this output private")
 	}
 	text, err := found.YAML()
 	if err != nil {

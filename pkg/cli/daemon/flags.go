@@ -11,7 +11,7 @@ import (
 
 type standaloneFlags struct {
 	config, advertised, setup *cmdline.Value[string]
-	wipe                      *cmdline.Value[bool]
+	wipe, noFunctions         *cmdline.Value[bool]
 	// detached is how start tells the process that it has made to take the pid file and log to the log file.
 	detached *cmdline.Value[bool]
 	// granted ask for what is so anyway, ignored are about parts that the bundled broker lacks, and refused would leave no broker.
@@ -20,14 +20,14 @@ type standaloneFlags struct {
 
 func newStandaloneFlags() *standaloneFlags {
 	return &standaloneFlags{
-		config:     cmdline.Path("-c,--config", "The settings file; else $PULSAR_STANDALONE_CONF, else conf/standalone.conf if it exists"),
-		advertised: cmdline.String("-a,--advertised-address", "The host that lookups answer"),
-		setup:      cmdline.Path("--setup", "A file as 'pulsar-admin export' writes it, which is applied before the ports open; else $PULSAR_SETUP"),
-		wipe:       cmdline.Bool("--wipe-data", "Delete the broker's stored data first"),
-		detached:   cmdline.Bool("--detached", "").Hidden(),
+		config:      cmdline.Path("-c,--config", "The settings file; else $PULSAR_STANDALONE_CONF, else conf/standalone.conf if it exists"),
+		advertised:  cmdline.String("-a,--advertised-address", "The host that lookups answer"),
+		setup:       cmdline.Path("--setup", "A file as 'pulsar-admin export' writes it, which is applied before the ports open; else $PULSAR_SETUP"),
+		wipe:        cmdline.Bool("--wipe-data", "Delete the broker's stored data first"),
+		noFunctions: cmdline.Bool("-nfw,--no-functions-worker", "Run no functions, and refuse the requests about them"),
+		detached:    cmdline.Bool("--detached", "").Hidden(),
 		granted: []cmdline.Flag{
-			cmdline.Bool("-nfw,--no-functions-worker", "Accepted: the bundled broker has no functions worker"),
-			cmdline.Bool("-nss,--no-stream-storage", "Accepted: the bundled broker has no stream storage"),
+			cmdline.Bool("-nss,--no-stream-storage", "Accepted: functions keep their state with the broker's data"),
 		},
 		ignored: []cmdline.Flag{
 			cmdline.String("--metadata-dir", "").Hidden(), cmdline.String("--metadata-url", "").Hidden(),
@@ -43,12 +43,12 @@ func newStandaloneFlags() *standaloneFlags {
 }
 
 func (f *standaloneFlags) all() []cmdline.Flag {
-	return slices.Concat([]cmdline.Flag{f.config, f.advertised, f.setup, f.wipe}, f.granted, f.ignored, f.refused)
+	return slices.Concat([]cmdline.Flag{f.config, f.advertised, f.setup, f.wipe, f.noFunctions}, f.granted, f.ignored, f.refused)
 }
 
 // forward returns the flags that the process in the background needs.
 func (f *standaloneFlags) forward() (args []string) {
-	for _, flag := range []cmdline.Flag{f.config, f.advertised, f.setup, f.wipe} {
+	for _, flag := range []cmdline.Flag{f.config, f.advertised, f.setup, f.wipe, f.noFunctions} {
 		if spec := flag.Describe(); spec.Given {
 			args = append(args, fmt.Sprintf("%s=%v", spec.Name(), flag.Get()))
 		}

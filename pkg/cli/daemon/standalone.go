@@ -70,6 +70,7 @@ func (d *daemon) serve(ctx context.Context, flags *standaloneFlags) (err error) 
 	}
 	broker, err := instance.Start(ctx, hold, instance.Options{
 		Settings: conf, Logger: logger, Shutdown: stop, Providers: providers.Load, Prepare: applying(wanted, logger), Wipe: flags.wipe.Value,
+		Functions: instance.Functions{Off: flags.noFunctions.Value, Home: f.home.Dir, LogDir: f.home.LogDir(), Env: d.env},
 	})
 	if err != nil {
 		return err

@@ -40,6 +40,12 @@ func (g *Guard) Check(who Identity, rule Rule, what Resource) error {
 		return api.Refuse(http.StatusForbidden, "No rule says who may do this")
 	}
 	s := g.Directory.Settings()
+	isOpen := !s.Authentication && !s.RequireClientCert // An instance could then connect as anyone.
+	if who.Function != nil && !isOpen {
+		if err := who.Function.check(rule, what); err != nil || who.Function.ByGuest {
+			return err
+		}
+	}
 	if !s.Authorization || who.IsGuest || who.Role != "" && slices.Contains(s.SuperUserRoles, who.Role) {
 		return nil
 	}
@@ -87,6 +93,8 @@ func (g *Guard) meets(role string, d demand, what Resource) (bool, error) {
 		return may("produce"), nil
 	case d.circle == producersAndConsumers:
 		return may("produce") || may("consume"), nil
+	case d.circle == functionManagers:
+		return may("functions"), nil
 	case !may("consume"):
 		return false, nil
 	case d.onNamespace || what.Subscription == "":

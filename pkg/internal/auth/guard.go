@@ -13,7 +13,6 @@ package auth
 
 import (
 	"context"
-	"crypto/subtle"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -46,6 +45,8 @@ type Identity struct {
 	Expires time.Time
 	// IsGuest marks a command that shares the broker's directory, and so is a super user.
 	IsGuest bool
+	// Function is set for an instance of a function, whose Role is that of whoever deployed it.
+	Function *Delegation
 }
 
 // Credentials are what a client shows.
@@ -82,9 +83,11 @@ type Directory interface {
 type Guard struct {
 	Directory Directory
 	Providers []Provider
-	// GuestToken is that of the data directory. With GuestsOnly, nobody else is let in.
+	// GuestToken is that of the data directory. With GuestsOnly, nobody else is let in but functions.
 	GuestToken string
 	GuestsOnly bool
+	// Instance says whose token it is, if it is that of a function's instances. It may be nil.
+	Instance func(token string) (Identity, bool)
 }
 
 var (
@@ -120,8 +123,13 @@ func (g *Guard) Begin(method string) Step {
 
 // withoutProviders settles who the directory's guests are, and who everyone is where nobody is authenticated.
 func (g *Guard) withoutProviders(token string) (who Identity, isSettled bool, err error) {
+	if g.Instance != nil && token != "" {
+		if who, isInstance := g.Instance(token); isInstance {
+			return who, true, nil
+		}
+	}
 	switch {
-	case g.GuestToken != "" && subtle.ConstantTimeCompare([]byte(token), []byte(g.GuestToken)) == 1:
+	case g.IsGuestToken(token):
 		return Identity{Method: MethodToken, IsGuest: true}, true, nil
 	case g.GuestsOnly:
 		return Identity{}, true, errNotAGuest

@@ -18,6 +18,7 @@ const (
 	producers
 	consumers
 	producersAndConsumers
+	functionManagers
 )
 
 type demand struct {

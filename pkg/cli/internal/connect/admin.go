@@ -55,7 +55,10 @@ func (c *Config) Admin(ctx context.Context, url string, flags SecurityFlags) (*A
 		return nil, err
 	}
 	credentials.PinnedCertFile = address.CertificateFile
-	client.Authenticate = credentials.Authenticate
+	client.Authenticate = func(request *http.Request) error {
+		c.proveOwner(request)
+		return credentials.Authenticate(request)
+	}
 	if client.UsesTLS() {
 		if transport.TLSClientConfig, err = credentials.TLSConfig(); err != nil {
 			return nil, err

@@ -134,11 +134,22 @@ func (c *Config) hold(ctx context.Context, hold *datadir.Hold) (*Lease, error) {
 	for _, warning := range notes.Warnings {
 		logger.Warn(warning)
 	}
-	broker, err := instance.Start(ctx, hold, instance.Options{Settings: settings, Logger: logger, Private: true})
+	broker, err := instance.Start(ctx, hold, instance.Options{
+		Settings: settings, Logger: logger, Private: true, Functions: c.functionsOf(hold.Dir),
+	})
 	if err != nil {
 		return nil, err
 	}
 	return &Lease{Endpoint: broker.Endpoint, close: broker.Close}, nil
+}
+
+// functionsOf lets a command on the daemon's data read the logs that the daemon's functions have left.
+func (c *Config) functionsOf(dir string) instance.Functions {
+	functions := instance.Functions{Home: c.Home.Dir, Env: c.Home.Env()}
+	if dir == c.Home.DataDir() {
+		functions.LogDir = c.Home.LogDir()
+	}
+	return functions
 }
 
 func adminOf(endpoint datadir.Endpoint) *rest.Client {

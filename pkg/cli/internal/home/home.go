@@ -86,6 +86,9 @@ func installation() string {
 	return dir
 }
 
+// Env is the environment that the home was found by.
+func (h Home) Env() Env { return h.env }
+
 // DataDir lies beside an Apache Pulsar installation's own data, which is never touched.
 func (h Home) DataDir() string { return filepath.Join(h.Dir, "data", "pulsarkit") }
 

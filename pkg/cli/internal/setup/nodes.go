@@ -17,6 +17,9 @@ type parser struct {
 	dir string
 	// budget bounds the nodes that are visited, which aliases can multiply.
 	budget int
+
+	deployables  []*deployable
+	hasFunctions bool
 }
 
 // pair is a key and its value.

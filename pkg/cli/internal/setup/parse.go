@@ -65,6 +65,8 @@ func Parse(source string, data []byte) (*Setup, error) {
 	if err := p.err(); err != nil {
 		return nil, err
 	}
+	s.deployables = p.deployables
+	s.hasFunctions = p.hasFunctions
 	return s, nil
 }
 
@@ -101,12 +103,14 @@ func (p *parser) document(root *yaml.Node) (resources []*resource) {
 					resources = append(resources, p.resource(i, given))
 				}
 			}
+		case section.key == Function.section():
+			p.functions(section)
 		case section.key == "version":
 			if text, ok := p.scalar(section.value, "a number"); ok && text != strconv.Itoa(formatVersion) {
 				p.add(section.line, "this release reads version %d of the format, not %s", formatVersion, brief(text))
 			}
 		case !strings.HasPrefix(section.key, "x-"): // Those are the user's, for anchors.
-			p.unknown(section, append(sections, "version"))
+			p.unknown(section, append(sections, Function.section(), "version"))
 		}
 	}
 	return resources

@@ -46,6 +46,11 @@ func (s *Setup) Plan(ctx context.Context, client *rest.Client, options Options) 
 			}
 		}
 	}
+	for _, want := range s.deployables {
+		if err := p.planFunction(ctx, want); err != nil {
+			return nil, err
+		}
+	}
 	if options.Prune {
 		if err := p.prune(ctx, s); err != nil {
 			return nil, err
@@ -54,6 +59,7 @@ func (s *Setup) Plan(ctx context.Context, client *rest.Client, options Options) 
 	if err := p.err(); err != nil {
 		return nil, err
 	}
+	p.removals = slices.DeleteFunc(p.removals, func(removal Change) bool { return s.isUsedByFunction(removal.id) })
 	return &Plan{Changes: slices.Concat(p.changes, p.late, p.removals), source: s.source, client: client}, nil
 }
 

@@ -14,7 +14,7 @@ func (p *planner) prune(ctx context.Context, s *Setup) error {
 	// final also has the namespaces that the Setup mentions only in the names of topics.
 	isKept := func(i id) bool { return p.final[i] != nil }
 	for _, namespace := range s.ofKind(Namespace) {
-		if err := p.pruneTopics(ctx, namespace.namespace, isKept); err != nil {
+		if err := p.pruneContent(ctx, s, namespace.namespace, isKept); err != nil {
 			return err
 		}
 	}
@@ -30,7 +30,7 @@ func (p *planner) prune(ctx context.Context, s *Setup) error {
 			if isKept(namespaceID(ns)) || ns.String() == "public/default" {
 				continue
 			}
-			if err := p.pruneTopics(ctx, ns, isKept); err != nil {
+			if err := p.pruneContent(ctx, s, ns, isKept); err != nil {
 				return err
 			}
 			if len(p.documents[namespaceID(ns)].Field(policy.ReplicationClusters.Field).Items) > 1 {
@@ -42,7 +42,10 @@ func (p *planner) prune(ctx context.Context, s *Setup) error {
 	return nil
 }
 
-func (p *planner) pruneTopics(ctx context.Context, ns names.Namespace, isKept func(id) bool) error {
+func (p *planner) pruneContent(ctx context.Context, s *Setup, ns names.Namespace, isKept func(id) bool) error {
+	if err := p.pruneFunctions(ctx, s, ns); err != nil {
+		return err
+	}
 	topics, err := p.topicsIn(ctx, ns)
 	for _, topic := range topics {
 		switch i := topicID(topic.Topic); {

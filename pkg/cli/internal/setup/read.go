@@ -36,7 +36,9 @@ func Read(ctx context.Context, client *rest.Client, selection Selection) (*Setup
 	if err != nil {
 		return nil, err
 	}
-	return e.setup(), nil
+	s := e.setup()
+	s.deployables, err = e.readFunctions(ctx)
+	return s, err
 }
 
 func gather(ctx context.Context, client *rest.Client, selected []string) (*exporter, error) {

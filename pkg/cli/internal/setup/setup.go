@@ -1,5 +1,5 @@
 // Package setup reads, writes, compares and applies what a broker is set up with: resource groups, tenants, namespaces,
-// topics and subscriptions, with their policies, grants and schemas. It reaches a broker only through the REST API.
+// topics and subscriptions, with their policies, grants and schemas, and functions. It reaches a broker only through REST.
 //
 // A Setup comes from a file (Parse) or from a broker (Read). Plan compares it with any broker, and Apply makes the changes.
 //
@@ -30,6 +30,9 @@ type Setup struct {
 	source string
 	// resources leaves out the subscriptions, which their topics hold.
 	resources []*resource
+	// hasFunctions says that the file has a section for them, even an empty one.
+	deployables  []*deployable
+	hasFunctions bool
 }
 
 // Kind is a kind of resource.
@@ -42,6 +45,7 @@ const (
 	Namespace     Kind = "namespace"
 	Topic         Kind = "topic"
 	Subscription  Kind = "subscription"
+	Function      Kind = "function"
 )
 
 // topKinds have a section of the file each. A resource depends only on those of earlier kinds.

@@ -15,6 +15,13 @@ func (s *Setup) Document() output.Value {
 			document = document.With(kind.section(), all.showEach(resources))
 		}
 	}
+	functions := output.Value{Kind: output.Object}
+	for _, f := range s.deployables {
+		functions.Items = append(functions.Items, f.show())
+	}
+	if len(functions.Items) > 0 {
+		document = document.With(Function.section(), functions)
+	}
 	return document
 }
 
@@ -34,6 +41,11 @@ func (s *Setup) YAML() (string, error) {
 // HasSecrets reports whether the file would hold a password.
 func (s *Setup) HasSecrets() bool {
 	return strings.Contains(s.Document().Compact(), `"`+secretKey+`":`)
+}
+
+// HasFunctionSecrets reports whether the file would hold a function's secrets.
+func (s *Setup) HasFunctionSecrets() bool {
+	return slices.ContainsFunc(s.deployables, func(f *deployable) bool { return len(f.complete.Secrets) > 0 })
 }
 
 func (all attributes) showEach(resources []*resource) output.Value {

@@ -165,6 +165,9 @@ func (e *Engine) tidy() {
 // Settings returns the settings that are in force.
 func (e *Engine) Settings() *settings.Broker { return e.Catalog.Settings() }
 
+// Store is for the parts of a broker that keep tables of their own in the metadata.
+func (e *Engine) Store() *storage.Store { return e.store }
+
 // Health fails if the store can no longer be written to.
 func (e *Engine) Health() error { return e.store.Health() }
 

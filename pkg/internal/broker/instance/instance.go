@@ -1,7 +1,8 @@
 // Package instance puts a broker together: a held data directory, its engine and the two servers.
 // The daemon, the commands' --embedded and the library all start one.
 //
-// An instance owns its parts, and stops them in this order: the directory's guests, the servers, the engine, the directory's lock.
+// An instance owns its parts, and stops them in this order: the directory's guests, the functions, the servers,
+// the engine, the directory's lock.
 package instance
 
 import (
@@ -18,6 +19,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/functions"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/binproto"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/web"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
@@ -40,6 +42,8 @@ type Options struct {
 	Prepare func(context.Context, *rest.Client) error
 	// Wipe deletes the stored data first, unless the keys or the ports would fail the start.
 	Wipe bool
+	// Functions configures the functions worker.
+	Functions Functions
 }
 
 // Instance is a running broker.
@@ -62,10 +66,14 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 		return nil, errors.Join(err, hold.Release())
 	}
 	i := &Instance{Endpoint: r.endpoint(), stop: sync.OnceValue(r.stop)}
+	r.startWorker()
 	r.serve(i.Token)
 	controlsOf(ctx).attach(r.engine, r.servers)
 	if !options.Private {
 		warnOfExposure(options.Settings, options.Logger)
+	}
+	if r.worker != nil {
+		options.Logger.Info("Function worker service started") // Testcontainers waits for this line.
 	}
 	advertised := r.advertised()
 	options.Logger.Info("messaging service is ready", "cluster", options.Settings.ClusterName,
@@ -86,6 +94,7 @@ type running struct {
 	hold           *datadir.Hold
 	access         access
 	engine         *engine.Engine
+	worker         *functions.Worker // It is nil if that is off.
 	service, admin ports
 	servers        []server
 }
@@ -109,11 +118,14 @@ func (r *running) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err = prepare(ctx, r.engine, r.Options); err == nil {
+	if err := r.openWorker(); err != nil {
+		return errors.Join(err, r.closeWorker(), r.engine.Close())
+	}
+	if err = r.prepare(ctx); err == nil {
 		r.service, r.admin, err = r.access.listen(ctx, s.BindAddress, s.AdvertisedAddress)
 	}
 	if err != nil {
-		return errors.Join(err, r.engine.Close())
+		return errors.Join(err, r.closeWorker(), r.engine.Close())
 	}
 	return nil
 }
@@ -143,9 +155,13 @@ func (r *running) serve(guestToken string) {
 	advertised := r.advertised()
 	_, brokerID, _ := strings.Cut(cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS), "://")
 	public := auth.Guard{Directory: r.engine.Catalog, Providers: r.access.providers, GuestToken: guestToken}
+	if r.worker != nil {
+		public.Instance = r.worker.Identify
+	}
 	for listener, guard := range r.admin.guarded(public) {
 		r.servers = append(r.servers, web.Serve(listener, web.Options{
 			Engine: r.engine, Logger: r.Logger, Guard: guard, Addresses: advertised, BrokerID: brokerID, Shutdown: r.Shutdown,
+			Functions: r.worker,
 		}))
 	}
 	for listener, guard := range r.service.guarded(public) {
@@ -165,6 +181,7 @@ func (r *running) stop() error {
 		r.engine.FinishCompactions() // No later command would live longer.
 	}
 	err := r.hold.DismissGuests()
+	err = errors.Join(err, r.closeWorker()) // The instances need the servers for their last acknowledgements.
 	for _, server := range r.servers {
 		err = errors.Join(err, server.Close())
 	}

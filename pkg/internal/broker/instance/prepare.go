@@ -9,21 +9,20 @@ import (
 	"sync"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/web"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 )
 
 // prepare runs Options.Prepare against a REST server that has no port.
-func prepare(ctx context.Context, e *engine.Engine, options Options) error {
-	if options.Prepare == nil {
+func (r *running) prepare(ctx context.Context) error {
+	if r.Prepare == nil {
 		return nil
 	}
-	guard := auth.Guard{Directory: e.Catalog, GuestToken: rand.Text(), GuestsOnly: true}
+	guard := auth.Guard{Directory: r.engine.Catalog, GuestToken: rand.Text(), GuestsOnly: true}
 	pipes := &pipeListener{accepted: make(chan net.Conn), closed: make(chan struct{})}
-	server := web.Serve(pipes, web.Options{Engine: e, Logger: options.Logger, Guard: &guard})
+	server := web.Serve(pipes, web.Options{Engine: r.engine, Logger: r.Logger, Guard: &guard, Functions: r.worker})
 	transport := &http.Transport{DialContext: pipes.dial, MaxIdleConnsPerHost: rest.Parallelism}
-	err := options.Prepare(ctx, &rest.Client{BaseURL: "http://localhost", Authorization: "Bearer " + guard.GuestToken, HTTP: &http.Client{Transport: transport}})
+	err := r.Prepare(ctx, &rest.Client{BaseURL: "http://localhost", Authorization: "Bearer " + guard.GuestToken, HTTP: &http.Client{Transport: transport}})
 	transport.CloseIdleConnections()
 	return errors.Join(err, server.Close())
 }

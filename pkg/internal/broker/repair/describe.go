@@ -24,6 +24,9 @@ func describe(key storage.Key, ownerOf func(storage.StreamID) string) (subject, 
 		return "transaction " + key.Name, "its record"
 	case string(records.Coordinators):
 		return "transaction coordinator " + key.Name, "its counter"
+	case string(records.Functions), string(records.FunctionCodePieces), string(records.FunctionState):
+		name, rest, _ := strings.Cut(key.Name, records.Separator)
+		return "function " + name, describeFunctionPart(key.Table, rest)
 	case "":
 		return "meta.db", "its structure or its index"
 	}
@@ -46,6 +49,17 @@ func describePart(table, name string) string {
 		return "the record of its open transactions"
 	default:
 		return "the record of the aborted transaction " + name
+	}
+}
+
+func describeFunctionPart(table, rest string) string {
+	switch table {
+	case string(records.Functions):
+		return "its config"
+	case string(records.FunctionCodePieces):
+		return "a piece of its code"
+	default:
+		return "the state " + strconv.Quote(rest)
 	}
 }
 

@@ -100,6 +100,10 @@ func (r *restoration) replace(key storage.Key) (remedy string, err error) {
 		return ", with its policies and grants; it gets unlimited retention", errors.Join(err, r.putNamespace(ns))
 	case string(records.Tenants):
 		return ", with its admin roles", r.putTenant(key.Name)
+	case string(records.Functions):
+		return "; create the function again, which finds its state and its subscription as they were", nil
+	case string(records.FunctionCodePieces):
+		return "; the function does not start until 'functions update' uploads its file again", nil
 	case string(records.Partitioned):
 		var count int32
 		for partition := range records.Topics.Keys(r.tx, key.Name+names.PartitionSuffix) {

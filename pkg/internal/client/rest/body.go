@@ -25,12 +25,18 @@ type Form []Part
 // Part is one field of a form.
 type Part struct {
 	Name string
-	// Value is sent as text if it is a string, as a file's content if it is a File, and as JSON otherwise.
+	// Value is sent as text if it is a string, as a file's content if it is a File or a Content, and as JSON otherwise.
 	Value any
 }
 
 // File is the path of a file to upload.
 type File string
+
+// Content is a file to upload that is in memory.
+type Content struct {
+	Name string
+	Data []byte
+}
 
 // encode holds the whole body in memory, so that it can be sent again after a redirect.
 func encode(body any) (raw Raw, err error) {
@@ -65,6 +71,12 @@ func (p Part) writeTo(form *multipart.Writer) error {
 	switch value := p.Value.(type) {
 	case File:
 		return value.writeTo(form, p.Name)
+	case Content:
+		field, err := form.CreateFormFile(p.Name, value.Name)
+		if err == nil {
+			_, err = field.Write(value.Data)
+		}
+		return err
 	case string:
 		raw = Raw{"text/plain; charset=UTF-8", []byte(value)}
 	default:

@@ -121,5 +121,6 @@ type Broker struct {
 	CompactionEvery     int32 `key:"brokerServiceCompactionMonitorIntervalInSeconds" default:"60" min:"0"`
 	CompactionKeepsNull bool  `key:"topicCompactionRetainNullKey"`
 
+	Functions
 	Security
 }

@@ -48,10 +48,10 @@ func TestABadValueIsNamedByItsKey(t *testing.T) {
 
 func TestSettingsThatAreNotReadAreNoted(t *testing.T) {
 	_, notes, err := settings.Default().With(map[string]string{
-		"authenticationEnabled": "false", "webServicePortTls": "", "functionsWorkerEnabled": "true", "numIOThreads": "4",
+		"authenticationEnabled": "false", "webServicePortTls": "", "enablePackagesManagement": "true", "numIOThreads": "4",
 	})
 	if err != nil || !slices.Equal(notes.Ignored, []string{"numIOThreads"}) ||
-		len(notes.Warnings) != 1 || !strings.Contains(notes.Warnings[0], "functionsWorkerEnabled") {
+		len(notes.Warnings) != 1 || !strings.Contains(notes.Warnings[0], "enablePackagesManagement") {
 		t.Errorf("got %+v and %v", notes, err)
 	}
 }

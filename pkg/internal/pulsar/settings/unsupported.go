@@ -29,7 +29,7 @@ func missingFeatures() []missingFeature {
 		{name: "grants on missing topics", off: map[string]string{"allowAclChangesOnNonExistentTopics": "false"}},
 		{name: "advertised listeners", off: map[string]string{"advertisedListeners": "", "internalListenerName": ""}},
 		{name: "the HAProxy protocol", off: map[string]string{"haProxyProtocolEnabled": "false", "webServiceHaProxyProtocolEnabled": "false"}},
-		{name: "a functions worker", off: map[string]string{"functionsWorkerEnabled": "false", "enablePackagesManagement": "false"}},
+		{name: "a store of packages", off: map[string]string{"enablePackagesManagement": "false"}},
 		{name: "offloading", off: map[string]string{"managedLedgerOffloadDriver": ""}},
 		{name: "protocol handlers or servlets", off: map[string]string{"messagingProtocols": "", "additionalServlets": ""}},
 		{name: "broker entry metadata", off: map[string]string{"brokerEntryMetadataInterceptors": "", "brokerEntryPayloadProcessors": ""}},

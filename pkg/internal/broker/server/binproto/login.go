@@ -55,7 +55,9 @@ func (c *conn) logIn(command *pb.BaseCommand) error {
 		c.challenge(challenge)
 		return nil
 	}
-	if err == nil && c.isConnected && (who.Role != c.login.client.Role || who.IsGuest != c.login.client.IsGuest) {
+	before := c.login.client
+	isOther := who.Role != before.Role || who.IsGuest != before.IsGuest || (who.Function == nil) != (before.Function == nil)
+	if err == nil && c.isConnected && isOther {
 		err = errors.New("the renewed credentials are those of another role")
 	}
 	if err != nil {

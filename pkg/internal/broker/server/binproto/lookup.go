@@ -36,7 +36,9 @@ func (c *conn) lookup(request *pb.CommandLookupTopic) {
 	if err == nil {
 		response.Response = pb.CommandLookupTopicResponse_Connect.Enum()
 		response.BrokerServiceUrl, response.BrokerServiceUrlTls = unlessEmpty(c.URL), unlessEmpty(c.TLSURL)
-		response.Authoritative, response.ProxyThroughServiceUrl = new(true), new(c.ProxyThrough || c.login.client.IsGuest)
+		isLocal := c.login.client.IsGuest || c.login.client.Function != nil
+		response.Authoritative = new(true)
+		response.ProxyThroughServiceUrl = new(c.ProxyThrough || isLocal)
 	} else {
 		response.Response = pb.CommandLookupTopicResponse_Failed.Enum()
 		response.Error, response.Message = c.explain(err)

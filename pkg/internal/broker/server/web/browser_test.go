@@ -49,7 +49,7 @@ func TestAWebPageCannotDriveAnOpenBrokerWhileOtherClientsCan(t *testing.T) {
 
 func TestMetricsAndUnknownRoutesNeedCredentials(t *testing.T) {
 	url := start(t, authtest.Settings("authenticateMetricsEndpoint=true"))
-	for _, path := range []string{"/metrics", "/admin/v2/no-such-route", "/admin/v3/functions/public/default"} {
+	for _, path := range []string{"/metrics", "/admin/v2/no-such-route", "/admin/v3/packages/function/public/default"} {
 		if got, _ := asEachRole(http.MethodGet, url+path, ""); got != "401 in in in in in in" {
 			t.Errorf("%s: %s", path, got)
 		}

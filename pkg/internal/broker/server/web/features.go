@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"io"
 	"net/http"
 	"strings"
 
@@ -24,6 +23,9 @@ func (s *Server) refuseMissingFeature(r *http.Request) (refusal error) {
 	switch feature {
 	case "functions", "sources", "source", "sinks", "sink", "worker", "worker-stats":
 		refusal = api.Conflict("Pulsar Function Worker is not enabled, probably functionsWorkerEnabled is set to false")
+		if s.Functions != nil {
+			refusal = refuseBeyondWorker(feature, r.URL.Path)
+		}
 	case "packages":
 		refusal = api.Refuse(http.StatusServiceUnavailable, "Package Management Service is not enabled in the broker.")
 	case "transactions":
@@ -34,8 +36,7 @@ func (s *Server) refuseMissingFeature(r *http.Request) (refusal error) {
 	default:
 		return nil
 	}
-	// A client that is still sending would see a broken connection instead of the reason.
-	_, _ = io.CopyN(io.Discard, r.Body, maxUpload)
+	discardUpload(r)
 	return refusal
 }
 

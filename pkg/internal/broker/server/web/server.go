@@ -23,6 +23,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/functions"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/ws"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/descriptors"
@@ -38,6 +39,8 @@ type Options struct {
 	Guard     *auth.Guard
 	// Shutdown asks the process to stop, and does not wait for that. It is nil if the broker is a part of some other program.
 	Shutdown func()
+	// Functions is nil if the worker is off.
+	Functions *functions.Worker
 }
 
 // Server answers requests until it is closed.
@@ -87,6 +90,7 @@ func (s *Server) mountAll() {
 	s.mountBackup()
 	s.mountTransactions()
 	s.mountPublish()
+	s.mountFunctions()
 }
 
 // countConnection closes one too many before anything is read from it.
