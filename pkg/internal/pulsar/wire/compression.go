@@ -23,53 +23,74 @@ func (e Entry) IsOpaque() bool { return len(e.Metadata.GetEncryptionKeys()) > 0 
 
 // Uncompressed returns the payload of an entry that is not opaque.
 func (e Entry) Uncompressed() ([]byte, error) {
-	kind, size := e.Metadata.GetCompression(), e.Metadata.GetUncompressedSize()
+	d := Decompressor{Limit: MaxUncompressedSize}
+	return d.Decompress(e.Metadata.GetCompression(), e.Payload, e.Metadata.GetUncompressedSize())
+}
+
+// Decompressor unpacks one payload after another. It is for one goroutine.
+type Decompressor struct {
+	// Limit is the most bytes that a payload may claim to hold.
+	Limit uint32
+
+	zlib io.ReadCloser
+	zstd *zstd.Decoder
+}
+
+// Decompress returns a payload's size bytes, in new memory unless it was not compressed.
+func (d *Decompressor) Decompress(kind pb.CompressionType, payload []byte, size uint32) ([]byte, error) {
 	switch {
 	case kind == pb.CompressionType_NONE:
-		return e.Payload, nil
+		return payload, nil
 	case size == 0:
 		return nil, nil
-	case size > MaxUncompressedSize:
-		return nil, fmt.Errorf("%w: a payload claims %d bytes uncompressed, and the limit is %d", ErrMalformed, size, MaxUncompressedSize)
+	case size > d.Limit:
+		return nil, fmt.Errorf("%w: a payload claims %d bytes uncompressed, and the limit is %d", ErrMalformed, size, d.Limit)
 	}
 	out := make([]byte, size)
-	if err := decompress(kind, e.Payload, out); err != nil {
+	count, err := d.fill(kind, payload, out)
+	if err == nil && count != len(out) {
+		err = fmt.Errorf("it holds %d bytes, not %d", count, len(out))
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w: a %s payload: %w", ErrMalformed, kind, err)
 	}
 	return out, nil
 }
 
-// decompress fills out exactly.
-func decompress(kind pb.CompressionType, in, out []byte) error {
-	var (
-		size int
-		err  error
-	)
+func (d *Decompressor) fill(kind pb.CompressionType, in, out []byte) (size int, err error) {
 	switch kind {
 	case pb.CompressionType_LZ4:
-		size, err = lz4.UncompressBlock(in, out)
+		return lz4.UncompressBlock(in, out)
 	case pb.CompressionType_SNAPPY:
-		if size, err = snappy.DecodedLen(in); err == nil && size == len(out) {
+		size, err = snappy.DecodedLen(in)
+		if err == nil && size == len(out) {
 			_, err = snappy.Decode(out, in)
 		}
+		return size, err
 	case pb.CompressionType_ZLIB:
-		var r io.Reader
-		if r, err = zlib.NewReader(bytes.NewReader(in)); err == nil {
-			size, err = io.ReadFull(r, out) // Java's stream is flushed but never ended, so nothing beyond is read.
+		if resetter, ok := d.zlib.(zlib.Resetter); ok {
+			err = resetter.Reset(bytes.NewReader(in), nil)
+		} else {
+			d.zlib, err = zlib.NewReader(bytes.NewReader(in))
 		}
+		if err != nil {
+			return 0, err
+		}
+		return io.ReadFull(d.zlib, out) // Java's stream is flushed but never ended, so nothing beyond is read.
 	case pb.CompressionType_ZSTD:
-		var r *zstd.Decoder
-		if r, err = zstd.NewReader(bytes.NewReader(in), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxUncompressedSize)); err == nil {
-			defer r.Close()
-			size, err = io.ReadFull(r, out)
+		if d.zstd == nil {
+			// With a concurrency of one it starts no goroutine, and so needs no Close.
+			d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(d.Limit)))
 		}
-	default:
-		err = errors.ErrUnsupported
+		if err == nil {
+			err = d.zstd.Reset(bytes.NewReader(in))
+		}
+		if err != nil {
+			return 0, err
+		}
+		return io.ReadFull(d.zstd, out)
 	}
-	if err == nil && size != len(out) {
-		err = fmt.Errorf("it holds %d bytes, not %d", size, len(out))
-	}
-	return err
+	return 0, errors.ErrUnsupported
 }
 
 // Batch returns the messages of a batch that is not opaque.

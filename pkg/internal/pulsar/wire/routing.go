@@ -9,8 +9,13 @@ import (
 // JavaHash is what Pulsar's Java client picks a key's partition by, unless it is told otherwise.
 func JavaHash(key string) uint32 {
 	var hash uint32
-	for _, unit := range utf16.Encode([]rune(key)) {
-		hash = 31*hash + uint32(unit)
+	for _, r := range key {
+		if utf16.RuneLen(r) == 2 {
+			high, low := utf16.EncodeRune(r)
+			hash = 31*hash + uint32(high)
+			r = low
+		}
+		hash = 31*hash + uint32(r)
 	}
 	return hash & math.MaxInt32
 }
