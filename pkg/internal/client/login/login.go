@@ -76,7 +76,7 @@ func (c *Credentials) UsePlugin(plugin, params string) (err error) {
 		c.Method, c.roleHeader = auth.MethodAthenz, cmp.Or(pairs["roleHeader"], auth.AthenzHeader)
 		c.renewable, err = athenzToken(pairs)
 	case builtIn + "AuthenticationSasl", auth.MethodSASL:
-		err = errors.New("the commands cannot use Kerberos, because pulsar-client-go cannot negotiate: use a token, or Pulsar's Java tools")
+		err = errors.New("the commands cannot log in with Kerberos: use a token, or Pulsar's Java tools")
 	default:
 		if !regexp.MustCompile(`^[\w.$-]+$`).MatchString(plugin) || strings.HasPrefix(plugin, "eyJ") { // The latter starts each JSON Web Token.
 			return errors.New("the authentication plugin is not a name: a token or other parameters go in --auth-params or authParams")

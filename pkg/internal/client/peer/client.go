@@ -1,14 +1,16 @@
-// Package peer is a small client of Pulsar's binary protocol that passes entries on as they are. pulsar-client-go would
-// give them new publish times and sequence ids, which replication and migration must keep.
+// Package peer is a small client of Pulsar's binary protocol that passes entries on as they are. It finds the broker of a topic,
+// and keeps one connection to each broker. Its Producer and Reader serve replication and migration, which must keep publish
+// times and sequence ids. The commands' own producers and consumers are built on its Conn.
 //
 // It never retries: once a producer or a reader has failed, its owner opens another and goes on from what was confirmed.
-// Each connection has two goroutines, which end when it fails or the client is closed.
+// Each connection has three goroutines, which end when it fails or the client is closed.
 //
-// Client.mu is held while a connection is made, and so is taken before conn.writeMu. The other locks are leaves,
-// and no listener or confirmation runs under one.
+// Client.mu is held while a connection is made, and so is taken before Conn.writeMu, which is taken before Conn.queueMu.
+// The other locks are leaves, and no listener or confirmation runs under one.
 package peer
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -18,26 +20,34 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
 
-// maxRedirects is what Pulsar's client allows a lookup.
-const maxRedirects = 20
-
 // Config says how to reach a cluster.
 type Config struct {
-	// URL may name several brokers, as in pulsar://a:6650,b:6650.
+	// URL may name several brokers, as in pulsar://a:6650,b:6650. It is not used if there is a Web.
 	URL string
-	// TLS is used with a pulsar+ssl URL.
+	// Web, unless it is nil, answers the lookups, as it does for a client whose URL is an http one.
+	Web *rest.Client
+	// TLS is used with a pulsar+ssl URL, and with a Web that has TLS.
 	TLS *tls.Config
+	// SNIProxy is the URL of a proxy that takes all connections, and routes each by the server name in its TLS handshake.
+	SNIProxy string
 	// AuthData is asked for each connection, and again when the broker wants fresh credentials. It may be nil.
 	AuthMethod string
 	AuthData   func(context.Context) (string, error)
 	// Listener names the addresses that lookups should answer, if the cluster has several sets.
 	Listener string
+	// ConnectTimeout and AnswerTimeout are 10 and 30 seconds if they are 0.
+	ConnectTimeout, AnswerTimeout time.Duration
+	// WantsBrokerMetadata asks for the prefix that some brokers store before an entry, which only wire.OpenEnvelope reads.
+	WantsBrokerMetadata bool
+	// Drained, unless it is nil, is called by a connection's reader after the listeners of all frames that have come.
+	Drained func()
 }
 
 // Error is a broker's refusal.
@@ -54,14 +64,28 @@ func IsRefusal(err error, code pb.ServerError) bool {
 	return ok && refusal.Code == code
 }
 
+// ConnectError is a connection that could not be made.
+type ConnectError struct {
+	// Address is host:port, and URL has the scheme too.
+	Address, URL string
+	Cause        error
+}
+
+func (e *ConnectError) Error() string { return fmt.Sprintf("connect to %s: %v", e.Address, e.Cause) }
+
+func (e *ConnectError) Unwrap() error { return e.Cause }
+
 // Client shares one connection to each broker.
 type Client struct {
-	config  Config
-	hosts   []string
+	config Config
+	hosts  []string
+	// proxy is the address of the SNI proxy, if there is one.
+	proxy   string
 	usesTLS bool
+	lastID  atomic.Uint64
 
 	mu       sync.Mutex // Held while a connection is made.
-	conns    map[route]*conn
+	conns    map[route]*Conn
 	isClosed bool
 	workers  sync.WaitGroup
 }
@@ -71,16 +95,32 @@ type route struct{ address, behind string }
 
 // New makes no connection yet.
 func New(config Config) (*Client, error) {
-	scheme, hosts, _ := strings.Cut(config.URL, "://")
-	c := &Client{config: config, usesTLS: scheme == "pulsar+ssl", conns: map[route]*conn{}}
-	hosts, _, _ = strings.Cut(hosts, "/")
-	for host := range strings.SplitSeq(hosts, ",") {
-		address, err := c.address(scheme + "://" + host)
-		if err != nil {
-			return nil, err
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	config.AnswerTimeout = cmp.Or(config.AnswerTimeout, answerTimeout)
+	c := &Client{config: config, conns: map[route]*Conn{}}
+	if config.Web != nil {
+		c.usesTLS = config.Web.UsesTLS()
+	} else {
+		c.usesTLS = strings.HasPrefix(config.URL, "pulsar+ssl://")
+		for _, one := range rest.SplitHosts(config.URL) {
+			address, err := c.address(one)
+			if err != nil {
+				return nil, err
+			}
+			c.hosts = append(c.hosts, address)
 		}
-		c.hosts = append(c.hosts, address)
 	}
+	if config.SNIProxy == "" {
+		return c, nil
+	}
+	if !c.usesTLS {
+		return nil, errors.New("a proxy can route by SNI only with TLS: give the broker's pulsar+ssl:// address")
+	}
+	proxy, err := url.Parse(config.SNIProxy)
+	if err != nil || proxy.Port() == "" {
+		return nil, fmt.Errorf("the proxy URL %q is not of the form pulsar+ssl://host:port", rest.WithoutPassword(config.SNIProxy))
+	}
+	c.proxy = proxy.Host
 	return c, nil
 }
 
@@ -98,6 +138,9 @@ func (c *Client) address(text string) (string, error) {
 	return net.JoinHostPort(u.Hostname(), "6650"), nil
 }
 
+// NewID returns a number for a request, a producer or a consumer. No two are the same on any of the client's connections.
+func (c *Client) NewID() uint64 { return c.lastID.Add(1) }
+
 // Close ends every connection.
 func (c *Client) Close() {
 	c.mu.Lock()
@@ -109,7 +152,7 @@ func (c *Client) Close() {
 	c.workers.Wait()
 }
 
-func (c *Client) connect(ctx context.Context, to route) (*conn, error) {
+func (c *Client) connect(ctx context.Context, to route) (*Conn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.isClosed {
@@ -120,20 +163,28 @@ func (c *Client) connect(ctx context.Context, to route) (*conn, error) {
 	}
 	conn, err := c.dial(ctx, to)
 	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", to.address, err)
+		scheme := "pulsar://"
+		if c.usesTLS {
+			scheme = "pulsar+ssl://"
+		}
+		address := cmp.Or(c.proxy, to.address)
+		return nil, &ConnectError{Address: address, URL: scheme + address, Cause: err}
 	}
 	c.conns[to] = conn
 	return conn, nil
 }
 
-// anyBroker prefers one that is connected already.
-func (c *Client) anyBroker(ctx context.Context) (conn *conn, err error) {
+// anyBroker prefers one that is connected already, and then the one that answers first.
+func (c *Client) anyBroker(ctx context.Context) (conn *Conn, err error) {
 	c.mu.Lock()
-	first := max(slices.IndexFunc(c.hosts, func(host string) bool {
+	first := slices.IndexFunc(c.hosts, func(host string) bool {
 		conn := c.conns[route{address: host}]
 		return conn != nil && conn.ctx.Err() == nil
-	}), 0)
+	})
 	c.mu.Unlock()
+	if first < 0 {
+		first = c.quickestHost(ctx)
+	}
 	for _, host := range slices.Concat(c.hosts[first:], c.hosts[:first]) {
 		conn, failure := c.connect(ctx, route{address: host})
 		err = errors.Join(err, failure)
@@ -144,68 +195,35 @@ func (c *Client) anyBroker(ctx context.Context) (conn *conn, err error) {
 	return nil, err
 }
 
+// quickestHost keeps a host that is switched off, and so refuses nothing, from costing a whole timeout.
+func (c *Client) quickestHost(ctx context.Context) int {
+	if len(c.hosts) < 2 || c.proxy != "" {
+		return 0
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.config.ConnectTimeout)
+	defer cancel()
+	var (
+		quickest int
+		answered sync.Once
+		dialers  sync.WaitGroup
+	)
+	for i, host := range c.hosts {
+		dialers.Go(func() {
+			socket, err := new(net.Dialer).DialContext(ctx, "tcp", host)
+			if err != nil {
+				return
+			}
+			_ = socket.Close() // Nothing was written.
+			answered.Do(func() { quickest = i })
+			cancel()
+		})
+	}
+	dialers.Wait()
+	return quickest
+}
+
 // Connect makes sure that a broker answers, and takes the credentials.
 func (c *Client) Connect(ctx context.Context) error {
 	_, err := c.anyBroker(ctx)
 	return err
-}
-
-// Partitions returns 0 for a topic that is not partitioned, and the refusal TopicNotFound for one that does not exist.
-func (c *Client) Partitions(ctx context.Context, topic names.Topic) (int, error) {
-	conn, err := c.anyBroker(ctx)
-	if err != nil {
-		return 0, err
-	}
-	id := conn.newID()
-	answer, err := conn.ask(ctx, id, &pb.BaseCommand{Type: pb.BaseCommand_PARTITIONED_METADATA.Enum(), PartitionMetadata: &pb.CommandPartitionedTopicMetadata{
-		Topic: new(topic.String()), RequestId: &id, MetadataAutoCreationEnabled: new(false),
-	}})
-	response := answer.GetPartitionMetadataResponse()
-	if err == nil && response.GetResponse() == pb.CommandPartitionedTopicMetadataResponse_Failed {
-		err = &Error{response.GetError(), response.GetMessage()}
-	}
-	return int(response.GetPartitions()), err
-}
-
-// owner returns a connection to the broker that serves a topic.
-func (c *Client) owner(ctx context.Context, topic names.Topic) (*conn, error) {
-	first, err := c.anyBroker(ctx)
-	request := &pb.CommandLookupTopic{Topic: new(topic.String())}
-	if c.config.Listener != "" {
-		request.AdvertisedListenerName = &c.config.Listener
-	}
-	for conn, redirects := first, 0; err == nil && redirects < maxRedirects; redirects++ {
-		request.RequestId = new(conn.newID())
-		var answer *pb.BaseCommand
-		if answer, err = conn.ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_LOOKUP.Enum(), LookupTopic: request}); err != nil {
-			break
-		}
-		response := answer.GetLookupTopicResponse()
-		if conn, err = c.follow(ctx, first, response); err == nil && response.GetResponse() == pb.CommandLookupTopicResponse_Connect {
-			return conn, nil
-		}
-		request.Authoritative = response.Authoritative
-	}
-	if err == nil {
-		err = errors.New("the brokers keep redirecting it")
-	}
-	return nil, fmt.Errorf("look up %s: %w", topic, err)
-}
-
-func (c *Client) follow(ctx context.Context, first *conn, response *pb.CommandLookupTopicResponse) (*conn, error) {
-	if response.GetResponse() == pb.CommandLookupTopicResponse_Failed {
-		return nil, &Error{response.GetError(), response.GetMessage()}
-	}
-	target := response.GetBrokerServiceUrl()
-	if c.usesTLS {
-		target = response.GetBrokerServiceUrlTls()
-	}
-	address, err := c.address(target)
-	if err != nil {
-		return nil, err
-	}
-	if response.GetProxyThroughServiceUrl() {
-		return c.connect(ctx, route{address: first.route.address, behind: address})
-	}
-	return c.connect(ctx, route{address: address})
 }

@@ -1,7 +1,6 @@
 package peer
 
 import (
-	"bufio"
 	"errors"
 	"net"
 	"os"
@@ -29,7 +28,7 @@ func TestOnlySilenceEndsAConnection(t *testing.T) {
 			}
 		}()
 		started := time.Now()
-		err = new(conn).read(bufio.NewReader(impatientReader{ours}))
+		err = (&Conn{client: new(Client)}).read(&wire.AnswerReader{Source: impatientReader{ours}})
 		if got, want := time.Since(started), time.Duration(len(frame))*pause+silenceTimeout; got != want || !errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Errorf("it ended after %v with %v, want a timeout after %v", got, err, want)
 		}

@@ -18,7 +18,7 @@ const acksInRequest = 500
 
 // consumer is attached to a subscription, and is sent nothing until it gives permits.
 type consumer struct {
-	conn  *conn
+	conn  *Conn
 	id    uint64
 	topic names.Topic
 	// ctx ends, with the cause, when the consumer does.
@@ -28,28 +28,29 @@ type consumer struct {
 }
 
 // subscribe takes the first of the types that the topic's policy allows. It never creates the topic.
-func (c *Client) subscribe(ctx context.Context, topic names.Topic, request *pb.CommandSubscribe, deliver func(wire.Frame), types ...pb.CommandSubscribe_SubType) (*consumer, error) {
-	conn, err := c.owner(ctx, topic)
+func (c *Client) subscribe(ctx context.Context, topic names.Topic, request *pb.CommandSubscribe, deliver func(wire.Delivery), types ...pb.CommandSubscribe_SubType) (*consumer, error) {
+	conn, err := c.Owner(ctx, topic)
 	if err != nil {
 		return nil, err
 	}
-	s := &consumer{conn: conn, id: conn.newID(), topic: topic}
+	s := &consumer{conn: conn, id: conn.NewID(), topic: topic}
 	s.ctx, s.fail = context.WithCancelCause(conn.ctx)
-	s.stopListening = conn.listen(s.id, func(frame wire.Frame) {
-		if frame.Command.CloseConsumer != nil {
+	s.stopListening = conn.Listen(s.id, func(answer *wire.Answer) {
+		switch answer.Type {
+		case pb.BaseCommand_CLOSE_CONSUMER:
 			s.fail(fmt.Errorf("the broker has closed the consumer of %s", topic))
-		} else if frame.Command.Message != nil {
-			deliver(frame)
+		case pb.BaseCommand_MESSAGE:
+			deliver(answer.Delivery)
 		}
 	})
 	request.Topic, request.ConsumerId, request.ConsumerName = new(topic.String()), &s.id, new("pulsarkit")
 	request.ForceTopicCreation, request.InitialPosition = new(false), pb.CommandSubscribe_Earliest.Enum()
 	for _, kind := range types {
-		request.SubType, request.RequestId = &kind, new(conn.newID())
+		request.SubType, request.RequestId = &kind, new(conn.NewID())
 		if kind == pb.CommandSubscribe_Key_Shared {
 			request.KeySharedMeta = &pb.KeySharedMeta{KeySharedMode: pb.KeySharedMode_AUTO_SPLIT.Enum()}
 		}
-		_, err = conn.ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: request})
+		_, err = conn.Ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: request})
 		if !IsRefusal(err, pb.ServerError_NotAllowedError) {
 			break
 		}
@@ -65,17 +66,15 @@ func (c *Client) subscribe(ctx context.Context, topic names.Topic, request *pb.C
 func (s *consumer) close(ctx context.Context) {
 	s.fail(net.ErrClosed)
 	s.stopListening()
-	id := s.conn.newID()
-	// If this fails the connection has ended, and the consumer with it.
-	_, _ = s.conn.ask(ctx, id, &pb.BaseCommand{Type: pb.BaseCommand_CLOSE_CONSUMER.Enum(), CloseConsumer: &pb.CommandCloseConsumer{ConsumerId: &s.id, RequestId: &id}})
+	_ = s.conn.CloseConsumer(ctx, s.id) // If this fails the connection has ended, and the consumer with it.
 }
 
 func (s *consumer) ack(ctx context.Context, kind pb.CommandAck_AckType, ids []api.MessageID) error {
-	request := &pb.CommandAck{ConsumerId: &s.id, AckType: &kind, RequestId: new(s.conn.newID())}
+	request := &pb.CommandAck{ConsumerId: &s.id, AckType: &kind, RequestId: new(s.conn.NewID())}
 	for _, id := range ids {
-		request.MessageId = append(request.MessageId, wireID(id))
+		request.MessageId = append(request.MessageId, WireID(id))
 	}
-	answer, err := s.conn.ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_ACK.Enum(), Ack: request})
+	answer, err := s.conn.Ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_ACK.Enum(), Ack: request})
 	if response := answer.GetAckResponse(); response != nil && response.Error != nil {
 		err = &Error{response.GetError(), response.GetMessage()}
 	}
@@ -84,7 +83,7 @@ func (s *consumer) ack(ctx context.Context, kind pb.CommandAck_AckType, ids []ap
 
 // Ack acknowledges whole entries on a durable subscription that has no consumer, without receiving any.
 func (c *Client) Ack(ctx context.Context, topic names.Topic, subscription string, ids []api.MessageID) error {
-	s, err := c.subscribe(ctx, topic, &pb.CommandSubscribe{Subscription: &subscription}, func(wire.Frame) {},
+	s, err := c.subscribe(ctx, topic, &pb.CommandSubscribe{Subscription: &subscription}, func(wire.Delivery) {},
 		pb.CommandSubscribe_Exclusive, pb.CommandSubscribe_Shared, pb.CommandSubscribe_Failover, pb.CommandSubscribe_Key_Shared)
 	if err != nil {
 		return err
@@ -98,9 +97,8 @@ func (c *Client) Ack(ctx context.Context, topic names.Topic, subscription string
 	return nil
 }
 
-// Ids are unsigned on the wire and signed in use.
-
-func wireID(id api.MessageID) *pb.MessageIdData {
+// WireID returns an id as commands have it: unsigned, though it is signed in use.
+func WireID(id api.MessageID) *pb.MessageIdData {
 	return &pb.MessageIdData{LedgerId: new(uint64(id.Ledger)), EntryId: new(uint64(id.Entry))}
 }
 

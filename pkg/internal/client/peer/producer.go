@@ -30,7 +30,7 @@ type ProducerOptions struct {
 
 // Producer sends entries to one topic or partition. The first failure ends it, and no later entry counts as confirmed.
 type Producer struct {
-	conn  *conn
+	conn  *Conn
 	id    uint64
 	topic names.Topic
 	// ctx ends, with the cause, when the producer does.
@@ -74,21 +74,21 @@ func (d demands) with(entry wire.Entry) demands {
 
 // NewProducer creates the topic if the broker's policies allow.
 func (c *Client) NewProducer(ctx context.Context, options ProducerOptions) (*Producer, error) {
-	conn, err := c.owner(ctx, options.Topic)
+	conn, err := c.Owner(ctx, options.Topic)
 	if err != nil {
 		return nil, err
 	}
-	p := &Producer{conn: conn, id: conn.newID(), topic: options.Topic, progressed: make(chan struct{}, 1)}
+	p := &Producer{conn: conn, id: conn.NewID(), topic: options.Topic, progressed: make(chan struct{}, 1)}
 	p.ctx, p.fail = context.WithCancelCause(conn.ctx)
-	p.stopListening = conn.listen(p.id, p.hear)
+	p.stopListening = conn.Listen(p.id, p.hear)
 	request := &pb.CommandProducer{
-		Topic: new(options.Topic.String()), ProducerId: &p.id, RequestId: new(conn.newID()), ProducerName: &options.Name,
+		Topic: new(options.Topic.String()), ProducerId: &p.id, RequestId: new(conn.NewID()), ProducerName: &options.Name,
 		Encrypted: new(true), // A broker that requires encryption checks each entry too.
 	}
 	if options.Schema != nil {
 		request.Schema = options.Schema.Wire(options.Topic.Base().Local)
 	}
-	answer, err := conn.ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request})
+	answer, err := conn.Ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request})
 	if err != nil {
 		p.Close()
 		return nil, fmt.Errorf("produce to %s: %w", options.Topic, err)
@@ -109,18 +109,7 @@ func (p *Producer) Addresses() (local, remote net.Addr) {
 
 // SchemaVersion adds a schema to the topic's unless it is there, and returns what an entry's metadata says for it.
 func (p *Producer) SchemaVersion(ctx context.Context, s schema.Schema) ([]byte, error) {
-	id := p.conn.newID()
-	answer, err := p.conn.ask(ctx, id, &pb.BaseCommand{Type: pb.BaseCommand_GET_OR_CREATE_SCHEMA.Enum(), GetOrCreateSchema: &pb.CommandGetOrCreateSchema{
-		RequestId: &id, Topic: new(p.topic.String()), Schema: s.Wire(p.topic.Base().Local),
-	}})
-	response := answer.GetGetOrCreateSchemaResponse()
-	if response != nil && response.ErrorCode != nil {
-		err = &Error{response.GetErrorCode(), response.GetErrorMessage()}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("add a schema to %s: %w", p.topic, err)
-	}
-	return response.GetSchemaVersion(), nil
+	return p.conn.SchemaVersion(ctx, p.topic, s)
 }
 
 // Send is called by one goroutine at a time, and waits while the broker takes no more. Once the entry is stored, confirmed is
@@ -176,28 +165,31 @@ func (p *Producer) Flush(ctx context.Context) error {
 	}
 }
 
-func (p *Producer) hear(frame wire.Frame) {
-	switch command := frame.Command; {
-	case p.ctx.Err() != nil:
-	case command.SendError != nil:
-		p.fail(&Error{command.SendError.GetError(), command.SendError.GetMessage()})
-	case command.CloseProducer != nil:
+func (p *Producer) hear(answer *wire.Answer) {
+	if p.ctx.Err() != nil {
+		return
+	}
+	switch answer.Type {
+	case pb.BaseCommand_SEND_ERROR:
+		refusal := answer.Command.SendError
+		p.fail(&Error{refusal.GetError(), refusal.GetMessage()})
+	case pb.BaseCommand_CLOSE_PRODUCER:
 		p.fail(errors.New("the broker has closed the producer"))
-	case command.SendReceipt != nil:
-		p.confirm(command.SendReceipt)
+	case pb.BaseCommand_SEND_RECEIPT:
+		p.confirm(answer.Receipt)
 	}
 }
 
 // confirm drops the entry from pending only after its function has run, so Flush waits for that too.
-func (p *Producer) confirm(receipt *pb.CommandSendReceipt) {
+func (p *Producer) confirm(receipt wire.Receipt) {
 	p.mu.Lock()
 	pending := p.pending
 	p.mu.Unlock()
-	if len(pending) == 0 || p.lastSequence != nil && receipt.GetSequenceId() != pending[0].sequence {
+	if len(pending) == 0 || p.lastSequence != nil && receipt.SequenceID != pending[0].sequence {
 		p.fail(errors.New("the broker has confirmed an entry out of turn"))
 		return
 	}
-	pending[0].confirmed(messageID(receipt.GetMessageId()))
+	pending[0].confirmed(receipt.ID)
 	p.mu.Lock()
 	p.pending = p.pending[1:]
 	p.mu.Unlock()
@@ -213,6 +205,6 @@ func (p *Producer) Close() {
 	p.stopListening()
 	// If this fails the connection has ended, and the producer with it.
 	_ = p.conn.send(&pb.BaseCommand{Type: pb.BaseCommand_CLOSE_PRODUCER.Enum(), CloseProducer: &pb.CommandCloseProducer{
-		ProducerId: &p.id, RequestId: new(p.conn.newID()),
+		ProducerId: &p.id, RequestId: new(p.conn.NewID()),
 	}}, nil)
 }

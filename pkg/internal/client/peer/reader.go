@@ -52,7 +52,7 @@ type Reader struct {
 	ahead, window int
 
 	mu      sync.Mutex
-	queue   []wire.Frame
+	queue   []wire.Delivery
 	arrived chan struct{}
 }
 
@@ -61,34 +61,23 @@ func (c *Client) NewReader(ctx context.Context, options ReaderOptions) (r *Reade
 	r = &Reader{Name: "pulsarkit-reader-" + rand.Text()[:10], from: options.From, previous: api.Earliest(), window: firstWindow, arrived: make(chan struct{}, 1)}
 	// The other types neither keep the order nor deliver a delayed message at once.
 	r.consumer, err = c.subscribe(ctx, options.Topic, &pb.CommandSubscribe{
-		Subscription: &r.Name, Durable: new(false), StartMessageId: wireID(options.From), ReadCompacted: &options.Compacted,
+		Subscription: &r.Name, Durable: new(false), StartMessageId: WireID(options.From), ReadCompacted: &options.Compacted,
 	}, r.deliver, pb.CommandSubscribe_Exclusive, pb.CommandSubscribe_Failover)
 	if err != nil {
 		return nil, err
 	}
-	positions, err := r.positions(ctx)
+	bounds, err := r.conn.Bounds(ctx, r.id)
 	if err != nil {
 		r.Close(ctx)
-		return nil, err
+		return nil, fmt.Errorf("find the end of %s: %w", r.topic, err)
 	}
-	r.Last = messageID(positions.GetLastMessageId())
+	r.Last = bounds.Last
 	return r, nil
 }
 
-func (r *Reader) positions(ctx context.Context) (*pb.CommandGetLastMessageIdResponse, error) {
-	id := r.conn.newID()
-	answer, err := r.conn.ask(ctx, id, &pb.BaseCommand{
-		Type: pb.BaseCommand_GET_LAST_MESSAGE_ID.Enum(), GetLastMessageId: &pb.CommandGetLastMessageId{ConsumerId: &r.id, RequestId: &id},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("find the end of %s: %w", r.topic, err)
-	}
-	return answer.GetGetLastMessageIdResponse(), nil
-}
-
-func (r *Reader) deliver(frame wire.Frame) {
+func (r *Reader) deliver(delivery wire.Delivery) {
 	r.mu.Lock()
-	r.queue = append(r.queue, frame)
+	r.queue = append(r.queue, delivery)
 	r.mu.Unlock()
 	select {
 	case r.arrived <- struct{}{}:
@@ -96,26 +85,26 @@ func (r *Reader) deliver(frame wire.Frame) {
 	}
 }
 
-func (r *Reader) take() (frame wire.Frame, ok bool) {
+func (r *Reader) take() (delivery wire.Delivery, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.queue) == 0 {
-		return frame, false
+		return delivery, false
 	}
-	frame, r.queue[0] = r.queue[0], wire.Frame{}
+	delivery, r.queue[0] = r.queue[0], wire.Delivery{}
 	r.queue = r.queue[1:]
-	return frame, true
+	return delivery, true
 }
 
 // Next returns io.EOF after the last entry.
 func (r *Reader) Next(ctx context.Context) (Stored, error) {
 	for r.Last.Entry >= 0 && r.previous.Compare(r.Last) < 0 && r.from.Compare(r.Last) <= 0 {
-		frame, err := r.receive(ctx)
+		delivery, err := r.receive(ctx)
 		if err != nil {
 			return Stored{}, err
 		}
-		id := messageID(frame.Command.Message.GetMessageId())
-		entry, err := wire.AcceptEntry(frame.Entry)
+		id := delivery.ID
+		entry, err := wire.AcceptEntry(delivery.Entry)
 		if err != nil {
 			return Stored{}, fmt.Errorf("the entry %s of %s: %w", id, r.topic, err)
 		}
@@ -132,36 +121,36 @@ func (r *Reader) Next(ctx context.Context) (Stored, error) {
 	return Stored{}, io.EOF
 }
 
-func (r *Reader) receive(ctx context.Context) (wire.Frame, error) {
+func (r *Reader) receive(ctx context.Context) (wire.Delivery, error) {
 	if r.ahead <= r.window/2 {
 		permits := uint32(r.window - r.ahead)
 		if err := r.conn.send(&pb.BaseCommand{Type: pb.BaseCommand_FLOW.Enum(), Flow: &pb.CommandFlow{ConsumerId: &r.id, MessagePermits: &permits}}, nil); err != nil {
-			return wire.Frame{}, err
+			return wire.Delivery{}, err
 		}
 		r.ahead = r.window
 	}
 	for idle, isPast := time.Duration(0), false; idle < stallTimeout; {
-		if frame, ok := r.take(); ok {
-			return frame, nil
+		if delivery, ok := r.take(); ok {
+			return delivery, nil
 		} else if isPast {
 			r.previous = r.Last
-			return frame, io.EOF
+			return delivery, io.EOF
 		}
 		select {
 		case <-r.arrived:
 		case <-ctx.Done():
-			return wire.Frame{}, context.Cause(ctx)
+			return wire.Delivery{}, context.Cause(ctx)
 		case <-r.ctx.Done():
-			return wire.Frame{}, context.Cause(r.ctx)
+			return wire.Delivery{}, context.Cause(r.ctx)
 		case <-time.After(idleInterval):
 			var err error
 			if isPast, err = r.isPastLast(ctx); err != nil {
-				return wire.Frame{}, err
+				return wire.Delivery{}, err
 			}
 			idle += idleInterval
 		}
 	}
-	return wire.Frame{}, fmt.Errorf("the broker has sent nothing of %s for %v, though it has entries up to %s", r.topic, stallTimeout, r.Last)
+	return wire.Delivery{}, fmt.Errorf("the broker has sent nothing of %s for %v, though it has entries up to %s", r.topic, stallTimeout, r.Last)
 }
 
 // isPastLast is for a last entry that never comes, because it is held back or was trimmed. The broker moves the reader's own cursor over those.
@@ -170,8 +159,11 @@ func (r *Reader) isPastLast(ctx context.Context) (bool, error) {
 		// One that is behind the cursor is refused, which does no harm. Any other failure meets the next request too.
 		_ = r.ack(ctx, pb.CommandAck_Cumulative, []api.MessageID{r.previous})
 	}
-	positions, err := r.positions(ctx)
-	return err == nil && positions.ConsumerMarkDeletePosition != nil && messageID(positions.ConsumerMarkDeletePosition).Compare(r.Last) >= 0, err
+	bounds, err := r.conn.Bounds(ctx, r.id)
+	if err != nil {
+		return false, fmt.Errorf("find the end of %s: %w", r.topic, err)
+	}
+	return bounds.MarkDelete.Compare(r.Last) >= 0, nil
 }
 
 // Close ends its subscription.

@@ -49,11 +49,9 @@ func (c *Client) Addresses() []string { return append([]string{c.BaseURL}, c.Fal
 
 // SetAddress takes a URL that may name several brokers, as in http://a:8080,b:8080/path.
 func (c *Client) SetAddress(address string) error {
-	scheme, hosts, _ := strings.Cut(address, "://")
-	hosts, path, _ := strings.Cut(hosts, "/")
 	var all []string
-	for host := range strings.SplitSeq(hosts, ",") {
-		u, err := url.Parse(scheme + "://" + host + "/" + path)
+	for _, one := range SplitHosts(address) {
+		u, err := url.Parse(one)
 		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
 			return fmt.Errorf("the admin URL %q is not of the form http://host:port", WithoutPassword(address))
 		}

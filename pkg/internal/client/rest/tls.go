@@ -16,7 +16,7 @@ func (e DistrustError) Unwrap() error { return e.error }
 // Distrust returns a DistrustError that says which side it was, or nil for any other cause.
 func Distrust(address string, cause error) error {
 	// With TLS 1.3, a client learns that its certificate was refused only when it reads the first answer.
-	// pulsar-client-go keeps only that error's text.
+	// crypto/tls does not export the type of that error.
 	if _, alert, ok := strings.Cut(fmt.Sprint(cause), "remote error: tls: "); ok {
 		return DistrustError{fmt.Errorf("%s refused the TLS handshake: check the client's certificate, protocols and ciphers (%s)", address, alert)}
 	}
