@@ -61,7 +61,7 @@ func (c copies) all() iter.Seq2[api.MessageID, api.MessageID] {
 }
 
 // acknowledge acknowledges on the target each copy whose original is acknowledged. It returns the source's cursors that it went by.
-func (l *log) acknowledge(ctx context.Context, stored copies) (map[string]cursor, error) {
+func (l *log) acknowledge(ctx context.Context, stored copies) (map[string]api.Cursor, error) {
 	const most = 1 << 18 // This bounds the memory.
 	both, err := l.states(ctx)
 	if err == nil {
@@ -84,7 +84,7 @@ func (l *log) acknowledge(ctx context.Context, stored copies) (map[string]cursor
 		}
 		own := both.target.cursors[name]
 		for from, to := range stored.all() {
-			if theirs.hasAcked(from) && !own.hasAcked(to) {
+			if theirs.HasAcked(from) && !own.HasAcked(to) {
 				if due = append(due, to); len(due) == most {
 					send()
 				}
@@ -128,7 +128,7 @@ func (r *Result) note(t tally, what, where string) {
 type comparison struct {
 	*Result
 	versions translator
-	cursors  map[string]cursor
+	cursors  map[string]api.Cursor
 	// end is the source's last entry that must be on the target.
 	end api.MessageID
 
@@ -227,7 +227,7 @@ func (c *comparison) match(original, copied entry) {
 func (c *comparison) lack(original entry) {
 	isWanted := c.hasBegun
 	for _, position := range c.cursors {
-		isWanted = isWanted || !position.hasAcked(original.ID)
+		isWanted = isWanted || !position.HasAcked(original.ID)
 	}
 	if isWanted {
 		c.missing.add(original.ID)
@@ -266,9 +266,9 @@ func (l *log) compareCursors(ctx context.Context, stored copies) error {
 	}
 }
 
-func differences(stored copies, source, target cursor) (repeated, skipped tally) {
+func differences(stored copies, source, target api.Cursor) (repeated, skipped tally) {
 	for from, to := range stored.all() {
-		switch here, there := source.hasAcked(from), target.hasAcked(to); {
+		switch here, there := source.HasAcked(from), target.HasAcked(to); {
 		case here && !there:
 			repeated.add(to)
 		case there && !here:

@@ -530,9 +530,9 @@ func TestACursorHasWhatItsRangesSay(t *testing.T) {
 				ranges = append(ranges, fmt.Sprintf("(%s..%s]", id(from), id(i)))
 			}
 		}
-		c, err := parseCursor(cursorStats{id(0).String(), "[" + strings.Join(ranges, ",") + "]"})
+		c, err := api.ParseCursor(id(0).String(), "["+strings.Join(ranges, ",")+"]")
 		for i, want := range append(isAcked, false) {
-			if err != nil || c.hasAcked(id(i)) != want {
+			if err != nil || c.HasAcked(id(i)) != want {
 				t.Fatalf("in %v, %s is acknowledged: want %v (%v)", ranges, id(i), want, err)
 			}
 		}
@@ -543,7 +543,7 @@ func TestCursorsAreFoundUnderPlainAndEncodedNames(t *testing.T) {
 	space, plus := cursorStats{"1:1", "[]"}, cursorStats{"2:2", "[]"}
 	for _, listed := range []map[string]cursorStats{{"a b": space, "a+b": plus}, {"a+b": space, "a%2Bb": plus}} {
 		cursors, err := cursorsOf([]string{"a b", "a+b"}, listed)
-		if err != nil || cursors["a b"].markDelete.Ledger != 1 || cursors["a+b"].markDelete.Ledger != 2 {
+		if err != nil || cursors["a b"].MarkDelete.Ledger != 1 || cursors["a+b"].MarkDelete.Ledger != 2 {
 			t.Errorf("%v gives %v, %v", listed, cursors, err)
 		}
 	}

@@ -25,7 +25,7 @@ type state struct {
 	// end is the id of its last entry.
 	end api.MessageID
 	// cursors has its users' durable subscriptions.
-	cursors map[string]cursor
+	cursors map[string]api.Cursor
 }
 
 type stats struct {
@@ -102,7 +102,7 @@ func (s *side) state(ctx context.Context, topic names.Topic) (found state, err e
 }
 
 // cursorsOf finds each subscription's. Apache's broker lists them under their names as a URL would have them, and ours does not.
-func cursorsOf(subscriptions []string, listed map[string]cursorStats) (cursors map[string]cursor, err error) {
+func cursorsOf(subscriptions []string, listed map[string]cursorStats) (cursors map[string]api.Cursor, err error) {
 	decoded := map[string]cursorStats{}
 	for key, found := range listed {
 		if name, err := url.QueryUnescape(key); err == nil && !strings.Contains(key, " ") {
@@ -112,43 +112,11 @@ func cursorsOf(subscriptions []string, listed map[string]cursorStats) (cursors m
 	if !slices.ContainsFunc(subscriptions, func(name string) bool { return decoded[name].MarkDeletePosition == "" }) {
 		listed = decoded
 	}
-	cursors = map[string]cursor{}
+	cursors = map[string]api.Cursor{}
 	for _, name := range subscriptions {
-		if cursors[name], err = parseCursor(listed[name]); err != nil {
+		if cursors[name], err = api.ParseCursor(listed[name].MarkDeletePosition, listed[name].IndividuallyDeletedMessages); err != nil {
 			return nil, fmt.Errorf("the position of the subscription %q: %w", name, err)
 		}
 	}
 	return cursors, nil
-}
-
-// cursor is the entries that a subscription has acknowledged in full. The admin API does not show the part of a batch.
-type cursor struct {
-	markDelete api.MessageID
-	// ranges are in order.
-	ranges []api.IDRange
-}
-
-// parseCursor reads ranges such as [(3:1..3:5],(4:-1..4:2]].
-func parseCursor(listed cursorStats) (c cursor, err error) {
-	if c.markDelete, err = api.ParseMessageID(listed.MarkDeletePosition); err != nil {
-		return c, err
-	}
-	list := strings.TrimSuffix(strings.TrimPrefix(listed.IndividuallyDeletedMessages, "["), "]")
-	for text := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == ' ' }) {
-		var r api.IDRange
-		if _, err := fmt.Sscanf(text, "(%d:%d..%d:%d]", &r.From.Ledger, &r.From.Entry, &r.To.Ledger, &r.To.Entry); err != nil {
-			return c, fmt.Errorf("%q is not a range of ids: %w", text, err)
-		}
-		c.ranges = append(c.ranges, r)
-	}
-	slices.SortFunc(c.ranges, func(a, b api.IDRange) int { return a.To.Compare(b.To) })
-	return c, nil
-}
-
-func (c cursor) hasAcked(id api.MessageID) bool {
-	if id.Compare(c.markDelete) <= 0 {
-		return true
-	}
-	at, _ := slices.BinarySearchFunc(c.ranges, id, func(r api.IDRange, id api.MessageID) int { return r.To.Compare(id) })
-	return at < len(c.ranges) && c.ranges[at].From.Compare(id) < 0
 }
