@@ -55,9 +55,9 @@ linters:
           deny:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker, desc: a command reaches a broker only through its protocols }
         client-library:
-          files: ['**/pkg/**', '!**/pkg/cli/client/**', '!**/pkg/internal/chaos/load/**', '!$test']
+          files: ['**/pkg/**', '!**/pkg/internal/chaos/load/**', '!$test']
           deny:
-            - { pkg: github.com/apache/pulsar-client-go, desc: only pulsar-client pays for it at start }
+            - { pkg: github.com/apache/pulsar-client-go, desc: its API hides what a command must report }
         below-the-commands:
           files: ['**/pkg/internal/**', '!**/pkg/internal/chaos/**', '!$test']
           deny:

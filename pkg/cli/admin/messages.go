@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/codec"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
@@ -91,20 +92,24 @@ func peekMessages() command {
 	markers := cmdline.Bool("-ssm,--show-server-marker", "Show the entries that the broker wrote for itself too")
 	isolation := cmdline.Enum("-til,--transaction-isolation-level", "Whether the messages of open and aborted transactions are left out",
 		"READ_COMMITTED", "READ_UNCOMMITTED").Default("READ_COMMITTED")
+	schemaType := cmdline.Enum("-st,--schema-type", "With auto_consume, show each payload as JSON, decoded by its schema",
+		"bytes", "auto_consume").Default("bytes")
 	isShown := func(header http.Header) bool {
 		isCommitted := header.Get(txnAborted) != "true" && header.Get(txnUncommitted) != "true" && header.Get(txnConsumable) != "false"
 		return (markers.Value || header.Get(markerType) == "") && (isCommitted || isolation.Value == "READ_UNCOMMITTED")
 	}
 	return command{
 		Name: "peek-messages", Short: "Show a subscription's next messages, and leave them unacknowledged", On: onPersistentTopic(),
-		Flags: flags{subscriptionFlag(), count, markers, isolation}, Example: "pulsar-admin topics peek-messages orders -s billing -n 5",
+		Flags: flags{subscriptionFlag(), count, markers, isolation, schemaType}, Example: "pulsar-admin topics peek-messages orders -s billing -n 5",
 		Run: func(c *call) error {
-			return c.out.Series(func(out output.Printer) error { return peek(c, out, int(count.Value), isShown) })
+			decodes := schemaType.Value == "auto_consume"
+			return c.out.Series(func(out output.Printer) error { return peek(c, out, int(count.Value), isShown, decodes) })
 		},
 	}
 }
 
-func peek(c *call, out output.Printer, count int, isShown func(http.Header) bool) error {
+func peek(c *call, out output.Printer, count int, isShown func(http.Header) bool, decodes bool) error {
+	decoders := map[string]codec.Decoder{}
 	for position, shown := 1, 0; shown < count; position++ {
 		response, err := c.send(fmt.Sprintf("GET %s/position/%d", subscriptionPath, position), nil)
 		// A missing topic has the same status as the end of the backlog.
@@ -117,6 +122,9 @@ func peek(c *call, out output.Printer, count int, isShown func(http.Header) bool
 			continue
 		}
 		messages, err := messagesIn(response)
+		if err == nil && decodes {
+			err = decodeMessages(c, response, messages, decoders)
+		}
 		if err != nil {
 			return err
 		}

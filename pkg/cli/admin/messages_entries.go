@@ -2,6 +2,8 @@ package admin
 
 import (
 	"cmp"
+	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,8 +11,10 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/codec"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
@@ -43,6 +47,13 @@ func messagesIn(response rest.Response) ([]output.Message, error) {
 		message := entry
 		message.BatchIndex, message.Payload, message.Properties = &i, single.Payload, maps.Clone(entry.Properties)
 		message.EventTime = cmp.Or(int64(single.Metadata.GetEventTime()), entry.EventTime)
+		message.Key = nil
+		if key := single.Metadata.PartitionKey; key != nil {
+			message.Key = append([]byte{}, *key...)
+		}
+		message.KeyIsBase64 = single.Metadata.GetPartitionKeyB64Encoded()
+		message.OrderingKey = single.Metadata.OrderingKey
+		message.IsNull = single.Metadata.GetNullValue()
 		for _, pair := range single.Metadata.GetProperties() {
 			message.Properties[pair.GetKey()] = pair.GetValue()
 		}
@@ -72,6 +83,12 @@ func entryIn(response rest.Response) (output.Message, error) {
 	if entry.DeliverAt != nil && *entry.DeliverAt == 0 {
 		entry.DeliverAt = nil
 	}
+	if keys := response.Header.Values("X-Pulsar-partition-key"); len(keys) > 0 {
+		entry.Key = append([]byte{}, headerText(keys[0])...)
+	}
+	entry.KeyIsBase64 = response.Header.Get("X-Pulsar-partition-key-b64-encoded") == "true"
+	entry.OrderingKey = headerBytes(response, "X-Pulsar-Base64-ordering-key")
+	entry.IsNull = response.Header.Get("X-Pulsar-null-value") == "true"
 	if entry.ID == "" {
 		return entry, errors.New("it has no id")
 	}
@@ -84,6 +101,52 @@ func entryIn(response rest.Response) (output.Message, error) {
 		}
 	}
 	return entry, cmp.Or(problems...)
+}
+
+// headerBytes returns nil for a header that is missing, or is not base64.
+func headerBytes(response rest.Response, name string) []byte {
+	data, err := base64.StdEncoding.DecodeString(response.Header.Get(name))
+	if err != nil || len(response.Header.Values(name)) == 0 {
+		return nil
+	}
+	return data
+}
+
+// decodeMessages decodes the messages of an entry by the schema version that it names. It leaves those of any other entry.
+func decodeMessages(c *call, response rest.Response, messages []output.Message, decoders map[string]codec.Decoder) error {
+	version := headerBytes(response, "X-Pulsar-Base64-schema-version")
+	isOpaque := response.Header.Get("X-Pulsar-Is-Encrypted") == "true" || response.Header.Get("X-Pulsar-PROPERTY-TOTAL-CHUNKS") != ""
+	if len(version) != 8 || isOpaque {
+		return nil
+	}
+	decode := decoders[string(version)]
+	if decode == nil {
+		path := fmt.Sprintf("GET %s/schema/%d", rest.SchemaPath(c.topic), binary.BigEndian.Uint64(version))
+		stored, err := fetch[struct {
+			Type       schema.Type
+			Data       string
+			Properties map[string]string
+		}](c, path)
+		if err != nil {
+			return err
+		}
+		parsed, err := schema.FromText(stored.Type, stored.Data, stored.Properties)
+		if err == nil {
+			decode, err = codec.Form{IsJSON: true}.Decoder(&parsed)
+		}
+		if err != nil {
+			return fmt.Errorf("read the schema of %s: %w", c.topic, err)
+		}
+		decoders[string(version)] = decode
+	}
+	for i := range messages {
+		if m := &messages[i]; !m.IsNull {
+			if decoded, err := decode(m.Key, m.Payload); err == nil { // One that does not fit is shown as its bytes.
+				m.Decoded = decoded
+			}
+		}
+	}
+	return nil
 }
 
 // headerText reads as Latin-1, in which Apache's broker writes headers, whatever is not UTF-8.

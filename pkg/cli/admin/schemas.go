@@ -3,7 +3,6 @@ package admin
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
@@ -19,21 +18,9 @@ func schemaCommands() []command {
 	version := cmdline.Int64("-v,--version", "This version instead of the latest; the first is 0")
 	all := cmdline.Bool("-a,--all-version", "Every version")
 	force := cmdline.Bool("-f,--force", "Erase the stored versions, so that the next is 0 again")
-	file := cmdline.Path("-f,--filename", `A file such as {"type": "AVRO", "schema": "<the definition, as a string>", "properties": {}}`).Required()
-	schemaInFile := func(c *call) (any, error) {
-		var schema struct {
-			Type       string            `json:"type"`
-			Schema     string            `json:"schema"`
-			Properties map[string]string `json:"properties,omitzero"`
-		}
-		if err := readDocument(c, file.Value, &schema); err != nil {
-			return nil, err
-		}
-		if schema.Type == "" {
-			return nil, fmt.Errorf(`%s has no "type", such as AVRO, JSON or STRING`, file.Value)
-		}
-		return schema, nil
-	}
+	file := cmdline.Path("-f,--filename",
+		`An .avsc file, what 'schemas get' printed, or {"type": "AVRO", "schema": "<the definition, as a string>", "properties": {}}`).Required()
+	schemaInFile := func(c *call) (any, error) { return readSchemaFile(c, file.Value) }
 	return []command{
 		{
 			Name: "get", Short: "Show a topic's schema", On: topic, Flags: flags{version, all},
@@ -42,7 +29,8 @@ func schemaCommands() []command {
 		},
 		{
 			Name: "upload", Short: "Add a version of a topic's schema", On: topic, Flags: flags{file}, Call: "POST ~/schema", Body: schemaInFile,
-			Example: `echo '{"type": "STRING", "schema": "", "properties": {}}' > schema.json` + "\npulsar-admin schemas upload orders -f schema.json",
+			Example: "pulsar-admin schemas upload orders -f order.avsc\n" +
+				`echo '{"type": "STRING", "schema": "", "properties": {}}' > schema.json` + "\npulsar-admin schemas upload orders -f schema.json",
 		},
 		{
 			Name: "compatibility", Short: "Fail unless a schema could be uploaded", On: topic, Flags: flags{file},

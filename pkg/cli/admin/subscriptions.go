@@ -42,7 +42,8 @@ func subscriptionCommands() []command {
 		},
 		{
 			Name: "unsubscribe", Short: "Delete a subscription", On: topic, Flags: flags{subscription, force},
-			Example: "pulsar-admin topics unsubscribe orders -s billing", Call: "DELETE " + subscriptionPath + "?force={--force}",
+			Example: "pulsar-admin topics unsubscribe orders -s billing",
+			Run:     func(c *call) error { return moveSubscription(c, "DELETE "+subscriptionPath+"?force={--force}", nil) },
 		},
 		{
 			Name: "get-subscription-properties", Short: "Show a subscription's properties", On: topic, Flags: flags{subscription},
@@ -142,6 +143,15 @@ func expireMessages() command {
 	}
 }
 
+// moveSubscription sends a request after which pulsar-client must not go on from inside a batch.
+func moveSubscription(c *call, template string, body any) error {
+	if err := c.change(template, body); err != nil {
+		return err
+	}
+	name, _, _ := c.flagText("{--subscription}")
+	return c.session.config.DropBookmarks(c.topic, name)
+}
+
 func resetCursor() command {
 	ago := cmdline.Ago("--time,-t", "Go back this far from now, such as 90s, 10m or 3d")
 	id := messageIDFlag("--messageId,-m", "Go to this message")
@@ -155,13 +165,13 @@ func resetCursor() command {
 				c.warn("--time has no effect beside --messageId")
 			case ago.Given:
 				at := time.Now().UnixMilli() - ago.Value*1000
-				return c.change(fmt.Sprintf("POST %s/resetcursor/%d", subscriptionPath, at), nil)
+				return moveSubscription(c, fmt.Sprintf("POST %s/resetcursor/%d", subscriptionPath, at), nil)
 			case !id.Given:
 				return either(ago, id)
 			}
 			position := api.PositionAt(id.Value)
 			position.Excluded = exclude.Value
-			return c.change("POST "+subscriptionPath+"/resetcursor", position)
+			return moveSubscription(c, "POST "+subscriptionPath+"/resetcursor", position)
 		},
 	}
 }

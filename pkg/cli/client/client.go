@@ -1,16 +1,15 @@
-// Package client is pulsar-client, which produces and consumes messages with pulsar-client-go.
+// Package client is pulsar-client: its flags, its input and its output. The package messaging talks to the broker.
 //
 // A command works on a link, which is one client of one broker. With --embedded that broker may leave while the command
-// runs; the command then finishes the send or acknowledgement that is on its way, and goes on with a new link.
+// runs; the command then finishes the sends or acknowledgements that are on their way, and goes on with a new link.
 //
-// A run's state belongs to the goroutine that called Run. Others only fetch for it: one the lines of stdin, and one for each feed
-// of messages. A message is acknowledged only after it was written out.
-//
-// The library's goroutines call a link's tap. tap.mu and entryLog.mu guard what that learns, and are taken in that order.
-// A call to the library that takes no context runs through await, and may outlive the command until the library's own timeout.
+// A run's state belongs to the goroutine that called Run. One other reads the lines of stdin, and one at a time writes to stdout;
+// neither can be interrupted, so they may outlive the command. A message is acknowledged only after it was written out,
+// or after the receipt for its copy.
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +67,7 @@ func (s *session) root() *cmdline.Command {
 	return &cmdline.Command{
 		Name: "pulsar-client", Short: "Produce and consume messages", Flags: s.flags.all(),
 		Children: func() []*cmdline.Command {
-			return append(commands(), s.perfCommand(), documentationCommand(s.Stdout, commands))
+			return append(commands(), s.copyCommand(), s.replayCommand(), s.perfCommand(), documentationCommand(s.Stdout, commands))
 		},
 	}
 }
@@ -85,6 +84,16 @@ func exclusive(flag cmdline.Flag, others ...cmdline.Flag) error {
 
 // counting runs a command's work, and then prints how many messages it handled, even if it failed.
 func (s *session) counting(ctx context.Context, verb string, count func() int64, work func(context.Context) error) error {
+	return s.summarizing(ctx, work, func(isInterrupted bool) string {
+		if isInterrupted {
+			return ""
+		}
+		return fmt.Sprintf("%d messages successfully %s", count(), verb)
+	})
+}
+
+// summarizing runs a command's work, and then prints its summary, unless that is empty.
+func (s *session) summarizing(ctx context.Context, work func(context.Context) error, summarize func(isInterrupted bool) string) error {
 	if err := s.stabilize(); err != nil {
 		return err
 	}
@@ -94,13 +103,13 @@ func (s *session) counting(ctx context.Context, verb string, count func() int64,
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	err := work(ctx)
-	if _, ok := errors.AsType[signaled](err); ok {
-		return err
-	}
-	if summary := fmt.Sprintf("%d messages successfully %s", count(), verb); s.isStdoutData {
+	_, isInterrupted := errors.AsType[signaled](err)
+	switch summary := summarize(isInterrupted); {
+	case summary == "":
+	case s.isStdoutData:
 		s.warn(summary)
-	} else if failed := s.print([]byte(summary + "\n")); err == nil {
-		err = failed
+	default:
+		err = cmp.Or(err, s.print([]byte(summary+"\n")))
 	}
 	if err != nil {
 		return failure{err}

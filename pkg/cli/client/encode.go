@@ -1,22 +1,23 @@
 package client
 
 import (
-	"encoding/binary"
-	"encoding/json"
+	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
-	"math"
+	"io"
 	"os"
-	"slices"
 	"strings"
 
-	"github.com/apache/pulsar-client-go/pulsar"
-
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/codec"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/codec/native"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/conffile"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/userpath"
 )
-
-// nullField stands for the length of a key or a value that is null.
-const nullField = math.MaxUint32
 
 type schemaFlags struct {
 	value, key, layout, keyText, keyFile *cmdline.Value[string]
@@ -24,10 +25,10 @@ type schemaFlags struct {
 
 func newSchemaFlags() schemaFlags {
 	return schemaFlags{
-		value: cmdline.String("-vs,--value-schema", "bytes, string, json:DEFINITION or avro:DEFINITION. For Avro, --messages is in its JSON encoding").
-			Default("bytes"),
+		value: cmdline.String("-vs,--value-schema",
+			"bytes, string, json:DEFINITION, avro:DEFINITION, or auto for the topic's own. A definition may be @FILE").Default("bytes"),
 		key:     cmdline.String("-ks,--key-schema", "The schema of the key in a key-value message, written as for --value-schema").Default("string"),
-		layout:  cmdline.String("-kvet,--key-value-encoding-type", "Send key-value messages: inline (separated is refused)"),
+		layout:  cmdline.String("-kvet,--key-value-encoding-type", "Send key-value messages: inline, or separated for the key as the message's"),
 		keyText: cmdline.String("-kvk,--key-value-key", "The key in a key-value message; else --key"),
 		keyFile: cmdline.Path("-kvkf,--key-value-key-file", "A file that holds that key"),
 	}
@@ -37,133 +38,183 @@ func (f schemaFlags) all() []cmdline.Flag {
 	return []cmdline.Flag{f.value, f.key, f.layout, f.keyText, f.keyFile}
 }
 
+func (f schemaFlags) isAuto() bool { return f.value.Value == "auto" }
+
 func (f schemaFlags) check() error {
 	switch {
-	case !f.layout.Given || f.layout.Value == "inline":
+	case !f.layout.Given:
 		return nil
-	case f.layout.Value == "separated":
-		return errors.New("--key-value-encoding-type separated is not supported: pulsar-client-go cannot mark a key as base64. Use inline")
-	default:
-		return fmt.Errorf("--key-value-encoding-type %s is not valid, only 'separated' or 'inline'", cmdline.Quote(f.layout.Value))
+	case f.isAuto():
+		return cmdline.Usagef(`--value-schema auto does not go with --key-value-encoding-type: it takes {"key": ..., "value": ...}`)
+	case f.layout.Value == "inline" || f.layout.Value == "separated":
+		return nil
 	}
+	return fmt.Errorf("--key-value-encoding-type %s is not valid, only 'separated' or 'inline'", cmdline.Quote(f.layout.Value))
 }
 
-// codec turns what the user gave into payloads.
-type codec struct {
-	// schema is nil for bytes, which register none.
-	schema     pulsar.Schema
-	messageKey string
-	fromText   func(string) ([]byte, error)
-	fromFile   func([]byte) ([]byte, error)
+// encoder turns what the user gave into the values of messages.
+type encoder struct {
+	*codec.Encoder
+	// announced is the schema that the messages name. It is nil for bytes.
+	announced *schema.Schema
+	isAuto    bool
+	// isPair makes each value the second half of a pair, whose first is pairKey, or null if that is nil.
+	isPair  bool
+	pairKey []byte
+	// takesKey says that --key has become the pair's key, and so is not the message's.
+	takesKey bool
 }
 
-// declared is a schema that the library only announces: payloads reach it encoded. Its own types would rewrite the definition.
-type declared struct {
-	pulsar.Schema
-	info *pulsar.SchemaInfo
-}
-
-func (d declared) GetSchemaInfo() *pulsar.SchemaInfo { return d.info }
-
-func (f schemaFlags) codec(messageKey *cmdline.Value[string]) (codec, error) {
-	value, err := parseCodec(f.value.Value)
+// encoder is for all but auto.
+func (f schemaFlags) encoder(messageKey *cmdline.Value[string], dialect codec.Dialect) (*encoder, error) {
+	value, err := parseEncoder(f.value.Value, dialect)
 	if err != nil {
-		return codec{}, err
+		return nil, err
 	}
+	e := &encoder{Encoder: value, announced: value.Schema}
+	hasOwnKey := f.keyText.Given || f.keyFile.Given
 	if !f.layout.Given {
-		if f.keyText.Given || f.keyFile.Given || f.key.Given {
-			return codec{}, errors.New("a key-value message's key or its schema needs --key-value-encoding-type")
-		}
-		value.messageKey = messageKey.Value
-		return value, nil
+		return e, f.refusePairFlags()
 	}
-	key, err := parseCodec(f.key.Value)
+	key, err := parseEncoder(f.key.Value, codec.AvroFirst)
 	if err != nil {
-		return codec{}, err
+		return nil, err
 	}
-	keyField, err := f.keyField(key, messageKey)
+	e.pairKey, err = f.encodeKey(key, messageKey)
 	if err != nil {
-		return codec{}, fmt.Errorf("the key: %w", err)
+		return nil, fmt.Errorf("the key: %w", err)
 	}
-	pair := func(data []byte, err error) ([]byte, error) { return slices.Concat(keyField, sized(data)), err }
-	both := codec{
-		schema:   keyValueSchema(key.schema, value.schema),
-		fromText: func(text string) ([]byte, error) { return pair(value.fromText(text)) },
-		fromFile: func(data []byte) ([]byte, error) { return pair(value.fromFile(data)) },
-	}
-	if f.keyText.Given || f.keyFile.Given {
-		both.messageKey = messageKey.Value
-	}
-	return both, nil
+	e.isPair = true
+	e.takesKey = !hasOwnKey
+	e.announced = pairSchema(key.Schema, value.Schema, f.layout.Value)
+	return e, nil
 }
 
-func (f schemaFlags) keyField(key codec, messageKey *cmdline.Value[string]) (data []byte, err error) {
-	switch {
-	case f.keyText.Given:
-		data, err = key.fromText(f.keyText.Value)
-	case f.keyFile.Given:
-		if data, err = os.ReadFile(f.keyFile.Value); err == nil {
-			data, err = key.fromFile(data)
+func (f schemaFlags) refusePairFlags() error {
+	if f.keyText.Given || f.keyFile.Given || f.key.Given {
+		return errors.New("a key-value message's key or its schema needs --key-value-encoding-type")
+	}
+	return nil
+}
+
+// autoEncoder asks for the topic's latest schema.
+func autoEncoder(l *link, topic names.Topic) (*encoder, error) {
+	registered, err := l.Schema(l.usable, topic, nil)
+	if err != nil {
+		return nil, l.orMoved(err)
+	}
+	if registered == nil {
+		return nil, fmt.Errorf("%s has no schema for --value-schema auto: upload one with 'pulsar-admin schemas upload', or name one", topic)
+	}
+	value, err := codec.NewEncoder(registered, codec.PlainOnly, native.Parse)
+	return &encoder{Encoder: value, announced: registered, isAuto: true}, err
+}
+
+func (f schemaFlags) encodeKey(key *codec.Encoder, messageKey *cmdline.Value[string]) ([]byte, error) {
+	text := messageKey
+	if f.keyText.Given {
+		text = f.keyText
+	} else if f.keyFile.Given {
+		data, err := os.ReadFile(f.keyFile.Value)
+		if err != nil {
+			return nil, err
 		}
-	case messageKey.Given:
-		data, err = key.fromText(messageKey.Value)
-	default:
-		return binary.BigEndian.AppendUint32(nil, nullField), nil
+		return data, key.Check(data)
 	}
-	return sized(data), err
+	if !text.Given {
+		return nil, nil
+	}
+	encoded, err := key.FromText([]byte(text.Value))
+	return append([]byte{}, encoded.Payload...), err
 }
 
-func sized(data []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), data...)
-}
-
-func keyValueSchema(key, value pulsar.Schema) pulsar.Schema {
-	info := &pulsar.SchemaInfo{Name: "KeyValue", Type: pulsar.KeyValue, Properties: map[string]string{"kv.encoding.type": "INLINE"}}
-	typeNames := map[pulsar.SchemaType]string{pulsar.BYTES: "BYTES", pulsar.STRING: "STRING", pulsar.JSON: "JSON", pulsar.AVRO: "AVRO"}
-	for i, schema := range []pulsar.Schema{key, value} {
-		part := &pulsar.SchemaInfo{Name: "Bytes", Type: pulsar.BYTES}
-		if schema != nil {
-			part = schema.GetSchemaInfo()
+func pairSchema(key, value *schema.Schema, layout string) *schema.Schema {
+	half := func(s *schema.Schema) (name string, _ schema.Schema) {
+		switch {
+		case s == nil:
+			return "Bytes", schema.Schema{Type: schema.Bytes}
+		case s.Type == schema.String:
+			return "String", *s
 		}
-		prefix := []string{"key", "value"}[i] + ".schema."
-		info.Properties[prefix+"name"], info.Properties[prefix+"type"], info.Properties[prefix+"properties"] = part.Name, typeNames[part.Type], "{}"
-		info.Schema += string(sized([]byte(part.Schema)))
+		return "client", *s
 	}
-	return declared{info: info}
+	keyName, keyHalf := half(key)
+	valueName, valueHalf := half(value)
+	pair := schema.Pair(keyName, keyHalf, valueName, valueHalf)
+	pair.Properties["kv.encoding.type"] = strings.ToUpper(layout)
+	return &pair
 }
 
-func parseCodec(text string) (codec, error) {
-	c := codec{
-		fromText: func(text string) ([]byte, error) { return []byte(text), nil },
-		fromFile: func(data []byte) ([]byte, error) { return data, nil },
-	}
+func parseEncoder(text string, dialect codec.Dialect) (*codec.Encoder, error) {
 	kind, definition, hasDefinition := strings.Cut(text, ":")
 	switch {
 	case text == "bytes":
-		return c, nil
+		return codec.NewEncoder(nil, dialect, native.Parse)
 	case text == "string":
-		c.schema = declared{info: &pulsar.SchemaInfo{Name: "String", Type: pulsar.STRING}}
-		return c, nil
+		return codec.NewEncoder(&schema.Schema{Type: schema.String}, dialect, native.Parse)
 	case !hasDefinition || kind != "json" && kind != "avro":
-		return codec{}, fmt.Errorf("the schema %s is none of bytes, string, json:DEFINITION and avro:DEFINITION", cmdline.Quote(text))
+		return nil, fmt.Errorf("the schema %s is none of bytes, string, auto, json:DEFINITION and avro:DEFINITION", cmdline.Quote(text))
 	}
-	schema, err := parseAvro(definition)
+	s := &schema.Schema{Type: schema.Type(strings.ToUpper(kind)), Data: []byte(definition)}
+	if path, isFile := strings.CutPrefix(definition, "@"); isFile {
+		data, err := readText(path)
+		if err != nil {
+			return nil, fmt.Errorf("read the schema: %w", err)
+		}
+		s.Data = bytes.TrimSpace(data)
+	}
+	return codec.NewEncoder(s, dialect, native.Parse)
+}
+
+func readText(path string) ([]byte, error) {
+	if err := userpath.Check(path); err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(path)
 	if err != nil {
-		return codec{}, err
+		return nil, err
 	}
-	if kind == "json" {
-		c.schema = declared{info: &pulsar.SchemaInfo{Name: "client", Type: pulsar.JSON, Schema: definition}}
-		c.fromFile = func(data []byte) ([]byte, error) { return data, json.Unmarshal(data, new(json.RawMessage)) }
-		c.fromText = func(text string) ([]byte, error) { return c.fromFile([]byte(text)) }
-		return c, nil
+	return asText(data)
+}
+
+// asText drops a byte-order mark, and turns UTF-16 into UTF-8.
+func asText(data []byte) ([]byte, error) { return io.ReadAll(conffile.Decoding(bytes.NewReader(data))) }
+
+func (e *encoder) fromText(text []byte) (codec.Encoded, error) {
+	return e.paired(e.FromText(text))
+}
+
+// fromPayload takes bytes that are encoded already. With auto, what is no such payload may be the value as text.
+func (e *encoder) fromPayload(data []byte) (codec.Encoded, error) {
+	err := e.Check(data)
+	if err == nil || !e.isAuto {
+		return e.paired(codec.Encoded{Payload: data}, err)
 	}
-	c.schema = declared{info: &pulsar.SchemaInfo{Name: "client", Type: pulsar.AVRO, Schema: definition}}
-	if c.fromText, err = avroEncoder(definition); err != nil {
-		return codec{}, err
+	text, err := asText(data)
+	if err != nil {
+		return codec.Encoded{}, err
 	}
-	c.fromFile = func(data []byte) ([]byte, error) {
-		_, err := formatter{}.avro(schema, data)
-		return data, err
+	return e.FromText(bytes.TrimSpace(text))
+}
+
+func (e *encoder) paired(value codec.Encoded, err error) (codec.Encoded, error) {
+	if err != nil || !e.isPair {
+		return value, err
 	}
-	return c, nil
+	return codec.Pair(e.pairKey, append([]byte{}, value.Payload...), codec.IsSeparated(e.announced)), nil
+}
+
+// setValue leaves a message's own key in place unless the value has one.
+func (e *encoder) setValue(m *messaging.Message, value codec.Encoded) {
+	m.Payload = value.Payload
+	m.ValueIsNull = value.IsNull
+	m.Schema = e.announced
+	switch {
+	case !value.HasKey:
+	case value.Key != nil:
+		m.Key = base64.StdEncoding.AppendEncode([]byte{}, value.Key)
+		m.KeyIsBase64 = true
+	case m.Key == nil:
+		m.KeyIsNull = true
+	}
 }

@@ -7,62 +7,57 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
+	"time"
 
-	"github.com/apache/pulsar-client-go/pulsar"
-	"golang.org/x/text/encoding/unicode"
-
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/codec"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
-// formatter writes a message as Pulsar's tool does.
+// formatter writes a message as Pulsar's tool does, or for other programs.
 type formatter struct {
-	hasTimes, asHex, isStable bool
-	// asJSON makes the decoders write JSON, and nothing for a payload that no schema describes.
-	asJSON bool
-	// schemas is nil unless messages are decoded by their schemas.
-	schemas schemaCache
+	hasTimes, asHex, isStable, showsMetadata bool
+	// decoders is nil unless messages are decoded by their schemas.
+	decoders *decoders
 }
 
-func (f formatter) message(l *link, message pulsar.Message) ([]byte, error) {
-	content, err := f.content(l, message)
+func (f *formatter) appendMessage(l *link, text []byte, m *messaging.Message) ([]byte, error) {
+	content, err := f.content(l, m)
 	if err != nil {
-		return nil, err
+		return text, err
 	}
-	text := []byte("----- got message -----\n")
+	text = append(text, "----- got message -----\n"...)
 	if f.hasTimes {
-		text = fmt.Appendf(text, "publishTime:[%d], eventTime:[%d], ", f.publishTime(message).UnixMilli(), message.EventTime().UnixMilli())
+		text = fmt.Appendf(text, "publishTime:[%d], eventTime:[%d], ", f.publishTime(m), m.EventTime)
 	}
-	return fmt.Appendf(text, "key:[%s], properties:%s, content:%s", cmp.Or(message.Key(), "null"), pairs(message.Properties()), content), nil
+	key := m.Key
+	if key == nil {
+		key = []byte("null")
+	}
+	text = fmt.Appendf(text, "key:[%s], properties:%s, content:%s", key, pairs(m.Properties), content)
+	if f.showsMetadata {
+		text = f.appendMetadata(text, m)
+	}
+	return append(text, '\n'), nil
 }
 
-func (f formatter) content(l *link, message pulsar.Message) (string, error) {
-	switch {
-	case message.IsNullValue():
+func (f *formatter) content(l *link, m *messaging.Message) (string, error) {
+	if f.decoders != nil {
+		if content, err := f.decoders.decode(l, m); content != "" || err != nil {
+			return content, err
+		}
+	}
+	if m.ValueIsNull {
 		return "null", nil
-	case f.schemas == nil || message.GetEncryptionContext() != nil:
-		return f.bytes(message.Payload()), nil
-	default:
-		return f.decode(l, message)
 	}
+	return f.bytes(m.Payload), nil
 }
 
-func (f formatter) bytes(data []byte) string {
-	if f.asJSON {
-		return base64.StdEncoding.EncodeToString(data)
-	}
+func (f *formatter) bytes(data []byte) string {
 	if f.asHex {
 		return hexDump(data)
 	}
-	return validText(data)
-}
-
-// validText has U+FFFD in the place of each run of bytes that could have begun a character, as Java's decoder does.
-func validText(data []byte) string {
-	if !utf8.Valid(data) {
-		data, _ = unicode.UTF8.NewDecoder().Bytes(data) // It replaces, and so cannot fail.
-	}
-	return string(data)
+	return codec.ValidText(data)
 }
 
 func hexDump(data []byte) string {
@@ -82,58 +77,65 @@ func hexDump(data []byte) string {
 	return dump.String()
 }
 
-func pairs(properties map[string]string) string {
+func pairs(list []wire.Property) string {
+	properties := propertyMap(list)
 	var items []string
-	for _, key := range slices.Sorted(maps.Keys(properties)) {
-		items = append(items, key+"="+properties[key])
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		items = append(items, name+"="+properties[name])
 	}
 	return "[" + strings.Join(items, ", ") + "]"
 }
 
-// appendMetadata takes from the entry what the library's message lacks.
-func (f formatter) appendMetadata(text []byte, message pulsar.Message, entry entryFacts) []byte {
-	const timeLayout = "2006-01-02T15:04:05.999Z07:00"
-	eventTime := message.EventTime()
-	if f.isStable {
-		eventTime = eventTime.UTC()
+func (f *formatter) appendMetadata(text []byte, m *messaging.Message) []byte {
+	moment := func(millis int64) string {
+		at := time.UnixMilli(millis)
+		if f.isStable {
+			at = at.UTC()
+		}
+		return at.Format("2006-01-02T15:04:05.999Z07:00")
 	}
-	if sealed := message.GetEncryptionContext(); sealed != nil && len(sealed.Keys) > 0 {
-		text = appendEncryption(text, sealed)
+	if m.Sealed != nil {
+		text = appendEncryption(text, m.Sealed)
 	}
-	if message.BrokerPublishTime() != nil {
-		text = fmt.Appendf(text, ", publish-time:%s", f.publishTime(message).Format(timeLayout))
+	if m.Broker != nil && m.Broker.BrokerTimestamp != nil {
+		text = fmt.Appendf(text, ", publish-time:%s", moment(f.publishTime(m)))
 	}
 	text = fmt.Appendf(text, ", event-time:%s, message-id:%s, producer-name:%s, sequence-id:%d, replicated-from:%s, redelivery-count:%d",
-		eventTime.Format(timeLayout), messageID(message, entry), f.producer(message),
-		entry.sequenceID(message.ID().BatchIdx()), cmp.Or(message.GetReplicatedFrom(), "null"), message.RedeliveryCount())
-	text = fmt.Appendf(text, ", ordering-key:%s, schema-version:%s", validText([]byte(message.OrderingKey())), validText(message.SchemaVersion()))
-	if index := message.Index(); index != nil {
-		text = fmt.Appendf(text, ", index:%d", *index)
+		moment(m.EventTime), javaID(m), f.producer(m), m.SequenceID, cmp.Or(string(m.ReplicatedFrom), "null"), m.Redeliveries)
+	text = fmt.Appendf(text, ", ordering-key:%s, schema-version:%s", codec.ValidText(m.OrderingKey), codec.ValidText(m.SchemaVersion))
+	if m.Broker != nil && m.Broker.Index != nil {
+		text = fmt.Appendf(text, ", index:%d", brokerIndex(m))
 	}
 	return text
 }
 
-func appendEncryption(text []byte, sealed *pulsar.EncryptionContext) []byte {
-	text = append(text, ", encryption-keys:, "...)
-	for _, name := range slices.Sorted(maps.Keys(sealed.Keys)) {
-		key := sealed.Keys[name]
-		text = fmt.Appendf(text, "name:%s, key-value:%s, metadata:%s, ", name, base64.StdEncoding.EncodeToString(key.KeyValue), pairs(key.Metadata))
+// brokerIndex is a message's own. The broker stores that of an entry's last.
+func brokerIndex(m *messaging.Message) int64 {
+	index := int64(m.Broker.GetIndex())
+	if m.BatchSize > 0 {
+		index -= int64(m.BatchSize - 1 - m.ID.Index)
 	}
-	return fmt.Appendf(text, ", param:%s, algorithm:%s, compression-type:%s, uncompressed-size%d, batch-size%d",
-		base64.StdEncoding.EncodeToString(sealed.Param), cmp.Or(sealed.Algorithm, "null"), pb.CompressionType(sealed.CompressionType),
-		sealed.UncompressedSize, sealed.BatchSize)
+	return index
 }
 
-// messageID is ledger:entry:partition, with :index in a batch. A chunked message has its first chunk's id in front.
-// The library's own text has 0 for no partition and for no batch.
-func messageID(message pulsar.Message, entry entryFacts) string {
-	id, partition := message.ID(), partitionOf(message.Topic())
-	text := fmt.Sprintf("%d:%d:%d", id.LedgerID(), id.EntryID(), partition)
-	if first, _, isChunked := strings.Cut(id.String(), ";"); isChunked {
-		return fmt.Sprintf("%s:%d;%s", first[:strings.LastIndex(first, ":")], partition, text)
+func appendEncryption(text []byte, sealed *wire.Packing) []byte {
+	encode, encryption := base64.StdEncoding.EncodeToString, sealed.Encryption
+	text = append(text, ", encryption-keys:, "...)
+	for _, key := range encryption.Keys {
+		text = fmt.Appendf(text, "name:%s, key-value:%s, metadata:%s, ", key.Name, encode(key.Value), pairs(key.Metadata))
 	}
-	if entry.isBatch && message.GetEncryptionContext() == nil {
-		return fmt.Sprintf("%s:%d", text, id.BatchIdx())
+	return fmt.Appendf(text, ", param:%s, algorithm:%s, compression-type:%s, uncompressed-size%d, batch-size%d",
+		encode(encryption.Param), cmp.Or(encryption.Algorithm, "null"), sealed.Compression, sealed.UncompressedSize, max(sealed.BatchSize, 1))
+}
+
+// javaID is ledger:entry:partition, with :index in a batch. A chunked message has its first chunk's id in front.
+func javaID(m *messaging.Message) string {
+	text := fmt.Sprintf("%s:%d", m.ID.MessageID, m.Source.Partition)
+	switch {
+	case m.FirstChunk != nil:
+		return fmt.Sprintf("%s:%d;%s", m.FirstChunk, m.Source.Partition, text)
+	case m.ID.Index >= 0:
+		return fmt.Sprintf("%s:%d", text, m.ID.Index)
 	}
 	return text
 }

@@ -1,18 +1,18 @@
 package client
 
 import (
-	"encoding/hex"
-	"encoding/json"
+	"bytes"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protodesc"
-	"google.golang.org/protobuf/types/descriptorpb"
-	"google.golang.org/protobuf/types/known/wrapperspb"
+	"pgregory.net/rapid"
 
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/codec"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
@@ -46,7 +46,7 @@ func TestKeysGoWhereJavaSendsThem(t *testing.T) {
 
 func TestBytesThatAreNotText(t *testing.T) {
 	data := []byte("A\xffB\x01C\xe4\xb8 and more bytes")
-	if got, want := validText(data), "A\uFFFDB\x01C\uFFFD and more bytes"; got != want {
+	if got, want := codec.ValidText(data), "A\uFFFDB\x01C\uFFFD and more bytes"; got != want {
 		t.Errorf("text %q, want %q", got, want)
 	}
 	want := "00000000 41 FF 42 01 43 E4 B8 20 61 6E 64 20 6D 6F 72 65 A.B.C.. and more\n" +
@@ -56,82 +56,99 @@ func TestBytesThatAreNotText(t *testing.T) {
 	}
 }
 
-func avroFromJSON(t *testing.T, definition, text string) ([]byte, error) {
-	t.Helper()
-	encode, err := avroEncoder(definition)
+func TestStringsAreQuotedAsEncodingJSONDoes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.String().Draw(t, "text") + rapid.SampledFrom([]string{"", "\u2028", "\x7f\b\f\v", "<&>"}).Draw(t, "end")
+		want, err := marshal(text)
+		if got := appendQuoted(nil, []byte(text)); err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("%q is written as %s, want %s (%v)", text, got, want, err)
+		}
+	})
+}
+
+func TestASimpleTemplateWritesWhatTheLibraryWould(t *testing.T) {
+	parsed, err := parseTemplate(`{{.Key}}\t{{ .Value }} at {{.ID}}/{{.PublishTime}}`)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return encode(text)
+	f := new(formatter)
+	m := &messaging.Message{Payload: []byte("v")}
+	m.Key = []byte("k")
+	m.Origin = messaging.Origin{Source: new(messaging.Source), ID: messaging.ID{Index: 2}, BatchSize: 3, PublishTime: 7}
+	for _, decoded := range []string{"", `"text"`, `{"a":1}`} {
+		got, _ := f.simpleTemplate(parsed)(nil, m, decoded)
+		if want, err := f.appendTemplate(nil, parsed, m, decoded); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("got %q, want %q (%v)", got, want, err)
+		}
+	}
 }
 
-func TestAvro(t *testing.T) {
-	const list = `{"type":"record","name":"L","namespace":"n","fields":[{"name":"v","type":"int"},{"name":"next","type":["null","L"]}]}`
-	for _, c := range []struct{ schema, json, binary, printed string }{
-		{`"long"`, `-64`, "7f", "-64"},
-		{`"boolean"`, `true`, "01", "true"},
-		{`"float"`, `0.1`, "cdcccc3d", "0.1"},
-		{`"double"`, `1e7`, "00000000d0126341", "1.0E7"},
-		{`"bytes"`, `"a\u00ff"`, "0461ff", "a\uFFFD"},
-		{`{"type":"long","logicalType":"timestamp-millis"}`, `1`, "02", "1"},
-		{`{"type":"fixed","name":"F","size":2}`, `"ab"`, "6162", "ab"},
-		{`{"type":"enum","name":"E","symbols":["A","B"]}`, `"B"`, "02", "B"},
-		{`{"type":"array","items":"long"}`, `[3,27]`, "04063600", "[3, 27]"},
-		{`{"type":"map","values":"string"}`, `{"k":"v"}`, "02026b027600", "{k=v}"},
-		{list, `{"next":{"n.L":{"v":2,"next":null}},"v":1}`, "02020400", "{next={next=NULL, v=2}, v=1}"},
+func TestTimesAsToolsPrintThem(t *testing.T) {
+	want := time.Date(2024, 3, 5, 10, 0, 0, 0, time.UTC)
+	for _, text := range []string{
+		"2024-03-05T10:00:00Z", "2024-03-05 10:00:00Z", "2024-03-05 10:00:00+00:00", "2024-03-05T10:00:00+0000",
+		"2024-03-05 11:00:00.000000+01", "2024-03-05t10:00z", "2024-03-05 10:00:00 UTC", "2024-03-05 05:00:00 -0500 EST",
+		"2024-03-05T10:00:00,000000000+00:00", "1709632800000",
 	} {
-		schema, err := parseAvro(c.schema)
-		if err != nil {
-			t.Fatal(err)
+		if got, err := parseTime(text); err != nil || !got.Equal(want) {
+			t.Errorf("%q is %v, %v", text, got, err)
 		}
-		data, err := avroFromJSON(t, c.schema, c.json)
-		if got := hex.EncodeToString(data); err != nil || got != c.binary {
-			t.Fatalf("%s as %s is %s, %v; want %s", c.json, c.schema, got, err, c.binary)
-		}
-		if value, err := (formatter{}).avro(schema, data); err != nil || tidy(value).Java() != c.printed {
-			t.Errorf("%s prints as %s, %v; want %s", c.json, tidy(value).Java(), err, c.printed)
-		}
-		if _, err := (formatter{}).avro(schema, data[:len(data)-1]); err == nil {
-			t.Errorf("%s decodes without its last byte", c.json)
+	}
+	for _, text := range []string{"", "T", "yesterday", "2024-03-05 10", "2024-03-05 10:00:00 EST", "TTTTTTTTTTT", "2024-13-05"} {
+		if got, err := parseTime(text); err == nil {
+			t.Errorf("%q is taken for %v", text, got)
 		}
 	}
 }
 
-func TestAvroRefusesWhatDoesNotFit(t *testing.T) {
-	for definition, text := range map[string]string{
-		`"int"`: `2147483648`, `"long"`: `"1"`, `"string"`: `1`, `"bytes"`: `"世"`, `["null","int"]`: `1`, `["int"]`: `null`,
-		`{"type":"fixed","name":"F","size":2}`: `"a"`, `{"type":"enum","name":"E","symbols":["A"]}`: `"B"`, `"double"`: `{`,
-	} {
-		if _, err := avroFromJSON(t, definition, text); err == nil {
-			t.Errorf("%s passes as %s", text, definition)
+func TestLinesDoNotDependOnHowTheyAreRead(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		delimiter := rapid.SampledFrom([]string{"\n", "--", "-a-"}).Draw(t, "delimiter")
+		reads := rapid.SliceOf(rapid.StringOfN(rapid.RuneFrom([]rune("a-\n")), 1, 6, -1)).Draw(t, "reads")
+		want := strings.Split(strings.Join(reads, ""), delimiter)
+		if want[len(want)-1] == "" {
+			want = want[:len(want)-1]
 		}
-	}
-	nulls, _ := parseAvro(`{"type":"array","items":"null"}`)
-	if _, err := (formatter{}).avro(nulls, []byte("\xfe\xff\xff\xff\xff\xff\x7f\x00")); err == nil {
-		t.Error("an array of billions of nulls decodes")
-	}
-}
-
-func TestDecoders(t *testing.T) {
-	set, _ := proto.Marshal(&descriptorpb.FileDescriptorSet{
-		File: []*descriptorpb.FileDescriptorProto{protodesc.ToFileDescriptorProto(wrapperspb.File_google_protobuf_wrappers_proto)},
+		var sources []io.Reader
+		for _, text := range reads {
+			sources = append(sources, strings.NewReader(text))
+		}
+		var got []string
+		for r := readLines(t.Context(), io.MultiReader(sources...), delimiter, 1000); ; {
+			for r.isDry() {
+				r.current = <-r.blocks
+			}
+			line, size, err := r.peek()
+			if err != nil {
+				break
+			}
+			got = append(got, string(line))
+			r.advance(size)
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("the lines are %q, want %q", got, want)
+		}
 	})
-	native, _ := json.Marshal(map[string]any{"fileDescriptorSet": set, "rootMessageTypeName": "google.protobuf.Int32Value"})
-	separated := map[string]string{"key.schema.type": "INT8", "value.schema.type": "STRING", "kv.encoding.type": "SEPARATED"}
-	for _, c := range []struct{ kind, definition, payload, want string }{
-		{"Int16", "", "\xff\xfe", "{value=-2, type=class java.lang.Short}"},
-		{"Bool", "", "\x01", "{value=true, type=class java.lang.Boolean}"},
-		{"Float", "", "\x3f\xc0\x00\x00", "{value=1.5, type=class java.lang.Float}"},
-		{"Json", `{"type":"record","name":"R","fields":[{"name":"b","type":"int"},{"name":"a","type":"int"}]}`, `{"b":1,"x":2}`, "{a=NULL, b=1}"},
-		{"ProtobufNative", string(native), "\x08\x07", "7"},
-		{"KeyValue", strings.Repeat("\x00", 8), "v", "{key={value=7, type=class java.lang.Byte}, value={value=v, type=class java.lang.String}}"},
-	} {
-		decode, err := formatter{}.decoder(c.kind, []byte(c.definition), separated)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got, err := decode("Bw==", []byte(c.payload)); err != nil || got != c.want {
-			t.Errorf("%s prints as %s, %v; want %s", c.kind, got, err, c.want)
-		}
+}
+
+func TestAMeterShowsOnlyInALongRun(t *testing.T) {
+	var (
+		screen bytes.Buffer
+		now    time.Time
+	)
+	m := &progressMeter{out: &screen, doing: "Reading", now: func() time.Time { return now }, nextDraw: now.Add(meterDelay)}
+	m.Expect(4)
+	m.Advance()
+	if screen.Len() > 0 {
+		t.Errorf("it drew %q at once", &screen)
+	}
+	now = now.Add(meterDelay)
+	m.Advance()
+	if !strings.Contains(screen.String(), "Reading  50%") {
+		t.Errorf("it drew %q, want half of a bar", &screen)
+	}
+	m.hide()
+	if !strings.HasSuffix(screen.String(), " \r") {
+		t.Errorf("it left %q on the screen", &screen)
 	}
 }

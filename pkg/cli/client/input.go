@@ -1,23 +1,14 @@
 package client
 
 import (
-	"bufio"
 	"bytes"
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
-	"github.com/apache/pulsar-client-go/pulsar"
-
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/conffile"
 )
-
-const byteOrderMark = "\uFEFF"
 
 // inputFlags say how stdin is cut into messages.
 type inputFlags struct {
@@ -65,8 +56,8 @@ func escaped(names, help string) *cmdline.Value[string] {
 	})
 }
 
-// fill returns false for a line that is no message.
-func (f inputFlags) fill(message *pulsar.ProducerMessage, text []byte, c codec) (isMessage bool, err error) {
+// fill lays a line over what the flags gave. It returns false for a line that is no message.
+func (f inputFlags) fill(m *messaging.Message, text []byte, e *encoder) (isMessage bool, err error) {
 	if f.format.Value == "json" {
 		if len(bytes.TrimSpace(text)) == 0 {
 			return false, nil
@@ -75,95 +66,23 @@ func (f inputFlags) fill(message *pulsar.ProducerMessage, text []byte, c codec) 
 		if err != nil {
 			return false, err
 		}
-		return true, r.fill(message, c)
+		return true, r.fill(m, e)
 	}
-	if key, value, ok := bytes.Cut(text, []byte(f.keySeparator.Value)); ok && f.keySeparator.Given {
-		message.Key, text = cmp.Or(string(key), message.Key), value
-	}
-	payload, err := c.fromText(string(text))
-	return true, setPayload(message, payload, err)
-}
-
-func setPayload(message *pulsar.ProducerMessage, payload []byte, unfit error) error {
-	if unfit != nil {
-		return fmt.Errorf("it does not fit the schema: %w", unfit)
-	}
-	if message.Payload = payload; payload == nil {
-		message.Payload = []byte{} // nil would be sent as null.
-	}
-	return nil
-}
-
-// line is a piece of stdin, or why there is none. After the last comes io.EOF.
-type line struct {
-	number int64
-	text   []byte
-	err    error
-}
-
-// lineReader cuts at line ends, and drops what an editor adds, unless it has a delimiter.
-type lineReader struct {
-	source    *bufio.Reader
-	delimiter string
-	maxLength int
-	count     int64
-}
-
-// run passes on the lines that have arrived, and never waits for more while it has some.
-// A read of stdin cannot be interrupted, so it may outlive the context until that returns.
-func (r *lineReader) run(ctx context.Context, groups chan<- []line) {
-	end := []byte(cmp.Or(r.delimiter, "\n"))
-	// PowerShell writes UTF-16. One byte must do to tell, since the first line may be shorter than a mark.
-	if first, err := r.source.Peek(1); r.delimiter == "" && len(first) == 1 && first[0] >= 0xFE {
-		r.source = bufio.NewReaderSize(conffile.Decoding(r.source), r.source.Size())
-	} else if len(first) == 0 && errors.Is(err, io.EOF) {
-		r.source.Reset(bytes.NewReader(nil)) // A terminal would be read again.
-	}
-	var group []line
-	for {
-		next := r.next(end)
-		group = append(group, next)
-		if ahead, _ := r.source.Peek(r.source.Buffered()); next.err == nil && bytes.Contains(ahead, end) {
-			continue
+	if f.keySeparator.Given {
+		key, value, ok := bytes.Cut(text, []byte(f.keySeparator.Value))
+		if ok {
+			text = value
 		}
-		select {
-		case groups <- group:
-		case <-ctx.Done():
-			return
-		}
-		if group = nil; next.err != nil {
-			return
+		if ok && len(key) > 0 {
+			m.Key = key
 		}
 	}
+	value, err := e.fromText(text)
+	if err != nil {
+		return false, unfit(err)
+	}
+	e.setValue(m, value)
+	return true, nil
 }
 
-func (r *lineReader) next(end []byte) line {
-	r.count++
-	var text []byte
-	for !bytes.HasSuffix(text, end) {
-		piece, err := r.source.ReadSlice(end[len(end)-1])
-		text = append(text, piece...)
-		switch {
-		case len(text) > r.maxLength:
-			return line{r.count, nil, errTooLarge}
-		case errors.Is(err, io.EOF):
-			r.source.Reset(bytes.NewReader(nil)) // A terminal would be read again.
-			if len(text) == 0 || r.count == 1 && r.delimiter == "" && string(text) == byteOrderMark {
-				return line{r.count, nil, err}
-			}
-			return r.tidy(text)
-		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
-			return line{r.count, nil, err}
-		}
-	}
-	return r.tidy(text[:len(text)-len(end)])
-}
-
-func (r *lineReader) tidy(text []byte) line {
-	if r.delimiter == "" {
-		if text = bytes.TrimSuffix(text, []byte("\r")); r.count == 1 {
-			text = bytes.TrimPrefix(text, []byte(byteOrderMark))
-		}
-	}
-	return line{r.count, text, nil}
-}
+func unfit(cause error) error { return fmt.Errorf("it does not fit the schema: %w", cause) }

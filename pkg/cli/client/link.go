@@ -1,40 +1,30 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/apache/pulsar-client-go/pulsar"
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/connect"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/delay"
 )
 
-const (
-	connectTimeout = 10 * time.Second
-	// operationTimeout is Pulsar's, for a request and for a send.
-	operationTimeout = 30 * time.Second
-	retryPause       = 200 * time.Millisecond
-	// finishPatience is how long a command that has to end waits for a receipt, a write or a close.
-	finishPatience = 2 * time.Second
-)
+// finishPatience is how long a command that has to end waits for a receipt, a write or a close.
+const finishPatience = 2 * time.Second
 
 // errMoved means that the in-process broker has left or is leaving, and that nothing is on its way to it.
 var errMoved = errors.New("the process that held the data directory has ended")
 
 // link is one client of one broker.
 type link struct {
-	// Client is nil on a ws:// URL, where leave may close a connection at the end.
-	pulsar.Client
-	leave   func()
-	options pulsar.ClientOptions
-	tap     *tap
+	*messaging.Client
+	// config makes further clients of that broker.
+	config messaging.Config
 	// lease is nil unless the broker is that of a data directory.
 	lease *connect.Lease
 
@@ -44,15 +34,15 @@ type link struct {
 }
 
 // attend runs work on a link, and again on a new one each time that it returns errMoved.
-func (s *session) attend(ctx context.Context, work func(*link) error) error {
-	if s.noBroker != nil {
-		return s.noBroker
+func (b *broker) attend(ctx context.Context, work func(*link) error) error {
+	if b.absence != nil {
+		return b.absence
 	}
-	if s.isOnSockets() && !s.mayUseSockets {
+	if b.messaging.IsSocket() && !b.mayUseSockets {
 		return errors.New("this command does not work with a ws:// URL: give the broker's pulsar:// address")
 	}
 	for {
-		if err := s.visit(ctx, work); !errors.Is(err, errMoved) {
+		if err := b.visit(ctx, work); !errors.Is(err, errMoved) {
 			return err
 		} else if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -60,9 +50,9 @@ func (s *session) attend(ctx context.Context, work func(*link) error) error {
 	}
 }
 
-func (s *session) visit(ctx context.Context, work func(*link) error) (err error) {
+func (b *broker) visit(ctx context.Context, work func(*link) error) (err error) {
 	running, end := context.WithCancelCause(context.WithoutCancel(ctx))
-	usable, breakOff := context.WithCancelCause(running)
+	usable, cancel := context.WithCancelCause(running)
 	welcome, dismiss := context.WithCancelCause(ctx)
 	context.AfterFunc(usable, func() { dismiss(context.Cause(usable)) })
 	defer context.AfterFunc(ctx, func() {
@@ -72,103 +62,85 @@ func (s *session) visit(ctx context.Context, work func(*link) error) (err error)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	defer end(nil)
-	defer breakOff(nil)
+	defer cancel(nil)
 
-	l := &link{options: s.options, welcome: welcome, usable: usable, running: running}
-	if s.config.EmbeddedDir != "" {
-		if l.lease, err = s.config.Embed(ctx); err != nil {
+	l := &link{config: b.messaging, welcome: welcome, usable: usable, running: running}
+	if b.config.EmbeddedDir != "" {
+		l.lease, err = b.config.Embed(ctx)
+		if err != nil {
 			return err
 		}
-		defer func() {
-			if failed := l.lease.Close(); failed != nil && (err == nil || errors.Is(err, errMoved)) {
-				err = failed
-			} else {
-				err = errors.Join(err, failed)
-			}
-		}()
-		l.options.URL, l.options.Authentication = l.lease.ServiceURL, pulsar.NewAuthenticationToken(l.lease.Token)
-		watcher.Go(func() { l.watchLease(dismiss, breakOff) })
+		defer func() { err = l.endLease(err) }()
+		l.config.URL = l.lease.ServiceURL
+		l.config.SNIProxy = ""
+		if err := l.config.Credentials.UsePlugin(auth.MethodToken, "token:"+l.lease.Token); err != nil {
+			return err
+		}
+		watcher.Go(func() { l.watchLease(dismiss, cancel) })
 	}
-	if given, ok := l.options.Authentication.(*authentication); ok {
-		given.cancel = breakOff
+	l.Client, err = messaging.NewClient(l.config)
+	if err != nil {
+		return err
 	}
-	l.tap = newTap(l.options, breakOff, s.warn)
-	l.options.URL = reachable(welcome, l.options.URL)
-	if s.isOnSockets() {
-		l.leave = func() {}
-		defer func() { l.leave() }()
-		return work(l)
-	}
-	l.options.Logger, l.options.MetricsRegisterer, l.options.OperationTimeout = logger{tap: l.tap}, noMetrics{}, operationTimeout
-	if l.Client, err = pulsar.NewClient(l.options); err != nil {
-		return fmt.Errorf("cannot use the broker at %s: %w", rest.WithoutPassword(l.options.URL), err)
-	}
-	defer l.finish(l.Close)
+	defer l.Close()
 	return work(l)
 }
 
-func (l *link) watchLease(dismiss, breakOff context.CancelCauseFunc) {
+func (l *link) endLease(outcome error) error {
+	failed := l.lease.Close()
+	if failed != nil && errors.Is(outcome, errMoved) {
+		return failed
+	}
+	return errors.Join(outcome, failed)
+}
+
+func (l *link) watchLease(dismiss, cancel context.CancelCauseFunc) {
 	for dismissed := l.lease.Dismissed; ; dismissed = nil {
 		select {
 		case <-dismissed:
 			dismiss(errMoved)
 			continue
 		case <-l.lease.Orphaned:
-			breakOff(errMoved)
+			cancel(errMoved)
 		case <-l.usable.Done():
 		}
 		return
 	}
 }
 
-func (l *link) isOnSockets() bool { return l.Client == nil }
-
 func (l *link) isOrphaned() bool { return l.lease != nil && l.lease.IsOrphaned() }
 
-// finish reports whether the library closed something in time. While it is reconnecting, it would take half a minute.
-func (l *link) finish(closeIt func()) bool {
+// orMoved is for the error of a request that can be made again, which a holder's end may have caused.
+func (l *link) orMoved(err error) error {
+	if err != nil && l.isOrphaned() {
+		return errMoved
+	}
+	return err
+}
+
+// holderEnded is for a holder that has ended while messages were on their way.
+func (l *link) holderEnded() error {
+	return fmt.Errorf("process %d ended while it held the data directory", l.lease.PID)
+}
+
+func (l *link) closeSender(sender messaging.Sender) {
 	ctx, cancel := context.WithTimeout(l.usable, finishPatience)
 	defer cancel()
-	return awaitError(ctx, func() error {
-		closeIt()
-		return nil
-	}) == nil
+	sender.Close(ctx)
 }
 
-// open makes a producer, a consumer or a reader. It fails at once, with the cause, unless the broker asks for patience.
-func open[T any](l *link, create func() (T, error)) (T, error) {
-	l.tap.isOpening.Store(true)
-	defer l.tap.isOpening.Store(false)
-	for deadline := time.Now().Add(operationTimeout); ; {
-		opened, err := await(l.usable, create)
-		if err == nil {
-			return opened, nil
-		}
-		if l.isOrphaned() {
-			return opened, errMoved
-		}
-		// A cluster names a broker that was killed as a topic's owner until it has missed it.
-		isMoving := l.tap.hasSeveralBrokers() && l.tap.outage() != nil && strings.Contains(err.Error(), "connection error")
-		if !isPassing(err) && !isMoving || time.Now().After(deadline) {
-			return opened, l.explain(err)
-		}
-		if err := delay.For(l.welcome, retryPause); err != nil {
-			return opened, err
-		}
+// closeReceiver returns the command's own error, if it has one. A broker may be slow to answer after many acknowledgements,
+// so only a command that has failed does not wait for long.
+func (l *link) closeReceiver(receiver messaging.Receiver, outcome error) error {
+	ctx := l.usable
+	if outcome != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, finishPatience)
+		defer cancel()
 	}
+	return cmp.Or(outcome, receiver.Close(ctx))
 }
 
-// explain puts back the cause that the library's error has lost.
-func (l *link) explain(err error) error {
-	if l.usable.Err() != nil {
-		return context.Cause(l.usable)
-	}
-	return l.tap.explain(err)
+func (b *broker) bookmarks(subscription string) *messaging.Bookmarks {
+	return &messaging.Bookmarks{Path: b.config.Bookmarks(b.messaging.URL, subscription)}
 }
-
-// noMetrics saves the library from registering some fifty metrics that nobody reads.
-type noMetrics struct{}
-
-func (noMetrics) Register(prometheus.Collector) error  { return nil }
-func (noMetrics) MustRegister(...prometheus.Collector) {}
-func (noMetrics) Unregister(prometheus.Collector) bool { return true }

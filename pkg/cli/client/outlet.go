@@ -1,104 +1,91 @@
 package client
 
 import (
-	"fmt"
+	"context"
+	"sync/atomic"
 
-	"github.com/apache/pulsar-client-go/pulsar"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
 )
 
-// pipeBuffer is the most that Linux writes to a pipe in one piece, so the lines of commands that share one stay whole.
-const pipeBuffer = 4096
+const (
+	// pipeBuffer is the most that Linux writes to a pipe in one piece, so the lines of commands that share one stay whole.
+	pipeBuffer = 4096
+	// outletBytes and outletMessages are how much is formatted before it is written.
+	outletBytes    = 128 << 10
+	outletMessages = 4096
+)
 
 // outlet holds the messages that have been formatted and not yet written. None of them is acknowledged.
 type outlet struct {
+	// pieceSize is the most that is written at a time, unless that is one message.
+	pieceSize int
+
 	text    []byte
-	waiting []delivery
-	// count leaves out the repeats among them.
+	waiting []waitingMessage
+	// count leaves out those that are passed over.
 	count int64
 }
 
-// put returns errEnough after the last message that is wanted.
-func (r *receiving) put(l *link, d delivery) error {
-	facts := l.tap.entries.take(d)
-	if d.PublishTime().UnixMilli() > r.lastTime {
-		return errEnough
-	}
-	if !r.progress.isNew(d) || !r.accepts(d) {
-		r.out.waiting = append(r.out.waiting, d)
-		return r.flushIf(l, len(r.out.waiting) >= pipeBuffer)
-	}
-	if err := r.pace.wait(l.welcome); err != nil {
-		return err
-	}
-	text, err := r.text(l, d.Message, facts)
-	if err != nil {
-		return err
-	}
-	if err := r.flushIf(l, len(r.out.text)+len(text) > pipeBuffer); err != nil {
-		return err
-	}
-	r.out = outlet{append(r.out.text, text...), append(r.out.waiting, d), r.out.count + 1}
-	r.last = d.ID()
-	r.pace.count()
-	r.progress.advance(d)
-	if r.received+r.out.count == int64(r.limit.Value) {
-		return errEnough
-	}
-	return r.flushIf(l, !r.output.isWanted() || r.pace.rate > 0 || len(r.out.waiting) >= pipeBuffer)
+type waitingMessage struct {
+	ticket messaging.Ticket
+	// end is where its text ends.
+	end       int
+	isCounted bool
 }
 
-func (r *receiving) text(l *link, message pulsar.Message, facts entryFacts) ([]byte, error) {
-	switch {
-	case r.output.isWanted():
-		return r.output.render(l, r.format, message)
-	case r.hideContent.Value && (r.received+1)%1000 == 0:
-		return fmt.Appendf(nil, "Received %d messages\n", r.received+1), nil
-	case r.hideContent.Value:
-		return nil, nil
+// add follows the appending of a message's text.
+func (o *outlet) add(ticket messaging.Ticket, isCounted bool) {
+	o.waiting = append(o.waiting, waitingMessage{ticket, len(o.text), isCounted})
+	if isCounted {
+		o.count++
 	}
-	if m, ok := message.(*socketMessage); ok && r.hex.Value {
-		return []byte(hexDump(m.Payload()) + "\n"), nil
-	} else if ok {
-		return append(m.text, '\n'), nil
-	}
-	text, err := r.format.message(l, message)
-	if r.showMetadata.Value {
-		text = r.format.appendMetadata(text, message, facts)
-	}
-	return append(text, '\n'), err
 }
 
-func (r *receiving) flushIf(l *link, isDue bool) error {
-	if !isDue {
-		return nil
-	}
-	return r.flush(l)
-}
+func (o *outlet) isFull() bool { return len(o.text) >= outletBytes || len(o.waiting) >= outletMessages }
 
-// flush writes, and only then acknowledges.
-func (r *receiving) flush(l *link) error {
-	out := r.out
-	if r.out = (outlet{}); len(out.text) > 0 {
-		// A pipe that nobody reads must not keep a signal from ending the command.
-		if err := awaitError(l.running, func() error { return r.print(out.text) }); err != nil {
-			return err
+// flush writes, and only then acknowledges. It returns how many of the messages that count it has written, after a failure too.
+// A pipe that nobody reads must not keep a signal from ending the command, so it gives up with the context.
+func (o *outlet) flush(ctx context.Context, write func([]byte) error, receiver messaging.Receiver) (count int64, err error) {
+	text, waiting := o.text, o.waiting
+	size := o.pieceSize
+	*o = outlet{pieceSize: size, text: text[:0], waiting: waiting[:0]}
+	written := len(waiting)
+	if len(text) > 0 {
+		var progress atomic.Int64
+		done := make(chan error, 1)
+		go func() { done <- writeInPieces(text, waiting, size, write, &progress) }()
+		select {
+		case err = <-done:
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+			*o = outlet{pieceSize: size} // The write still has that memory.
 		}
-		r.out.text = out.text[:0]
+		written = int(progress.Load())
 	}
-	if r.received += out.count; len(out.waiting) == 0 || out.waiting[0].feed.ack == nil {
-		return nil
+	for _, message := range waiting[:written] {
+		receiver.Ack(message.ticket)
+		if message.isCounted {
+			count++
+		}
 	}
-	// While the library reconnects, it takes no more than a few acknowledgements.
-	err := awaitError(l.usable, func() error {
-		for _, d := range out.waiting {
-			if err := d.feed.ack(d.Message); err != nil {
+	receiver.Commit()
+	return count, err
+}
+
+// writeInPieces cuts between messages, and counts those that are written.
+func writeInPieces(text []byte, messages []waitingMessage, size int, write func([]byte) error, progress *atomic.Int64) error {
+	start := 0
+	for i, message := range messages {
+		if i+1 < len(messages) && messages[i+1].end-start <= size {
+			continue
+		}
+		if message.end > start {
+			if err := write(text[start:message.end]); err != nil {
 				return err
 			}
 		}
-		return nil
-	})
-	if err != nil {
-		return l.explain(err)
+		start = message.end
+		progress.Store(int64(i + 1))
 	}
 	return nil
 }

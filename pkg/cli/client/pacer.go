@@ -13,6 +13,9 @@ type pacer struct {
 	next time.Time
 }
 
+// isEarly reports whether the next message is not due yet.
+func (p *pacer) isEarly() bool { return p.rate > 0 && time.Now().Before(p.next) }
+
 // wait returns when the next message is due, or with the reason why the context ended.
 func (p *pacer) wait(ctx context.Context) error { return delay.For(ctx, time.Until(p.next)) }
 
@@ -24,6 +27,20 @@ func (p *pacer) count() {
 	if now := time.Now(); now.Sub(p.next) > time.Second {
 		p.next = now
 	}
+	p.next = p.next.Add(p.interval())
+}
+
+// countExactly makes up for all that was lost, and returns when the message was due.
+func (p *pacer) countExactly(now time.Time) (due time.Time) {
+	if p.next.IsZero() {
+		p.next = now
+	}
+	due = p.next
+	p.next = due.Add(p.interval())
+	return due
+}
+
+func (p *pacer) interval() time.Duration {
 	const longest = float64(365 * 24 * time.Hour)
-	p.next = p.next.Add(time.Duration(min(float64(time.Second)/p.rate, longest)))
+	return time.Duration(min(float64(time.Second)/p.rate, longest))
 }

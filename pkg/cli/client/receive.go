@@ -4,17 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
+	"fmt"
+	"io"
 	"time"
 
-	"github.com/apache/pulsar-client-go/pulsar"
-
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/codec"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
 
-// fetchAhead is how many messages wait between the library and stdout, so that they are written together.
-const fetchAhead = 128
+// hintDelay is how long a command waits for its first message before it says why none may come.
+const hintDelay = time.Second
+
+// errEnough ends a command that has all that it was asked for.
+var errEnough = errors.New("no more messages are wanted")
 
 // receiving is what a run of consume and a run of read have in common.
 type receiving struct {
@@ -28,40 +31,42 @@ type receiving struct {
 	toEnd                                 *cmdline.Value[bool]
 	idleTimeout                           *cmdline.Value[time.Duration]
 
-	decryption *pulsar.MessageDecryptionInfo
-	format     formatter
-	progress   progress
-	pace       pacer
-	// lastTime is the latest publish time that is wanted, in milliseconds.
-	lastTime int64
-	accepts  func(pulsar.Message) bool
-	// isMerged orders the partitions' messages by publish time.
-	stopsAtEnd, isMerged bool
-	ends                 map[string]position
+	options messaging.ReceiverOptions
+	format  *formatter
+	// render is nil for the form of Pulsar's tool. delimiter follows each message that it writes.
+	render    renderer
+	delimiter string
+	// filter is nil if every message is printed.
+	filter *filter
+	pace   pacer
+	meter  *progressMeter
+	// hint is said once if no message comes at first.
+	hint string
 
-	out outlet
-	// idle is how long the command has waited since the last message.
-	idle     time.Duration
+	out      outlet
 	received int64
-	last     pulsar.MessageID
+	// idleSince is when the command began to wait for the next message, or zero.
+	idleSince time.Time
 }
 
 func (s *session) newReceiving() *receiving {
 	return &receiving{
-		session: s, lastTime: math.MaxInt64, accepts: func(pulsar.Message) bool { return true }, ends: map[string]position{},
-		output:          newOutputFlags(),
-		toEnd:           cmdline.Bool("--to-end", "Stop at the message that is the last one now"),
-		idleTimeout:     cmdline.Length("--idle-timeout", "Stop when no message has come for this long, such as 500ms or 5s"),
-		limit:           cmdline.Int32("-n,--num-messages", "How many messages to wait for; 0, the default with another way to stop, is no limit").Default("1"),
-		rate:            cmdline.Float("-r,--rate", "Messages a second; 0 is no limit").Default("0"),
-		hex:             cmdline.Bool("--hex", "Print payloads as a hex dump"),
-		hideContent:     cmdline.Bool("--hide-content", "Print only a line for each thousand messages"),
-		showMetadata:    cmdline.Bool("-mp,--print-metadata", "Print each message's id, producer and other metadata too"),
-		queueSize:       cmdline.Int32("-q,--queue-size", "How many messages to fetch ahead; 0 means 1000").Default("0"),
+		session:     s,
+		output:      newOutputFlags(),
+		toEnd:       cmdline.Bool("--to-end", "Stop at the message that is the last one now"),
+		idleTimeout: cmdline.Length("--idle-timeout", "Stop when no message has come for this long, such as 500ms or 5s"),
+		limit: cmdline.Int32("-n,--num-messages",
+			"How many messages to wait for; 0, the default with another way to stop, is no limit").Default("1"),
+		rate:         rateFlag(),
+		hex:          cmdline.Bool("--hex", "Print payloads as a hex dump"),
+		hideContent:  cmdline.Bool("--hide-content", "Print only a line for each thousand messages"),
+		showMetadata: cmdline.Bool("-mp,--print-metadata", "Print each message's id, producer and other metadata too"),
+		queueSize: cmdline.Int32("-q,--queue-size",
+			"How many messages to fetch ahead; 0 means 1000, or up to 8 MiB for other programs").Default("0"),
 		maxChunked:      cmdline.Int32("-mc,--max_chunked_msg", "How many chunked messages may be incomplete at a time; 0 means 100").Default("0"),
-		ackOldestChunks: cmdline.Bool("-ac,--auto_ack_chunk_q_full", "Beyond that, acknowledge the oldest instead of having it sent again"),
+		ackOldestChunks: cmdline.Bool("-ac,--auto_ack_chunk_q_full", "Beyond that, acknowledge the oldest instead of leaving it"),
 		schemaType:      cmdline.String("-st,--schema-type", "bytes, or auto_consume to decode each message by its schema").Default("bytes"),
-		privateKey:      cmdline.String("-ekv,--encryption-key-value", "The private RSA key in PEM form: a path, a file: URL or a data: URL"),
+		privateKey:      cmdline.String("-ekv,--encryption-key-value", "The private RSA or EC key in PEM form: a path, a file: URL or a data: URL"),
 		onUndecrypted: cmdline.Enum("-ca,--crypto-failure-action", "What becomes of a message that cannot be decrypted",
 			"FAIL", "DISCARD", "CONSUME").Default("FAIL"),
 		pool: cmdline.BoolWithValue("-pm,--pool-messages", "Changes nothing: it tunes the memory of Pulsar's Java client").Default("true"),
@@ -80,85 +85,188 @@ func (r *receiving) checkShared(hasStop bool) error {
 	if !r.limit.Given && (hasStop || r.toEnd.Value || r.idleTimeout.Given) {
 		r.limit.Value = 0
 	}
-	if r.isStdoutData = r.output.isWanted(); r.output.delimiter.Given && !r.isStdoutData {
+	r.isStdoutData = r.output.isWanted()
+	if r.output.delimiter.Given && !r.isStdoutData {
 		return cmdline.Usagef("--delimiter is for --output and --template")
 	}
+	if r.output.format.Value != "json" {
+		if err := exclusive(r.output.format, r.showMetadata); err != nil {
+			return err
+		}
+	}
 	return cmp.Or(
-		exclusive(r.output.format, r.output.template, r.hex, r.hideContent, r.showMetadata),
+		exclusive(r.output.format, r.output.template, r.hex, r.hideContent),
 		exclusive(r.output.template, r.hex, r.hideContent, r.showMetadata))
 }
 
 // run calls prepare once, and receive on each link.
 func (r *receiving) run(ctx context.Context, verb string, prepare func() error, receive func(*link) error) error {
-	return r.counting(ctx, verb, func() int64 { return r.received }, func(ctx context.Context) (err error) {
-		r.pace.rate = r.rate.Value
-		r.format = formatter{
-			hasTimes: r.config.Compat.HasMessageTimes(), asHex: r.hex.Value, isStable: r.isStable, asJSON: r.output.isWanted(),
-		}
-		switch r.schemaType.Value {
-		case "auto_consume":
-			r.format.schemas = schemaCache{}
-		case "bytes":
-		default:
-			return errors.New("schema type must be 'bytes' or 'auto_consume'")
-		}
-		if r.decryption, err = decryption(r.privateKey.Value, r.onUndecrypted.Value); err != nil {
+	return r.counting(ctx, verb, func() int64 { return r.received }, func(ctx context.Context) error {
+		if err := r.prepareShared(); err != nil {
 			return err
 		}
 		if err := prepare(); err != nil {
 			return err
 		}
-		return r.attend(ctx, func(l *link) error {
-			l.tap.entries.isWanted.Store(r.showMetadata.Value)
-			r.progress.resume()
-			if err := receive(l); !errors.Is(err, errEnough) {
-				return err
-			}
-			return nil
-		})
+		defer r.meter.hide()
+		return r.broker.attend(ctx, receive)
 	})
 }
 
-// drain prints messages until there are enough.
-func (r *receiving) drain(l *link, feeds []*feed, hasEnds bool) (err error) {
-	ahead := 0
+func (r *receiving) prepareShared() (err error) {
+	r.pace.rate = r.rate.Value
+	r.format = &formatter{
+		hasTimes:      r.broker.config.Compat.HasMessageTimes(),
+		asHex:         r.hex.Value,
+		isStable:      r.isStable,
+		showsMetadata: r.showMetadata.Value,
+	}
+	switch r.schemaType.Value {
+	case "auto_consume":
+		r.format.decoders = newDecoders(codec.Form{IsJSON: r.output.isWanted(), Bytes: r.format.bytes})
+	case "bytes":
+	default:
+		return errors.New("schema type must be 'bytes' or 'auto_consume'")
+	}
 	if r.output.isWanted() {
-		ahead = min(fetchAhead, cmp.Or(max(r.queueLength(), 0), fetchAhead))
+		r.render = r.format.renderer(r.output)
+		r.delimiter = "\n"
+		r.out.pieceSize = pipeBuffer
 	}
-	for _, f := range feeds {
-		if hasEnds {
-			if err := r.findEnd(l, f); err != nil {
-				return err
-			}
-		}
-		f.start(l.welcome, ahead)
+	if r.output.delimiter.Given {
+		r.delimiter = r.output.delimiter.Value
 	}
-	if hasEnds {
-		err = r.catchUp(l, feeds)
+	r.options = messaging.ReceiverOptions{
+		QueueSize:       int(max(r.queueSize.Value, 0)),
+		IsBulk:          r.output.isWanted() || r.toEnd.Value,
+		Name:            r.consumerName(),
+		Undecrypted:     messaging.CryptoAction(r.onUndecrypted.Value),
+		MaxChunked:      int(max(r.maxChunked.Value, 0)),
+		AcksOldestChunk: r.ackOldestChunks.Value,
+		Progress:        messaging.Progress{},
 	}
-	if err == nil && !r.stopsAtEnd {
-		err = r.follow(l, feeds)
-	}
-	if failed := r.flush(l); failed != nil || errors.Is(err, errEnough) {
-		return failed
-	}
+	r.options.Decryptor, err = newDecryptor(r.privateKey.Value)
 	return err
 }
 
-// partitions returns nil if one feed of the whole topic will do.
-func (r *receiving) partitions(l *link, topic names.Topic, needsEnds bool) ([]string, error) {
-	switch {
-	case needsEnds && !topic.IsPersistent():
-		return nil, errors.New("a non-persistent topic stores nothing, so it has no past and no end: see --idle-timeout")
-	case !needsEnds && !r.isStable || !topic.IsPersistent():
-		return nil, nil
+// drain prints messages until there are enough.
+func (r *receiving) drain(l *link) error {
+	receiver, err := l.NewReceiver(l.usable, r.options)
+	if err != nil {
+		return l.orMoved(err)
 	}
-	all, err := open(l, func() ([]string, error) { return l.TopicPartitions(topic.String()) })
-	if len(all) == 1 && !needsEnds {
-		return nil, err
+	for err == nil {
+		err = r.step(l, receiver)
 	}
-	return all, err
+	if errors.Is(err, errEnough) || errors.Is(err, io.EOF) || errors.Is(err, messaging.ErrIdle) {
+		err = nil
+	}
+	return l.closeReceiver(receiver, cmp.Or(r.flush(l, receiver), err))
 }
 
-// queueLength has a ceiling because the library allocates the whole queue at once.
-func (r *receiving) queueLength() int { return int(min(r.queueSize.Value, 1<<20)) }
+func (r *receiving) step(l *link, receiver messaging.Receiver) error {
+	m, err := receiver.Next()
+	switch {
+	case err != nil:
+		return err
+	case m == nil:
+		return r.await(l, receiver)
+	}
+	r.idleSince = time.Time{}
+	r.hint = ""
+	isWanted, err := r.filter.accepts(l, m)
+	if err != nil {
+		return err
+	}
+	if isWanted {
+		if err := r.put(l, m); err != nil {
+			return err
+		}
+	}
+	r.out.add(m.Ticket, isWanted)
+	switch {
+	case isWanted && r.received+r.out.count == int64(r.limit.Value):
+		return errEnough
+	case r.out.isFull(), isWanted && r.pace.rate > 0:
+		return cmp.Or(r.flush(l, receiver), context.Cause(l.welcome))
+	}
+	return nil
+}
+
+// await writes out what is pending before it waits.
+func (r *receiving) await(l *link, receiver messaging.Receiver) error {
+	if err := r.flush(l, receiver); err != nil {
+		return err
+	}
+	if r.idleSince.IsZero() {
+		r.idleSince = time.Now()
+	}
+	var deadline time.Time
+	if r.idleTimeout.Value > 0 {
+		deadline = r.idleSince.Add(r.idleTimeout.Value)
+	}
+	if hintAt := r.idleSince.Add(hintDelay); r.hint != "" && (deadline.IsZero() || hintAt.Before(deadline)) {
+		err := receiver.Wait(l.welcome, hintAt)
+		if errors.Is(err, messaging.ErrIdle) {
+			r.warn(r.hint)
+		}
+		if err != nil {
+			r.hint = ""
+		}
+		return context.Cause(l.welcome)
+	}
+	return cmp.Or(receiver.Wait(l.welcome, deadline), context.Cause(l.welcome))
+}
+
+// put formats a message once it is due.
+func (r *receiving) put(l *link, m *messaging.Message) error {
+	if r.pace.isEarly() {
+		if err := r.pace.wait(l.welcome); err != nil {
+			return err
+		}
+	}
+	text, err := r.appendText(l, r.out.text, m)
+	if err != nil {
+		return err
+	}
+	r.out.text = text
+	r.pace.count()
+	return nil
+}
+
+func (r *receiving) appendText(l *link, text []byte, m *messaging.Message) (_ []byte, err error) {
+	switch number := r.received + r.out.count + 1; {
+	case r.render != nil:
+	case r.hideContent.Value && number%1000 == 0:
+		return fmt.Appendf(text, "Received %d messages\n", number), nil
+	case r.hideContent.Value:
+		return text, nil
+	case m.SocketText != nil && r.hex.Value:
+		return append(text, hexDump(m.Payload)+"\n"...), nil
+	case m.SocketText != nil:
+		return append(append(text, m.SocketText...), '\n'), nil
+	default:
+		return r.format.appendMessage(l, text, m)
+	}
+	var decoded string
+	if r.format.decoders != nil {
+		decoded, err = r.format.decoders.decode(l, m)
+		if err != nil {
+			return nil, err
+		}
+	}
+	text, err = r.render(text, m, decoded)
+	if err != nil {
+		return nil, fmt.Errorf("the message %s: %w", shownID(m), err)
+	}
+	return append(text, r.delimiter...), nil
+}
+
+func (r *receiving) flush(l *link, receiver messaging.Receiver) error {
+	if r.meter != nil && len(r.out.text) > 0 && isTerminal(r.Stdout) {
+		r.meter.hide()
+	}
+	count, err := r.out.flush(l.running, r.print, receiver)
+	r.received += count
+	return err
+}

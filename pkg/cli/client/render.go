@@ -7,14 +7,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"text/template"
+	"text/template/parse"
 	"time"
 
-	"github.com/apache/pulsar-client-go/pulsar"
-
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
 
 // outputFlags choose a form for other programs to read, instead of that of Pulsar's tool.
@@ -43,18 +43,16 @@ type view struct {
 	ID         string
 	BatchIndex int32
 	Producer   string
-	// PublishTime and EventTime are in milliseconds since 1970.
-	PublishTime, EventTime int64
-	RedeliveryCount        uint32
-	Key, OrderingKey       string
-	Properties             map[string]string
+	// PublishTime, EventTime and DeliverAt are in milliseconds since 1970.
+	PublishTime, EventTime, DeliverAt int64
+	SequenceID                        int64
+	RedeliveryCount                   uint32
+	Key, OrderingKey                  string
+	Properties                        map[string]string
 	// Value is the payload or, if that was decoded, its text or JSON. Decoded has the JSON's parts.
 	Value   string
 	IsNull  bool
 	Decoded any
-
-	payload string
-	decoded []byte
 }
 
 func parseTemplate(text string) (*template.Template, error) {
@@ -75,7 +73,7 @@ func parseTemplate(text string) (*template.Template, error) {
 		_, cause, _ := strings.Cut(err.Error(), "can't evaluate field ")
 		field, _, _ := strings.Cut(cause, " ")
 		return nil, fmt.Errorf("there is no field %s: a message has Topic, Partition, ID, BatchIndex, Producer, PublishTime, EventTime, "+
-			"RedeliveryCount, Key, OrderingKey, Properties, Value, IsNull and Decoded", field)
+			"RedeliveryCount, Key, OrderingKey, Properties, DeliverAt, SequenceID, Value, IsNull and Decoded", field)
 	}
 	return parsed, nil
 }
@@ -84,73 +82,147 @@ func unescapeOutsideActions(text string) (plain string) {
 	escapes := strings.NewReplacer(`\\`, `\`, `\t`, "\t", `\n`, "\n", `\r`, "\r", `\0`, "\x00")
 	for _, piece := range strings.SplitAfter(text, "}}") {
 		outside, action, hasAction := strings.Cut(piece, "{{")
-		if plain += escapes.Replace(outside); hasAction {
+		plain += escapes.Replace(outside)
+		if hasAction {
 			plain += "{{" + action
 		}
 	}
 	return plain
 }
 
-func (f formatter) view(l *link, message pulsar.Message) (v view, err error) {
-	id := message.ID()
-	v = view{
-		Topic: message.Topic(), Partition: partitionOf(message.Topic()), ID: fmt.Sprintf("%d:%d", id.LedgerID(), id.EntryID()), BatchIndex: -1,
-		Producer: f.producer(message), PublishTime: f.publishTime(message).UnixMilli(), EventTime: message.EventTime().UnixMilli(),
-		RedeliveryCount: message.RedeliveryCount(), Key: message.Key(), OrderingKey: message.OrderingKey(), Properties: message.Properties(),
-		IsNull: message.IsNullValue(), payload: string(message.Payload()),
-	}
-	if v.Value = v.payload; id.BatchSize() > 1 {
-		v.BatchIndex = id.BatchIdx()
-	}
-	if f.schemas == nil || v.IsNull || message.GetEncryptionContext() != nil {
-		return v, nil
-	}
-	text, err := f.decode(l, message)
-	if err != nil || text == "" {
-		return v, err
-	}
-	v.decoded, v.Value = []byte(text), text
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	err = decoder.Decode(&v.Decoded)
-	if plain, ok := v.Decoded.(string); ok {
-		v.Value = plain
-	}
-	return v, err
+// marshal leaves <, > and & as they are.
+func marshal(value any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
 }
 
-func partitionOf(name string) int {
-	topic, err := names.ParseTopic(name)
-	if err != nil {
-		return -1
+// shownID has no index for the only message of a batch, as Java's client sends a lone one.
+func shownID(m *messaging.Message) messaging.ID {
+	if m.BatchSize > 1 {
+		return m.ID
 	}
-	_, partition := topic.CutPartition()
-	return partition
+	return messaging.ID{MessageID: m.ID.MessageID, Index: -1}
 }
 
-func (f outputFlags) render(l *link, format formatter, message pulsar.Message) ([]byte, error) {
-	end := "\n"
-	if f.delimiter.Given {
-		end = f.delimiter.Value
+func appendID(text []byte, id messaging.ID) []byte {
+	text = append(strconv.AppendInt(text, id.Ledger, 10), ':')
+	text = strconv.AppendInt(text, id.Entry, 10)
+	if id.Index >= 0 {
+		text = strconv.AppendInt(append(text, ':'), int64(id.Index), 10)
 	}
-	if f.format.Value == "raw" && format.schemas == nil {
-		payload := message.Payload()
-		return append(payload[:len(payload):len(payload)], end...), nil
+	return text
+}
+
+// valueOf is a decoded string without its quotes, any other decoded value as JSON, and else the payload.
+func valueOf(m *messaging.Message, decoded string) []byte {
+	var text string
+	switch {
+	case decoded == "":
+		return m.Payload
+	case decoded[0] == '"' && json.Unmarshal([]byte(decoded), &text) == nil:
+		return []byte(text)
 	}
-	v, err := format.view(l, message)
-	if err != nil {
-		return nil, err
+	return []byte(decoded)
+}
+
+// renderer appends a message, of which it is given the decoded JSON if there is any.
+type renderer func(text []byte, m *messaging.Message, decoded string) ([]byte, error)
+
+func (f *formatter) renderer(flags outputFlags) renderer {
+	switch {
+	case flags.template.Given:
+		if render := f.simpleTemplate(flags.template.Value); render != nil {
+			return render
+		}
+		return func(text []byte, m *messaging.Message, decoded string) ([]byte, error) {
+			return f.appendTemplate(text, flags.template.Value, m, decoded)
+		}
+	case flags.format.Value == "json":
+		return f.appendRecord
 	}
-	text := []byte(v.Value)
-	if f.template.Given {
-		var filled bytes.Buffer
-		err = f.template.Value.Execute(&filled, v)
-		text = filled.Bytes()
-	} else if f.format.Value == "json" {
-		text, err = marshal(recordOf(v))
+	return func(text []byte, m *messaging.Message, decoded string) ([]byte, error) {
+		return append(text, valueOf(m, decoded)...), nil
 	}
-	if err != nil {
-		return nil, fmt.Errorf("the message %s: %w", v.ID, err)
+}
+
+func (f *formatter) appendTemplate(text []byte, t *template.Template, m *messaging.Message, decoded string) ([]byte, error) {
+	id := shownID(m)
+	v := view{
+		Topic:           m.Source.Name,
+		Partition:       m.Source.Partition,
+		ID:              string(appendID(nil, id)),
+		BatchIndex:      id.Index,
+		Producer:        string(f.producer(m)),
+		PublishTime:     f.publishTime(m),
+		EventTime:       m.EventTime,
+		DeliverAt:       m.DeliverAt,
+		SequenceID:      m.SequenceID,
+		RedeliveryCount: m.Redeliveries,
+		Key:             string(m.Key),
+		OrderingKey:     string(m.OrderingKey),
+		Properties:      propertyMap(m.Properties),
+		Value:           string(valueOf(m, decoded)),
+		IsNull:          m.ValueIsNull,
 	}
-	return append(text, end...), nil
+	if v.Properties == nil {
+		v.Properties = map[string]string{}
+	}
+	if decoded != "" {
+		decoder := json.NewDecoder(strings.NewReader(decoded))
+		decoder.UseNumber()
+		if err := decoder.Decode(&v.Decoded); err != nil {
+			return text, err
+		}
+	}
+	filled := bytes.NewBuffer(text)
+	err := t.Execute(filled, &v)
+	return filled.Bytes(), err
+}
+
+// templatePart appends a piece of a template.
+type templatePart func(text []byte, m *messaging.Message, decoded string) []byte
+
+// simpleTemplate is ten times as fast as text/template. It returns nil unless the template is text and the most used fields.
+func (f *formatter) simpleTemplate(t *template.Template) renderer {
+	if t.Tree == nil {
+		return nil
+	}
+	var parts []templatePart
+	for _, node := range t.Root.Nodes {
+		part := f.templatePart(node)
+		if part == nil {
+			return nil
+		}
+		parts = append(parts, part)
+	}
+	return func(text []byte, m *messaging.Message, decoded string) ([]byte, error) {
+		for _, part := range parts {
+			text = part(text, m, decoded)
+		}
+		return text, nil
+	}
+}
+
+func (f *formatter) templatePart(node parse.Node) templatePart {
+	if plain, ok := node.(*parse.TextNode); ok {
+		return func(text []byte, _ *messaging.Message, _ string) []byte { return append(text, plain.Text...) }
+	}
+	switch node.String() {
+	case "{{.Key}}":
+		return func(text []byte, m *messaging.Message, _ string) []byte { return append(text, m.Key...) }
+	case "{{.Value}}":
+		return func(text []byte, m *messaging.Message, decoded string) []byte {
+			return append(text, valueOf(m, decoded)...)
+		}
+	case "{{.ID}}":
+		return func(text []byte, m *messaging.Message, _ string) []byte { return appendID(text, shownID(m)) }
+	case "{{.PublishTime}}":
+		return func(text []byte, m *messaging.Message, _ string) []byte {
+			return strconv.AppendInt(text, f.publishTime(m), 10)
+		}
+	}
+	return nil
 }

@@ -7,10 +7,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/apache/pulsar-client-go/pulsar"
-
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/connect"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 )
@@ -24,7 +23,10 @@ type rootFlags struct {
 }
 
 func (f rootFlags) all() []cmdline.Flag {
-	return []cmdline.Flag{f.url, f.context, f.embedded, f.authPlugin, f.authParams, f.trustCerts, f.listener, f.memoryLimit, f.proxyURL, f.proxyProtocol, f.stable}
+	return []cmdline.Flag{
+		f.url, f.context, f.embedded, f.authPlugin, f.authParams, f.trustCerts, f.listener, f.memoryLimit,
+		f.proxyURL, f.proxyProtocol, f.stable,
+	}
 }
 
 func (f rootFlags) security() connect.SecurityFlags {
@@ -36,13 +38,19 @@ type session struct {
 	cli.Process
 	flags rootFlags
 
-	config   *connect.Config
-	options  pulsar.ClientOptions
+	broker   *broker
 	isStable bool
-	// noBroker fails the first connection, so that the command ends as it does when nothing answers at its URL.
-	noBroker error
 	// isStdoutData sends the summary line to stderr.
 	isStdoutData bool
+}
+
+// broker is how a command reaches one broker or cluster.
+type broker struct {
+	config *connect.Config
+	// messaging has no URL for an embedded broker, which gets one with each lease.
+	messaging messaging.Config
+	// absence fails the first connection, so that the command ends as it does when nothing answers at its URL.
+	absence error
 	// mayUseSockets is set once the command has said what it cannot do on a ws:// URL. Any other is refused one.
 	mayUseSockets bool
 }
@@ -52,90 +60,106 @@ func newSession(process cli.Process) *session {
 		url: cmdline.String("--url",
 			"The broker's address; else brokerServiceUrl in client.conf, "+
 				"else the daemon's, else pulsar://localhost:6650"),
-		context:       connect.ContextFlag(),
-		embedded:      connect.EmbeddedFlag(),
-		authPlugin:    connect.AuthPluginFlag(),
-		authParams:    connect.AuthParamsFlag(),
-		trustCerts:    cmdline.Path("--tlsTrustCertsFilePath", "A PEM file of the authorities to trust; else that key in client.conf, else the system's"),
+		context:    connect.ContextFlag(),
+		embedded:   connect.EmbeddedFlag(),
+		authPlugin: connect.AuthPluginFlag(),
+		authParams: connect.AuthParamsFlag(),
+		trustCerts: cmdline.Path("--tlsTrustCertsFilePath",
+			"A PEM file of the authorities to trust; else that key in client.conf, else the system's"),
 		listener:      cmdline.String("--listener-name", "Which of the broker's advertised listeners lookups answer with"),
-		memoryLimit:   cmdline.Size("-ml,--memory-limit", "The most memory for messages that await a receipt; 0 is no limit"),
-		proxyURL:      cmdline.String("--proxy-url", "Refused: pulsar-client-go cannot route by SNI. Give a Pulsar proxy's address as --url"),
+		memoryLimit:   cmdline.Size("-ml,--memory-limit", "The most memory for messages that await a receipt; 0 means 4M"),
+		proxyURL:      cmdline.String("--proxy-url", "A proxy that takes every TLS connection; else proxyServiceUrl in client.conf"),
 		proxyProtocol: cmdline.EnumAnyCase("--proxy-protocol", "How --proxy-url routes", "SNI"),
 		stable:        cmdline.StableFlag(),
 	}}
 }
 
-func (s *session) configure() (err error) {
+func (s *session) configure() error {
 	f := s.flags
-	if s.config, err = connect.Load(s.Env, s.Stderr, f.embedded, f.url, f.context); err != nil {
+	config, err := connect.Load(s.Env, s.Stderr, f.embedded, f.url, f.context)
+	if err != nil {
 		return err
 	}
-	if err := s.refuseProxy(); err != nil {
+	proxy, err := s.proxy(config)
+	if err != nil {
 		return err
 	}
-	limit := f.memoryLimit.Value
-	if text := s.config.Get("memoryLimit"); text != "" && !f.memoryLimit.Given {
-		if limit, err = cmdline.ParseSize(text); err != nil {
-			return fmt.Errorf("memoryLimit in client.conf: %w", err)
-		}
+	s.broker, err = s.newBroker(config, f.url.Value, f.security())
+	if err != nil {
+		return err
 	}
-	s.options = pulsar.ClientOptions{
-		ListenerName: f.listener.Value, ConnectionTimeout: connectTimeout,
-		MemoryLimitBytes: cmp.Or(limit, -1), // The library takes 0 for its default.
-	}
-	if s.config.EmbeddedDir == "" {
-		return s.address()
-	}
-	if f.authPlugin.Given {
+	s.broker.messaging.Listener = f.listener.Value
+	s.broker.messaging.SNIProxy = proxy
+	if config.EmbeddedDir != "" && f.authPlugin.Given {
 		s.warn("--auth-plugin has no effect on an embedded broker, where every command is a super user")
 	}
 	return nil
 }
 
-// address adds the URL, the credentials, and the settings for TLS if the URL needs them.
-func (s *session) address() error {
-	address, err := s.config.ServiceAddress(s.flags.url.Value)
+// newBroker takes the URL that the command line gives, which may be empty.
+func (s *session) newBroker(config *connect.Config, url string, security connect.SecurityFlags) (*broker, error) {
+	limit := s.flags.memoryLimit.Value
+	timeouts, err := config.Timeouts()
+	if err != nil {
+		return nil, err
+	}
+	if text := config.Get("memoryLimit"); text != "" && !s.flags.memoryLimit.Given {
+		limit, err = cmdline.ParseSize(text)
+		if err != nil {
+			return nil, fmt.Errorf("memoryLimit in client.conf: %w", err)
+		}
+	}
+	b := &broker{config: config, messaging: messaging.Config{
+		ConnectTimeout:   timeouts.Connect,
+		OperationTimeout: timeouts.Operation,
+		MaxPendingBytes:  int(min(max(limit, 0), 1<<30)),
+		Warn:             s.warn,
+		Advice:           connect.HowToGetABroker,
+	}}
+	if config.EmbeddedDir != "" {
+		return b, nil
+	}
+	return b, b.locate(url, security)
+}
+
+// locate adds the URL, the credentials, and the settings for TLS if the URL needs them.
+func (b *broker) locate(url string, security connect.SecurityFlags) error {
+	address, err := b.config.ServiceAddress(url)
 	if _, isStopped := errors.AsType[*connect.StoppedError](err); isStopped {
-		s.noBroker = err
+		b.absence = err
 		return nil
 	} else if err != nil {
 		return err
 	}
-	options := &s.options
-	options.URL = address.URL
-	credentials, err := s.config.Credentials(s.flags.security())
+	credentials, err := b.config.Credentials(security)
 	if err != nil {
 		return err
 	}
 	credentials.PinnedCertFile = address.CertificateFile
-	switch scheme, _, _ := strings.Cut(options.URL, "://"); scheme {
+	b.messaging.URL = address.URL
+	b.messaging.Credentials = credentials
+	switch scheme, _, _ := strings.Cut(address.URL, "://"); scheme {
 	case "pulsar", "http", "ws":
+		return nil
 	case "pulsar+ssl", "https", "wss":
-		if options.TLSConfig, err = credentials.TLSConfig(); err != nil {
-			return err
-		}
-	default:
-		return fmt.Errorf("the URL %q is not of the form pulsar://host:port; the schemes are pulsar, pulsar+ssl, http, https, ws and wss", rest.WithoutPassword(options.URL))
+		b.messaging.TLS, err = credentials.TLSConfig()
+		return err
 	}
-	if credentials.Method != "" {
-		options.Authentication = &authentication{credentials: credentials}
-	}
-	return nil
+	return fmt.Errorf("the URL %q is not of the form pulsar://host:port; the schemes are pulsar, pulsar+ssl, http, https, ws and wss",
+		rest.WithoutPassword(address.URL))
 }
 
-func (s *session) refuseProxy() error {
+// proxy returns the URL of an SNI proxy, or none.
+func (s *session) proxy(config *connect.Config) (string, error) {
 	proxy := s.flags.proxyURL.Value
-	if s.config.EmbeddedDir == "" && !s.flags.proxyURL.Given {
-		proxy = s.config.Get("proxyServiceUrl")
+	if config.EmbeddedDir == "" && !s.flags.proxyURL.Given {
+		proxy = config.Get("proxyServiceUrl")
 	}
-	switch {
-	case strings.TrimSpace(proxy) == "":
-		return nil
-	case cmp.Or(s.flags.proxyProtocol.Value, s.config.Get("proxyProtocol")) == "":
-		return errors.New("proxy-protocol must be provided with proxy-url")
-	default:
-		return errors.New("--proxy-url is not supported: pulsar-client-go cannot route by SNI. Give a Pulsar proxy's address as --url")
+	proxy = strings.TrimSpace(proxy)
+	if proxy != "" && cmp.Or(s.flags.proxyProtocol.Value, config.Get("proxyProtocol")) == "" {
+		return "", errors.New("proxy-protocol must be provided with proxy-url")
 	}
+	return proxy, nil
 }
 
 func (s *session) print(text []byte) error {

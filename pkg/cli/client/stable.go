@@ -2,38 +2,46 @@ package client
 
 import (
 	"strings"
-	"time"
-
-	"github.com/apache/pulsar-client-go/pulsar"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 )
 
-// stabilize comes before anything is given stderr. What else --stable changes is in the router, the stream and the order of feeds.
+// stabilize comes before anything is given stderr. --stable also changes routing, batching and the order of partitions.
 func (s *session) stabilize() (err error) {
-	if s.isStable, err = cmdline.IsStable(s.flags.stable, home.Env(s.Env).Get("PULSAR_STABLE")); s.isStable {
+	s.isStable, err = cmdline.IsStable(s.flags.stable, home.Env(s.Env).Get("PULSAR_STABLE"))
+	if s.isStable {
 		s.Stderr = output.StableWriter{Out: s.Stderr}
 	}
 	return err
 }
 
-func (f formatter) publishTime(message pulsar.Message) time.Time {
-	if f.isStable {
-		return time.UnixMilli(0).UTC()
+// consumerName is empty unless it is fixed, since nobody could tell five random letters from a user's name.
+func (s *session) consumerName() string {
+	if s.isStable {
+		return output.StableName
 	}
-	return message.PublishTime()
+	return ""
+}
+
+func (f *formatter) publishTime(m *messaging.Message) int64 {
+	if f.isStable {
+		return 0
+	}
+	return m.PublishTime
 }
 
 // producer knows a name that a broker made up by its form: CLUSTER-NUMBER-NUMBER.
-func (f formatter) producer(message pulsar.Message) string {
+func (f *formatter) producer(m *messaging.Message) []byte {
 	if !f.isStable {
-		return message.ProducerName()
+		return m.Producer
 	}
 	isNumber := func(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
-	if parts := strings.Split(message.ProducerName(), "-"); len(parts) > 2 && isNumber(parts[len(parts)-1]) && isNumber(parts[len(parts)-2]) {
-		return output.StableName
+	parts := strings.Split(string(m.Producer), "-")
+	if len(parts) > 2 && isNumber(parts[len(parts)-1]) && isNumber(parts[len(parts)-2]) {
+		return []byte(output.StableName)
 	}
-	return message.ProducerName()
+	return m.Producer
 }

@@ -1,24 +1,49 @@
 package client
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 )
 
-// lastMillis is the latest time that pulsar-client-go can hold, in the year 2262.
+// lastMillis is in the year 2262. It is the latest time that Go clients can hold, and so the latest that a message is given.
 const lastMillis = math.MaxInt64 / int64(time.Millisecond)
 
-// parseTime reads milliseconds since 1970, or RFC 3339. Without a zone, the time is local.
+// parseDate reads ISO 8601 as the usual tools print it: with a T or a space, with or without seconds,
+// and with a zone as Z, UTC, +01, +0100 or +01:00. Without a zone, the time is local.
+func parseDate(text string) (time.Time, error) {
+	const dateSize = len(time.DateOnly)
+	text = strings.ToUpper(strings.TrimSpace(text))
+	if len(text) <= dateSize {
+		return time.ParseInLocation(time.DateOnly, text, time.Local)
+	}
+	date, clock := text[:dateSize], strings.Fields(strings.TrimPrefix(text[dateSize:], "T"))
+	if len(clock) == 3 { // Go prints a zone's name after its offset.
+		clock = clock[:2]
+	}
+	text = date + "T" + strings.NewReplacer("UTC", "Z", "GMT", "Z").Replace(strings.Join(clock, ""))
+	for _, layout := range []string{"T15:04:05", "T15:04"} {
+		for _, zone := range []string{"Z07:00", "Z0700", "Z07", ""} {
+			if at, err := time.ParseInLocation(time.DateOnly+layout+zone, text, time.Local); err == nil {
+				return at, nil
+			}
+		}
+	}
+	return time.Time{}, errors.New("it is not a date")
+}
+
+// parseTime reads milliseconds since 1970, or a date.
 func parseTime(text string) (time.Time, error) {
 	millis, err := strconv.ParseInt(text, 10, 64)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
-		if at, failed := time.ParseInLocation(layout, text, time.Local); failed == nil {
-			millis, err = at.UnixMilli(), nil
-		}
+	if err != nil {
+		var at time.Time
+		at, err = parseDate(text)
+		millis = at.UnixMilli()
 	}
 	if err != nil || millis < 0 || millis > lastMillis {
 		return time.Time{}, fmt.Errorf("%s is not a time between 1970 and 2262, such as 2025-01-31T12:00:00Z or 1738324800000", cmdline.Quote(text))

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/http"
@@ -32,10 +33,18 @@ func (a *AdminClient) Close() error {
 
 // Admin opens the broker if it is embedded. url may be empty. The caller closes the client.
 func (c *Config) Admin(ctx context.Context, url string, flags SecurityFlags) (*AdminClient, error) {
-	transport := &http.Transport{
-		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSHandshakeTimeout: connectTimeout, MaxIdleConnsPerHost: rest.Parallelism,
+	timeouts, err := c.Timeouts()
+	if err != nil {
+		return nil, err
 	}
-	client := &rest.Client{HTTP: &http.Client{Transport: transport}}
+	connecting := cmp.Or(timeouts.Connect, connectTimeout)
+	transport := &http.Transport{
+		DialContext:           (&net.Dialer{Timeout: connecting}).DialContext,
+		TLSHandshakeTimeout:   connecting,
+		ResponseHeaderTimeout: timeouts.Read,
+		MaxIdleConnsPerHost:   rest.Parallelism,
+	}
+	client := &rest.Client{HTTP: &http.Client{Transport: transport, Timeout: timeouts.Request}}
 	if c.EmbeddedDir != "" {
 		lease, err := c.Embed(ctx)
 		if err != nil {

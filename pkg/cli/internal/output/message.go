@@ -20,6 +20,13 @@ type Message struct {
 	// Only some brokers add a time and an index to an entry, and only the broker's own entries are markers.
 	BrokerTime, Index, Marker *int64
 
+	// Key and OrderingKey are nil if there is none. Pulsar's form shows neither.
+	Key, OrderingKey []byte
+	// KeyIsBase64 marks a key that stands for bytes, and IsNull a null value.
+	KeyIsBase64, IsNull bool
+	// Decoded is the payload by its schema, as JSON, if that was asked for.
+	Decoded string
+
 	Properties map[string]string
 	Payload    []byte
 
@@ -59,6 +66,9 @@ func (p Printer) Message(m Message) error {
 		b.WriteString("Properties:\n")
 	}
 	_ = Printer{Out: &b, Compat: p.Compat}.Map(ObjectOf(m.Properties), Value.Java) // A builder takes everything.
+	if m.Decoded != "" {
+		return p.LineFor(m.Value(), b.String()+m.Decoded)
+	}
 	return p.LineFor(m.Value(), b.String()+HexDump(m.Payload))
 }
 
@@ -78,10 +88,29 @@ func (m Message) Value() Value {
 	optional("markerType", m.Marker)
 	optional("brokerPublishTime", m.BrokerTime)
 	optional("index", m.Index)
-	if v = v.With("properties", ObjectOf(m.Properties)); utf8.Valid(m.Payload) {
-		return v.With("payload", Text(string(m.Payload)))
+	if m.KeyIsBase64 && m.Key != nil {
+		v = v.With("keyBase64", Text(string(m.Key)))
+	} else if m.Key != nil {
+		v = withBytes(v, "key", m.Key)
 	}
-	return v.With("payloadBase64", Text(base64.StdEncoding.EncodeToString(m.Payload)))
+	if m.OrderingKey != nil {
+		v = withBytes(v, "orderingKey", m.OrderingKey)
+	}
+	v = withBytes(v.With("properties", ObjectOf(m.Properties)), "payload", m.Payload)
+	if m.IsNull {
+		v = v.With("isNull", Bool(true))
+	}
+	if decoded, err := Parse([]byte(m.Decoded)); err == nil && m.Decoded != "" {
+		v = v.With("decoded", decoded.KeepingNulls())
+	}
+	return v
+}
+
+func withBytes(v Value, key string, data []byte) Value {
+	if utf8.Valid(data) {
+		return v.With(key, Text(string(data)))
+	}
+	return v.With(key+"Base64", Text(base64.StdEncoding.EncodeToString(data)))
 }
 
 func markerName(marker int64) string {

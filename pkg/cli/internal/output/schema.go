@@ -17,11 +17,22 @@ type Schema struct {
 }
 
 // Schema prints a schema with its definition opened out.
-func (p Printer) Schema(s Schema) error { return p.Gson(s.info()) }
+func (p Printer) Schema(s Schema) error { return p.LineFor(s.exactInfo(), s.info().Gson("  ")) }
 
 // SchemaWithVersion prints a schema inside an object that gives its version.
 func (p Printer) SchemaWithVersion(s Schema) error {
-	return p.Gson(Value{Kind: Object}.With("version", Number(s.Version)).With("schemaInfo", s.info()))
+	versioned := Value{Kind: Object}.With("version", Number(s.Version))
+	return p.LineFor(versioned.With("schemaInfo", s.exactInfo()), versioned.With("schemaInfo", s.info()).Gson("  "))
+}
+
+// exactInfo keeps the definition's nulls, such as a field's default, which Pulsar's form leaves out.
+func (s Schema) exactInfo() Value {
+	info := s.info()
+	definition := info.Field("schema")
+	if s.Type == keyValue {
+		definition = Value{Kind: Object}.With("key", s.half("key").exactInfo()).With("value", s.half("value").exactInfo())
+	}
+	return info.With("schema", definition.KeepingNulls())
 }
 
 // SchemaInList prints one of all the versions, which Pulsar's tool shows with the stored bytes beside the definition.
