@@ -81,7 +81,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	if err == nil {
 		running, err = instance.Start(ctx, hold, instance.Options{
 			Settings: parsed, Logger: logger, Providers: providers.With(config.Authenticate),
-			Functions: instance.Functions{Env: os.Environ()}, //nolint:forbidigo // A function's interpreter is on the program's PATH.
+			Functions: instance.Functions{Env: os.Environ()}, //nolint:forbidigo // Its PATH has a function's python3.
 		})
 	}
 	if err != nil {

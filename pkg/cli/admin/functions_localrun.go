@@ -180,7 +180,7 @@ func (r *localRun) serve(ctx context.Context, c *call, config function.Config, c
 		r.awaitChange(ctx, seen)
 		cancel()
 	})
-	err = r.awaitRunning(ctx, c, config, instances)
+	err = r.awaitRunning(ctx, c, config.FullName(), instances)
 	if err == nil {
 		broker.awaitLeaving(ctx)
 	}
@@ -226,7 +226,7 @@ func (r *localRun) start(env []string, config function.Config, code *runner.Code
 }
 
 // awaitRunning tells the user when all instances run. With --watch, one that cannot start waits for an edit.
-func (r *localRun) awaitRunning(ctx context.Context, c *call, config function.Config, instances []*runner.Instance) error {
+func (r *localRun) awaitRunning(ctx context.Context, c *call, name function.Name, instances []*runner.Instance) error {
 	for _, instance := range instances {
 		for status := instance.Report(ctx).Status; !status.Running; status = instance.Report(ctx).Status {
 			if status.Error != "" && !r.watch.Value {
@@ -237,7 +237,7 @@ func (r *localRun) awaitRunning(ctx context.Context, c *call, config function.Co
 			}
 		}
 	}
-	_, _ = fmt.Fprintf(c.session.Stderr, "%s is running\n", config.FullName()) // There is nowhere else to say it.
+	_, _ = fmt.Fprintf(c.session.Stderr, "%s is running\n", name) // There is nowhere else to say it.
 	return nil
 }
 

@@ -13,7 +13,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 )
 
-// localBrokerFlags say how the instances of localrun reach their broker. What they leave open is found as for any command.
+// localBrokerFlags say how the instances of localrun reach their broker.
+// What they leave open is found as for any command.
 type localBrokerFlags struct {
 	url, webURL, authPlugin, authParams, trustCerts *cmdline.Value[string]
 	useTLS, allowInsecure, verifyHostname           *cmdline.Value[bool]
@@ -131,7 +132,8 @@ func (f localBrokerFlags) address(config *connect.Config) (address connect.Addre
 	switch {
 	case address.URL != "":
 	case config.Context != nil:
-		return address, fmt.Errorf("the context %s has no address for clients: give --broker-service-url", config.Context.Name)
+		return address, fmt.Errorf("the context %s has no address for clients: give --broker-service-url",
+			config.Context.Name)
 	default:
 		address, err = config.DaemonServiceAddress()
 	}

@@ -42,7 +42,8 @@ func ManageFunctions() Rule {
 	}
 }
 
-// IsGuestToken reports whether a client knows the directory's token, and so can read and write all that the broker can.
+// IsGuestToken reports whether a client knows the directory's token, and so can read and write all
+// that the broker can.
 func (g *Guard) IsGuestToken(token string) bool {
 	return g.GuestToken != "" && subtle.ConstantTimeCompare([]byte(token), []byte(g.GuestToken)) == 1
 }

@@ -38,7 +38,8 @@ func (r *reader) functionsIn(ctx context.Context, ns names.Namespace) (all []fun
 	return all, nil
 }
 
-// deployed returns nil if the broker lacks the function. Apache's broker does not show all of a config, nor the file's name.
+// deployed returns nil if the broker lacks the function.
+// Apache's broker does not show all of a config, nor the file's name.
 func (r *reader) deployed(ctx context.Context, name function.Name) (*deployable, error) {
 	f := &deployable{id: functionID(name)}
 	config, err := rest.Get[function.Config](ctx, r.client, name.Path()+"?"+function.CompleteQuery+"=true")

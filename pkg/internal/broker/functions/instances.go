@@ -85,7 +85,8 @@ func (w *Worker) StopInstances(ctx context.Context, target Target) error {
 	})
 }
 
-// RestartInstances gives them new processes. As in Pulsar, one that is stopped runs too, and is still stored as stopped.
+// RestartInstances gives them new processes.
+// As in Pulsar, one that is stopped runs too, and is still stored as stopped.
 func (w *Worker) RestartInstances(ctx context.Context, target Target) error {
 	return w.change(ctx, target.Name, func(d *deployment) error {
 		ids, err := d.selected(target)
@@ -111,13 +112,23 @@ func (w *Worker) reports(ctx context.Context, target Target) (ids []int, reports
 	var asking sync.WaitGroup
 	for at, id := range ids {
 		if d.instances[id] != nil {
-			asking.Go(func() { reports[at] = d.instances[id].Report(ctx) })
+			asking.Go(func() { reports[at] = w.report(ctx, d, id) })
 		} else if w.options.Ephemeral && !d.isStopped(id) {
 			reports[at].Status.Error = notRun
 		}
 	}
 	asking.Wait()
 	return ids, reports, nil
+}
+
+func (w *Worker) report(ctx context.Context, d *deployment, id int) runner.Report {
+	report := d.instances[id].Report(ctx)
+	mayBeStarting := d.Config.Runtime == function.Java && report.Status.Running && report.Status.Received == 0
+	if mayBeStarting && !w.hasSubscribed(d, id) {
+		report.Status.Running = false
+		report.Status.Error = d.instances[id].Failure()
+	}
+	return report
 }
 
 // Status says how the target's instances are doing.
@@ -156,7 +167,9 @@ type Assigned struct {
 // Assignments lists every instance of every function, in order.
 func (w *Worker) Assignments() (all []Assigned) {
 	deployments := w.all()
-	slices.SortFunc(deployments, func(a, b *deployment) int { return strings.Compare(a.name().String(), b.name().String()) })
+	slices.SortFunc(deployments, func(a, b *deployment) int {
+		return strings.Compare(a.name().String(), b.name().String())
+	})
 	for _, d := range deployments {
 		for _, id := range d.everyInstance() {
 			target := Target{Name: d.name(), Instance: &id}

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	// pieceBytes is the size of a record of code. piecesPerCommit keeps a large file from holding up the saving of cursors.
+	// pieceBytes is the size of a record of code.
+	// piecesPerCommit keeps a large file from holding up the saving of cursors.
 	pieceBytes      = 256 << 10
 	piecesPerCommit = 16
 	maxKeyBytes     = 4096

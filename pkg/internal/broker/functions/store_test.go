@@ -18,7 +18,9 @@ import (
 
 func openStore(t *testing.T) store {
 	t.Helper()
-	opened := authtest.Must(storage.Open(t.TempDir(), storage.Options{Now: time.Now, Logger: slog.New(slog.DiscardHandler)}))
+	opened := authtest.Must(
+		storage.Open(t.TempDir(), storage.Options{Now: time.Now, Logger: slog.New(slog.DiscardHandler)}),
+	)
 	t.Cleanup(func() { authtest.Must(0, opened.Close()) })
 	return store{opened}
 }
@@ -47,7 +49,12 @@ func TestCodeOfSeveralCommitsComesBackWholeOrNotAtAll(t *testing.T) {
 	}
 	lost := s.pieces()[3]
 	authtest.Must(0, s.Update(func(tx *storage.Tx) error { return records.FunctionCodePieces.Delete(tx, lost) }))
-	if err := s.readCode(record.Config.FullName(), record.Code, &read); err == nil || !strings.Contains(err.Error(), "upload it again") {
+	if err := s.readCode(
+		record.Config.FullName(),
+		record.Code,
+		&read,
+	); err == nil ||
+		!strings.Contains(err.Error(), "upload it again") {
 		t.Error(err)
 	}
 }
@@ -61,7 +68,10 @@ func TestOnlyTheCodeThatARecordNamesIsKept(t *testing.T) {
 	for _, local := range []string{"f", "never-created"} {
 		authtest.Must(s.writeCode(function.NameOf("t", "n", local), strings.NewReader("cut short by a kill")))
 	}
-	if loaded := authtest.Must(s.load(slog.Default())); len(loaded) != 2 || len(kept) != 2 || !slices.Equal(s.pieces(), kept) {
+	if loaded := authtest.Must(
+		s.load(slog.Default()),
+	); len(loaded) != 2 || len(kept) != 2 ||
+		!slices.Equal(s.pieces(), kept) {
 		t.Errorf("%d functions; the pieces are %q, and were %q", len(loaded), s.pieces(), kept)
 	}
 	authtest.Must(0, s.delete(function.NameOf("t", "n", "f")))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,10 +30,33 @@ func (w *Worker) subscribe(d *deployment) {
 		if err == nil {
 			err = w.options.Broker.Subscribe(topic, subscription, d.Config.Position == function.Earliest)
 		}
+		if err == nil && d.readsAsText(topic) {
+			// A topic that has had a message without a schema takes none from a consumer, so the instance could not subscribe.
+			err = w.options.Broker.ExpectText(topic)
+		}
 		if err != nil && api.StatusOf(err) != http.StatusConflict {
 			w.options.Logger.Warn("a function could not subscribe", "function", d.name(), "topic", topic, "error", err)
 		}
 	}
+}
+
+// readsAsText reports whether the instances will subscribe to a topic that the config names with the schema STRING.
+func (d *deployment) readsAsText(topic names.Topic) bool {
+	code, err := d.code.get()
+	return err == nil && slices.ContainsFunc(d.Config.InputNames(), func(input string) bool {
+		named, _ := names.ParseTopic(input) // The config has been checked.
+		return named == topic && code.ReadsAsText(d.Config.InputSpecs[input])
+	})
+}
+
+// hasSubscribed is for a Java instance, which says that it runs before it has its consumers.
+func (w *Worker) hasSubscribed(d *deployment, instance int) bool {
+	for _, topic := range d.Config.InputTopics() {
+		if topic.IsPersistent() && !w.options.Broker.IsAttached(topic, d.Config.Subscription(), instance) {
+			return false
+		}
+	}
+	return true
 }
 
 // unsubscribe leaves a subscription that some other client is using.
@@ -67,7 +91,8 @@ func (w *Worker) inputsOf(d *deployment) (topics []names.Topic) {
 	return topics
 }
 
-// matching reads a topic's name as a pattern. One that only a client's own regular expressions can read matches nothing.
+// matching reads a topic's name as a pattern.
+// One that only a client's own regular expressions can read matches nothing.
 func (w *Worker) matching(pattern names.Topic) (matches []names.Topic) {
 	expression, err := regexp.Compile("^(?:" + pattern.Local + ")$")
 	if err != nil {

@@ -1,4 +1,5 @@
-// Package functions is the bundled broker's functions worker. It stores functions with the broker's metadata, and keeps
+// Package functions is the bundled broker's functions worker.
+// It stores functions with the broker's metadata, and keeps
 // their instances running through package runner. Package web has its routes, and decides who may use them.
 //
 // Invariants:
@@ -6,7 +7,8 @@
 //   - A worker without functions has no goroutine, no file and no namespace.
 //   - A refusal is an *api.Error.
 //
-// Changes to one function take turns, and those to others do not wait for them. Worker.mu guards the maps, and is a leaf.
+// Changes to one function take turns, and those to others do not wait for them.
+// Worker.mu guards the maps, and is a leaf.
 // A deployment is never changed once it is in the map: a change puts another in its place.
 package functions
 
@@ -41,6 +43,10 @@ type Broker interface {
 	Topics(names.Namespace) ([]names.Topic, error)
 	// Subscribe creates a subscription, and its topic if the policies allow.
 	Subscribe(topic names.Topic, subscription string, fromEarliest bool) error
+	// ExpectText gives a topic the schema STRING if a consumer with that schema would.
+	ExpectText(names.Topic) error
+	// IsAttached reports whether a subscription has a consumer of the instance.
+	IsAttached(topic names.Topic, subscription string, instance int) bool
 	// Unsubscribe refuses with status 412 while the subscription has consumers.
 	Unsubscribe(topic names.Topic, subscription string) error
 	// Publish returns when the message is stored.

@@ -135,7 +135,11 @@ func secured(t *testing.T) rig {
 	t.Helper()
 	r := start(t, t.TempDir(), authtest.Settings("functionsWorkerEnabled=true"))
 	super := r.as("root")
-	super.want(done, "PUT /admin/v2/tenants/acme", api.Tenant{AdminRoles: []string{"boss"}, AllowedClusters: []string{"standalone"}})
+	super.want(
+		done,
+		"PUT /admin/v2/tenants/acme",
+		api.Tenant{AdminRoles: []string{"boss"}, AllowedClusters: []string{"standalone"}},
+	)
 	for _, ns := range []string{"app", "named", "other"} {
 		super.want(done, "PUT /admin/v2/namespaces/acme/"+ns, nil)
 		super.want(done, "PUT /admin/v2/persistent/acme/"+ns+"/t", nil)
@@ -284,7 +288,11 @@ func TestWhatTheWorkerCannotDoIsRefusedWithTheReason(t *testing.T) {
 	c.want("400 Function Package is not provided", "POST "+root+"/f", plain()[:1])
 	c.want("400 Function config is not provided", "POST "+root+"/f", plain()[1:])
 	c.want("415", "POST "+root+"/f", "not a form")
-	c.want("400 .*fetches no code", "POST "+root+"/f", append(plain()[:1], rest.Part{Name: "url", Value: "function://a/b/c@1"}))
+	c.want(
+		"400 .*fetches no code",
+		"POST "+root+"/f",
+		append(plain()[:1], rest.Part{Name: "url", Value: "function://a/b/c@1"}),
+	)
 	c.want("400 .*no built-in", "POST "+root+"/f", upload(`{"jar":"builtin://x","inputs":["in"]}`)[:1])
 	c.want("400 A Java function needs", "POST "+root+"/f", upload(`{"jar":"f.jar","inputs":["in"]}`))
 	c.want("400 .*at most 128 instances", "POST "+root+"/f", upload(`{"go":"f","inputs":["in"],"parallelism":2000000000}`))

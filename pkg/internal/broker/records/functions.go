@@ -5,7 +5,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/function"
 )
 
-// The functions worker's tables. Their keys start with tenant/namespace/name, and a Separator comes before each further part.
+// The functions worker's tables. Their keys start with tenant/namespace/name, and a Separator comes
+// before each further part.
 const (
 	Functions          = storage.Table[Function]("functions")             // alone
 	FunctionCodePieces = storage.Table[[]byte]("function-code")           // and then the code's id and the piece's number

@@ -57,6 +57,13 @@ func (s *Subscription) HasConsumers() bool {
 	return len(s.consumers) > 0
 }
 
+// HasConsumerWith reports whether one is attached whose metadata has the value.
+func (s *Subscription) HasConsumerWith(key, value string) bool {
+	s.t.mu.Lock()
+	defer s.t.mu.Unlock()
+	return slices.ContainsFunc(s.consumers, func(c *Consumer) bool { return c.spec.Metadata[key] == value })
+}
+
 // Properties returns what was stored with the subscription, which the caller must not change.
 func (s *Subscription) Properties() map[string]string {
 	s.t.mu.Lock()

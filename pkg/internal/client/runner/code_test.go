@@ -61,7 +61,14 @@ func zipWith(header zip.FileHeader, content string) string {
 }
 
 func TestAZipPutsItsSourcesAndItsWheelsOnThePath(t *testing.T) {
-	content := zipOf("app/src/main.py", "main", "app/deps/lib-1-py3-none-any.whl", zipOf("lib/x.py", "x"), "app/deps/a.tar.gz", "")
+	content := zipOf(
+		"app/src/main.py",
+		"main",
+		"app/deps/lib-1-py3-none-any.whl",
+		zipOf("lib/x.py", "x"),
+		"app/deps/a.tar.gz",
+		"",
+	)
 	code := must(unpack(t.TempDir(), configOf(`{"py":"/some/where/app.zip","className":"main"}`), content))
 	main := must(os.ReadFile(filepath.Join(code.paths[0], "main.py")))
 	library := must(os.ReadFile(filepath.Join(code.paths[1], "lib", "x.py")))

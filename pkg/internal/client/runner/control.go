@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -31,13 +32,17 @@ const (
 type control struct {
 	port, metricsPort int
 	client            *http.Client
+	// awaitsMetrics is for a JVM, which logs an exception if it is asked before it has opened its second port.
+	awaitsMetrics bool
+	hasStarted    atomic.Bool
 
 	mu sync.Mutex
 	// latest is nil until the instance has answered that it runs.
 	latest *Report
 }
 
-// newControl picks free ports. If another program takes one first, the instance fails, and gets others when it restarts.
+// newControl picks free ports. If another program takes one first, the instance fails, and gets others
+// when it restarts.
 func newControl(spec Spec) (*control, error) {
 	var ports [2]int
 	for at := range ports {
@@ -57,6 +62,14 @@ func newControl(spec Spec) (*control, error) {
 }
 
 func (c *control) call(ctx context.Context, method string) (message, error) {
+	if c.awaitsMetrics && !c.hasStarted.Load() {
+		probe, err := new(net.Dialer).DialContext(ctx, "tcp", fmt.Sprint("127.0.0.1:", c.metricsPort))
+		if err != nil {
+			return nil, err
+		}
+		closeAll(probe)
+		c.hasStarted.Store(true)
+	}
 	url := fmt.Sprintf("http://127.0.0.1:%d/proto.InstanceControl/%s", c.port, method)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(make([]byte, grpcHeadSize)))
 	if err != nil {

@@ -11,7 +11,8 @@ import (
 
 // startInGroup starts the command in a process group of its own, which is killed when this program ends.
 //
-// The group's leader is a shell that reads a pipe from this program. However the program ends, the pipe closes, and the
+// The group's leader is a shell that reads a pipe from this program.
+// However the program ends, the pipe closes, and the
 // shell kills its group. On Linux the kernel kills the command itself too, so an image needs no shell for that.
 func startInGroup(command *exec.Cmd) (killGroup func(), err error) {
 	keeper := exec.Command("/bin/sh", "-c", "trap '' HUP INT TERM; read line; kill -s KILL 0")

@@ -208,6 +208,13 @@ func (i *Instance) setCurrent(current runtime) {
 	i.current = current
 }
 
+// Failure says why the last process ended. It is empty if none has.
+func (i *Instance) Failure() string {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.failure
+}
+
 // Report asks the process. One that is down, or still starting, has no counts.
 func (i *Instance) Report(ctx context.Context) Report {
 	i.mu.Lock()

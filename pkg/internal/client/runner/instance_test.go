@@ -160,9 +160,11 @@ func TestAPythonInstanceHasItsStateAndReportsOverItsPipes(t *testing.T) {
 
 func TestAGoProgramIsStartedAsApachesWorkerStartsIt(t *testing.T) {
 	r := newRig(t)
-	r.start(`{"go":"f","output":"out","subName":"s","retainOrdering":true,"userConfig":{"a":1},"secrets":{"k":"open sesame"},
+	r.start(
+		`{"go":"f","output":"out","subName":"s","retainOrdering":true,"userConfig":{"a":1},"secrets":{"k":"open sesame"},
 		"inputSpecs":{"p-.*":{"regexPattern":true,"receiverQueueSize":5}},"processingGuarantees":"MANUAL"}`,
-		"#!/bin/sh\n[ -e conf ] || { echo $1 >flag; printf %s \"$2\" >conf; }")
+		"#!/bin/sh\n[ -e conf ] || { echo $1 >flag; printf %s \"$2\" >conf; }",
+	)
 	r.awaitFailure("exited with code 0")
 	var conf map[string]any
 	must(0, json.Unmarshal([]byte(r.read("conf")), &conf))
@@ -185,12 +187,13 @@ func TestAGoProgramIsStartedAsApachesWorkerStartsIt(t *testing.T) {
 
 func TestAJavaInstanceGetsItsSecretsThroughItsEnvironment(t *testing.T) {
 	r := newRig(t)
-	r.install("java", `[ -e args ] || { echo "$@" >args; echo "$password" >secret; }`)
+	r.install("java", `[ -e args ] || { echo "$@" >args; echo "$password" >secret; }
+		printf 'Outer: no\n\tat a\nCaused by: Inner: no database\n\tat b\n' >"${1#-Dpulsarkit.fatal=}"`)
 	r.install("instances/java-instance.jar", "")
 	r.install("lib/org.apache.pulsar-pulsar-functions-runtime-4.0.8.jar", "")
 	r.start(`{"jar":"f.jar","className":"F","secrets":{"password":"open sesame"},"runtimeFlags":"-Da=b"}`,
 		zipOf("F.class", generic(object+apiPrefix+"Function<"+text+text+">;")))
-	r.awaitFailure("exited with code 0")
+	r.awaitFailure("Inner: no database")
 	args := r.read("args")
 	for _, want := range []string{
 		"-Xmx1073741824 -Da=b org.apache.pulsar.functions.instance.JavaInstanceMain --jar ",

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,13 +16,47 @@ import (
 )
 
 // javaLogging sends an instance's log to its output, where the supervisor gathers it.
+// The exception that ends the function also goes to a file, because the JVM logs much after it, and exits with 0.
 const javaLogging = `appender.out.type = Console
 appender.out.name = out
 appender.out.layout.type = PatternLayout
 appender.out.layout.pattern = %d{ISO8601_OFFSET_DATE_TIME_HHMM} [%t] %-5level %logger{36} - %msg%n
 rootLogger.level = info
 rootLogger.appenderRef.out.ref = out
+
+appender.fatal.type = File
+appender.fatal.name = fatal
+appender.fatal.fileName = ${sys:pulsarkit.fatal}
+appender.fatal.layout.type = PatternLayout
+appender.fatal.layout.pattern = %throwable
+appender.fatal.filter.only.type = RegexFilter
+appender.fatal.filter.only.regex = .*Uncaught exception in Java Instance.*
+appender.fatal.filter.only.onMatch = ACCEPT
+appender.fatal.filter.only.onMismatch = DENY
+logger.instance.name = org.apache.pulsar.functions.instance.JavaInstanceRunnable
+logger.instance.level = info
+logger.instance.appenderRef.fatal.ref = fatal
 `
+
+// jvm is a Java instance.
+type jvm struct {
+	*control
+	fatalFile string
+}
+
+// watch returns the innermost cause of the exception that has ended the function, if one has.
+func (j jvm) watch(ctx context.Context) (failure string) {
+	failure = j.control.watch(ctx)
+	trace, _ := os.ReadFile(j.fatalFile) // It is missing if the JVM did not get that far.
+	first, _, _ := strings.Cut(string(trace), "\n")
+	failure = cmp.Or(first, failure)
+	for line := range strings.Lines(string(trace)) {
+		if cause, isCause := strings.CutPrefix(line, "Caused by: "); isCause {
+			failure = cause
+		}
+	}
+	return strings.TrimSpace(failure)
+}
 
 // javaRuntime is where a release of Apache Pulsar has the parts of a Java instance.
 type javaRuntime struct{ java, instanceJar, libraries string }
@@ -86,6 +121,12 @@ func launchJava(spec Spec, code *Code, log *logWriter) (*process, runtime, error
 	if err := os.WriteFile(logging, []byte(javaLogging), 0o600); err != nil {
 		return nil, nil, err
 	}
+	instance := jvm{control: ports, fatalFile: filepath.Join(code.dirOf(spec.ID), "fatal.txt")}
+	if err := os.RemoveAll(instance.fatalFile); err != nil {
+		return nil, nil, err
+	}
+	command.Args = append(command.Args, "-Dpulsarkit.fatal="+instance.fatalFile)
+	ports.awaitsMetrics = true
 	d := detailsOf(spec.Config, code)
 	var secrets []string
 	d.Secrets, secrets, err = secretsAsVariables(spec.Config.Secrets)
@@ -102,7 +143,7 @@ func launchJava(spec Spec, code *Code, log *logWriter) (*process, runtime, error
 		"--nar_extraction_directory", code.dirOf(spec.ID),
 	}, instanceOptions(spec))
 	child, err := startProcess(command, log)
-	return child, ports, err
+	return child, instance, err
 }
 
 // secretsAsVariables passes secrets through the environment, because the instance logs the details that name them.

@@ -65,6 +65,12 @@ func (c *Code) prepareJava(config function.Config) error {
 	return nil
 }
 
+// ReadsAsText reports whether a Java instance reads an input with the schema STRING.
+func (c *Code) ReadsAsText(input function.Input) bool {
+	isByType := input.SerdeClassName == "" && (input.SchemaType == "" || strings.EqualFold(input.SchemaType, "string"))
+	return c.inputType == "java.lang.String" && isByType
+}
+
 // declaredClass is the class that a NAR file names as its function, if it does.
 func declaredClass(archive fs.FS) string {
 	var declared struct {

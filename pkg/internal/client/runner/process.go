@@ -13,7 +13,8 @@ import (
 	"time"
 )
 
-// outputPatience is how long the log waits for a descendant that has left the process's group and kept its output open.
+// outputPatience is how long the log waits for a descendant that has left the process's group and kept
+// its output open.
 const outputPatience = time.Second
 
 // process is a running child.

@@ -105,7 +105,11 @@ func TestABadConfigIsRefusedInPulsarsWords(t *testing.T) {
 }
 
 func TestAnUpdateKeepsWhatItDoesNotName(t *testing.T) {
-	old := complete(t, python, `{"output":"b","userConfig":{"a":1,"b":2},"resources":{"ram":5},"subscriptionPosition":"Earliest"}`)
+	old := complete(
+		t,
+		python,
+		`{"output":"b","userConfig":{"a":1,"b":2},"resources":{"ram":5},"subscriptionPosition":"Earliest"}`,
+	)
 	change := `{"parallelism":3,"userConfig":{"c":12345678901234567890},"resources":{"cpu":2},"subscriptionPosition":"Latest"}`
 	updated, err := old.Updated(configOf(t, change))
 	if err != nil {
@@ -159,5 +163,9 @@ func TestStatsAverageOnlyTheInstancesThatHaveWorked(t *testing.T) {
 		return instance
 	}
 	stats := function.StatsOf([]function.NumberedMetrics{worked(1, 2, 50), {}, worked(4, 6, 30)})
-	wantJSON(t, []any{stats.Received, stats.LatencyMs, stats.LastInvocation, stats.LastMinute.LatencyMs}, `[5,4.0,50,null]`)
+	wantJSON(
+		t,
+		[]any{stats.Received, stats.LatencyMs, stats.LastInvocation, stats.LastMinute.LatencyMs},
+		`[5,4.0,50,null]`,
+	)
 }

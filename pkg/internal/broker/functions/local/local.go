@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
@@ -20,6 +21,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wsapi"
@@ -43,7 +45,8 @@ func (b Broker) HasNamespace(ns names.Namespace) (bool, error) {
 	return slices.Contains(all, ns), err
 }
 
-// EnsureNamespace passes over a refusal, such as for a tenant that the user has deleted: the worker needs no namespace.
+// EnsureNamespace passes over a refusal, such as for a tenant that the user has deleted: the worker
+// needs no namespace.
 func (b Broker) EnsureNamespace(ns names.Namespace) error {
 	err := b.Engine.Catalog.Namespaces.Create(ns, policy.Set{})
 	if api.StatusOf(err) != 0 {
@@ -64,6 +67,23 @@ func (b Broker) Subscribe(name names.Topic, subscription string, fromEarliest bo
 		start = api.Earliest()
 	}
 	return b.Engine.CreateSubscription(name, subscription, api.PositionAt(start), false)
+}
+
+// ExpectText subscribes for a moment, so the topic's policies decide as they would for the instance.
+func (b Broker) ExpectText(name names.Topic) error {
+	reader, err := b.tail(name, &schema.Schema{Type: schema.String})
+	if err == nil {
+		reader.Close()
+	}
+	return err
+}
+
+// IsAttached goes by the metadata that every runtime gives its consumers.
+func (b Broker) IsAttached(name names.Topic, subscription string, instance int) (isAttached bool) {
+	err := b.Engine.ReadSubscription(name, subscription, func(s *topic.Subscription) {
+		isAttached = isAttached || s.HasConsumerWith("instance_id", strconv.Itoa(instance))
+	})
+	return err == nil && isAttached
 }
 
 // Unsubscribe is the admin operation.
@@ -122,6 +142,11 @@ func refused(err error) error {
 
 // Tail subscribes to each partition, and leaves no trace.
 func (b Broker) Tail(name names.Topic) (functions.Tail, error) {
+	t, err := b.tail(name, nil)
+	return t, refused(err)
+}
+
+func (b Broker) tail(name names.Topic, readAs *schema.Schema) (functions.Tail, error) {
 	metadata, err := b.Engine.Catalog.Topics.Metadata(name, true)
 	if err != nil {
 		return nil, err
@@ -139,6 +164,7 @@ func (b Broker) Tail(name names.Topic) (functions.Tail, error) {
 			Subscription:   subscriptionName,
 			Name:           "trigger",
 			Type:           api.Exclusive,
+			Schema:         readAs,
 			MayCreateTopic: true,
 			Client:         client{},
 			Permit:         func() error { return nil },
@@ -146,7 +172,7 @@ func (b Broker) Tail(name names.Topic) (functions.Tail, error) {
 		})
 		if err != nil {
 			t.Close()
-			return nil, refused(err)
+			return nil, err
 		}
 		t.sources = append(t.sources, source)
 		source.consumer.Flow(readAhead)

@@ -56,8 +56,8 @@ func (c *conn) logIn(command *pb.BaseCommand) error {
 		return nil
 	}
 	before := c.login.client
-	isOther := who.Role != before.Role || who.IsGuest != before.IsGuest || (who.Function == nil) != (before.Function == nil)
-	if err == nil && c.isConnected && isOther {
+	isOtherKind := who.IsGuest != before.IsGuest || (who.Function == nil) != (before.Function == nil)
+	if err == nil && c.isConnected && (who.Role != before.Role || isOtherKind) {
 		err = errors.New("the renewed credentials are those of another role")
 	}
 	if err != nil {

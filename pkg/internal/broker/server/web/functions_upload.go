@@ -20,7 +20,8 @@ const (
 	uploadPatience = 15 * time.Minute
 )
 
-// form reads a multipart body, whose fields together are no larger than any other body. A field that was sent is not nil.
+// form reads a multipart body, whose fields together are no larger than any other body.
+// A field that was sent is not nil.
 // If there is a function for code, that is given the part named data instead.
 func (r *request) form(receiveCode func(*multipart.Part) error) (map[string][]byte, error) {
 	fields := map[string][]byte{}
@@ -65,7 +66,8 @@ func (s *Server) deployFunction(deploy func(context.Context, functions.Request) 
 			discardUpload(r.Request)
 			return nil, err
 		}
-		_ = http.NewResponseController(r.response).SetReadDeadline(time.Now().Add(uploadPatience)) // The usual one then holds.
+		// If this fails, the usual limit holds.
+		_ = http.NewResponseController(r.response).SetReadDeadline(time.Now().Add(uploadPatience))
 		isGuest := r.client.IsGuest || r.client.Role == "" && s.Guard.IsGuestToken(proof)
 		request := functions.Request{
 			Name:  r.functionName(),

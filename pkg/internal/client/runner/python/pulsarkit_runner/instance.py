@@ -127,9 +127,7 @@ class Instance:
         if not topic:
             return None
         with explained(f"write to the log topic {topic}"):
-            handler = logs.TopicHandler(self._open_producer(topic), self.spec["hidden"])
-        self.log.addHandler(handler)
-        return handler
+            return logs.TopicHandler(self._open_producer(topic), self.spec["hidden"])
 
     def _open_output(self) -> tuple[Any, Any]:
         topic = self.config.get("output")

@@ -40,13 +40,13 @@ class Loader:
         loaded = sys.modules.get(top)
         if own and own.origin and loaded and getattr(loaded, "__file__", None) != own.origin:
             del sys.modules[top]
-        if name == "serde" and not own:
-            name = "pulsar.functions.serde"
         return importlib.import_module(name)
 
     def find(self, name: str) -> Any:
         """A name without a dot is a module. Any other is something in a module, or a module in a package."""
         module, _, member = name.rpartition(".")
+        if name in ("serde.IdentitySerDe", "serde.PickleSerDe"):
+            module = "pulsar.functions.serde"
         try:
             if not module:
                 return self._import(member)

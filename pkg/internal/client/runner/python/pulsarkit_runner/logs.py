@@ -9,6 +9,7 @@ import sys
 import threading
 from typing import Any
 
+PRINTED = "pulsarkit_runner.printed"
 FORMAT = logging.Formatter("[%(asctime)s] [%(levelname)s]: %(message)s", "%Y-%m-%d %H:%M:%S %z")
 
 
@@ -30,7 +31,7 @@ class Printed(io.TextIOBase):
 
     def write(self, text: str) -> int:
         if getattr(self._thread, "is_logging", False):
-            # A handler of the user's writes to this stream. Logging that again would never end.
+            # A handler that fails says so on this stream. Logging that again would never end.
             os.write(2, text.encode(errors="backslashreplace"))
             return len(text)
         whole, newline, rest = text.rpartition("\n")
@@ -50,7 +51,7 @@ class Printed(io.TextIOBase):
         parts.clear()
         self._thread.is_logging = True
         try:
-            logging.getLogger("printed").log(self._level, "%s", text)
+            logging.getLogger(PRINTED).log(self._level, "%s", text)
         finally:
             self._thread.is_logging = False
 
@@ -62,6 +63,8 @@ class TopicHandler(logging.Handler):
         self.is_on = False
         self._producer = producer
         self._secrets = secrets
+        logging.getLogger().addHandler(self)
+        logging.getLogger(PRINTED).addHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
         if not self.is_on:
@@ -77,7 +80,11 @@ def start() -> logging.Logger:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(FORMAT)
     logging.basicConfig(level=logging.INFO, handlers=[handler])
-    logging.getLogger("printed").setLevel(logging.INFO)
+    # Printed lines pass the user's own handlers by, which may print.
+    printed = logging.getLogger(PRINTED)
+    printed.setLevel(logging.INFO)
+    printed.propagate = False
+    printed.addHandler(handler)
     sys.stdout = Printed(logging.INFO, sys.stdout)
     sys.stderr = Printed(logging.ERROR, sys.stderr)
     return logging.getLogger()
