@@ -64,16 +64,16 @@ func (b *Broker) check(action string, err error) {
 }
 
 // ServiceURL is the address for producers and consumers, such as pulsar://127.0.0.1:40123.
-func (b *Broker) ServiceURL() string { return b.broker.ServiceURL }
+func (b *Broker) ServiceURL() string { return b.broker.ServiceURL() }
 
 // AdminURL is the address of the admin REST API, such as http://127.0.0.1:40124.
-func (b *Broker) AdminURL() string { return b.broker.AdminURL }
+func (b *Broker) AdminURL() string { return b.broker.AdminURL() }
 
 // ServiceURLTLS is ServiceURL with TLS. It is empty unless brokerServicePortTls is set.
-func (b *Broker) ServiceURLTLS() string { return b.broker.ServiceURLTLS }
+func (b *Broker) ServiceURLTLS() string { return b.broker.ServiceURLTLS() }
 
 // AdminURLTLS is AdminURL with TLS. It is empty unless webServicePortTls is set.
-func (b *Broker) AdminURLTLS() string { return b.broker.AdminURLTLS }
+func (b *Broker) AdminURLTLS() string { return b.broker.AdminURLTLS() }
 
 // Advance moves the broker's clock forward. When it returns, TTL, retention, quotas and the expiry of subscriptions and of
 // inactive topics have been applied, and the delayed messages that are due are on their way.
@@ -87,7 +87,7 @@ func (b *Broker) Advance(by time.Duration) {
 // When it returns, the broker has forgotten them, and will deliver again what they had not acknowledged. Clients reconnect by themselves.
 func (b *Broker) DropConnections() {
 	b.tb.Helper()
-	b.check("DropConnections", b.broker.DropConnections())
+	Topic{b: b}.DropConnections()
 }
 
 // FailPublishes makes the next count publishes fail, on any topic; 0 ends that. Nothing of such a publish is stored, and its sender gets
@@ -95,7 +95,30 @@ func (b *Broker) DropConnections() {
 // The producer stays usable.
 func (b *Broker) FailPublishes(count int) {
 	b.tb.Helper()
-	b.check("FailPublishes", b.broker.FailPublishes(count))
+	Topic{b: b}.FailPublishes(count)
+}
+
+// DelayReceipts stores each publish at once, and confirms it only after the length has passed on the broker's clock.
+// Advance lets those go that it makes due, and a length of 0 lets all go and ends the delay.
+// A producer that is closed or sent away gets its receipts first, without the delay.
+func (b *Broker) DelayReceipts(length time.Duration) {
+	b.tb.Helper()
+	Topic{b: b}.DelayReceipts(length)
+}
+
+// LoseReceipts stores the next count publishes and never confirms them; 0 ends that. A batch is one publish.
+// The sender waits for its send timeout, or sends again when a later receipt or a new connection shows the gap.
+func (b *Broker) LoseReceipts(count int) {
+	b.tb.Helper()
+	Topic{b: b}.LoseReceipts(count)
+}
+
+// Reset makes the broker as it is on an empty directory, at the same addresses. It deletes all data and functions,
+// ends the faults and puts the clock back. Close the clients first: one that reconnects creates its topics again.
+func (b *Broker) Reset() {
+	b.tb.Helper()
+	_, err := b.broker.Reset()
+	b.check("Reset", err)
 }
 
 // Restart stops the broker in good order, and returns when it is usable again, with the same data, ports and clock.

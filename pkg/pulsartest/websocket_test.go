@@ -17,6 +17,7 @@ func TestDropConnectionsCutsWebSockets(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	open := func(role, rest string) *websocket.Conn {
+		//nolint:bodyclose // The library closes it.
 		conn, _, err := websocket.Dial(ctx, b.AdminURL()+"/ws/v2/"+role+"/persistent/public/default/t"+rest, nil)
 		must(0, err)
 		t.Cleanup(func() { _ = conn.CloseNow() })

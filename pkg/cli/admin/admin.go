@@ -112,6 +112,7 @@ func groups() []group {
 		{Name: "sources", Aliases: []string{"source"}, Short: "Manage the connectors that write into topics", Commands: sourceCommands},
 		{Name: "sinks", Aliases: []string{"sink"}, Short: "Manage the connectors that read from topics", Commands: sinkCommands},
 		{Name: "packages", Short: "Manage the stored code of functions and connectors", Commands: packageCommands},
+		{Name: "test", Short: "Move the clock of a test broker, and cause faults", Commands: testCommands},
 		{Name: "contexts", Short: "Keep the addresses and credentials of brokers under names", Commands: contextCommands},
 		{Name: "documents", Short: "Write this help as Markdown", Commands: documentCommands},
 	}

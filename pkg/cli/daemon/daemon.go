@@ -36,10 +36,12 @@ func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 func Run(ctx context.Context, process cli.Process) int {
 	d := &daemon{
 		Process: process, env: process.Env, stable: cmdline.StableFlag(),
-		force: cmdline.Bool("--force,-force", "Kill it if it has not stopped after PULSAR_STOP_TIMEOUT seconds (30)"),
+		output: cmdline.Enum("--output", "Print the state as one document of this format", "json"),
+		force:  cmdline.Bool("--force,-force", "Kill it if it has not stopped after PULSAR_STOP_TIMEOUT seconds (30)"),
 	}
 	program := cmdline.Program{Root: d.root(), Version: versionLine(), Stdout: process.Stdout, Stderr: process.Stderr}
-	args := passOn(process.Args)
+	args, command := cutCommand(passOn(process.Args))
+	d.command = command
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
@@ -49,6 +51,9 @@ func Run(ctx context.Context, process cli.Process) int {
 	}
 	if err != nil {
 		_, _ = fmt.Fprintln(process.Stderr, "Error:", err) // There is nowhere else to say it.
+	}
+	if failure, ok := errors.AsType[startError](err); ok {
+		return failure.code
 	}
 	if args[0] == tokensCommand && cmdline.IsUsage(err) {
 		return 2
@@ -68,6 +73,9 @@ type daemon struct {
 	env           home.Env
 	stable, force *cmdline.Value[bool]
 	isStable      bool
+	// output is the flag of status, and command what follows the -- of run.
+	output  *cmdline.Value[string]
+	command []string
 }
 
 // say prints progress, which Pulsar's script puts on stdout. A closed stdout must not leave a broker half started.
@@ -86,7 +94,8 @@ func (d *daemon) root() *cmdline.Command {
 				d.verb("stop", "Stop the broker, and return when its data is saved", []cmdline.Flag{d.force}, d.stop),
 				d.verb("restart", "Stop the broker and start it again", append(flags.all(), d.force),
 					func(ctx context.Context, f files) error { return d.restart(ctx, f, flags) }),
-				d.verb("status", "Say whether the broker runs; the exit code is 3 if it does not", nil, d.status),
+				d.verb("status", "Say whether the broker runs; the exit code is 3 if it does not", []cmdline.Flag{d.output}, d.status),
+				d.runCommand(),
 				{
 					Name: standalone, Short: "Run the broker in the foreground, until it is interrupted", Flags: append(flags.all(), flags.detached),
 					Run: func(ctx context.Context, _ []string) error { return d.serve(ctx, flags) },

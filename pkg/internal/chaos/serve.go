@@ -63,7 +63,7 @@ func serveBroker(ctx context.Context, input io.Reader, output, logs io.Writer) e
 	for {
 		var request brokerRequest
 		if replies.Encode(reply) != nil || requests.Decode(&request) != nil {
-			return errors.Join(running.Close(), controls.ReleasePorts())
+			return running.Close()
 		}
 		if request.MoveClock != 0 {
 			err = controls.Advance(request.MoveClock)

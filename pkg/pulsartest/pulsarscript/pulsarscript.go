@@ -14,7 +14,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -24,7 +23,6 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli/client"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/daemon"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/conffile"
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/internal/controlled"
 )
@@ -65,23 +63,26 @@ func Setup(env *testscript.Env) error {
 	})
 	env.Values[brokerKey{}] = b
 	env.Setenv("PULSAR_HOME", env.WorkDir)
-	env.Setenv("ADMIN_URL", b.AdminURL)
-	env.Setenv("SERVICE_URL", b.ServiceURL)
+	env.Setenv("ADMIN_URL", b.AdminURL())
+	env.Setenv("SERVICE_URL", b.ServiceURL())
 
 	path := filepath.Join(conf, "client.conf")
 	own, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.WriteFile(path, fmt.Appendf(nil, "webServiceUrl=%s\nbrokerServiceUrl=%s\n%s", b.AdminURL, b.ServiceURL, source.Text(own)), 0o600)
+	return os.WriteFile(path, fmt.Appendf(nil, "webServiceUrl=%s\nbrokerServiceUrl=%s\n%s", b.AdminURL(), b.ServiceURL(), source.Text(own)), 0o600)
 }
 
 // Commands returns the controls of package pulsartest for Params.Cmds. Add your own to the map.
 //
 //	pulsartest advance DURATION
-//	pulsartest drop-connections
-//	pulsartest fail-publishes COUNT
+//	pulsartest drop-connections [--topic TOPIC]
+//	pulsartest fail-publishes COUNT [--topic TOPIC]
+//	pulsartest delay-receipts DURATION [--topic TOPIC]
+//	pulsartest lose-receipts COUNT [--topic TOPIC]
 //	pulsartest restart
+//	pulsartest reset
 func Commands() map[string]func(ts *testscript.TestScript, neg bool, args []string) {
 	return map[string]func(*testscript.TestScript, bool, []string){
 		"pulsartest": func(ts *testscript.TestScript, negated bool, args []string) {
@@ -95,26 +96,4 @@ func Commands() map[string]func(ts *testscript.TestScript, neg bool, args []stri
 			ts.Check(control(b, args))
 		},
 	}
-}
-
-func control(b *controlled.Broker, args []string) error {
-	switch {
-	case len(args) == 2 && args[0] == "advance":
-		by, err := cmdline.ParseLength(args[1])
-		if err != nil {
-			return err
-		}
-		return b.Advance(by)
-	case len(args) == 2 && args[0] == "fail-publishes":
-		count, err := strconv.Atoi(args[1])
-		if err != nil {
-			return fmt.Errorf("%s is not a count", cmdline.Quote(args[1]))
-		}
-		return b.FailPublishes(count)
-	case len(args) == 1 && args[0] == "drop-connections":
-		return b.DropConnections()
-	case len(args) == 1 && args[0] == "restart":
-		return b.Restart()
-	}
-	return errors.New("usage: pulsartest advance DURATION | drop-connections | fail-publishes COUNT | restart")
 }

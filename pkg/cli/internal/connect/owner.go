@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -9,6 +10,10 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/function"
 )
 
+// DataDirKey names, in the client.conf that 'pulsar-daemon run' writes, the data directory of its broker.
+// That broker then takes the place of the home's own.
+const DataDirKey = "brokerDataDir"
+
 // proveOwner adds the data directory's token to the upload of a function, if that goes to the home's own broker.
 // The broker takes it as leave to upload, and not as credentials.
 func (c *Config) proveOwner(request *http.Request) {
@@ -16,8 +21,9 @@ func (c *Config) proveOwner(request *http.Request) {
 	if !isUpload {
 		return
 	}
-	_, isHeld, _ := datadir.Holder(c.Home.DataDir()) // A directory that cannot be read is another user's.
-	endpoint, isAnnounced := datadir.ReadEndpoint(c.Home.DataDir())
+	dir := cmp.Or(c.Get(DataDirKey), c.Home.DataDir())
+	_, isHeld, _ := datadir.Holder(dir) // A directory that cannot be read is another user's.
+	endpoint, isAnnounced := datadir.ReadEndpoint(dir)
 	if !isHeld || !isAnnounced {
 		return
 	}

@@ -64,9 +64,12 @@ func (r *running) startWorker() {
 	})
 }
 
+// closeWorker may be called again.
 func (r *running) closeWorker() error {
-	if r.worker == nil {
+	worker := r.worker
+	if worker == nil {
 		return nil
 	}
-	return r.worker.Close()
+	r.worker = nil
+	return worker.Close()
 }

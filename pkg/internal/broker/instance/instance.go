@@ -42,6 +42,8 @@ type Options struct {
 	Prepare func(context.Context, *rest.Client) error
 	// Wipe deletes the stored data first, unless the keys or the ports would fail the start.
 	Wipe bool
+	// Scratch says that the directory is deleted with the broker, so that its writes need not wait for the disk.
+	Scratch bool
 	// Functions configures the functions worker.
 	Functions Functions
 }
@@ -61,28 +63,48 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 		s.BindAddress, s.AdvertisedAddress, s.ServicePort, s.WebPort = "127.0.0.1", "127.0.0.1", 0, 0
 		options.Settings = &s
 	}
-	r := &running{Options: options, hold: hold}
-	if err := r.open(ctx); err != nil {
+	controls := controlsOf(ctx)
+	if controls == nil && options.servesControls() {
+		controls = new(Controls)
+	}
+	r := &running{Options: options, hold: hold, token: rand.Text()}
+	i, err := r.startUnder(ctx, controls)
+	if err != nil {
 		return nil, errors.Join(err, hold.Release())
 	}
-	i := &Instance{Endpoint: r.endpoint(), stop: sync.OnceValue(r.stop)}
-	r.startWorker()
-	r.serve(i.Token)
-	controlsOf(ctx).attach(r.engine, r.servers)
-	if !options.Private {
-		warnOfExposure(options.Settings, options.Logger)
-	}
-	if r.worker != nil {
-		options.Logger.Info("Function worker service started") // Testcontainers waits for this line.
-	}
-	advertised := r.advertised()
-	options.Logger.Info("messaging service is ready", "cluster", options.Settings.ClusterName,
-		"brokerServiceUrl", cmp.Or(advertised.BrokerURL, advertised.BrokerURLTLS),
-		"webServiceUrl", cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS), "data", hold.Dir)
+	r.logReady()
 	if err := hold.Announce(i.Endpoint); err != nil {
 		return nil, errors.Join(err, i.Close())
 	}
 	return i, nil
+}
+
+func (o Options) servesControls() bool { return o.Settings.TestControls && !o.Private }
+
+func (r *running) startUnder(ctx context.Context, controls *Controls) (*Instance, error) {
+	if controls != nil {
+		return controls.start(ctx, r)
+	}
+	if err := r.start(ctx); err != nil {
+		return nil, err
+	}
+	return &Instance{Endpoint: r.endpoint(), stop: sync.OnceValue(r.stop)}, nil
+}
+
+func (r *running) logReady() {
+	if !r.Private {
+		warnOfExposure(r.Settings, r.Logger)
+	}
+	if r.servesControls() {
+		r.Logger.Warn("the test controls are on (testControlsEnabled): a client can delete all data and cause faults")
+	}
+	if !r.Functions.Off {
+		r.Logger.Info("Function worker service started") // Testcontainers waits for this line.
+	}
+	advertised := r.advertised()
+	r.Logger.Info("messaging service is ready", "cluster", r.Settings.ClusterName,
+		"brokerServiceUrl", cmp.Or(advertised.BrokerURL, advertised.BrokerURLTLS),
+		"webServiceUrl", cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS), "data", r.hold.Dir)
 }
 
 // Close waits for the guests, answers every request that has been read, saves the cursors, and only then unlocks.
@@ -92,11 +114,27 @@ func (i *Instance) Close() error { return i.stop() }
 type running struct {
 	Options
 	hold           *datadir.Hold
+	token          string
+	isPrepared     bool // It is true after a restart, which must not undo what has changed since Prepare.
 	access         access
 	engine         *engine.Engine
 	worker         *functions.Worker // It is nil if that is off.
 	service, admin ports
 	servers        []server
+}
+
+// start leaves no part running if it fails.
+func (r *running) start(ctx context.Context) error {
+	if err := r.open(ctx); err != nil {
+		return err
+	}
+	r.startWorker()
+	var controls web.Controls
+	if r.servesControls() {
+		controls = controlsOf(ctx)
+	}
+	r.serve(controls)
+	return nil
 }
 
 // open opens the engine and the ports. If it fails, it leaves neither open.
@@ -113,7 +151,7 @@ func (r *running) open(ctx context.Context) (err error) {
 	controls := controlsOf(ctx).ofEngine()
 	r.engine, err = engine.Open(r.hold.Dir, engine.Options{
 		Settings: s, Logger: r.Logger, Now: controls.Now, Ephemeral: r.Private, Controls: controls,
-		Storage: storage.Options{BurstInterval: time.Millisecond},
+		Storage: storage.Options{BurstInterval: time.Millisecond, Scratch: r.Scratch},
 	})
 	if err != nil {
 		return err
@@ -130,10 +168,9 @@ func (r *running) open(ctx context.Context) (err error) {
 	return nil
 }
 
-// endpoint has a new token.
 func (r *running) endpoint() datadir.Endpoint {
 	return datadir.Endpoint{
-		PID: os.Getpid(), Token: rand.Text(), Private: r.Private, CertificateFile: r.access.certificateFile,
+		PID: os.Getpid(), Token: r.token, Private: r.Private, CertificateFile: r.access.certificateFile,
 		ServiceURL: r.service.local, ServiceURLTLS: r.service.localTLS, ServiceTLSOnly: r.Settings.ServiceTLSOnly,
 		AdminURL: r.admin.local, AdminURLTLS: r.admin.localTLS, AdminTLSOnly: r.Settings.WebTLSOnly,
 	}
@@ -151,17 +188,17 @@ func (r *running) advertised() api.Lookup {
 }
 
 // serve gives each listener to a server.
-func (r *running) serve(guestToken string) {
+func (r *running) serve(controls web.Controls) {
 	advertised := r.advertised()
 	_, brokerID, _ := strings.Cut(cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS), "://")
-	public := auth.Guard{Directory: r.engine.Catalog, Providers: r.access.providers, GuestToken: guestToken}
+	public := auth.Guard{Directory: r.engine.Catalog, Providers: r.access.providers, GuestToken: r.token}
 	if r.worker != nil {
 		public.Instance = r.worker.Identify
 	}
 	for listener, guard := range r.admin.guarded(public) {
 		r.servers = append(r.servers, web.Serve(listener, web.Options{
 			Engine: r.engine, Logger: r.Logger, Guard: guard, Addresses: advertised, BrokerID: brokerID, Shutdown: r.Shutdown,
-			Functions: r.worker,
+			Functions: r.worker, Controls: controls,
 		}))
 	}
 	for listener, guard := range r.service.guarded(public) {
@@ -180,10 +217,13 @@ func (r *running) stop() error {
 	if r.Private {
 		r.engine.FinishCompactions() // No later command would live longer.
 	}
-	err := r.hold.DismissGuests()
-	err = errors.Join(err, r.closeWorker()) // The instances need the servers for their last acknowledgements.
+	return errors.Join(r.hold.DismissGuests(), r.closeParts(), r.hold.Release())
+}
+
+func (r *running) closeParts() error {
+	err := r.closeWorker() // The instances need the servers for their last acknowledgements.
 	for _, server := range r.servers {
 		err = errors.Join(err, server.Close())
 	}
-	return errors.Join(err, r.engine.Close(), r.hold.Release())
+	return errors.Join(err, r.engine.Close())
 }

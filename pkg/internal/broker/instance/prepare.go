@@ -15,7 +15,7 @@ import (
 
 // prepare runs Options.Prepare against a REST server that has no port.
 func (r *running) prepare(ctx context.Context) error {
-	if r.Prepare == nil {
+	if r.Prepare == nil || r.isPrepared {
 		return nil
 	}
 	guard := auth.Guard{Directory: r.engine.Catalog, GuestToken: rand.Text(), GuestsOnly: true}

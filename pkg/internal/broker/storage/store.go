@@ -30,6 +30,8 @@ type Options struct {
 	Rollover Rollover
 	// BurstInterval is the least time between the syncs of a producer that sends in bursts.
 	BurstInterval time.Duration
+	// Scratch skips the syncs. It is for a directory that the process has made, and that is deleted when that ends.
+	Scratch bool
 
 	// Tests set these.
 	FS              seglog.FS
@@ -78,6 +80,11 @@ func newStore(dir string, options Options) *Store {
 	if options.FS == nil {
 		options.FS = seglog.Dir(filepath.Join(dir, logDir))
 	}
+	if options.Scratch {
+		options.FS = unsyncedDir{options.FS}
+		options.SkipSync = true
+		options.BurstInterval = 0
+	}
 	return &Store{
 		options: options, dirty: map[StreamID]*Stream{}, streams: map[StreamID]*Stream{},
 		queued: make(chan struct{}, 1), loneQueued: make(chan struct{}, 1), checkpointDue: make(chan struct{}, 1),
@@ -104,7 +111,12 @@ func Open(dir string, options Options) (*Store, error) {
 }
 
 func (s *Store) open(dir string) (err error) {
-	if err := prepare(dir, s.options.FS); err != nil {
+	if s.options.Scratch {
+		err = prepareScratch(dir)
+	} else {
+		err = prepare(dir, s.options.FS)
+	}
+	if err != nil {
 		return err
 	}
 	s.openedAt = s.options.Now().UnixMicro()

@@ -54,15 +54,6 @@ type Schemas interface {
 	Add(name names.Topic, s schema.Schema, strategy api.SchemaStrategy, mayAdd bool) (int64, error)
 }
 
-// Faults is a test's way to disturb topics. Its methods take only leaf locks.
-type Faults interface {
-	// FailsPublish reports whether this publish is to fail, and RefusesProducer then refuses its producer once.
-	FailsPublish(name names.Topic, producer string) bool
-	RefusesProducer(name names.Topic, producer string) error
-	// ClockAhead is how far the test had moved the broker's clock by a time on that clock, in milliseconds.
-	ClockAhead(millis int64) time.Duration
-}
-
 // Wait returns when the goroutines of the topics, which have all been closed, have ended.
 func (e *Env) Wait() { e.workers.Wait() }
 

@@ -47,6 +47,7 @@ func (p *Producer) publish(txnID *api.TxnID, entry wire.Entry, receipt Receipt) 
 		p.rejectLocked(err, receipt)
 		return nil
 	}
+	receipt = p.disturbed(receipt)
 	now := t.env.Now()
 	t.publishLimit.Charge(now, int64(entry.Messages()), int64(entry.Size()))
 	t.rules.Load().group.Charge(now, int64(entry.Messages()), int64(entry.Size()))

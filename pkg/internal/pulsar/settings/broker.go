@@ -121,6 +121,8 @@ type Broker struct {
 	CompactionEvery     int32 `key:"brokerServiceCompactionMonitorIntervalInSeconds" default:"60" min:"0"`
 	CompactionKeepsNull bool  `key:"topicCompactionRetainNullKey"`
 
+	TestControls bool `key:"testControlsEnabled"`
+
 	Functions
 	Security
 }

@@ -243,6 +243,9 @@ func namedBySource(send wire.Send, entry wire.Entry) wire.Send {
 }
 
 func (c *conn) answerSend(send wire.Send, id api.MessageID, err error) {
+	if errors.Is(err, topic.ErrReceiptLost) {
+		return
+	}
 	if err != nil {
 		failure := &pb.CommandSendError{ProducerId: new(send.ProducerID), SequenceId: new(send.SequenceID)}
 		failure.Error, failure.Message = c.explain(err)

@@ -41,6 +41,8 @@ type Options struct {
 	Shutdown func()
 	// Functions is nil if the worker is off.
 	Functions *functions.Worker
+	// Controls is nil unless the test controls are on.
+	Controls Controls
 }
 
 // Server answers requests until it is closed.
@@ -91,6 +93,7 @@ func (s *Server) mountAll() {
 	s.mountTransactions()
 	s.mountPublish()
 	s.mountFunctions()
+	s.mountControls()
 }
 
 // countConnection closes one too many before anything is read from it.
@@ -109,8 +112,13 @@ func (s *Server) countConnection(conn net.Conn, state http.ConnState) {
 	}
 }
 
-// DropConnections cuts the WebSockets. A request is left to finish.
-func (s *Server) DropConnections() { s.sockets.DropConnections() }
+// DropConnections cuts the chosen WebSockets, and counts them. A request is left to finish.
+func (s *Server) DropConnections(isChosen func(address string) bool) int {
+	return s.sockets.DropConnections(isChosen)
+}
+
+// Abort closes the port and cuts the requests off, so that Close has no client to wait for.
+func (s *Server) Abort() { _ = s.http.Close() } // A listener that does not close accepts nothing more either.
 
 // Close stops reading, and answers every request that has been read.
 func (s *Server) Close() error {

@@ -16,6 +16,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/memory"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/publish"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/topic"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
@@ -47,6 +48,8 @@ type reply struct {
 	isReady chan struct{}
 	// pool counts the message until it is stored or refused.
 	pool *memory.Pool
+	// isLost is set by a test control, and keeps the reply from being written.
+	isLost bool
 }
 
 func (r *reply) finish() {
@@ -61,6 +64,7 @@ func (r *reply) fail(result string, cause error) {
 }
 
 func (r *reply) settle(id wsapi.ID, err error) {
+	r.isLost = errors.Is(err, topic.ErrReceiptLost)
 	if err != nil {
 		r.fail(wsapi.NotPublished, err)
 		return
@@ -175,7 +179,9 @@ func (p *producer) isBusy() bool {
 func (p *producer) writeReplies() {
 	for r := range p.replies {
 		<-r.isReady
-		p.write(r.Receipt)
+		if !r.isLost {
+			p.write(r.Receipt)
+		}
 		p.pendingBytes.Add(-int64(r.size))
 		signal(p.written)
 	}

@@ -157,11 +157,13 @@ func hostOf(c *socket) string {
 	return host
 }
 
-// DropConnections cuts every connection as a network would, and returns when their producers and consumers are gone.
-func (s *Server) DropConnections() {
+// DropConnections cuts the chosen connections as a network would, and counts them once their producers and consumers
+// are gone.
+func (s *Server) DropConnections(isChosen func(address string) bool) int {
 	s.mu.Lock()
 	sockets := slices.Collect(maps.Keys(s.sockets))
 	s.mu.Unlock()
+	sockets = slices.DeleteFunc(sockets, func(c *socket) bool { return !isChosen(c.Address()) })
 	for _, c := range sockets {
 		c.cut()
 		c.end(nil)
@@ -169,6 +171,7 @@ func (s *Server) DropConnections() {
 	for _, c := range sockets {
 		<-c.released
 	}
+	return len(sockets)
 }
 
 // Close makes every call of Serve stop reading, answer what it has read, and return. It does not wait for that.
