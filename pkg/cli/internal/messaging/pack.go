@@ -154,7 +154,7 @@ func (p *producer) sendAlone(ctx context.Context, m *Message, version []byte, ta
 		return err
 	}
 	err = ErrTooLarge
-	if len(packed) <= s.limit {
+	if len(packed) <= s.limitFor(&e) {
 		err = s.assemble(&e, packed)
 	}
 	if s.options.Chunking && m.Sealed == nil && errors.Is(err, ErrTooLarge) {
@@ -188,6 +188,15 @@ func (p *producer) pack(e *wire.Envelope, payload []byte) ([]byte, error) {
 	return packed, nil
 }
 
+// limitFor lets cipher text that is passed on use the room that a frame has beyond maxMessageSize.
+// Pulsar's clients cut their chunks to that size before they encrypt them.
+func (s *entrySender) limitFor(e *wire.Envelope) int {
+	if e.Encryption != nil {
+		return s.limit + wire.FrameOverhead - metadataRoom
+	}
+	return s.limit
+}
+
 // assemble encrypts a payload, if the sender does, and puts its entry together.
 func (s *entrySender) assemble(e *wire.Envelope, payload []byte) (err error) {
 	const checksumSize = 6
@@ -199,7 +208,7 @@ func (s *entrySender) assemble(e *wire.Envelope, payload []byte) (err error) {
 		}
 	}
 	s.entry = sealed.AppendEntry(s.entry[:0], payload)
-	if len(s.entry)-checksumSize > s.limit {
+	if len(s.entry)-checksumSize > s.limitFor(e) {
 		return ErrTooLarge
 	}
 	return nil
