@@ -36,7 +36,7 @@ func testCommands() []command {
 			Name: "restart", Short: "Stop the broker and start it again, with the same data, ports, clock and faults",
 		}, ""),
 		controlCommand(command{
-			Name: "reset", Short: "Delete all data, end the faults, put the clock back, and apply the set-up file again",
+			Name: "reset", Short: "Go back to the state after the set-up file: delete the data, end the faults, put the clock back",
 		}, ""),
 	}
 }

@@ -230,11 +230,19 @@ func (d *daemon) withBroker(ctx context.Context, plan runPlan, s *scratch, logPa
 	if err != nil {
 		return err
 	}
+	var rewind func() error
+	if plan.settings.TestControls {
+		rewind, err = saveBaseline(dir, s.path("baseline.tar"))
+	}
+	if err != nil {
+		return errors.Join(err, hold.Release())
+	}
 	broker, err := instance.Start(ctx, hold, instance.Options{
 		Settings:  plan.settings,
 		Logger:    logger,
 		Providers: providers.Load,
 		Prepare:   applying(plan.wanted, logger),
+		Rewind:    rewind,
 		Scratch:   !plan.dir.Given,
 		Functions: instance.Functions{Home: plan.home.Dir, Env: d.env},
 	})

@@ -191,7 +191,7 @@ func (c *Controls) Restart() error {
 	})
 }
 
-// Reset deletes all data and functions, ends the faults, puts the clock back, and runs Options.Prepare again.
+// Reset rewinds the data, functions among it, ends the faults, puts the clock back, and runs Options.Prepare again.
 func (c *Controls) Reset() (result api.ResetResult, err error) {
 	err = c.use("reset", func(r *running) error {
 		// Functions go first, so that their connections are not counted.
@@ -201,11 +201,21 @@ func (c *Controls) Reset() (result api.ResetResult, err error) {
 		r.abortRequests()
 		return errors.Join(err, dropErr, c.replace(r, r.successor(), func() error {
 			c.faults.Reset()
-			// Function logs outside the directory may lie beside those of Apache Pulsar, and so they stay.
-			return errors.Join(storage.Wipe(r.hold.Dir), os.RemoveAll(filepath.Join(r.hold.Dir, "logs", "functions")))
+			return r.rewind()
 		}))
 	})
 	return result, err
+}
+
+func (r *running) rewind() error {
+	// Function logs outside the directory may lie beside those of Apache Pulsar, and so they stay.
+	if err := os.RemoveAll(filepath.Join(r.hold.Dir, "logs", "functions")); err != nil {
+		return err
+	}
+	if r.Rewind != nil {
+		return r.Rewind()
+	}
+	return storage.Wipe(r.hold.Dir)
 }
 
 // replace ends the instance for good if the next parts do not start: a port that nobody serves would hang its clients.

@@ -42,6 +42,8 @@ type Options struct {
 	Prepare func(context.Context, *rest.Client) error
 	// Wipe deletes the stored data first, unless the keys or the ports would fail the start.
 	Wipe bool
+	// Rewind, if there is one, puts the data of the closed directory back for a reset. Without it, a reset deletes the data.
+	Rewind func() error
 	// Scratch says that the directory is deleted with the broker, so that its writes need not wait for the disk.
 	Scratch bool
 	// Functions configures the functions worker.
