@@ -17,7 +17,16 @@ builds:
     goos: [linux, darwin]
     goarch: [amd64, arm64]
   - &client { <<: *admin, id: pulsar-client, main: ./cmd/pulsar-client, binary: bin/pulsar-client }
-  - &daemon { <<: *admin, id: pulsar-daemon, main: ./cmd/pulsar-daemon, binary: bin/pulsar-daemon }
+  - &daemon
+    <<: *admin
+    id: pulsar-daemon
+    main: ./cmd/pulsar-daemon
+    binary: bin/pulsar-daemon
+    # Each platform also gets a Python wheel, with every program under cmd/.
+    hooks:
+      post:
+        - cmd: sh release/wheel dist
+          env: ["GOOS={{ .Os }}", "GOARCH={{ .Arch }}", "PULSARKIT_VERSION={{ .Version }}"]
   - { <<: *admin, id: pulsar-admin.exe, goos: [windows] }
   - { <<: *client, id: pulsar-client.exe, goos: [windows] }
   - { <<: *daemon, id: pulsar-daemon.exe, goos: [windows] }
@@ -63,6 +72,8 @@ snapshot:
 
 release:
   github: { owner: pulsarkit, name: pulsarkit }
+  extra_files: [{ glob: dist/*.whl }]
 
 checksum:
   name_template: checksums.txt
+  extra_files: [{ glob: dist/*.whl }]
