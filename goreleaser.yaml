@@ -27,18 +27,20 @@ builds:
       post:
         - cmd: sh release/wheel dist
           env: ["GOOS={{ .Os }}", "GOARCH={{ .Arch }}", "PULSARKIT_VERSION={{ .Version }}"]
+  - &perf { <<: *admin, id: pulsar-perf, main: ./cmd/pulsar-perf, binary: bin/pulsar-perf }
   - { <<: *admin, id: pulsar-admin.exe, goos: [windows] }
   - { <<: *client, id: pulsar-client.exe, goos: [windows] }
   - { <<: *daemon, id: pulsar-daemon.exe, goos: [windows] }
+  - { <<: *perf, id: pulsar-perf.exe, goos: [windows] }
 
 archives:
   - id: unix
-    ids: [pulsar-admin, pulsar-client, pulsar-daemon]
+    ids: [pulsar-admin, pulsar-client, pulsar-daemon, pulsar-perf]
     wrap_in_directory: true
     files: [LICENSE, NOTICES, README.md, conf, completions, docs, man/*.1, { src: release/bin/*, dst: bin, strip_parent: true }]
   # Windows has no links, sh or man.
   - id: windows
-    ids: [pulsar-admin.exe, pulsar-client.exe, pulsar-daemon.exe]
+    ids: [pulsar-admin.exe, pulsar-client.exe, pulsar-daemon.exe, pulsar-perf.exe]
     formats: [zip]
     wrap_in_directory: true
     files: [LICENSE, NOTICES, README.md, conf, completions, docs]
@@ -46,7 +48,7 @@ archives:
 # A package has no conf/ beside its commands, so each user has a home directory of their own.
 nfpms:
   - formats: [deb, rpm]
-    ids: [pulsar-admin, pulsar-client, pulsar-daemon]
+    ids: [pulsar-admin, pulsar-client, pulsar-daemon, pulsar-perf]
     description: Apache Pulsar's command-line tools as native programs, with a bundled broker
     homepage: https://github.com/pulsarkit/pulsarkit
     maintainer: The pulsarkit maintainers
@@ -58,6 +60,7 @@ nfpms:
       - { src: completions/pulsar-admin.bash, dst: /usr/share/bash-completion/completions/pulsar-admin }
       - { src: completions/pulsar-client.bash, dst: /usr/share/bash-completion/completions/pulsar-client }
       - { src: completions/pulsar-daemon.bash, dst: /usr/share/bash-completion/completions/pulsar-daemon }
+      - { src: completions/pulsar-perf.bash, dst: /usr/share/bash-completion/completions/pulsar-perf }
       - { src: completions/*.fish, dst: /usr/share/fish/vendor_completions.d/ }
       - { src: completions/_*, dst: /usr/share/zsh/vendor-completions/, packager: deb }
       - { src: completions/_*, dst: /usr/share/zsh/site-functions/, packager: rpm }

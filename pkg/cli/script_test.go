@@ -38,7 +38,7 @@ var (
 type runFunc func(context.Context, cli.Process) int
 
 func programs() map[string]runFunc {
-	return map[string]runFunc{"pulsar-admin": admin.Run, "pulsar-client": client.Run, "pulsar-daemon": daemon.Run}
+	return map[string]runFunc{"pulsar-admin": admin.Run, "pulsar-client": client.Run, "pulsar-daemon": daemon.Run, "pulsar-perf": client.RunPerf}
 }
 
 func TestMain(m *testing.M) { testscript.Main(m, pulsarscript.Programs()) }

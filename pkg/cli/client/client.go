@@ -1,4 +1,4 @@
-// Package client is pulsar-client: its flags, its input and its output. The package messaging talks to the broker.
+// Package client is pulsar-client and pulsar-perf: their flags, their input and their output. The package messaging talks to the broker.
 //
 // A command works on a link, which is one client of one broker. With --embedded that broker may leave while the command
 // runs; the command then finishes the sends or acknowledgements that are on their way, and goes on with a new link.

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -74,7 +73,7 @@ func (s *session) admin(l *link, adminURL string) (client *rest.Client, closeIt 
 	case strings.HasPrefix(given, "http"):
 		adminURL = given
 	case given != "" && !s.isUsualBroker(given):
-		return nil, nil, errors.New("the web address of the broker at --url is unknown: give it as --admin-url")
+		return nil, nil, fmt.Errorf("the web address of the broker at %s is unknown: give it as --admin-url", s.flags.url.Name())
 	}
 	admin, err := config.Admin(l.usable, adminURL, s.flags.security())
 	if err != nil {

@@ -43,9 +43,12 @@ func (t *tally) millisAt(percentile float64) float64 {
 // loadMeter adds up the messages of a load, from the end of its warm-up. Many goroutines may use it.
 type loadMeter struct {
 	warmUp, duration time.Duration
+	// countsWarmUp leaves only the latencies of the warm-up out, and has the duration include it.
+	countsWarmUp bool
 
 	mu         sync.Mutex
 	hasStarted bool
+	warmAt     time.Time
 	// recent is since the last report.
 	total, recent tally
 }
@@ -60,7 +63,11 @@ func (m *loadMeter) start() (deadline time.Time) {
 	defer m.mu.Unlock()
 	if !m.hasStarted {
 		m.hasStarted = true
-		m.total.from = time.Now().Add(m.warmUp)
+		m.total.from = time.Now()
+		m.warmAt = m.total.from.Add(m.warmUp)
+		if !m.countsWarmUp {
+			m.total.from = m.warmAt
+		}
 	}
 	if m.duration > 0 {
 		return m.total.from.Add(m.duration)
@@ -72,20 +79,26 @@ func (m *loadMeter) start() (deadline time.Time) {
 func (m *loadMeter) add(now time.Time, began []int64, bytes int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.recent.add(now, began, bytes)
-	if !now.Before(m.total.from) {
-		m.total.add(now, began, bytes)
+	isWarm := !now.Before(m.warmAt)
+	if !isWarm && !m.countsWarmUp {
+		return
+	}
+	m.recent.count(now, len(began), bytes)
+	m.total.count(now, len(began), bytes)
+	if !isWarm {
+		return
+	}
+	for _, at := range began {
+		latency := min(max(time.Duration(now.UnixNano()-at), 0), longestLatency).Microseconds()
+		_ = m.recent.latencies.RecordValue(latency) // It is within the range.
+		_ = m.total.latencies.RecordValue(latency)
 	}
 }
 
-func (t *tally) add(now time.Time, began []int64, bytes int) {
+func (t *tally) count(now time.Time, messages, bytes int) {
 	t.last = now
-	t.messages += int64(len(began))
-	t.bytes += int64(len(began) * bytes)
-	for _, at := range began {
-		latency := min(max(time.Duration(now.UnixNano()-at), 0), longestLatency)
-		_ = t.latencies.RecordValue(latency.Microseconds()) // It is within the range.
-	}
+	t.messages += int64(messages)
+	t.bytes += int64(messages * bytes)
 }
 
 // reportEvery calls a function with the tally of each interval and that of the whole, until the returned one is called.

@@ -22,6 +22,9 @@ type consumerLoad struct {
 	received *atomic.Int64
 	pace     pacer
 	meter    *loadMeter
+	// startsAtOnce measures from the subscribing, instead of from the first message.
+	startsAtOnce bool
+	transactions *transactions
 
 	// deadline is zero until the first message has come, and without a limit on the time.
 	deadline   time.Time
@@ -33,13 +36,40 @@ func (c *consumerLoad) load(l *link) error {
 	if err != nil {
 		return l.orMoved(err)
 	}
+	if c.startsAtOnce {
+		c.start()
+	}
 	for err == nil {
 		err = c.receive(l, receiver)
 	}
+	failure := c.transactions.end(l)
 	if errors.Is(err, errEnough) || errors.Is(err, messaging.ErrIdle) {
+		err = failure
+	}
+	if errors.Is(err, errEnough) {
 		err = nil
 	}
 	return l.closeReceiver(receiver, err)
+}
+
+func (c *consumerLoad) start() {
+	c.hasStarted = true
+	c.deadline = c.meter.start()
+}
+
+func (c *consumerLoad) acknowledge(l *link, receiver messaging.Receiver, ticket messaging.Ticket) error {
+	txn, err := c.transactions.join(l)
+	switch {
+	case err != nil:
+		return err
+	case txn == nil:
+		receiver.Ack(ticket)
+		return nil
+	}
+	if err := txn.Ack(l.usable, ticket); err != nil || !c.transactions.isFull() {
+		return err
+	}
+	return c.transactions.end(l)
 }
 
 func (c *consumerLoad) receive(l *link, receiver messaging.Receiver) error {
@@ -54,8 +84,7 @@ func (c *consumerLoad) receive(l *link, receiver messaging.Receiver) error {
 		return cmp.Or(receiver.Wait(l.welcome, c.deadline), context.Cause(l.welcome))
 	}
 	if !c.hasStarted {
-		c.hasStarted = true
-		c.deadline = c.meter.start()
+		c.start()
 	}
 	now := time.Now()
 	if !c.deadline.IsZero() && !now.Before(c.deadline) {
@@ -67,7 +96,9 @@ func (c *consumerLoad) receive(l *link, receiver messaging.Receiver) error {
 	}
 	c.pace.count()
 	c.meter.add(now, []int64{sentAt(m)}, len(m.Payload))
-	receiver.Ack(m.Ticket)
+	if err := c.acknowledge(l, receiver, m.Ticket); err != nil {
+		return err
+	}
 	switch {
 	case count == c.limit:
 		return errEnough

@@ -26,6 +26,8 @@ type producerLoad struct {
 	topics []names.Topic
 	// options are those of each sender. A topic may be listed several times, and then has as many.
 	options messaging.SenderOptions
+	// nameOf, unless it is nil, names the producer of each of the topics.
+	nameOf func(index int) string
 	// run is how many messages a sender gets in its turn.
 	run int64
 	// limit is 0 for none.
@@ -34,9 +36,10 @@ type producerLoad struct {
 	// countsFromDue measures from when a message was due by the rate, so that a broker that falls behind cannot hide it.
 	countsFromDue bool
 	// payload is sent each time. fill, unless it is nil, changes the message before each send, and is told its number.
-	payload []byte
-	fill    func(m *messaging.Message, number int64)
-	meter   *loadMeter
+	payload      []byte
+	fill         func(m *messaging.Message, number int64)
+	meter        *loadMeter
+	transactions *transactions
 
 	sent int64
 }
@@ -57,7 +60,11 @@ func isStamped(payload []byte) bool {
 func (p *producerLoad) open(l *link) (senders []messaging.Sender, err error) {
 	options := p.options
 	options.Confirmed = func(began []int64) { p.meter.add(time.Now(), began, len(p.payload)) }
-	for _, options.Topic = range p.topics {
+	for i, topic := range p.topics {
+		options.Topic = topic
+		if p.nameOf != nil {
+			options.Name = p.nameOf(i)
+		}
 		sender, err := l.NewSender(l.usable, options)
 		if err != nil {
 			return senders, l.orMoved(err)
@@ -81,12 +88,27 @@ func (p *producerLoad) load(l *link) error {
 	message := messaging.Message{Payload: p.payload}
 	for err == nil && (p.limit == 0 || p.sent < p.limit) {
 		err = p.send(l, senders[p.sent/p.run%int64(len(senders))], &message, deadline)
+		if err == nil && p.transactions.isFull() {
+			err = p.endTransaction(l, senders)
+		}
 	}
 	if errors.Is(err, errEnough) {
 		err = nil
 	}
+	return cmp.Or(p.endTransaction(l, senders), err)
+}
+
+// endTransaction waits for the receipts, whether there is one or not.
+func (p *producerLoad) endTransaction(l *link, senders []messaging.Sender) error {
+	if err := flushAll(l, senders); err != nil {
+		return err
+	}
+	return p.transactions.end(l)
+}
+
+func flushAll(l *link, senders []messaging.Sender) (err error) {
 	for _, sender := range senders {
-		err = cmp.Or(sender.Flush(l.usable), err)
+		err = cmp.Or(err, sender.Flush(l.usable))
 	}
 	return err
 }
@@ -117,6 +139,11 @@ func (p *producerLoad) send(l *link, sender messaging.Sender, m *messaging.Messa
 	if isStamped(p.payload) {
 		binary.BigEndian.PutUint64(p.payload[len(loadMark):], uint64(began.UnixNano()))
 	}
+	txn, err := p.transactions.join(l)
+	if err != nil {
+		return err
+	}
+	m.Txn = txn
 	p.sent++
 	return sender.Send(l.usable, m, began.UnixNano())
 }

@@ -71,7 +71,7 @@ func (s *scope) prepare(session *session, name string, options *messaging.Receiv
 	if err != nil {
 		return err
 	}
-	options.Start, err = s.parseStart()
+	options.Start, err = parseStart(s.start.Value, s.isInclusive.Value)
 	if err != nil {
 		return err
 	}
@@ -101,9 +101,9 @@ func (s *scope) prepare(session *session, name string, options *messaging.Receiv
 	return nil
 }
 
-func (s *scope) parseStart() (messaging.Start, error) {
+func parseStart(text string, isInclusive bool) (messaging.Start, error) {
 	start := messaging.Latest()
-	switch text := s.start.Value; text {
+	switch text {
 	case "earliest":
 		return messaging.Earliest(), nil
 	case "latest":
@@ -114,7 +114,7 @@ func (s *scope) parseStart() (messaging.Start, error) {
 		}
 		start.ID = id
 	}
-	start.IsInclusive = s.isInclusive.Value
+	start.IsInclusive = isInclusive
 	return start, nil
 }
 

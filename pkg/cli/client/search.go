@@ -116,7 +116,7 @@ func (s *tailSearch) scan(topic names.Topic, from *messaging.Place, isWorth func
 	}
 	defer func() { err = l.closeReceiver(reader, err) }()
 	for l.welcome.Err() == nil {
-		m, err := nextMessage(l, reader)
+		m, err := nextMessage(l, reader, time.Time{})
 		if errors.Is(err, io.EOF) {
 			return first, marks, nil
 		} else if err != nil {
@@ -140,13 +140,13 @@ func (s *tailSearch) scan(topic names.Topic, from *messaging.Place, isWorth func
 	return nil, nil, context.Cause(l.welcome)
 }
 
-// nextMessage waits for one.
-func nextMessage(l *link, receiver messaging.Receiver) (*messaging.Message, error) {
+// nextMessage waits for one, until the deadline unless that is zero.
+func nextMessage(l *link, receiver messaging.Receiver, deadline time.Time) (*messaging.Message, error) {
 	for {
 		if m, err := receiver.Next(); m != nil || err != nil {
 			return m, err
 		}
-		if err := receiver.Wait(l.welcome, time.Time{}); err != nil {
+		if err := receiver.Wait(l.welcome, deadline); err != nil {
 			return nil, err
 		}
 	}

@@ -20,6 +20,8 @@ type rootFlags struct {
 	authPlugin, authParams, trustCerts *cmdline.Value[string]
 	memoryLimit                        *cmdline.Value[int64]
 	stable                             *cmdline.Value[bool]
+	// Only pulsar-perf has these.
+	allowInsecure, verifyHostname *cmdline.Value[bool]
 }
 
 func (f rootFlags) all() []cmdline.Flag {
@@ -30,7 +32,16 @@ func (f rootFlags) all() []cmdline.Flag {
 }
 
 func (f rootFlags) security() connect.SecurityFlags {
-	return connect.SecurityFlags{AuthPlugin: f.authPlugin.Value, AuthParams: f.authParams.Value, TrustCertsFile: f.trustCerts.Value}
+	flags := connect.SecurityFlags{
+		AuthPlugin:     f.authPlugin.Value,
+		AuthParams:     f.authParams.Value,
+		TrustCertsFile: f.trustCerts.Value,
+	}
+	if f.allowInsecure != nil {
+		flags.AllowInsecure = f.allowInsecure.Pointer()
+		flags.VerifyHostname = f.verifyHostname.Pointer()
+	}
+	return flags
 }
 
 // session is one run's streams and connection settings.

@@ -38,6 +38,15 @@ type group struct {
 	isKeptByBroker bool
 }
 
+// newGroup is a batch of which nothing is acknowledged.
+func newGroup(entry api.MessageID, size int32) *group {
+	g := &group{entry: entry, size: size, left: size, unacknowledged: slices.Repeat([]int64{-1}, int(size+63)/64)}
+	if size%64 != 0 {
+		g.unacknowledged[size/64] = 1<<(size%64) - 1
+	}
+	return g
+}
+
 // hasBit takes a set whose last words may be missing, if they are zero.
 func hasBit(set []int64, index int32) bool {
 	return int(index/64) < len(set) && set[index/64]&(1<<(index%64)) != 0
@@ -77,11 +86,8 @@ func (f *feed) groupOf(d *wire.Delivery) *group {
 	size, identity := f.envelope.BatchSize, fingerprintOf(&f.envelope)
 	g := f.place.batches[d.ID]
 	if g == nil || g.fingerprint != identity {
-		g = &group{entry: d.ID, fingerprint: identity, size: size, left: size}
-		g.unacknowledged = slices.Repeat([]int64{-1}, int(size+63)/64)
-		if size%64 != 0 {
-			g.unacknowledged[size/64] = 1<<(size%64) - 1
-		}
+		g = newGroup(d.ID, size)
+		g.fingerprint = identity
 		f.place.batches[d.ID] = g
 	}
 	if mark := f.takeBookmark(d.ID); mark != nil && mark.Fingerprint == identity && len(d.AckSet) == 0 {

@@ -70,9 +70,10 @@ type Client struct {
 	outage         error
 	hasToldRefusal bool
 	// unpushed has the connections that frames were queued on.
-	unpushed []*peer.Conn
-	window   sendWindow
-	schemas  map[schemaKey]*schema.Schema
+	unpushed     []*peer.Conn
+	window       sendWindow
+	coordinators coordinators
+	schemas      map[schemaKey]*schema.Schema
 }
 
 type schemaKey struct {

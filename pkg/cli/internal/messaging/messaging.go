@@ -58,7 +58,7 @@ type Message struct {
 	// Sealed is nil unless the payload is an entry's cipher text, which may hold a batch or be a chunk.
 	Sealed *wire.Packing
 	// Txn is the transaction that a sender sends it in, if any.
-	Txn *api.TxnID
+	Txn *Transaction
 
 	Origin
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
@@ -22,7 +21,7 @@ type batch struct {
 	shared        wire.Attributes
 	first         []byte
 	schemaVersion []byte
-	txn           *api.TxnID
+	txn           *Transaction
 	due           time.Time
 }
 
@@ -56,7 +55,7 @@ func (p *producer) addToBatch(ctx context.Context, m *Message, version []byte, t
 	return nil
 }
 
-func (p *producer) openBatch(version []byte, txn *api.TxnID) {
+func (p *producer) openBatch(version []byte, txn *Transaction) {
 	s, b := p.sender, &p.batch
 	b.shared = wire.Attributes{}
 	first, _, _ := wire.CutBatched(b.payload, &b.shared) // It has just been written.
@@ -98,7 +97,7 @@ func (p *producer) sealBatch(ctx context.Context) error {
 		Attributes:        wire.Attributes{Key: b.shared.Key, KeyIsBase64: b.shared.KeyIsBase64, OrderingKey: b.shared.OrderingKey},
 		SchemaVersion:     b.schemaVersion,
 		HighestSequenceID: p.nextSequence + int64(len(tags)) - 1,
-		Txn:               b.txn,
+		Txn:               b.txn.wireID(),
 		Packing:           wire.Packing{BatchSize: int32(len(tags))},
 	}
 	packed, err := p.pack(&e, payload)
@@ -144,7 +143,7 @@ func (p *producer) sendAlone(ctx context.Context, m *Message, version []byte, ta
 		DeliverAt:     m.DeliverAt,
 		ReplicateTo:   m.ReplicateTo,
 		SchemaVersion: version,
-		Txn:           m.Txn,
+		Txn:           m.Txn.wireID(),
 	}
 	if m.Sealed != nil {
 		e.Packing = *m.Sealed

@@ -161,6 +161,11 @@ func (s *entrySender) Send(ctx context.Context, m *Message, tag int64) error {
 		return err
 	}
 	p := s.route(m)
+	if m.Txn != nil {
+		if err := m.Txn.enlist(ctx, p.topic.String(), ""); err != nil {
+			return err
+		}
+	}
 	s.accepted++
 	if s.mayBatch(m, weight) {
 		return p.addToBatch(ctx, m, version, tag, weight)
