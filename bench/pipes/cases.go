@@ -17,7 +17,8 @@ import (
 
 const maxResidentMB = 100
 
-// benchCase is a command line that both clients run. SIDE in it stands for which of them that is, and BROKER for the broker.
+// benchCase is a command line that both clients run. SIDE in it stands for which of them that is, and BROKER for the
+// broker.
 type benchCase struct {
 	name, line string
 	// setUp, unless it is empty, is run once by today's client, with the input.

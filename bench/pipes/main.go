@@ -1,6 +1,6 @@
-// Command pipes sends lines through produce and back out of consume, and searches them, with today's pulsar-client and with that
-// of the first release, on one broker. It fails if a byte differs, if a command needs more than 100 MB, or if a case has not
-// gained what it should. Run it from the repository's root, on Linux: go run ./bench/pipes
+// Command pipes sends lines through produce and back out of consume, and searches them, with today's pulsar-client and
+// with that of the first release, on one broker. It fails if a byte differs, if a command needs more than 100 MB, or if
+// a case has not gained what it should. Run it from the repository's root, on Linux: go run ./bench/pipes
 package main
 
 import (
@@ -71,8 +71,10 @@ func (b *bench) run(baseline string) (err error) {
 
 func (b *bench) buildBaseline(commit string) error {
 	source := filepath.Join(b.dir, "baseline-source")
-	script := `mkdir "$1" && git archive "$2" | tar -x -C "$1" && CGO_ENABLED=0 go -C "$1" build -o ../baseline/ ./cmd/pulsar-client`
-	out, err := exec.CommandContext(b.ctx, "bash", "-o", "pipefail", "-c", script, "build", source, commit).CombinedOutput()
+	script := `mkdir "$1" && git archive "$2" | tar -x -C "$1" &&
+		CGO_ENABLED=0 go -C "$1" build -o ../baseline/ ./cmd/pulsar-client`
+	out, err := exec.CommandContext(b.ctx, "bash", "-o", "pipefail", "-c", script, "build", source, commit).
+		CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("build the commit %s: %w\n%s", commit, err, out)
 	}
@@ -95,7 +97,11 @@ func (b *bench) command(ctx context.Context, line string) *exec.Cmd {
 	words := strings.Fields(line)
 	command := exec.CommandContext(ctx, filepath.Join(b.dir, words[0]), words[1:]...)
 	command.Dir = b.dir
-	command.Env = []string{"PULSAR_HOME=" + b.dir, "PULSAR_PREFIX_brokerServicePort=0", "PULSAR_PREFIX_webServicePort=0"}
+	command.Env = []string{
+		"PULSAR_HOME=" + b.dir,
+		"PULSAR_PREFIX_brokerServicePort=0",
+		"PULSAR_PREFIX_webServicePort=0",
+	}
 	return command
 }
 

@@ -75,9 +75,19 @@ func entryIn(response rest.Response) (output.Message, error) {
 	decimal := func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) }
 	instant := func(name string) int64 { return *cmp.Or(number(name, parseInstant), new(int64)) }
 	entry := output.Message{
-		ID: response.Header.Get("X-Pulsar-Message-ID"), Payload: response.Body, Properties: map[string]string{},
-		PublishTime: instant("X-Pulsar-publish-time"), EventTime: instant("X-Pulsar-event-time"), DeliverAt: number("X-Pulsar-deliver-at-time", parseInstant),
-		BrokerTime: number("X-Pulsar-Broker-Entry-METADATA-timestamp", parseInstant), Index: number("X-Pulsar-Broker-Entry-METADATA-index", decimal),
+		ID:         response.Header.Get("X-Pulsar-Message-ID"),
+		Payload:    response.Body,
+		Properties: map[string]string{},
+		PublishTime: instant(
+			"X-Pulsar-publish-time",
+		),
+		EventTime: instant("X-Pulsar-event-time"),
+		DeliverAt: number("X-Pulsar-deliver-at-time", parseInstant),
+		BrokerTime: number(
+			"X-Pulsar-Broker-Entry-METADATA-timestamp",
+			parseInstant,
+		),
+		Index:  number("X-Pulsar-Broker-Entry-METADATA-index", decimal),
 		Marker: number(markerType, decimal),
 	}
 	if entry.DeliverAt != nil && *entry.DeliverAt == 0 {
@@ -112,10 +122,17 @@ func headerBytes(response rest.Response, name string) []byte {
 	return data
 }
 
-// decodeMessages decodes the messages of an entry by the schema version that it names. It leaves those of any other entry.
-func decodeMessages(c *call, response rest.Response, messages []output.Message, decoders map[string]codec.Decoder) error {
+// decodeMessages decodes the messages of an entry by the schema version that it names. It leaves those of any other
+// entry.
+func decodeMessages(
+	c *call,
+	response rest.Response,
+	messages []output.Message,
+	decoders map[string]codec.Decoder,
+) error {
 	version := headerBytes(response, "X-Pulsar-Base64-schema-version")
-	isOpaque := response.Header.Get("X-Pulsar-Is-Encrypted") == "true" || response.Header.Get("X-Pulsar-PROPERTY-TOTAL-CHUNKS") != ""
+	isOpaque := response.Header.Get("X-Pulsar-Is-Encrypted") == "true" ||
+		response.Header.Get("X-Pulsar-PROPERTY-TOTAL-CHUNKS") != ""
 	if len(version) != 8 || isOpaque {
 		return nil
 	}

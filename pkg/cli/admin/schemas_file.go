@@ -75,7 +75,11 @@ func printedSchema(c *call, path string, info output.Value) schemaUpload {
 		return upload
 	}
 	upload.Schema = definition.Compact()
-	if hasNullDefault := strings.Contains(upload.Schema, `"default":null`); hasNullDefault || !strings.Contains(upload.Schema, `"null"`) {
+	if hasNullDefault := strings.Contains(
+		upload.Schema,
+		`"default":null`,
+	); hasNullDefault ||
+		!strings.Contains(upload.Schema, `"null"`) {
 		return upload
 	}
 	if stored, ok := storedDefinition(c, info.Field("name").Text, definition); ok {
@@ -104,8 +108,9 @@ func printedDefinition(info output.Value) output.Value {
 	return output.Text(definition.Text)
 }
 
-// storedDefinition finds the definition that was printed, on the command's topic or on the one of its namespace that the print names.
-// Pulsar's form leaves out each member that is null, so only the broker knows whether a field had that default.
+// storedDefinition finds the definition that was printed, on the command's topic or on the one of its namespace that
+// the print names. Pulsar's form leaves out each member that is null, so only the broker knows whether a field had that
+// default.
 func storedDefinition(c *call, name string, printed output.Value) (definition string, ok bool) {
 	client, err := c.session.connect(c.ctx)
 	if err != nil {
@@ -115,7 +120,11 @@ func storedDefinition(c *call, name string, printed output.Value) (definition st
 	named.Local = name
 	for _, topic := range []names.Topic{c.topic, named} {
 		// A topic that cannot be asked has no such definition.
-		all, _ := rest.Get[struct{ GetSchemaResponses []output.Schema }](c.ctx, client, rest.SchemaPath(topic)+"/schemas")
+		all, _ := rest.Get[struct{ GetSchemaResponses []output.Schema }](
+			c.ctx,
+			client,
+			rest.SchemaPath(topic)+"/schemas",
+		)
 		for _, version := range slices.Backward(all.GetSchemaResponses) {
 			if stored, err := output.Parse([]byte(version.Data)); err == nil && stored.Gson("") == printed.Gson("") {
 				return version.Data, true

@@ -1,11 +1,12 @@
-// Package client is pulsar-client and pulsar-perf: their flags, their input and their output. The package messaging talks to the broker.
+// Package client is pulsar-client and pulsar-perf: their flags, their input and their output. The package messaging
+// talks to the broker.
 //
 // A command works on a link, which is one client of one broker. With --embedded that broker may leave while the command
 // runs; the command then finishes the sends or acknowledgements that are on their way, and goes on with a new link.
 //
-// A run's state belongs to the goroutine that called Run. One other reads the lines of stdin, and one at a time writes to stdout;
-// neither can be interrupted, so they may outlive the command. A message is acknowledged only after it was written out,
-// or after the receipt for its copy.
+// A run's state belongs to the goroutine that called Run. One other reads the lines of stdin, and one at a time writes
+// to stdout; neither can be interrupted, so they may outlive the command. A message is acknowledged only after it was
+// written out, or after the receipt for its copy.
 package client
 
 import (
@@ -35,8 +36,8 @@ type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
 
-// Run runs one command line, and returns its exit code. A nil Stdin is empty, and what goes to a nil Stdout or Stderr is dropped.
-// While it produces or consumes, it catches the process's SIGINT, SIGTERM and SIGPIPE.
+// Run runs one command line, and returns its exit code. A nil Stdin is empty, and what goes to a nil Stdout or Stderr
+// is dropped. While it produces or consumes, it catches the process's SIGINT, SIGTERM and SIGPIPE.
 func Run(ctx context.Context, process cli.Process) int {
 	s := newSession(streams.Prepare(process))
 	program := cmdline.Program{
@@ -67,7 +68,13 @@ func (s *session) root() *cmdline.Command {
 	return &cmdline.Command{
 		Name: "pulsar-client", Short: "Produce and consume messages", Flags: s.flags.all(),
 		Children: func() []*cmdline.Command {
-			return append(commands(), s.copyCommand(), s.replayCommand(), s.perfCommand(), documentationCommand(s.Stdout, commands))
+			return append(
+				commands(),
+				s.copyCommand(),
+				s.replayCommand(),
+				s.perfCommand(),
+				documentationCommand(s.Stdout, commands),
+			)
 		},
 	}
 }
@@ -83,7 +90,12 @@ func exclusive(flag cmdline.Flag, others ...cmdline.Flag) error {
 }
 
 // counting runs a command's work, and then prints how many messages it handled, even if it failed.
-func (s *session) counting(ctx context.Context, verb string, count func() int64, work func(context.Context) error) error {
+func (s *session) counting(
+	ctx context.Context,
+	verb string,
+	count func() int64,
+	work func(context.Context) error,
+) error {
 	return s.summarizing(ctx, work, func(isInterrupted bool) string {
 		if isInterrupted {
 			return ""
@@ -93,7 +105,11 @@ func (s *session) counting(ctx context.Context, verb string, count func() int64,
 }
 
 // summarizing runs a command's work, and then prints its summary, unless that is empty.
-func (s *session) summarizing(ctx context.Context, work func(context.Context) error, summarize func(isInterrupted bool) string) error {
+func (s *session) summarizing(
+	ctx context.Context,
+	work func(context.Context) error,
+	summarize func(isInterrupted bool) string,
+) error {
 	if err := s.stabilize(); err != nil {
 		return err
 	}

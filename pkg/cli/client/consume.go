@@ -41,12 +41,18 @@ func initialPosition(name string) messaging.Start {
 
 func (s *session) consumeCommand() *cmdline.Command {
 	c := &consuming{
-		receiving:    s.newReceiving(),
-		name:         cmdline.String("-s,--subscription-name", "The subscription, which is created if it is missing").Required(),
-		kind:         subscriptionTypeFlag("-t,--subscription-type", "How its consumers share the messages"),
-		mode:         cmdline.Enum("-m,--subscription-mode", "Whether it outlives its consumers", "Durable", "NonDurable").Default("Durable"),
-		position:     cmdline.Enum("-p,--subscription-position", "Where a new subscription starts", "Latest", "Earliest").Default("Latest"),
-		isPattern:    cmdline.Bool("--regex", "Take the topic's last part as a regular expression, which must match a whole name"),
+		receiving: s.newReceiving(),
+		name: cmdline.String("-s,--subscription-name", "The subscription, which is created if it is missing").
+			Required(),
+		kind: subscriptionTypeFlag("-t,--subscription-type", "How its consumers share the messages"),
+		mode: cmdline.Enum("-m,--subscription-mode", "Whether it outlives its consumers", "Durable", "NonDurable").
+			Default("Durable"),
+		position: cmdline.Enum("-p,--subscription-position", "Where a new subscription starts", "Latest", "Earliest").
+			Default("Latest"),
+		isPattern: cmdline.Bool(
+			"--regex",
+			"Take the topic's last part as a regular expression, which must match a whole name",
+		),
 		isReplicated: cmdline.Bool("-rs,--replicated", "Keep the subscription's position in step across clusters"),
 		from: cmdline.Int64("-stp,--start-timestamp",
 			"First move the subscription to this publish time, in milliseconds since 1970").
@@ -116,7 +122,8 @@ func (c *consuming) prepare(name string) error {
 	}
 	waitsForNew := options.Start.IsLatest() && options.Since == 0 && !c.toEnd.Value && topic.IsPersistent()
 	if waitsForNew && isTerminal(c.Stderr) {
-		c.hint = "Waiting for new messages. A new subscription starts at the latest position: for those that are stored, create it with -p Earliest"
+		c.hint = "Waiting for new messages. A new subscription starts at the latest position: for those " +
+			"that are stored, create it with -p Earliest"
 	}
 	if !c.isPattern.Value {
 		return nil

@@ -24,17 +24,30 @@ type copying struct {
 }
 
 func (s *session) copyCommand() *cmdline.Command {
-	start := cmdline.String("-m,--start-message-id", "Start after this: earliest, latest or ledgerId:entryId[:batchIndex]").Default("earliest")
+	start := cmdline.String("-m,--start-message-id",
+		"Start after this: earliest, latest or ledgerId:entryId[:batchIndex]").
+		Default("earliest")
 	c := &copying{
-		transfer:  s.newTransfer(),
-		scope:     newScope(start),
-		toEnd:     cmdline.Bool("--to-end", "Stop at the message that is the last one now, as it does without --follow"),
-		toURL:     cmdline.String("--to-url", "The address of the target's broker, which gets no credentials; else the source's"),
-		toContext: cmdline.String("--to-context", "The context that has the address and the credentials of the target's broker").Shown("name"),
+		transfer: s.newTransfer(),
+		scope:    newScope(start),
+		toEnd: cmdline.Bool(
+			"--to-end",
+			"Stop at the message that is the last one now, as it does without --follow",
+		),
+		toURL: cmdline.String(
+			"--to-url",
+			"The address of the target's broker, which gets no credentials; else the source's",
+		),
+		toContext: cmdline.String("--to-context",
+			"The context that has the address and the credentials of the target's broker").
+			Shown("name"),
 	}
 	return &cmdline.Command{
-		Name: "copy", Short: "Copy a topic's messages to another, with their keys, properties and schemas", Args: []string{"source", "target"},
-		Example: "pulsar-client copy orders orders-backup\npulsar-client copy orders sample --last 100 --to-context staging\n" +
+		Name:  "copy",
+		Short: "Copy a topic's messages to another, with their keys, properties and schemas",
+		Args:  []string{"source", "target"},
+		Example: "pulsar-client copy orders orders-backup\n" +
+			"pulsar-client copy orders sample --last 100 --to-context staging\n" +
 			"pulsar-client copy orders eu-orders --property region=eu --follow",
 		Flags: slices.Concat(c.scope.flags(), []cmdline.Flag{c.toEnd, c.toURL, c.toContext}, c.sharedFlags()),
 		Run: func(ctx context.Context, args []string) error {
@@ -129,7 +142,8 @@ func (c *copying) routeCopy(l *link, m *messaging.Message) (*target, error) {
 	return c.target, nil
 }
 
-// withResumption says how to go on, if that is exact: the source has no partitions, and each message that was sent has its receipt.
+// withResumption says how to go on, if that is exact: the source has no partitions, and each message that was sent has
+// its receipt.
 func (c *copying) withResumption(err error) error {
 	place := c.options.Progress[c.options.Topics[0]]
 	if err == nil || place == nil || place.Start == nil || c.sent == 0 || c.unknown > 0 || c.isDryRun.Value {

@@ -17,7 +17,10 @@ func newEncryptor(name, location string) (*messaging.Encryptor, error) {
 	if name == "" || location == "" {
 		return nil, errors.New("encryption needs both --encryption-key-name and --encryption-key-value")
 	}
-	return loadKey(location, func(text []byte) (*messaging.Encryptor, error) { return messaging.NewEncryptor(name, text) })
+	return loadKey(
+		location,
+		func(text []byte) (*messaging.Encryptor, error) { return messaging.NewEncryptor(name, text) },
+	)
 }
 
 // newDecryptor returns nil if there is no key.

@@ -14,7 +14,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
 
-// cursors is what a subscription had acknowledged when the command started. Only the admin API tells that without moving it.
+// cursors is what a subscription had acknowledged when the command started. Only the admin API tells that without
+// moving it.
 type cursors struct {
 	// byTopic lacks the partitions that do not have the subscription.
 	byTopic map[names.Topic]*cursor
@@ -38,7 +39,12 @@ func (c *cursors) has(m *messaging.Message) bool {
 	return c.last != nil && !c.last.HasAcked(m.ID.MessageID) && !c.last.batches.HasAcked(m)
 }
 
-func (s *session) fetchCursors(l *link, adminURL string, partitions []names.Topic, subscription string) (*cursors, error) {
+func (s *session) fetchCursors(
+	l *link,
+	adminURL string,
+	partitions []names.Topic,
+	subscription string,
+) (*cursors, error) {
 	admin, closeAdmin, err := s.admin(l, adminURL)
 	if err != nil {
 		return nil, err
@@ -62,7 +68,8 @@ func (s *session) fetchCursors(l *link, adminURL string, partitions []names.Topi
 	return found, nil
 }
 
-// admin returns a client of the link's broker. It never takes the web address of one broker for that of another that --url names.
+// admin returns a client of the link's broker. It never takes the web address of one broker for that of another that
+// --url names.
 func (s *session) admin(l *link, adminURL string) (client *rest.Client, closeIt func(), err error) {
 	if l.lease != nil {
 		return l.lease.Admin(), func() {}, nil
@@ -73,7 +80,10 @@ func (s *session) admin(l *link, adminURL string) (client *rest.Client, closeIt 
 	case strings.HasPrefix(given, "http"):
 		adminURL = given
 	case given != "" && !s.isUsualBroker(given):
-		return nil, nil, fmt.Errorf("the web address of the broker at %s is unknown: give it as --admin-url", s.flags.url.Name())
+		return nil, nil, fmt.Errorf(
+			"the web address of the broker at %s is unknown: give it as --admin-url",
+			s.flags.url.Name(),
+		)
 	}
 	admin, err := config.Admin(l.usable, adminURL, s.flags.security())
 	if err != nil {
@@ -91,7 +101,11 @@ func (s *session) isUsualBroker(given string) bool {
 // fetchCursor returns nil if the topic or the subscription is missing.
 func fetchCursor(ctx context.Context, admin *rest.Client, topic names.Topic, subscription string) (*cursor, error) {
 	type listedCursor struct{ MarkDeletePosition, IndividuallyDeletedMessages string }
-	stats, err := rest.Get[struct{ Cursors map[string]listedCursor }](ctx, admin, rest.TopicPath(topic)+"/internalStats")
+	stats, err := rest.Get[struct{ Cursors map[string]listedCursor }](
+		ctx,
+		admin,
+		rest.TopicPath(topic)+"/internalStats",
+	)
 	if api.StatusOf(err) == http.StatusNotFound {
 		return nil, nil
 	} else if err != nil {

@@ -25,10 +25,17 @@ type schemaFlags struct {
 
 func newSchemaFlags() schemaFlags {
 	return schemaFlags{
-		value: cmdline.String("-vs,--value-schema",
-			"bytes, string, json:DEFINITION, avro:DEFINITION, or auto for the topic's own. A definition may be @FILE").Default("bytes"),
-		key:     cmdline.String("-ks,--key-schema", "The schema of the key in a key-value message, written as for --value-schema").Default("string"),
-		layout:  cmdline.String("-kvet,--key-value-encoding-type", "Send key-value messages: inline, or separated for the key as the message's"),
+		value: cmdline.String(
+			"-vs,--value-schema",
+			"bytes, string, json:DEFINITION, avro:DEFINITION, or auto for the topic's own. A definition may be @FILE",
+		).Default("bytes"),
+		key: cmdline.String("-ks,--key-schema",
+			"The schema of the key in a key-value message, written as for --value-schema").
+			Default("string"),
+		layout: cmdline.String(
+			"-kvet,--key-value-encoding-type",
+			"Send key-value messages: inline, or separated for the key as the message's",
+		),
 		keyText: cmdline.String("-kvk,--key-value-key", "The key in a key-value message; else --key"),
 		keyFile: cmdline.Path("-kvkf,--key-value-key-file", "A file that holds that key"),
 	}
@@ -45,11 +52,16 @@ func (f schemaFlags) check() error {
 	case !f.layout.Given:
 		return nil
 	case f.isAuto():
-		return cmdline.Usagef(`--value-schema auto does not go with --key-value-encoding-type: it takes {"key": ..., "value": ...}`)
+		return cmdline.Usagef(
+			`--value-schema auto does not go with --key-value-encoding-type: it takes {"key": ..., "value": ...}`,
+		)
 	case f.layout.Value == "inline" || f.layout.Value == "separated":
 		return nil
 	}
-	return fmt.Errorf("--key-value-encoding-type %s is not valid, only 'separated' or 'inline'", cmdline.Quote(f.layout.Value))
+	return fmt.Errorf(
+		"--key-value-encoding-type %s is not valid, only 'separated' or 'inline'",
+		cmdline.Quote(f.layout.Value),
+	)
 }
 
 // encoder turns what the user gave into the values of messages.
@@ -104,7 +116,10 @@ func autoEncoder(l *link, topic names.Topic) (*encoder, error) {
 		return nil, l.orMoved(err)
 	}
 	if registered == nil {
-		return nil, fmt.Errorf("%s has no schema for --value-schema auto: upload one with 'pulsar-admin schemas upload', or name one", topic)
+		return nil, fmt.Errorf(
+			"%s has no schema for --value-schema auto: upload one with 'pulsar-admin schemas upload', or name one",
+			topic,
+		)
 	}
 	value, err := codec.NewEncoder(registered, codec.PlainOnly, native.Parse)
 	return &encoder{Encoder: value, announced: registered, isAuto: true}, err
@@ -153,7 +168,10 @@ func parseEncoder(text string, dialect codec.Dialect) (*codec.Encoder, error) {
 	case text == "string":
 		return codec.NewEncoder(&schema.Schema{Type: schema.String}, dialect, native.Parse)
 	case !hasDefinition || kind != "json" && kind != "avro":
-		return nil, fmt.Errorf("the schema %s is none of bytes, string, auto, json:DEFINITION and avro:DEFINITION", cmdline.Quote(text))
+		return nil, fmt.Errorf(
+			"the schema %s is none of bytes, string, auto, json:DEFINITION and avro:DEFINITION",
+			cmdline.Quote(text),
+		)
 	}
 	s := &schema.Schema{Type: schema.Type(strings.ToUpper(kind)), Data: []byte(definition)}
 	if path, isFile := strings.CutPrefix(definition, "@"); isFile {

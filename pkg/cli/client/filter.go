@@ -13,7 +13,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
-// filterFlags pick messages by what they hold. consume has none of them, since it acknowledges only what it has printed.
+// filterFlags pick messages by what they hold. consume has none of them, since it acknowledges only what it has
+// printed.
 type filterFlags struct {
 	key        *cmdline.Value[string]
 	properties *cmdline.Value[[]string]
@@ -22,10 +23,18 @@ type filterFlags struct {
 
 func newFilterFlags() filterFlags {
 	return filterFlags{
-		key:        cmdline.String("--key", "Take only messages with this key"),
-		properties: cmdline.RepeatedString("--property", "key[=value]", "Take only messages with this property; may be repeated"),
-		grep: cmdline.New("--grep", "regex",
-			"Take only messages whose payload, decoded to JSON if it has a schema, matches this RE2 expression", regexp.Compile),
+		key: cmdline.String("--key", "Take only messages with this key"),
+		properties: cmdline.RepeatedString(
+			"--property",
+			"key[=value]",
+			"Take only messages with this property; may be repeated",
+		),
+		grep: cmdline.New(
+			"--grep",
+			"regex",
+			"Take only messages whose payload, decoded to JSON if it has a schema, matches this RE2 expression",
+			regexp.Compile,
+		),
 	}
 }
 

@@ -58,7 +58,10 @@ func TestBytesThatAreNotText(t *testing.T) {
 
 func TestStringsAreQuotedAsEncodingJSONDoes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.String().Draw(t, "text") + rapid.SampledFrom([]string{"", "\u2028", "\x7f\b\f\v", "<&>"}).Draw(t, "end")
+		text := rapid.String().
+			Draw(t, "text") +
+			rapid.SampledFrom([]string{"", "\u2028", "\x7f\b\f\v", "<&>"}).
+				Draw(t, "end")
 		want, err := marshal(text)
 		if got := appendQuoted(nil, []byte(text)); err != nil || !bytes.Equal(got, want) {
 			t.Fatalf("%q is written as %s, want %s (%v)", text, got, want, err)
@@ -136,7 +139,12 @@ func TestAMeterShowsOnlyInALongRun(t *testing.T) {
 		screen bytes.Buffer
 		now    time.Time
 	)
-	m := &progressMeter{out: &screen, doing: "Reading", now: func() time.Time { return now }, nextDraw: now.Add(meterDelay)}
+	m := &progressMeter{
+		out:      &screen,
+		doing:    "Reading",
+		now:      func() time.Time { return now },
+		nextDraw: now.Add(meterDelay),
+	}
 	m.Expect(4)
 	m.Advance()
 	if screen.Len() > 0 {

@@ -18,10 +18,21 @@ type inputFlags struct {
 
 func newInputFlags() inputFlags {
 	return inputFlags{
-		stdin:        cmdline.Bool("--stdin", "Send each line of stdin, however many there are"),
-		format:       cmdline.Enum("--input", "Read stdin, where a line is a payload, or an object as consume --output json prints it", "raw", "json"),
-		delimiter:    escaped("--delimiter", `What ends a message on stdin instead of a line's end, such as \0. All other bytes are then kept`),
-		keySeparator: escaped("--key-separator", `What comes before the first of these in a line of stdin is the message's key, such as : or \t`),
+		stdin: cmdline.Bool("--stdin", "Send each line of stdin, however many there are"),
+		format: cmdline.Enum(
+			"--input",
+			"Read stdin, where a line is a payload, or an object as consume --output json prints it",
+			"raw",
+			"json",
+		),
+		delimiter: escaped(
+			"--delimiter",
+			`What ends a message on stdin instead of a line's end, such as \0. All other bytes are then kept`,
+		),
+		keySeparator: escaped(
+			"--key-separator",
+			`What comes before the first of these in a line of stdin is the message's key, such as : or \t`,
+		),
 	}
 }
 

@@ -20,7 +20,8 @@ const (
 	blocksAhead = 16
 )
 
-// block is whole lines of stdin, of which only the input's last may lack its end. Then comes the error, which may be io.EOF.
+// block is whole lines of stdin, of which only the input's last may lack its end. Then comes the error, which may be
+// io.EOF.
 type block struct {
 	text []byte
 	err  error
@@ -39,7 +40,8 @@ type lineReader struct {
 	number  int64
 }
 
-// readLines starts a goroutine. A read of stdin cannot be interrupted, so that may outlive the context until the read returns.
+// readLines starts a goroutine. A read of stdin cannot be interrupted, so that may outlive the context until the read
+// returns.
 func readLines(ctx context.Context, stdin io.Reader, delimiter string, maxLength int) *lineReader {
 	r := &lineReader{
 		end:       []byte(cmp.Or(delimiter, "\n")),
@@ -83,7 +85,8 @@ func (r *lineReader) fetch(ctx context.Context, stdin io.Reader) {
 	}
 }
 
-// pass lets only one block wait if that has a long line, so that memory does not grow with blocksAhead times its length.
+// pass lets only one block wait if that has a long line, so that memory does not grow with blocksAhead times its
+// length.
 func (r *lineReader) pass(ctx context.Context, b block) bool {
 	places := 1
 	if len(b.text) > 2*blockSize {
@@ -100,7 +103,8 @@ func (r *lineReader) pass(ctx context.Context, b block) bool {
 	return true
 }
 
-// decoded is for PowerShell, which writes UTF-16. One byte must do to tell, since the first line may be shorter than a mark.
+// decoded is for PowerShell, which writes UTF-16. One byte must do to tell, since the first line may be shorter than a
+// mark.
 func (r *lineReader) decoded(stdin io.Reader) (io.Reader, error) {
 	source := bufio.NewReaderSize(stdin, 16)
 	first, err := source.Peek(1)
@@ -110,7 +114,8 @@ func (r *lineReader) decoded(stdin io.Reader) (io.Reader, error) {
 	return source, err
 }
 
-// wholeLines returns where the last line's end ends. A longer delimiter may overlap itself, so it is found from the front.
+// wholeLines returns where the last line's end ends. A longer delimiter may overlap itself, so it is found from the
+// front.
 func (r *lineReader) wholeLines(text []byte, from int) (size int) {
 	if len(r.end) == 1 {
 		if at := bytes.LastIndexByte(text[from:], r.end[0]); at >= 0 {

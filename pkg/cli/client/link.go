@@ -129,8 +129,8 @@ func (l *link) closeSender(sender messaging.Sender) {
 	sender.Close(ctx)
 }
 
-// closeReceiver returns the command's own error, if it has one. A broker may be slow to answer after many acknowledgements,
-// so only a command that has failed does not wait for long.
+// closeReceiver returns the command's own error, if it has one. A broker may be slow to answer after many
+// acknowledgements, so only a command that has failed does not wait for long.
 func (l *link) closeReceiver(receiver messaging.Receiver, outcome error) error {
 	ctx := l.usable
 	if outcome != nil {

@@ -33,7 +33,8 @@ type producerLoad struct {
 	// limit is 0 for none.
 	limit int64
 	pace  pacer
-	// countsFromDue measures from when a message was due by the rate, so that a broker that falls behind cannot hide it.
+	// countsFromDue measures from when a message was due by the rate, so that a broker that falls behind cannot hide
+	// it.
 	countsFromDue bool
 	// payload is sent each time. fill, unless it is nil, changes the message before each send, and is told its number.
 	payload      []byte

@@ -109,7 +109,10 @@ func (t *transactionLoad) load(l *link) (err error) {
 	}
 	t.sends.start()
 	deadline := t.acks.start()
-	for err == nil && (t.limit == 0 || t.begun.Add(1) <= t.limit) && (deadline.IsZero() || time.Now().Before(deadline)) {
+	for err == nil && (deadline.IsZero() || time.Now().Before(deadline)) {
+		if t.limit > 0 && t.begun.Add(1) > t.limit {
+			break
+		}
 		err = t.round(l, receivers, senders, deadline)
 	}
 	if errors.Is(err, messaging.ErrIdle) {
@@ -119,7 +122,12 @@ func (t *transactionLoad) load(l *link) (err error) {
 }
 
 // round takes its messages before it opens the transaction, which could time out while a topic is empty.
-func (t *transactionLoad) round(l *link, receivers []messaging.Receiver, senders []messaging.Sender, deadline time.Time) error {
+func (t *transactionLoad) round(
+	l *link,
+	receivers []messaging.Receiver,
+	senders []messaging.Sender,
+	deadline time.Time,
+) error {
 	if err := t.pace.wait(l.welcome); err != nil {
 		return err
 	}
@@ -153,7 +161,12 @@ func (t *transactionLoad) round(l *link, receivers []messaging.Receiver, senders
 	return nil
 }
 
-func (t *transactionLoad) acknowledge(l *link, receiver messaging.Receiver, tickets []messaging.Ticket, txn *messaging.Transaction) error {
+func (t *transactionLoad) acknowledge(
+	l *link,
+	receiver messaging.Receiver,
+	tickets []messaging.Ticket,
+	txn *messaging.Transaction,
+) error {
 	for _, ticket := range tickets {
 		began := time.Now().UnixNano()
 		if txn == nil {

@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// pipeBuffer is the most that Linux writes to a pipe in one piece, so the lines of commands that share one stay whole.
+	// pipeBuffer is the most that Linux writes to a pipe in one piece, so the lines of commands that share one stay
+	// whole.
 	pipeBuffer = 4096
 	// outletBytes and outletMessages are how much is formatted before it is written.
 	outletBytes    = 128 << 10
@@ -43,9 +44,14 @@ func (o *outlet) add(ticket messaging.Ticket, isCounted bool) {
 
 func (o *outlet) isFull() bool { return len(o.text) >= outletBytes || len(o.waiting) >= outletMessages }
 
-// flush writes, and only then acknowledges. It returns how many of the messages that count it has written, after a failure too.
-// A pipe that nobody reads must not keep a signal from ending the command, so it gives up with the context.
-func (o *outlet) flush(ctx context.Context, write func([]byte) error, receiver messaging.Receiver) (count int64, err error) {
+// flush writes, and only then acknowledges. It returns how many of the messages that count it has written, after a
+// failure too. A pipe that nobody reads must not keep a signal from ending the command, so it gives up with the
+// context.
+func (o *outlet) flush(
+	ctx context.Context,
+	write func([]byte) error,
+	receiver messaging.Receiver,
+) (count int64, err error) {
 	text, waiting := o.text, o.waiting
 	size := o.pieceSize
 	*o = outlet{pieceSize: size, text: text[:0], waiting: waiting[:0]}
@@ -73,7 +79,13 @@ func (o *outlet) flush(ctx context.Context, write func([]byte) error, receiver m
 }
 
 // writeInPieces cuts between messages, and counts those that are written.
-func writeInPieces(text []byte, messages []waitingMessage, size int, write func([]byte) error, progress *atomic.Int64) error {
+func writeInPieces(
+	text []byte,
+	messages []waitingMessage,
+	size int,
+	write func([]byte) error,
+	progress *atomic.Int64,
+) error {
 	start := 0
 	for i, message := range messages {
 		if i+1 < len(messages) && messages[i+1].end-start <= size {

@@ -44,11 +44,16 @@ func numTopicsFlag() *cmdline.Value[int32] {
 
 func newPerfFlags() perfFlags {
 	return perfFlags{
-		topics:   numTopicsFlag(),
-		messages: cmdline.Int64("-m,--num-messages", "Stop after this many; 0 is no limit").Check(between[int64](0, 1e15)).Default("0"),
-		duration: cmdline.Length("-time,--test-duration", "Stop after measuring for this long, such as 10s; without a limit, Ctrl-C stops it"),
-		warmUp:   cmdline.Length("--warmup-time", "Leave this long at the start out of the figures"),
-		output:   cmdline.Enum("--output", "Print the figures as one line of JSON", "json"),
+		topics: numTopicsFlag(),
+		messages: cmdline.Int64("-m,--num-messages", "Stop after this many; 0 is no limit").
+			Check(between[int64](0, 1e15)).
+			Default("0"),
+		duration: cmdline.Length(
+			"-time,--test-duration",
+			"Stop after measuring for this long, such as 10s; without a limit, Ctrl-C stops it",
+		),
+		warmUp: cmdline.Length("--warmup-time", "Leave this long at the start out of the figures"),
+		output: cmdline.Enum("--output", "Print the figures as one line of JSON", "json"),
 	}
 }
 
@@ -73,29 +78,47 @@ func numberedTopics(base string, count int32) (list []names.Topic, err error) {
 
 func (s *session) perfCommand() *cmdline.Command {
 	return &cmdline.Command{
-		Name: "perf", Short: "Measure a broker's throughput and latency",
-		Children: func() []*cmdline.Command { return []*cmdline.Command{s.perfProduceCommand(), s.perfConsumeCommand()} },
+		Name:  "perf",
+		Short: "Measure a broker's throughput and latency",
+		Children: func() []*cmdline.Command {
+			return []*cmdline.Command{s.perfProduceCommand(), s.perfConsumeCommand()}
+		},
 	}
 }
 
 func (s *session) perfProduceCommand() *cmdline.Command {
 	var (
-		f           = newPerfFlags()
-		size        = cmdline.Size("-s,--size", "The bytes of each message, which are random").Check(between[int64](1, 1<<30)).Default("1024")
-		rate        = cmdline.Float("-r,--rate", "Messages a second; 0 is as many as the broker takes").Check(between(0, 1e9)).Default("0")
+		f    = newPerfFlags()
+		size = cmdline.Size("-s,--size", "The bytes of each message, which are random").
+			Check(between[int64](1, 1<<30)).
+			Default("1024")
+		rate = cmdline.Float("-r,--rate", "Messages a second; 0 is as many as the broker takes").
+			Check(between(0, 1e9)).
+			Default("0")
 		outstanding = cmdline.Int32("-o,--max-outstanding", "How many may await their receipts; 1 sends one at a time").
 				Check(between[int32](1, 1e6)).Default("10000")
-		batchSize = cmdline.Int32("-bm,--batch-max-messages", "The most in a batch. Each topic gets this many in its turn").
-				Check(between[int32](1, 1e6)).Default("100")
-		window          = cmdline.Length("-b,--batch-time-window", "How long a batch waits to be filled").Default("10ms")
-		disableBatching = cmdline.Bool("-db,--disable-batching", "Make each message an entry of its own, as --max-outstanding 1 does")
-		keys            = cmdline.Int32("--num-keys", "Give the messages this many keys in turn. Only neighbours with one key share a batch").
-				Check(between[int32](0, 1e9)).Default("0")
+		batchSize = cmdline.Int32("-bm,--batch-max-messages",
+			"The most in a batch. Each topic gets this many in its turn").
+			Check(between[int32](1, 1e6)).
+			Default("100")
+		window = cmdline.Length("-b,--batch-time-window", "How long a batch waits to be filled").
+			Default("10ms")
+		disableBatching = cmdline.Bool(
+			"-db,--disable-batching",
+			"Make each message an entry of its own, as --max-outstanding 1 does",
+		)
+		keys = cmdline.Int32("--num-keys",
+			"Give the messages this many keys in turn. Only neighbours with one key share a batch").
+			Check(between[int32](0, 1e9)).
+			Default("0")
 	)
 	return &cmdline.Command{
-		Name: "produce", Short: "Send messages, and report their rate and the time to their receipts", Args: []string{"topic"},
-		Example: "pulsar-client perf produce load --test-duration 10s\npulsar-client perf produce load -m 5000 --max-outstanding 1",
-		Flags:   append(f.all(), size, rate, outstanding, batchSize, window, disableBatching, keys),
+		Name:  "produce",
+		Short: "Send messages, and report their rate and the time to their receipts",
+		Args:  []string{"topic"},
+		Example: "pulsar-client perf produce load --test-duration 10s\n" +
+			"pulsar-client perf produce load -m 5000 --max-outstanding 1",
+		Flags: append(f.all(), size, rate, outstanding, batchSize, window, disableBatching, keys),
 		Run: func(ctx context.Context, args []string) error {
 			topics, err := numberedTopics(args[0], f.topics.Value)
 			if err != nil {
@@ -111,7 +134,11 @@ func (s *session) perfProduceCommand() *cmdline.Command {
 			}
 			if !disableBatching.Value && outstanding.Value > 1 {
 				load.run = int64(batchSize.Value)
-				load.options.Batching = messaging.Batching{MaxMessages: int(batchSize.Value), MaxBytes: perfBatchBytes, Linger: window.Value}
+				load.options.Batching = messaging.Batching{
+					MaxMessages: int(batchSize.Value),
+					MaxBytes:    perfBatchBytes,
+					Linger:      window.Value,
+				}
 			}
 			if keys.Value > 0 {
 				load.fill = func(m *messaging.Message, number int64) {
@@ -137,11 +164,14 @@ func (b *broker) limitLoad(outstanding int) {
 
 func (s *session) perfConsumeCommand() *cmdline.Command {
 	var (
-		f         = newPerfFlags()
-		name      = cmdline.String("-ss,--subscription-name", "The subscription").Default("sub")
-		kind      = subscriptionTypeFlag("-st,--subscription-type", "Its type")
-		position  = cmdline.Enum("-sp,--subscription-position", "Where it starts if it is new", "Latest", "Earliest").Default("Latest")
-		queueSize = cmdline.Int32("-q,--receiver-queue-size", "How many messages to fetch ahead").Check(between[int32](1, 1e6)).Default("1000")
+		f        = newPerfFlags()
+		name     = cmdline.String("-ss,--subscription-name", "The subscription").Default("sub")
+		kind     = subscriptionTypeFlag("-st,--subscription-type", "Its type")
+		position = cmdline.Enum("-sp,--subscription-position", "Where it starts if it is new", "Latest", "Earliest").
+				Default("Latest")
+		queueSize = cmdline.Int32("-q,--receiver-queue-size", "How many messages to fetch ahead").
+				Check(between[int32](1, 1e6)).
+				Default("1000")
 	)
 	return &cmdline.Command{
 		Name: "consume", Args: []string{"topic"},
@@ -155,12 +185,16 @@ func (s *session) perfConsumeCommand() *cmdline.Command {
 			}
 			load := &consumerLoad{
 				options: messaging.ReceiverOptions{
-					Topics:       topics,
-					Subscription: &messaging.Subscription{Name: name.Value, Type: subscriptionType(kind.Value), IsDurable: true},
-					Start:        initialPosition(position.Value),
-					QueueSize:    int(queueSize.Value),
-					Undecrypted:  messaging.CryptoConsume,
-					Progress:     messaging.Progress{},
+					Topics: topics,
+					Subscription: &messaging.Subscription{
+						Name:      name.Value,
+						Type:      subscriptionType(kind.Value),
+						IsDurable: true,
+					},
+					Start:       initialPosition(position.Value),
+					QueueSize:   int(queueSize.Value),
+					Undecrypted: messaging.CryptoConsume,
+					Progress:    messaging.Progress{},
 				},
 				limit:    f.messages.Value,
 				received: new(atomic.Int64),
@@ -197,17 +231,37 @@ func figuresOf(t *tally) perfFigures {
 		Seconds:            t.seconds(),
 		MessagesPerSecond:  t.perSecond(t.messages),
 		MegabytesPerSecond: t.perSecond(t.bytes) / 1e6,
-		Latency:            perfLatencies{t.latencies.Mean() / 1000, t.millisAt(50), t.millisAt(95), t.millisAt(99), t.millisAt(99.9), t.millisAt(100)},
+		Latency: perfLatencies{
+			t.latencies.Mean() / 1000,
+			t.millisAt(50),
+			t.millisAt(95),
+			t.millisAt(99),
+			t.millisAt(99.9),
+			t.millisAt(100),
+		},
 	}
 }
 
 // measure prints the figures however the load ends. Ctrl-C is one of the ways to end it, so that is no failure.
-func (s *session) measure(ctx context.Context, flags perfFlags, meter *loadMeter, verb, latency string, load func(*link) error) error {
+func (s *session) measure(
+	ctx context.Context,
+	flags perfFlags,
+	meter *loadMeter,
+	verb, latency string,
+	load func(*link) error,
+) error {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	stopReports := meter.reportEvery(loadReportInterval, func(_, total *tally) {
 		f := figuresOf(total)
-		s.warn(fmt.Sprintf("So far: %d messages, %.0f a second, median %.3f ms", f.Messages, f.MessagesPerSecond, f.Latency.P50))
+		s.warn(
+			fmt.Sprintf(
+				"So far: %d messages, %.0f a second, median %.3f ms",
+				f.Messages,
+				f.MessagesPerSecond,
+				f.Latency.P50,
+			),
+		)
 	})
 	err := s.broker.attend(ctx, load)
 	stopReports()

@@ -51,7 +51,8 @@ type producing struct {
 }
 
 func compressionFlag(names string) *cmdline.Value[string] {
-	return cmdline.EnumAnyCase(names, "How to compress the messages", "none", "lz4", "zlib", "zstd", "snappy").Default("none")
+	return cmdline.EnumAnyCase(names, "How to compress the messages", "none", "lz4", "zlib", "zstd", "snappy").
+		Default("none")
 }
 
 func compressionOf(flag *cmdline.Value[string]) pb.CompressionType {
@@ -64,28 +65,53 @@ func rateFlag() *cmdline.Value[float64] {
 
 func (s *session) newProducing() *producing {
 	return &producing{
-		session:    s,
-		messages:   cmdline.RepeatedString("-m,--messages", "text", "Messages, with the separator between them; may be repeated"),
-		files:      cmdline.RepeatedString("-f,--files", "path", "A file to send as one message; may be repeated"),
-		times:      cmdline.Int32("-n,--num-produce", "How often to send them all, up to 1000 messages in total").Default("1"),
-		rate:       rateFlag(),
-		separator:  cmdline.String("-s,--separator", "The regular expression at which --messages is cut").Default(","),
-		key:        cmdline.String("-k,--key", "The key of each message, which also picks its partition"),
-		properties: cmdline.RepeatedString("-p,--properties", "key=value", "A property of each message; may be repeated"),
+		session: s,
+		messages: cmdline.RepeatedString(
+			"-m,--messages",
+			"text",
+			"Messages, with the separator between them; may be repeated",
+		),
+		files: cmdline.RepeatedString("-f,--files", "path", "A file to send as one message; may be repeated"),
+		times: cmdline.Int32("-n,--num-produce", "How often to send them all, up to 1000 messages in total").
+			Default("1"),
+		rate:      rateFlag(),
+		separator: cmdline.String("-s,--separator", "The regular expression at which --messages is cut").Default(","),
+		key:       cmdline.String("-k,--key", "The key of each message, which also picks its partition"),
+		properties: cmdline.RepeatedString(
+			"-p,--properties",
+			"key=value",
+			"A property of each message; may be repeated",
+		),
 		disableBatching: cmdline.Bool("-db,--disable-batching",
 			"Make each line of stdin an entry of its own, as the messages of --messages and --files always are"),
-		chunking:    cmdline.Bool("-c,--chunking", "Split a message that is larger than the broker allows"),
-		isLocalOnly: cmdline.Bool("-dr,--disable-replication", "Keep the messages from being replicated to other clusters"),
-		schema:      newSchemaFlags(),
-		keyName:     cmdline.String("-ekn,--encryption-key-name", "The name of the public key that encrypts the messages"),
-		publicKey:   cmdline.String("-ekv,--encryption-key-value", "That RSA or EC key in PEM form: a path, a file: URL or a data: URL"),
+		chunking: cmdline.Bool("-c,--chunking", "Split a message that is larger than the broker allows"),
+		isLocalOnly: cmdline.Bool(
+			"-dr,--disable-replication",
+			"Keep the messages from being replicated to other clusters",
+		),
+		schema: newSchemaFlags(),
+		keyName: cmdline.String(
+			"-ekn,--encryption-key-name",
+			"The name of the public key that encrypts the messages",
+		),
+		publicKey: cmdline.String(
+			"-ekv,--encryption-key-value",
+			"That RSA or EC key in PEM form: a path, a file: URL or a data: URL",
+		),
 		input:       newInputFlags(),
 		isUnsplit:   cmdline.Bool("--no-split", "Send each --messages whole, commas and all"),
 		orderingKey: cmdline.String("--ordering-key", "What Key_Shared subscriptions go by instead of the key"),
 		compression: compressionFlag("--compression"),
-		routing: cmdline.Enum("--routing", "Whether messages without a key take the partitions in turn, or all go to one",
-			"round-robin", "single").Default("round-robin"),
-		eventTime: cmdline.New("--event-time", "when", "The event time of each message: RFC 3339, or milliseconds since 1970", parseTime),
+		routing: cmdline.Enum("--routing",
+			"Whether messages without a key take the partitions in turn, or all go to one",
+			"round-robin", "single").
+			Default("round-robin"),
+		eventTime: cmdline.New(
+			"--event-time",
+			"when",
+			"The event time of each message: RFC 3339, or milliseconds since 1970",
+			parseTime,
+		),
 		deliverAt: cmdline.New("--deliver-at", "when",
 			"Keep the messages from Shared and Key_Shared subscriptions until this time", parseMoment),
 		deliverAfter: cmdline.Length("--deliver-after", "Keep each message from them for this long, such as 30s"),
@@ -95,12 +121,32 @@ func (s *session) newProducing() *producing {
 func (s *session) produceCommand() *cmdline.Command {
 	p := s.newProducing()
 	return &cmdline.Command{
-		Name: "produce", Short: "Send messages to a topic", Args: []string{"topic"},
-		Example: "pulsar-client produce my-topic -m hello,world\npulsar-client produce orders -f order.json -k customer-42\n" +
+		Name:  "produce",
+		Short: "Send messages to a topic",
+		Args:  []string{"topic"},
+		Example: "pulsar-client produce my-topic -m hello,world\n" +
+			"pulsar-client produce orders -f order.json -k customer-42\n" +
 			"pulsar-client produce logs --stdin < app.log\npulsar-client produce users --stdin -vs auto < users.jsonl",
 		Flags: slices.Concat([]cmdline.Flag{
-			p.messages, p.files, p.times, p.rate, p.separator, p.key, p.properties, p.disableBatching, p.chunking, p.isLocalOnly,
-			p.keyName, p.publicKey, p.isUnsplit, p.orderingKey, p.compression, p.routing, p.eventTime, p.deliverAt, p.deliverAfter,
+			p.messages,
+			p.files,
+			p.times,
+			p.rate,
+			p.separator,
+			p.key,
+			p.properties,
+			p.disableBatching,
+			p.chunking,
+			p.isLocalOnly,
+			p.keyName,
+			p.publicKey,
+			p.isUnsplit,
+			p.orderingKey,
+			p.compression,
+			p.routing,
+			p.eventTime,
+			p.deliverAt,
+			p.deliverAfter,
 		}, p.schema.all(), p.input.all()),
 		Run: func(ctx context.Context, args []string) error {
 			if err := p.check(); err != nil {
@@ -124,7 +170,11 @@ func (s *session) produceCommand() *cmdline.Command {
 
 // check also cuts --messages into pieces.
 func (p *producing) check() error {
-	if err := cmp.Or(p.input.check(), exclusive(p.isUnsplit, p.separator), exclusive(p.deliverAt, p.deliverAfter)); err != nil {
+	if err := cmp.Or(
+		p.input.check(),
+		exclusive(p.isUnsplit, p.separator),
+		exclusive(p.deliverAt, p.deliverAfter),
+	); err != nil {
 		return err
 	}
 	if p.deliverAfter.Value.Milliseconds() > lastMillis-time.Now().UnixMilli() {

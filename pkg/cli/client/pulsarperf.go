@@ -24,7 +24,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/version"
 )
 
-// RunPerf is Run for pulsar-perf, which has the flags and the result lines of Pulsar's, on the loads of pulsar-client perf.
+// RunPerf is Run for pulsar-perf, which has the flags and the result lines of Pulsar's, on the loads of pulsar-client
+// perf.
 func RunPerf(ctx context.Context, process cli.Process) int {
 	t := newPerfTool(newSession(streams.Prepare(process)))
 	program := cmdline.Program{
@@ -56,11 +57,23 @@ type perfTool struct {
 func newPerfTool(s *session) *perfTool {
 	f := &s.flags
 	f.url = cmdline.String("-u,--service-url", f.url.Help)
-	f.trustCerts = cmdline.Path("--trust-cert-file", "A PEM file of the authorities to trust; else tlsTrustCertsFilePath in client.conf")
-	f.memoryLimit = cmdline.Size("-ml,--memory-limit", "The most memory for messages that await a receipt; 0 means 256M")
+	f.trustCerts = cmdline.Path(
+		"--trust-cert-file",
+		"A PEM file of the authorities to trust; else tlsTrustCertsFilePath in client.conf",
+	)
+	f.memoryLimit = cmdline.Size(
+		"-ml,--memory-limit",
+		"The most memory for messages that await a receipt; 0 means 256M",
+	)
 	f.allowInsecure = cmdline.OptionalBool("--tls-allow-insecure", "Accept any certificate")
-	f.verifyHostname = cmdline.OptionalBool("--tls-enable-hostname-verification", "Whether the certificate must name the host, as it must by default")
-	return &perfTool{session: s, duration: cmdline.Length("-time,--test-duration", "Stop after so many seconds; 0 is no limit")}
+	f.verifyHostname = cmdline.OptionalBool(
+		"--tls-enable-hostname-verification",
+		"Whether the certificate must name the host, as it must by default",
+	)
+	return &perfTool{
+		session:  s,
+		duration: cmdline.Length("-time,--test-duration", "Stop after so many seconds; 0 is no limit"),
+	}
 }
 
 // ignoring declares flags that are accepted with a warning. A name that ends in = takes a value.
@@ -83,8 +96,10 @@ func (t *perfTool) root() *cmdline.Command {
 		f.url, f.context, f.embedded, f.authPlugin, f.authParams, f.trustCerts, f.allowInsecure, f.verifyHostname,
 		f.listener, f.memoryLimit, f.proxyURL, f.proxyProtocol, t.duration,
 	}
-	flags = append(flags, t.ignoring("-c,--max-connections=", "-i,--stats-interval-seconds=", "-ioThreads,--num-io-threads=",
-		"-lt,--num-listener-threads=", "-mlr,--max-lookup-request=", "-bw,--busy-wait")...)
+	flags = append(
+		flags,
+		t.ignoring("-c,--max-connections=", "-i,--stats-interval-seconds=", "-ioThreads,--num-io-threads=",
+			"-lt,--num-listener-threads=", "-mlr,--max-lookup-request=", "-bw,--busy-wait")...)
 	return &cmdline.Command{
 		Name: "pulsar-perf", Short: "Put a load on a broker, and report its throughput and latency", Flags: flags,
 		Children: func() []*cmdline.Command {
@@ -134,8 +149,12 @@ type partitionFlags struct {
 
 func newPartitionFlags() partitionFlags {
 	return partitionFlags{
-		count:    cmdline.Int32("-np,--partitions", "Create the topics that are written to with this many partitions").Check(between[int32](0, 1e5)),
-		adminURL: cmdline.String("-au,--admin-url", "The broker's web address, for that; else webServiceUrl in client.conf, else the daemon's"),
+		count: cmdline.Int32("-np,--partitions", "Create the topics that are written to with this many partitions").
+			Check(between[int32](0, 1e5)),
+		adminURL: cmdline.String(
+			"-au,--admin-url",
+			"The broker's web address, for that; else webServiceUrl in client.conf, else the daemon's",
+		),
 	}
 }
 
@@ -230,8 +249,15 @@ func megabits(t *tally) float64 { return t.perSecond(t.bytes) * 8 / (1 << 20) }
 
 // latencyFigures has the percentile 99.999 in a closing line.
 func latencyFigures(t *tally, isClosing bool) string {
-	text := fmt.Sprintf("Latency: mean: %7.3f ms - med: %7.3f - 95pct: %7.3f - 99pct: %7.3f - 99.9pct: %7.3f - 99.99pct: %7.3f",
-		t.latencies.Mean()/1000, t.millisAt(50), t.millisAt(95), t.millisAt(99), t.millisAt(99.9), t.millisAt(99.99))
+	text := fmt.Sprintf(
+		"Latency: mean: %7.3f ms - med: %7.3f - 95pct: %7.3f - 99pct: %7.3f - 99.9pct: %7.3f - 99.99pct: %7.3f",
+		t.latencies.Mean()/1000,
+		t.millisAt(50),
+		t.millisAt(95),
+		t.millisAt(99),
+		t.millisAt(99.9),
+		t.millisAt(99.99),
+	)
 	if isClosing {
 		text += fmt.Sprintf(" - 99.999pct: %7.3f", t.millisAt(99.999))
 	}
@@ -239,7 +265,10 @@ func latencyFigures(t *tally, isClosing bool) string {
 }
 
 func histogramFlag() *cmdline.Value[string] {
-	return cmdline.Path("--histogram-file", "Write each interval's latencies, in microseconds, to this HdrHistogram log")
+	return cmdline.Path(
+		"--histogram-file",
+		"Write each interval's latencies, in microseconds, to this HdrHistogram log",
+	)
 }
 
 // histogramLog is a file of HdrHistogram's interval format. A nil one writes nothing.

@@ -21,13 +21,18 @@ type subscriptionFlags struct {
 }
 
 func queueSizeFlag() *cmdline.Value[int32] {
-	return cmdline.Int32("-q,--receiver-queue-size", "How many messages to fetch ahead").Check(between[int32](0, 1e6)).Default("1000")
+	return cmdline.Int32("-q,--receiver-queue-size", "How many messages to fetch ahead").
+		Check(between[int32](0, 1e6)).
+		Default("1000")
 }
 
 func newSubscriptionFlags(kind, position string) subscriptionFlags {
 	return subscriptionFlags{
 		names: cmdline.List("-ss,--subscriptions", "The subscriptions; else sub"),
-		count: workersFlag("-ns,--num-subscriptions", "With more than one, the subscriptions are NAME-0, NAME-1 and so on"),
+		count: workersFlag(
+			"-ns,--num-subscriptions",
+			"With more than one, the subscriptions are NAME-0, NAME-1 and so on",
+		),
 		queue: queueSizeFlag(),
 		kind:  subscriptionTypeFlag("-st,--subscription-type", "Their type").Default(kind),
 		position: cmdline.Enum("-sp,--subscription-position", "Where they start if they are new", "Latest", "Earliest").
@@ -88,25 +93,49 @@ func (t *perfTool) consumeCommand() *cmdline.Command {
 		messages:        countFlag("-m,--num-messages", "Stop after this many; 0 is no limit", 0).Default("0"),
 		maxTransactions: countFlag("-ntxn", "Stop after this many transactions; 0 is no limit", 0).Default("0"),
 		rate:            rateFlag().Check(between(0, 1e10)),
-		privateKey:      cmdline.Path("-v,--encryption-key-value-file", "The private key that decrypts the messages, in PEM form"),
-		histogram:       histogramFlag(),
-		maxChunked:      cmdline.Int32("-mc,--max_chunked_msg", "How many chunked messages may be incomplete; 0 means 100").Default("0"),
-		acksOldestChunk: cmdline.Bool("-ac,--auto_ack_chunk_q_full", "Beyond that, acknowledge the oldest instead of leaving it"),
-		subscriptions:   newSubscriptionFlags("Exclusive", "Latest"),
-		transactions:    newTransactionFlags(),
+		privateKey: cmdline.Path(
+			"-v,--encryption-key-value-file",
+			"The private key that decrypts the messages, in PEM form",
+		),
+		histogram: histogramFlag(),
+		maxChunked: cmdline.Int32("-mc,--max_chunked_msg", "How many chunked messages may be incomplete; 0 means 100").
+			Default("0"),
+		acksOldestChunk: cmdline.Bool(
+			"-ac,--auto_ack_chunk_q_full",
+			"Beyond that, acknowledge the oldest instead of leaving it",
+		),
+		subscriptions: newSubscriptionFlags("Exclusive", "Latest"),
+		transactions:  newTransactionFlags(),
 	}
 	c.subscriptions.names.Formerly("-s").Formerly("--subscriber-name")
 	return &cmdline.Command{
-		Name: "consume", Short: "Receive and acknowledge messages, and report their rate and their age", Args: []string{"topic..."},
+		Name:    "consume",
+		Short:   "Receive and acknowledge messages, and report their rate and their age",
+		Args:    []string{"topic..."},
 		Example: "pulsar-perf consume load -time 60\npulsar-perf consume load -st Shared -n 4 -sp Earliest -m 1000000",
 		Flags: slices.Concat(
 			[]cmdline.Flag{
-				c.topics, c.consumers, c.messages, c.maxTransactions, c.rate, c.privateKey, c.histogram, c.maxChunked, c.acksOldestChunk,
+				c.topics,
+				c.consumers,
+				c.messages,
+				c.maxTransactions,
+				c.rate,
+				c.privateKey,
+				c.histogram,
+				c.maxChunked,
+				c.acksOldestChunk,
 				cmdline.Bool("--batch-index-ack", "Acknowledge each message of a batch, as it always does"),
 			},
-			c.subscriptions.all(), c.transactions.all(),
-			t.ignoring("--acks-delay-millis=", "-p,--receiver-queue-size-across-partitions=", "-aq,--auto-scaled-receiver-queue-size",
-				"-pm,--pool-messages=", "-e,--expire_time_incomplete_chunked_messages=")),
+			c.subscriptions.all(),
+			c.transactions.all(),
+			t.ignoring(
+				"--acks-delay-millis=",
+				"-p,--receiver-queue-size-across-partitions=",
+				"-aq,--auto-scaled-receiver-queue-size",
+				"-pm,--pool-messages=",
+				"-e,--expire_time_incomplete_chunked_messages=",
+			),
+		),
 		Run: c.consume,
 	}
 }
@@ -150,9 +179,16 @@ func (c *perfConsumer) consume(ctx context.Context, args []string) error {
 	if err := c.begin(); err != nil {
 		return err
 	}
-	report := perfReport{meter: meter, histogramFile: c.histogram.Value, interval: receivedInterval("Throughput received")}
+	report := perfReport{
+		meter:         meter,
+		histogramFile: c.histogram.Value,
+		interval:      receivedInterval("Throughput received"),
+	}
 	report.closing = func(total *tally) string {
-		return receivedClosing(total, fmt.Sprintf(" --- AckRate: %.1f msg/s --- ack failed 0 msg", total.perSecond(total.messages)))
+		return receivedClosing(
+			total,
+			fmt.Sprintf(" --- AckRate: %.1f msg/s --- ack failed 0 msg", total.perSecond(total.messages)),
+		)
 	}
 	return c.run(ctx, report, func(l *link) error { return together(l, true, loads) })
 }
@@ -165,20 +201,30 @@ func receivedInterval(title string) func(recent, total *tally) string {
 }
 
 func receivedClosing(total *tally, more string) string {
-	return fmt.Sprintf("Aggregated throughput stats --- %d records received --- %.3f msg/s --- %.3f Mbit/s%s\nAggregated latency stats --- %s",
-		total.messages, total.perSecond(total.messages), megabits(total), more, latencyFigures(total, true))
+	return fmt.Sprintf(
+		"Aggregated throughput stats --- %d records received --- %.3f msg/s --- %.3f Mbit/s%s\n"+
+			"Aggregated latency stats --- %s",
+		total.messages,
+		total.perSecond(total.messages),
+		megabits(total),
+		more,
+		latencyFigures(total, true),
+	)
 }
 
 func (t *perfTool) readCommand() *cmdline.Command {
 	var (
-		count    = numTopicsFlag().Formerly("--num-topic")
-		start    = cmdline.String("-m,--start-message-id", "Start after this: earliest, latest or ledgerId:entryId").Default("earliest")
+		count = numTopicsFlag().Formerly("--num-topic")
+		start = cmdline.String("-m,--start-message-id", "Start after this: earliest, latest or ledgerId:entryId").
+			Default("earliest")
 		messages = countFlag("-n,--num-messages", "Stop after this many; 0 is no limit", 0).Default("0")
 		rate     = rateFlag().Check(between(0, 1e10))
 		queue    = queueSizeFlag()
 	)
 	return &cmdline.Command{
-		Name: "read", Short: "Read messages without a subscription, and report their rate and their age", Args: []string{"topic..."},
+		Name:    "read",
+		Short:   "Read messages without a subscription, and report their rate and their age",
+		Args:    []string{"topic..."},
 		Example: "pulsar-perf read load -n 1000000",
 		Flags:   []cmdline.Flag{count, start, messages, rate, queue},
 		Run: func(ctx context.Context, args []string) error {
@@ -208,7 +254,11 @@ func (t *perfTool) readCommand() *cmdline.Command {
 				return err
 			}
 			closing := func(total *tally) string { return receivedClosing(total, "") }
-			return t.run(ctx, perfReport{meter: load.meter, interval: receivedInterval("Read throughput"), closing: closing}, load.load)
+			return t.run(
+				ctx,
+				perfReport{meter: load.meter, interval: receivedInterval("Read throughput"), closing: closing},
+				load.load,
+			)
 		},
 	}
 }
@@ -228,15 +278,26 @@ type perfTransactor struct {
 
 func (t *perfTool) transactionCommand() *cmdline.Command {
 	x := &perfTransactor{
-		perfTool:           t,
-		sources:            cmdline.List("--topics-c", "The topics that each transaction consumes from").Required(),
-		targets:            cmdline.List("--topics-p", "The topics that it produces to").Required(),
-		threads:            workersFlag("-threads,--num-test-threads", "How many transactions run side by side"),
-		limit:              countFlag("-ntxn,--number-txn", "Stop after this many; 0 is no limit", 0).Default("0"),
-		produced:           countFlag("-nmp,--numMessage-perTransaction-produce", "How many messages it sends to each topic", 0).Default("1"),
-		consumed:           countFlag("-nmc,--numMessage-perTransaction-consume", "How many it takes from each subscription", 0).Default("1"),
-		rate:               cmdline.Float("-txnRate", "Transactions a second; 0 is no limit").Check(between(0, 1e10)).Default("0"),
-		timeout:            cmdline.Length("-tto,--txn-timeout", "The seconds after which a transaction times out").Default("5"),
+		perfTool: t,
+		sources:  cmdline.List("--topics-c", "The topics that each transaction consumes from").Required(),
+		targets:  cmdline.List("--topics-p", "The topics that it produces to").Required(),
+		threads:  workersFlag("-threads,--num-test-threads", "How many transactions run side by side"),
+		limit:    countFlag("-ntxn,--number-txn", "Stop after this many; 0 is no limit", 0).Default("0"),
+		produced: countFlag(
+			"-nmp,--numMessage-perTransaction-produce",
+			"How many messages it sends to each topic",
+			0,
+		).Default("1"),
+		consumed: countFlag(
+			"-nmc,--numMessage-perTransaction-consume",
+			"How many it takes from each subscription",
+			0,
+		).Default("1"),
+		rate: cmdline.Float("-txnRate", "Transactions a second; 0 is no limit").
+			Check(between(0, 1e10)).
+			Default("0"),
+		timeout: cmdline.Length("-tto,--txn-timeout", "The seconds after which a transaction times out").
+			Default("5"),
 		aborts:             cmdline.Bool("-abort", "Abort each transaction instead of committing it"),
 		usesNoTransactions: cmdline.Bool("--txn-disable", "Do the same without transactions, to compare"),
 		subscriptions:      newSubscriptionFlags("Shared", "Earliest"),
@@ -246,8 +307,18 @@ func (t *perfTool) transactionCommand() *cmdline.Command {
 		Name: "transaction", Short: "Consume and produce in transactions, and report their rate",
 		Example: "pulsar-perf transaction --topics-c load --topics-p sink -ntxn 1000",
 		Flags: append([]cmdline.Flag{
-			x.sources, x.targets, x.threads, x.limit, x.produced, x.consumed, x.rate, x.timeout, x.aborts, x.usesNoTransactions,
-			x.partitions.count, x.partitions.adminURL,
+			x.sources,
+			x.targets,
+			x.threads,
+			x.limit,
+			x.produced,
+			x.consumed,
+			x.rate,
+			x.timeout,
+			x.aborts,
+			x.usesNoTransactions,
+			x.partitions.count,
+			x.partitions.adminURL,
 		}, x.subscriptions.all()...),
 		Run: func(ctx context.Context, _ []string) error { return x.transact(ctx) },
 	}
@@ -322,8 +393,13 @@ func (t *transactionLoad) intervalLine() func(recent, total *tally) string {
 		rate := acks.perSecond(done - before)
 		before = done
 		sends, _ := t.sends.turn(acks.last)
-		return fmt.Sprintf("Throughput transaction: %d transaction executes --- %.3f transaction/s ---send %s --- ack %s",
-			done, rate, latencyFigures(&sends, false), latencyFigures(acks, false))
+		return fmt.Sprintf(
+			"Throughput transaction: %d transaction executes --- %.3f transaction/s ---send %s --- ack %s",
+			done,
+			rate,
+			latencyFigures(&sends, false),
+			latencyFigures(acks, false),
+		)
 	}
 }
 
@@ -334,7 +410,8 @@ func (t *transactionLoad) closingLines(acks *tally) string {
 	counts := fmt.Sprintf("%d task executed --- %.3f task/s", done, acks.perSecond(done))
 	if t.plan != nil {
 		counts = fmt.Sprintf("%d transaction executed --- %.3f transaction/s --- %[1]d transaction open successfully"+
-			" --- 0 transaction open failed --- %[1]d transaction end successfully --- 0 transaction end failed", done, acks.perSecond(done))
+			" --- 0 transaction open failed --- %[1]d transaction end successfully --- 0 transaction end failed",
+			done, acks.perSecond(done))
 	}
 	return fmt.Sprintf("Aggregated throughput stats --- %s --- 0 message ack failed --- 0 message send failed"+
 		" --- %d message ack success --- %d message send success\n"+

@@ -29,8 +29,13 @@ func newTransactionFlags() transactionFlags {
 	return transactionFlags{
 		isEnabled: cmdline.Bool("-txn,--txn-enable", "Put the messages into transactions, one after the other"),
 		aborts:    cmdline.Bool("-abort", "Abort each transaction instead of committing it"),
-		size:      countFlag("-nmt,--numMessage-perTransaction", "How many messages each transaction has", 1).Default("50"),
-		timeout:   cmdline.Length("-tto,--txn-timeout", "The seconds after which a transaction times out").Default("10"),
+		size: countFlag(
+			"-nmt,--numMessage-perTransaction",
+			"How many messages each transaction has",
+			1,
+		).Default("50"),
+		timeout: cmdline.Length("-tto,--txn-timeout", "The seconds after which a transaction times out").
+			Default("10"),
 	}
 }
 
@@ -76,14 +81,25 @@ type perfProducer struct {
 
 func (t *perfTool) newProducer() *perfProducer {
 	return &perfProducer{
-		perfTool:    t,
-		topics:      numTopicsFlag().Formerly("--num-topic"),
-		producers:   workersFlag("-n,--num-producers", "How many producers each topic has"),
-		threads:     workersFlag("-threads,--num-test-threads", "How many loads run side by side. They share the rate and the count"),
-		messages:    countFlag("-m,--num-messages", "Stop after this many; 0 is no limit", 0).Default("0"),
-		size:        cmdline.Size("-s,--size", "The bytes of each message, which are random").Check(between[int64](0, 1<<30)).Default("1024"),
-		outstanding: countFlag("-o,--max-outstanding", "How many may await their receipts; 0 means 50000", 0).Default("0"),
-		rate:        cmdline.Float("-r,--rate", "Messages a second; 0 is no limit").Check(between(0, 1e10)).Default("100"),
+		perfTool:  t,
+		topics:    numTopicsFlag().Formerly("--num-topic"),
+		producers: workersFlag("-n,--num-producers", "How many producers each topic has"),
+		threads: workersFlag(
+			"-threads,--num-test-threads",
+			"How many loads run side by side. They share the rate and the count",
+		),
+		messages: countFlag("-m,--num-messages", "Stop after this many; 0 is no limit", 0).Default("0"),
+		size: cmdline.Size("-s,--size", "The bytes of each message, which are random").
+			Check(between[int64](0, 1<<30)).
+			Default("1024"),
+		outstanding: countFlag(
+			"-o,--max-outstanding",
+			"How many may await their receipts; 0 means 50000",
+			0,
+		).Default("0"),
+		rate: cmdline.Float("-r,--rate", "Messages a second; 0 is no limit").
+			Check(between(0, 1e10)).
+			Default("100"),
 		warmUp: cmdline.Float("--warmup-time", "Leave so many seconds at the start out of the latencies").
 			Check(between(0, 1e9)).Default("1.0"),
 		window: cmdline.Float("-b,--batch-time-window", "The milliseconds that a batch waits to be filled").
@@ -92,21 +108,36 @@ func (t *perfTool) newProducer() *perfProducer {
 		batchBytes:      countFlag("-bb,--batch-max-bytes", "The most bytes in a batch", 0).Default("4194304"),
 		disableBatching: cmdline.Bool("-db,--disable-batching", "Make each message an entry of its own"),
 		chunking:        cmdline.Bool("-ch,--chunking", "Split a message that is larger than the broker allows"),
-		setsEventTime:   cmdline.Bool("-set,--set-event-time", "Give each message the time of its send as its event time"),
-		compression:     compressionFlag("-z,--compression"),
+		setsEventTime: cmdline.Bool(
+			"-set,--set-event-time",
+			"Give each message the time of its send as its event time",
+		),
+		compression: compressionFlag("-z,--compression"),
 		accessMode: cmdline.Enum("-am,--access-mode", "Whether other producers may write too",
 			"Shared", "Exclusive", "ExclusiveWithFencing").Default("Shared"),
-		keyMode: cmdline.Enum("-mk,--message-key-generation-mode", "Give each message a key of its own, and so an entry of its own",
-			"random", "autoIncrement"),
-		histogram:    histogramFlag(),
-		payloadFile:  cmdline.Path("-f,--payload-file", "Take each payload at random from the lines of this file"),
-		delimiter:    escaped("-e,--payload-delimiter", "What ends a payload there").Default(`\n`),
-		name:         cmdline.String("-pn,--producer-name", "The start of each producer's name"),
-		separator:    cmdline.String("--separator", "What stands between that and its number").Default("-"),
-		keyName:      cmdline.String("-k,--encryption-key-name", "The name of the public key that encrypts the messages"),
-		publicKey:    cmdline.Path("-v,--encryption-key-value-file", "That key in PEM form"),
-		delay:        cmdline.Length("-d,--delay", "Have each message delivered after so many seconds"),
-		delayRange:   cmdline.New("-dr,--delay-range", "from,to", "Likewise, after a random time in this range", parseDelayRange),
+		keyMode: cmdline.Enum(
+			"-mk,--message-key-generation-mode",
+			"Give each message a key of its own, and so an entry of its own",
+			"random",
+			"autoIncrement",
+		),
+		histogram:   histogramFlag(),
+		payloadFile: cmdline.Path("-f,--payload-file", "Take each payload at random from the lines of this file"),
+		delimiter:   escaped("-e,--payload-delimiter", "What ends a payload there").Default(`\n`),
+		name:        cmdline.String("-pn,--producer-name", "The start of each producer's name"),
+		separator:   cmdline.String("--separator", "What stands between that and its number").Default("-"),
+		keyName: cmdline.String(
+			"-k,--encryption-key-name",
+			"The name of the public key that encrypts the messages",
+		),
+		publicKey: cmdline.Path("-v,--encryption-key-value-file", "That key in PEM form"),
+		delay:     cmdline.Length("-d,--delay", "Have each message delivered after so many seconds"),
+		delayRange: cmdline.New(
+			"-dr,--delay-range",
+			"from,to",
+			"Likewise, after a random time in this range",
+			parseDelayRange,
+		),
 		sendTimeout:  cmdline.Length("--send-timeout", "Fail after so many seconds without a receipt; 0 means 30"),
 		partitions:   newPartitionFlags(),
 		transactions: newTransactionFlags(),
@@ -130,13 +161,40 @@ func parseDelayRange(text string) (bounds [2]time.Duration, err error) {
 func (t *perfTool) produceCommand() *cmdline.Command {
 	p := t.newProducer()
 	return &cmdline.Command{
-		Name: "produce", Short: "Send messages at a rate, and report the time from when each was due to its receipt", Args: []string{"topic..."},
+		Name:    "produce",
+		Short:   "Send messages at a rate, and report the time from when each was due to its receipt",
+		Args:    []string{"topic..."},
 		Example: "pulsar-perf produce load -r 10000 -time 60\npulsar-perf produce load -t 4 -np 2 -r 0 -m 1000000",
 		Flags: slices.Concat([]cmdline.Flag{
-			p.topics, p.producers, p.threads, p.messages, p.size, p.rate, p.outstanding, p.warmUp, p.window, p.batchMessages,
-			p.batchBytes, p.disableBatching, p.chunking, p.setsEventTime, p.compression, p.accessMode, p.keyMode, p.histogram,
-			p.payloadFile, p.delimiter, p.name, p.separator, p.keyName, p.publicKey, p.delay, p.delayRange, p.sendTimeout,
-			p.partitions.count, p.partitions.adminURL,
+			p.topics,
+			p.producers,
+			p.threads,
+			p.messages,
+			p.size,
+			p.rate,
+			p.outstanding,
+			p.warmUp,
+			p.window,
+			p.batchMessages,
+			p.batchBytes,
+			p.disableBatching,
+			p.chunking,
+			p.setsEventTime,
+			p.compression,
+			p.accessMode,
+			p.keyMode,
+			p.histogram,
+			p.payloadFile,
+			p.delimiter,
+			p.name,
+			p.separator,
+			p.keyName,
+			p.publicKey,
+			p.delay,
+			p.delayRange,
+			p.sendTimeout,
+			p.partitions.count,
+			p.partitions.adminURL,
 			cmdline.Bool("-ef,--exit-on-failure", "End at the first failure, as it always does"),
 		}, p.transactions.all(), t.ignoring("-p,--max-outstanding-across-partitions=")),
 		Run: p.produce,
@@ -172,7 +230,12 @@ func (p *perfProducer) produce(ctx context.Context, args []string) error {
 	if p.sendTimeout.Value > 0 {
 		p.broker.messaging.OperationTimeout = p.sendTimeout.Value
 	}
-	report := perfReport{meter: meter, interval: producedInterval, closing: producedClosing, histogramFile: p.histogram.Value}
+	report := perfReport{
+		meter:         meter,
+		interval:      producedInterval,
+		closing:       producedClosing,
+		histogramFile: p.histogram.Value,
+	}
 	return p.run(ctx, report, func(l *link) error {
 		if err := p.createPartitions(l, p.partitions, topics); err != nil {
 			return err
@@ -192,7 +255,10 @@ func (p *perfProducer) readPayloads() error {
 	if p.delimiter.Value == "\n" {
 		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	}
-	p.payloads = slices.DeleteFunc(bytes.Split(text, []byte(p.delimiter.Value)), func(line []byte) bool { return len(line) == 0 })
+	p.payloads = slices.DeleteFunc(
+		bytes.Split(text, []byte(p.delimiter.Value)),
+		func(line []byte) bool { return len(line) == 0 },
+	)
 	if len(p.payloads) == 0 {
 		return fmt.Errorf("%s has no payloads", p.payloadFile.Value)
 	}
@@ -200,7 +266,11 @@ func (p *perfProducer) readPayloads() error {
 }
 
 // newLoad gives a thread its share of the rate and of the count.
-func (p *perfProducer) newLoad(topics []names.Topic, thread, threads int64, meter *loadMeter) (load *producerLoad, err error) {
+func (p *perfProducer) newLoad(
+	topics []names.Topic,
+	thread, threads int64,
+	meter *loadMeter,
+) (load *producerLoad, err error) {
 	load = &producerLoad{
 		topics:        slices.Repeat(topics, int(p.producers.Value)),
 		run:           1,
@@ -266,6 +336,12 @@ func producedInterval(recent, total *tally) string {
 }
 
 func producedClosing(total *tally) string {
-	return fmt.Sprintf("Aggregated throughput stats --- %d records sent --- %.3f msg/s --- %.3f Mbit/s\nAggregated latency stats --- %s",
-		total.messages, total.perSecond(total.messages), megabits(total), latencyFigures(total, true))
+	return fmt.Sprintf(
+		"Aggregated throughput stats --- %d records sent --- %.3f msg/s --- %.3f Mbit/s\n"+
+			"Aggregated latency stats --- %s",
+		total.messages,
+		total.perSecond(total.messages),
+		megabits(total),
+		latencyFigures(total, true),
+	)
 }

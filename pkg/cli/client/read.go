@@ -16,13 +16,20 @@ type reading struct {
 }
 
 func (s *session) readCommand() *cmdline.Command {
-	start := cmdline.String("-m,--start-message-id",
-		"Start after this: earliest, latest or ledgerId:entryId[:batchIndex]; earliest with a flag that stops at the end").Default("latest")
+	start := cmdline.String(
+		"-m,--start-message-id",
+		"Start after this: earliest, latest or ledgerId:entryId[:batchIndex]; earliest with a flag that "+
+			"stops at the end",
+	).Default("latest")
 	r := &reading{receiving: s.newReceiving(), scope: newScope(start)}
 	return &cmdline.Command{
-		Name: "read", Short: "Print a topic's messages, and leave no subscription behind", Args: []string{"topic"},
-		Example: "pulsar-client read my-topic -m earliest -n 10\npulsar-client read orders --last 5 --key customer-42 --output json\n" +
-			"pulsar-client read orders --since 1d --grep 'timeout|refused'\npulsar-client read orders --subscription billing",
+		Name:  "read",
+		Short: "Print a topic's messages, and leave no subscription behind",
+		Args:  []string{"topic"},
+		Example: "pulsar-client read my-topic -m earliest -n 10\n" +
+			"pulsar-client read orders --last 5 --key customer-42 --output json\n" +
+			"pulsar-client read orders --since 1d --grep 'timeout|refused'\n" +
+			"pulsar-client read orders --subscription billing",
 		Flags: slices.Concat(r.scope.flags(), r.sharedFlags()),
 		Run: func(ctx context.Context, args []string) error {
 			if err := r.check(); err != nil {
@@ -33,7 +40,8 @@ func (s *session) readCommand() *cmdline.Command {
 	}
 }
 
-// searches reports whether --grep or --compacted is to go through all that is stored, since nothing else says where to start or stop.
+// searches reports whether --grep or --compacted is to go through all that is stored, since nothing else says where to
+// start or stop.
 func (r *reading) searches() bool {
 	s := r.scope
 	return (s.filters.grep.Given || s.compacted.Value) && !s.start.Given && !s.follow.Value && !r.idleTimeout.Given &&

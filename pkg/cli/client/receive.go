@@ -51,10 +51,13 @@ type receiving struct {
 
 func (s *session) newReceiving() *receiving {
 	return &receiving{
-		session:     s,
-		output:      newOutputFlags(),
-		toEnd:       cmdline.Bool("--to-end", "Stop at the message that is the last one now"),
-		idleTimeout: cmdline.Length("--idle-timeout", "Stop when no message has come for this long, such as 500ms or 5s"),
+		session: s,
+		output:  newOutputFlags(),
+		toEnd:   cmdline.Bool("--to-end", "Stop at the message that is the last one now"),
+		idleTimeout: cmdline.Length(
+			"--idle-timeout",
+			"Stop when no message has come for this long, such as 500ms or 5s",
+		),
 		limit: cmdline.Int32("-n,--num-messages",
 			"How many messages to wait for; 0, the default with another way to stop, is no limit").Default("1"),
 		rate:         rateFlag(),
@@ -63,13 +66,24 @@ func (s *session) newReceiving() *receiving {
 		showMetadata: cmdline.Bool("-mp,--print-metadata", "Print each message's id, producer and other metadata too"),
 		queueSize: cmdline.Int32("-q,--queue-size",
 			"How many messages to fetch ahead; 0 means 1000, or up to 8 MiB for other programs").Default("0"),
-		maxChunked:      cmdline.Int32("-mc,--max_chunked_msg", "How many chunked messages may be incomplete at a time; 0 means 100").Default("0"),
-		ackOldestChunks: cmdline.Bool("-ac,--auto_ack_chunk_q_full", "Beyond that, acknowledge the oldest instead of leaving it"),
-		schemaType:      cmdline.String("-st,--schema-type", "bytes, or auto_consume to decode each message by its schema").Default("bytes"),
-		privateKey:      cmdline.String("-ekv,--encryption-key-value", "The private RSA or EC key in PEM form: a path, a file: URL or a data: URL"),
+		maxChunked: cmdline.Int32("-mc,--max_chunked_msg",
+			"How many chunked messages may be incomplete at a time; 0 means 100").
+			Default("0"),
+		ackOldestChunks: cmdline.Bool(
+			"-ac,--auto_ack_chunk_q_full",
+			"Beyond that, acknowledge the oldest instead of leaving it",
+		),
+		schemaType: cmdline.String("-st,--schema-type", "bytes, or auto_consume to decode each message by its schema").
+			Default("bytes"),
+		privateKey: cmdline.String(
+			"-ekv,--encryption-key-value",
+			"The private RSA or EC key in PEM form: a path, a file: URL or a data: URL",
+		),
 		onUndecrypted: cmdline.Enum("-ca,--crypto-failure-action", "What becomes of a message that cannot be decrypted",
 			"FAIL", "DISCARD", "CONSUME").Default("FAIL"),
-		pool: cmdline.BoolWithValue("-pm,--pool-messages", "Changes nothing: it tunes the memory of Pulsar's Java client").Default("true"),
+		pool: cmdline.BoolWithValue("-pm,--pool-messages",
+			"Changes nothing: it tunes the memory of Pulsar's Java client").
+			Default("true"),
 	}
 }
 

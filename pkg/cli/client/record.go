@@ -31,7 +31,8 @@ type record struct {
 	EventTime json.RawMessage `json:"eventTime"`
 	DeliverAt json.RawMessage `json:"deliverAt"`
 	Key       *string         `json:"key"`
-	// KeyBase64 is a key of bytes, which is sent marked as base64. KeyIsRaw sends the bytes themselves, as only Go clients do.
+	// KeyBase64 is a key of bytes, which is sent marked as base64. KeyIsRaw sends the bytes themselves, as only Go
+	// clients do.
 	KeyBase64         []byte            `json:"keyBase64"`
 	KeyIsRaw          bool              `json:"keyIsRaw"`
 	KeyIsNull         bool              `json:"keyIsNull"`
@@ -97,14 +98,22 @@ func (s *sealing) packing() (*wire.Packing, error) {
 	}
 	encryption := &wire.Encryption{Algorithm: s.Algorithm, Param: s.Param}
 	for _, key := range s.Keys {
-		encryption.Keys = append(encryption.Keys, wire.EncryptedKey{Name: key.Name, Value: key.Value, Metadata: propertyList(key.Metadata)})
+		encryption.Keys = append(
+			encryption.Keys,
+			wire.EncryptedKey{Name: key.Name, Value: key.Value, Metadata: propertyList(key.Metadata)},
+		)
 	}
 	return &wire.Packing{
 		BatchSize:        s.BatchSize,
 		Compression:      pb.CompressionType(compression),
 		UncompressedSize: s.UncompressedSize,
 		Encryption:       encryption,
-		Chunk:            wire.Chunk{UUID: s.Chunk.UUID, Index: s.Chunk.Index, Count: s.Chunk.Count, TotalSize: s.Chunk.TotalSize},
+		Chunk: wire.Chunk{
+			UUID:      s.Chunk.UUID,
+			Index:     s.Chunk.Index,
+			Count:     s.Chunk.Count,
+			TotalSize: s.Chunk.TotalSize,
+		},
 	}, nil
 }
 
@@ -125,13 +134,18 @@ func parseRecord(line []byte) (r record, err error) {
 	}
 	switch {
 	case err != nil && strings.HasPrefix(err.Error(), "json: unknown field"):
-		return r, fmt.Errorf(`%s: the payload goes in "value"; to send the line itself, use --stdin alone`, strings.TrimPrefix(err.Error(), "json: "))
+		return r, fmt.Errorf(
+			`%s: the payload goes in "value"; to send the line itself, use --stdin alone`,
+			strings.TrimPrefix(err.Error(), "json: "),
+		)
 	case err != nil:
 		return r, fmt.Errorf("it is not JSON: %w", err)
 	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:
 		return r, errors.New("there is more after its JSON object")
 	case hasLoneSurrogate(line):
-		return r, errors.New("it has an escape for half a character, which UTF-8 cannot hold: put such bytes in valueBase64")
+		return r, errors.New(
+			"it has an escape for half a character, which UTF-8 cannot hold: put such bytes in valueBase64",
+		)
 	case r.Value != nil && r.ValueBase64 != nil, r.Value == nil && r.ValueBase64 == nil && r.Decoded == nil:
 		return r, errNoValue
 	case r.Key != nil && r.KeyBase64 != nil, r.OrderingKey != nil && r.OrderingKeyBase64 != nil:
@@ -226,7 +240,8 @@ func (r record) fillProperties(m *messaging.Message) error {
 	return nil
 }
 
-// fillTime takes any positive number as it is, since some producers count an event time in a finer unit than milliseconds.
+// fillTime takes any positive number as it is, since some producers count an event time in a finer unit than
+// milliseconds.
 func fillTime(millis *int64, given json.RawMessage) error {
 	text := strings.TrimSuffix(string(given), ".0")
 	if text == "" || text == "null" {

@@ -25,9 +25,22 @@ type outputFlags struct {
 
 func newOutputFlags() outputFlags {
 	return outputFlags{
-		format:    cmdline.Enum("--output", "Print a line for each message, with its payload or all of it, and the summary on stderr", "raw", "json"),
-		template:  cmdline.New("--template", "text", `Likewise, by a Go template such as '{{.Key}}\t{{.Properties.region}}\t{{.Value}}'`, parseTemplate),
-		delimiter: escaped("--delimiter", `What follows each message of --output or --template instead of a line's end, such as \0`),
+		format: cmdline.Enum(
+			"--output",
+			"Print a line for each message, with its payload or all of it, and the summary on stderr",
+			"raw",
+			"json",
+		),
+		template: cmdline.New(
+			"--template",
+			"text",
+			`Likewise, by a Go template such as '{{.Key}}\t{{.Properties.region}}\t{{.Value}}'`,
+			parseTemplate,
+		),
+		delimiter: escaped(
+			"--delimiter",
+			`What follows each message of --output or --template instead of a line's end, such as \0`,
+		),
 	}
 }
 
@@ -72,8 +85,11 @@ func parseTemplate(text string) (*template.Template, error) {
 	if err := parsed.Execute(io.Discard, view{}); err != nil && strings.Contains(err.Error(), "can't evaluate field") {
 		_, cause, _ := strings.Cut(err.Error(), "can't evaluate field ")
 		field, _, _ := strings.Cut(cause, " ")
-		return nil, fmt.Errorf("there is no field %s: a message has Topic, Partition, ID, BatchIndex, Producer, PublishTime, EventTime, "+
-			"RedeliveryCount, Key, OrderingKey, Properties, DeliverAt, SequenceID, Value, IsNull and Decoded", field)
+		return nil, fmt.Errorf(
+			"there is no field %s: a message has Topic, Partition, ID, BatchIndex, Producer, PublishTime, EventTime, "+
+				"RedeliveryCount, Key, OrderingKey, Properties, DeliverAt, SequenceID, Value, IsNull and Decoded",
+			field,
+		)
 	}
 	return parsed, nil
 }
@@ -148,7 +164,12 @@ func (f *formatter) renderer(flags outputFlags) renderer {
 	}
 }
 
-func (f *formatter) appendTemplate(text []byte, t *template.Template, m *messaging.Message, decoded string) ([]byte, error) {
+func (f *formatter) appendTemplate(
+	text []byte,
+	t *template.Template,
+	m *messaging.Message,
+	decoded string,
+) ([]byte, error) {
 	id := shownID(m)
 	v := view{
 		Topic:           m.Source.Name,
@@ -185,7 +206,8 @@ func (f *formatter) appendTemplate(text []byte, t *template.Template, m *messagi
 // templatePart appends a piece of a template.
 type templatePart func(text []byte, m *messaging.Message, decoded string) []byte
 
-// simpleTemplate is ten times as fast as text/template. It returns nil unless the template is text and the most used fields.
+// simpleTemplate is ten times as fast as text/template. It returns nil unless the template is text and the most used
+// fields.
 func (f *formatter) simpleTemplate(t *template.Template) renderer {
 	if t.Tree == nil {
 		return nil

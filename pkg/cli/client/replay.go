@@ -20,7 +20,13 @@ const homeProperty = "REAL_TOPIC"
 // retryBookkeeping is all that they add. Left in place, it would make the message's next failure count as its last.
 func retryBookkeeping() []string {
 	return []string{
-		homeProperty, "REAL_SUBSCRIPTION", "RETRY_TOPIC", "RECONSUMETIMES", "DELAY_TIME", "ORIGIN_MESSAGE_ID", "ORIGIN_MESSAGE_IDY_TIME",
+		homeProperty,
+		"REAL_SUBSCRIPTION",
+		"RETRY_TOPIC",
+		"RECONSUMETIMES",
+		"DELAY_TIME",
+		"ORIGIN_MESSAGE_ID",
+		"ORIGIN_MESSAGE_IDY_TIME",
 	}
 }
 
@@ -36,7 +42,8 @@ type replaying struct {
 	// homes are by the property's text. only is that of --to.
 	homes map[string]*target
 	only  *target
-	// homeless counts the messages that name no topic, and firstHomeless is one of them. unmatched counts those that the filter leaves.
+	// homeless counts the messages that name no topic, and firstHomeless is one of them. unmatched counts those that
+	// the filter leaves.
 	homeless, unmatched int64
 	firstHomeless       string
 	// lastLeft keeps a message that comes again, after a lost connection, from being counted again.
@@ -46,18 +53,34 @@ type replaying struct {
 func (s *session) replayCommand() *cmdline.Command {
 	r := &replaying{
 		transfer: s.newTransfer(),
-		name: cmdline.String("-s,--subscription-name",
-			"The subscription on that topic which remembers what was replayed. A new one starts at the earliest message").Required(),
-		kind:    subscriptionTypeFlag("-t,--subscription-type", "Its type, for joining consumers that it has"),
-		to:      cmdline.String("--to", "Send all messages to this topic, instead of to the one that each names").Shown("topic"),
-		since:   cmdline.New("--since", "when", "Take only what was published at this time or later, such as 10m for that long ago", parsePast),
+		name: cmdline.String(
+			"-s,--subscription-name",
+			"The subscription on that topic which remembers what was replayed. A new one starts at the "+
+				"earliest message",
+		).Required(),
+		kind: subscriptionTypeFlag("-t,--subscription-type", "Its type, for joining consumers that it has"),
+		to: cmdline.String("--to", "Send all messages to this topic, instead of to the one that each names").
+			Shown("topic"),
+		since: cmdline.New(
+			"--since",
+			"when",
+			"Take only what was published at this time or later, such as 10m for that long ago",
+			parsePast,
+		),
 		until:   cmdline.New("--until", "when", "Take only what was published before this time", parsePast),
 		filters: newFilterFlags(),
 	}
 	return &cmdline.Command{
-		Name: "replay", Short: "Send dead letters or retries back to the topics that they came from", Args: []string{"topic"},
-		Example: "pulsar-client replay orders-billing-DLQ -s replay --dry-run\npulsar-client replay orders-billing-DLQ -s replay --rate 100",
-		Flags:   slices.Concat([]cmdline.Flag{r.name, r.kind, r.to, r.since, r.until}, r.filters.all(), r.sharedFlags()),
+		Name:  "replay",
+		Short: "Send dead letters or retries back to the topics that they came from",
+		Args:  []string{"topic"},
+		Example: "pulsar-client replay orders-billing-DLQ -s replay --dry-run\n" +
+			"pulsar-client replay orders-billing-DLQ -s replay --rate 100",
+		Flags: slices.Concat(
+			[]cmdline.Flag{r.name, r.kind, r.to, r.since, r.until},
+			r.filters.all(),
+			r.sharedFlags(),
+		),
 		Run: func(ctx context.Context, args []string) error {
 			if r.name.Value == "" {
 				return cmdline.Usagef("Subscription name is not provided.")
@@ -206,12 +229,18 @@ func (r *replaying) replaySummary() string {
 func (r *replaying) withLeftovers(err error) error {
 	var lines []string
 	if r.homeless > 0 {
-		lines = append(lines, fmt.Sprintf("%d messages stay, since they name no topic in %s; the first is %s. Give them one with --to",
-			r.homeless, homeProperty, r.firstHomeless))
+		lines = append(
+			lines,
+			fmt.Sprintf("%d messages stay, since they name no topic in %s; the first is %s. Give them one with --to",
+				r.homeless, homeProperty, r.firstHomeless),
+		)
 	}
 	for _, to := range r.targets {
 		if to.refusal != nil {
-			lines = append(lines, fmt.Sprintf("%d messages stay, since %s does not take them: %v", to.left, to.topic, to.refusal))
+			lines = append(
+				lines,
+				fmt.Sprintf("%d messages stay, since %s does not take them: %v", to.left, to.topic, to.refusal),
+			)
 		}
 	}
 	if len(lines) == 0 {

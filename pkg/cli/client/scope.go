@@ -30,19 +30,40 @@ func newScope(start *cmdline.Value[string]) *scope {
 		start:       start,
 		isInclusive: cmdline.Bool("-i,--start-message-id-inclusive", "Start at that message instead of after it"),
 		last:        cmdline.Int32("--last", "Take the last so many messages of all partitions together, and stop"),
-		since: cmdline.New("--since", "when",
-			"Take what was published at this time or later, and stop: RFC 3339, milliseconds since 1970, or 10m for that long ago", parsePast),
-		until:        cmdline.New("--until", "when", "Take what was published before this time, and stop", parsePast),
-		follow:       cmdline.Bool("--follow", "Do not stop at the end, but wait for new messages"),
-		compacted:    cmdline.Bool("--compacted", "Read the compacted view: of what has been compacted, only each key's last message"),
-		subscription: cmdline.String("--subscription", "Take only what this subscription has not acknowledged, and stop. It is not moved"),
-		adminURL:     cmdline.String("--admin-url", "The broker's web address, for --subscription together with --url"),
-		filters:      newFilterFlags(),
+		since: cmdline.New(
+			"--since",
+			"when",
+			"Take what was published at this time or later, and stop: RFC 3339, milliseconds since 1970, or "+
+				"10m for that long ago",
+			parsePast,
+		),
+		until:  cmdline.New("--until", "when", "Take what was published before this time, and stop", parsePast),
+		follow: cmdline.Bool("--follow", "Do not stop at the end, but wait for new messages"),
+		compacted: cmdline.Bool(
+			"--compacted",
+			"Read the compacted view: of what has been compacted, only each key's last message",
+		),
+		subscription: cmdline.String(
+			"--subscription",
+			"Take only what this subscription has not acknowledged, and stop. It is not moved",
+		),
+		adminURL: cmdline.String("--admin-url", "The broker's web address, for --subscription together with --url"),
+		filters:  newFilterFlags(),
 	}
 }
 
 func (s *scope) flags() []cmdline.Flag {
-	own := []cmdline.Flag{s.start, s.isInclusive, s.last, s.since, s.until, s.follow, s.compacted, s.subscription, s.adminURL}
+	own := []cmdline.Flag{
+		s.start,
+		s.isInclusive,
+		s.last,
+		s.since,
+		s.until,
+		s.follow,
+		s.compacted,
+		s.subscription,
+		s.adminURL,
+	}
 	return append(own, s.filters.all()...)
 }
 
@@ -54,7 +75,9 @@ func (s *scope) looksBack() bool {
 func (s *scope) check() error {
 	switch {
 	case s.looksBack() && s.start.Given && s.start.Value == "latest":
-		return cmdline.Usagef("--last, --since, --until and --subscription find nothing after --start-message-id latest")
+		return cmdline.Usagef(
+			"--last, --since, --until and --subscription find nothing after --start-message-id latest",
+		)
 	case s.last.Value < 0:
 		return cmdline.Usagef("--last cannot be negative")
 	case s.since.Given && s.until.Given && s.until.Value.Before(s.since.Value):
@@ -65,8 +88,14 @@ func (s *scope) check() error {
 	return cmp.Or(exclusive(s.follow, s.until), exclusive(s.subscription, s.compacted))
 }
 
-// prepare sets the options of a reader. It is told whether that needs the topic's past, and whether it stops at the end.
-func (s *scope) prepare(session *session, name string, options *messaging.ReceiverOptions, needsPast, stops bool) error {
+// prepare sets the options of a reader. It is told whether that needs the topic's past, and whether it stops at the
+// end.
+func (s *scope) prepare(
+	session *session,
+	name string,
+	options *messaging.ReceiverOptions,
+	needsPast, stops bool,
+) error {
 	topic, err := names.ParseTopic(names.Unquote(name))
 	if err != nil {
 		return err
@@ -110,7 +139,10 @@ func parseStart(text string, isInclusive bool) (messaging.Start, error) {
 	default:
 		id, ok := messaging.ParseID(text)
 		if !ok {
-			return start, fmt.Errorf("the message id %s is none of earliest, latest and ledgerId:entryId[:batchIndex]", cmdline.Quote(text))
+			return start, fmt.Errorf(
+				"the message id %s is none of earliest, latest and ledgerId:entryId[:batchIndex]",
+				cmdline.Quote(text),
+			)
 		}
 		start.ID = id
 	}
@@ -130,8 +162,12 @@ func (s *scope) locate(session *session, l *link, options *messaging.ReceiverOpt
 		return l.orMoved(err)
 	}
 	if startsAtID && len(partitions) > 1 {
-		return fmt.Errorf("a message id belongs to one partition, and %s has %d: name that one, such as %s, or use --since",
-			topic, len(partitions), partitions[0].Local)
+		return fmt.Errorf(
+			"a message id belongs to one partition, and %s has %d: name that one, such as %s, or use --since",
+			topic,
+			len(partitions),
+			partitions[0].Local,
+		)
 	}
 	clear(options.Progress)
 	if s.subscription.Given {
@@ -149,13 +185,22 @@ func (s *scope) locate(session *session, l *link, options *messaging.ReceiverOpt
 	return nil
 }
 
-func (s *scope) startAtCursors(session *session, l *link, partitions []names.Topic, options *messaging.ReceiverOptions) error {
+func (s *scope) startAtCursors(
+	session *session,
+	l *link,
+	partitions []names.Topic,
+	options *messaging.ReceiverOptions,
+) error {
 	found, err := session.fetchCursors(l, s.adminURL.Value, partitions, s.subscription.Value)
 	if err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(partitions, func(topic names.Topic) bool { return found.byTopic[topic] != nil }) {
-		return fmt.Errorf("SubscriptionNotFound: %s has no subscription %s", options.Topics[0], cmdline.Quote(s.subscription.Value))
+		return fmt.Errorf(
+			"SubscriptionNotFound: %s has no subscription %s",
+			options.Topics[0],
+			cmdline.Quote(s.subscription.Value),
+		)
 	}
 	s.filter.unacknowledged = found
 	for _, topic := range partitions {

@@ -42,7 +42,8 @@ func (s *tailSearch) skipToLast(partitions []names.Topic) (err error) {
 		var latest *mark
 		from := 0
 		for i, tail := range tails {
-			if len(tail) > 0 && (latest == nil || !s.options.IsMerged || tail[len(tail)-1].published >= latest.published) {
+			if len(tail) > 0 &&
+				(latest == nil || !s.options.IsMerged || tail[len(tail)-1].published >= latest.published) {
 				latest = &tail[len(tail)-1]
 				from = i
 			}
@@ -56,8 +57,8 @@ func (s *tailSearch) skipToLast(partitions []names.Topic) (err error) {
 	return nil
 }
 
-// tail finds a partition's last messages. A broker cannot count backwards, so it reads to the end from ever earlier places:
-// first in the last ledger, then by ledger ids, for which a broker takes the next that the topic has.
+// tail finds a partition's last messages. A broker cannot count backwards, so it reads to the end from ever earlier
+// places: first in the last ledger, then by ledger ids, for which a broker takes the next that the topic has.
 func (s *tailSearch) tail(topic names.Topic) (marks []mark, err error) {
 	const growth, firstEntries = 8, 16
 	place := s.options.Progress.Of(topic)
@@ -100,7 +101,11 @@ func (s *tailSearch) tail(topic names.Topic) (marks []mark, err error) {
 }
 
 // scan returns the first message from a place and, if that is worth going on from, the last that are accepted.
-func (s *tailSearch) scan(topic names.Topic, from *messaging.Place, isWorth func(messaging.ID) bool) (first *messaging.ID, marks []mark, err error) {
+func (s *tailSearch) scan(
+	topic names.Topic,
+	from *messaging.Place,
+	isWorth func(messaging.ID) bool,
+) (first *messaging.ID, marks []mark, err error) {
 	l, options := s.link, s.options
 	options.Topics = []names.Topic{topic}
 	options.Progress = messaging.Progress{topic: from}

@@ -77,9 +77,18 @@ func newSession(process cli.Process) *session {
 		authParams: connect.AuthParamsFlag(),
 		trustCerts: cmdline.Path("--tlsTrustCertsFilePath",
 			"A PEM file of the authorities to trust; else that key in client.conf, else the system's"),
-		listener:      cmdline.String("--listener-name", "Which of the broker's advertised listeners lookups answer with"),
-		memoryLimit:   cmdline.Size("-ml,--memory-limit", "The most memory for messages that await a receipt; 0 means 4M"),
-		proxyURL:      cmdline.String("--proxy-url", "A proxy that takes every TLS connection; else proxyServiceUrl in client.conf"),
+		listener: cmdline.String(
+			"--listener-name",
+			"Which of the broker's advertised listeners lookups answer with",
+		),
+		memoryLimit: cmdline.Size(
+			"-ml,--memory-limit",
+			"The most memory for messages that await a receipt; 0 means 4M",
+		),
+		proxyURL: cmdline.String(
+			"--proxy-url",
+			"A proxy that takes every TLS connection; else proxyServiceUrl in client.conf",
+		),
 		proxyProtocol: cmdline.EnumAnyCase("--proxy-protocol", "How --proxy-url routes", "SNI"),
 		stable:        cmdline.StableFlag(),
 	}}
@@ -156,8 +165,10 @@ func (b *broker) locate(url string, security connect.SecurityFlags) error {
 		b.messaging.TLS, err = credentials.TLSConfig()
 		return err
 	}
-	return fmt.Errorf("the URL %q is not of the form pulsar://host:port; the schemes are pulsar, pulsar+ssl, http, https, ws and wss",
-		rest.WithoutPassword(address.URL))
+	return fmt.Errorf(
+		"the URL %q is not of the form pulsar://host:port; the schemes are pulsar, pulsar+ssl, http, https, ws and wss",
+		rest.WithoutPassword(address.URL),
+	)
 }
 
 // proxy returns the URL of an SNI proxy, or none.

@@ -15,7 +15,8 @@ type lack struct {
 
 func needing(what string, flags ...cmdline.Flag) lack { return lack{what, flags} }
 
-// checkSockets lets the command use a ws:// URL, unless a flag needs what that lacks. It comes before anything is connected to.
+// checkSockets lets the command use a ws:// URL, unless a flag needs what that lacks. It comes before anything is
+// connected to.
 func (s *session) checkSockets(lacks ...lack) error {
 	if !s.broker.messaging.IsSocket() {
 		return nil
@@ -48,7 +49,8 @@ func (p *producing) socketLacks() []lack {
 	}
 }
 
-// socketKey is the key that Pulsar's tool gives a message on a WebSocket, unless the user has chosen how messages are routed.
+// socketKey is the key that Pulsar's tool gives a message on a WebSocket, unless the user has chosen how messages are
+// routed.
 func (p *producing) socketKey(number int64) []byte {
 	if p.key.Given || p.routing.Given {
 		return p.template.Key

@@ -29,7 +29,8 @@ func (s *session) streamBatching(isDisabled bool, sent int64) messaging.Batching
 	return messaging.Batching{MaxMessages: batchMessages, MaxBytes: batchBytes, After: maxMessages - sent}
 }
 
-// flights are the messages of a stream from the first that is not known to be stored. Each has its count among all as its tag.
+// flights are the messages of a stream from the first that is not known to be stored. Each has its count among all as
+// its tag.
 type flights struct {
 	lines    []int64
 	isStored []bool
@@ -77,7 +78,12 @@ func (f *flights) account() string {
 	if first == last {
 		return fmt.Sprintf("%sline %d may or may not be stored, and nothing after it was sent", stored, first)
 	}
-	return fmt.Sprintf("%slines %d to %d may or may not be stored, and nothing after them was sent", stored, first, last)
+	return fmt.Sprintf(
+		"%slines %d to %d may or may not be stored, and nothing after them was sent",
+		stored,
+		first,
+		last,
+	)
 }
 
 // streaming is a run of produce that reads stdin. It outlives its links, and so does the goroutine that reads.

@@ -11,7 +11,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 )
 
-// lastMillis is in the year 2262. It is the latest time that Go clients can hold, and so the latest that a message is given.
+// lastMillis is in the year 2262. It is the latest time that Go clients can hold, and so the latest that a message is
+// given.
 const lastMillis = math.MaxInt64 / int64(time.Millisecond)
 
 // parseDate reads ISO 8601 as the usual tools print it: with a T or a space, with or without seconds,
@@ -46,7 +47,10 @@ func parseTime(text string) (time.Time, error) {
 		millis = at.UnixMilli()
 	}
 	if err != nil || millis < 0 || millis > lastMillis {
-		return time.Time{}, fmt.Errorf("%s is not a time between 1970 and 2262, such as 2025-01-31T12:00:00Z or 1738324800000", cmdline.Quote(text))
+		return time.Time{}, fmt.Errorf(
+			"%s is not a time between 1970 and 2262, such as 2025-01-31T12:00:00Z or 1738324800000",
+			cmdline.Quote(text),
+		)
 	}
 	return time.UnixMilli(millis), nil
 }

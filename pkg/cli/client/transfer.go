@@ -13,7 +13,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
 
-// roundMessages is how many messages are sent before their receipts are waited for, and so the most that a kill repeats.
+// roundMessages is how many messages are sent before their receipts are waited for, and so the most that a kill
+// repeats.
 const roundMessages = 5000
 
 // transfer is what copy and replay have in common: each takes messages from one topic, sends them to others,
@@ -30,7 +31,8 @@ type transfer struct {
 	other *broker
 	// route returns where a message goes, and may change it on its way. It returns nil for one that is left.
 	route func(*link, *messaging.Message) (*target, error)
-	// isTolerant goes on when a broker refuses a target. acksUnsent is for a reader, whose acknowledgements only note its progress.
+	// isTolerant goes on when a broker refuses a target. acksUnsent is for a reader, whose acknowledgements only note
+	// its progress.
 	isTolerant, acksUnsent bool
 	pace                   pacer
 	meter                  *progressMeter
@@ -67,8 +69,10 @@ type transit struct {
 
 func (s *session) newTransfer() *transfer {
 	return &transfer{
-		session:         s,
-		limit:           cmdline.Int64("-n,--num-messages", "Stop after sending this many; 0 is no limit").Check(between[int64](0, 1e15)).Default("0"),
+		session: s,
+		limit: cmdline.Int64("-n,--num-messages", "Stop after sending this many; 0 is no limit").
+			Check(between[int64](0, 1e15)).
+			Default("0"),
 		rate:            rateFlag().Check(between(0, 1e9)),
 		isDryRun:        cmdline.Bool("--dry-run", "Count what would be sent to each topic, and change nothing"),
 		disableBatching: cmdline.Bool("-db,--disable-batching", "Make each message an entry of its own"),
@@ -198,11 +202,11 @@ func (t *transfer) send(l *link, m *messaging.Message, to *target) error {
 		return nil
 	}
 	err := to.sender.Send(l.usable, m, tag)
-	if errors.Is(err, messaging.ErrNotSent) {
+	if t.tolerates(to, err) {
+		return nil
+	} else if errors.Is(err, messaging.ErrNotSent) {
 		t.round = t.round[:tag]
 		return fmt.Errorf("the message %s: %w", shownID(m), err)
-	} else if t.tolerates(to, err) {
-		return nil
 	}
 	return err
 }
@@ -216,8 +220,8 @@ func (t *transfer) tolerates(to *target, err error) bool {
 	return true
 }
 
-// prepareSend gives a message its schema, and its target a sender. That announces the first message's schema and encryption,
-// since a topic may take no producer without them.
+// prepareSend gives a message its schema, and its target a sender. That announces the first message's schema and
+// encryption, since a topic may take no producer without them.
 func (t *transfer) prepareSend(l *link, m *messaging.Message, to *target) (err error) {
 	if len(m.SchemaVersion) > 0 {
 		m.Schema, err = l.Schema(l.usable, m.Source.Topic, m.SchemaVersion)

@@ -25,11 +25,26 @@ func TestAReplayAcknowledgesOnlyWhatHasAReceipt(t *testing.T) {
 	b, lines := pulsartest.Start(t), numbers(200)
 	url := "--url=" + b.ServiceURL()
 	run(t, url, "produce", "home", "-m", "first")
-	feed(t, strings.NewReader(strings.Join(lines, "\n")), url, "produce", "dead", "--stdin", "-p", "REAL_TOPIC=home").wait(t, 0)
+	feed(
+		t,
+		strings.NewReader(strings.Join(lines, "\n")),
+		url,
+		"produce",
+		"dead",
+		"--stdin",
+		"-p",
+		"REAL_TOPIC=home",
+	).wait(t, 0)
 	run(t, url, "replay", "dead", "-s", "s", "-n", "50")
 	b.FailPublishes(1)
 	failed := start(t, url, "replay", "dead", "-s", "s").wait(t, 255)
-	if failed.wantLines(t, "0 messages successfully replayed"); !strings.HasPrefix(failed.stderr.String(), "150 messages stay") {
+	if failed.wantLines(
+		t,
+		"0 messages successfully replayed",
+	); !strings.HasPrefix(
+		failed.stderr.String(),
+		"150 messages stay",
+	) {
 		t.Errorf("stderr %q", &failed.stderr)
 	}
 	run(t, url, "replay", "dead", "-s", "s")
@@ -62,19 +77,43 @@ func TestWhatIsEncryptedStaysSoOnAnotherBroker(t *testing.T) {
 	public, private := flag(x509.MarshalPKCS1PublicKey(&key.PublicKey)), flag(x509.MarshalPKCS1PrivateKey(key))
 	source, target, lines := pulsartest.Start(t), pulsartest.Start(t), numbers(1500)
 	for _, b := range []*pulsartest.Broker{source, target} {
-		web := rest.Client{BaseURL: b.AdminURL(), HTTP: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+		web := rest.Client{
+			BaseURL: b.AdminURL(),
+			HTTP:    &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
+		}
 		path := "/admin/v2/namespaces/public/default/encryptionRequired"
 		must(web.Do(t.Context(), rest.Request{Method: http.MethodPost, Path: path, Body: true}))
 	}
 	from, to := "--url="+source.ServiceURL(), "--url="+target.ServiceURL()
-	feed(t, strings.NewReader(strings.Join(lines, "\n")), from, "produce", "t", "--stdin", "-ekn", "k", public).wait(t, 0)
+	feed(
+		t,
+		strings.NewReader(strings.Join(lines, "\n")),
+		from,
+		"produce",
+		"t",
+		"--stdin",
+		"-ekn",
+		"k",
+		public,
+	).wait(t, 0)
 	run(t, from, "copy", "t", "t", "--to-url", target.ServiceURL()).wantLines(t, "1500 messages successfully copied")
 	run(t, to, "read", "t", "--to-end", "--output", "raw", private).wantLines(t, lines...)
 
 	sealed := run(t, from, "read", "t", "--to-end", "--output", "json", "-ca", "CONSUME").stdout.String()
 	feed(t, strings.NewReader(sealed), to, "produce", "piped", "--input", "json", "-ekn", "k", public).wait(t, 0)
 	run(t, to, "read", "piped", "--to-end", "--output", "raw", private).wantLines(t, lines...)
-	if c := start(t, from, "copy", "t", "u", "--grep", "1").wait(t, 255); !strings.Contains(c.stderr.String(), "is encrypted") {
+	if c := start(
+		t,
+		from,
+		"copy",
+		"t",
+		"u",
+		"--grep",
+		"1",
+	).wait(t, 255); !strings.Contains(
+		c.stderr.String(),
+		"is encrypted",
+	) {
 		t.Errorf("a search says %q", &c.stderr)
 	}
 }
@@ -93,7 +132,8 @@ func TestClientConfBoundsTheWaitForASilentServer(t *testing.T) {
 	process.Args = []string{"tenants", "list"}
 	codes = append(codes, admin.Run(t.Context(), process))
 	said := stderr.String()
-	if !slices.Equal(codes, []int{255, 1}) || !strings.Contains(said, "no answer within 200ms") || !strings.Contains(said, "timeout awaiting") {
+	if !slices.Equal(codes, []int{255, 1}) || !strings.Contains(said, "no answer within 200ms") ||
+		!strings.Contains(said, "timeout awaiting") {
 		t.Errorf("they end with %v: %s", codes, said)
 	}
 }

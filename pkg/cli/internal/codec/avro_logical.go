@@ -39,7 +39,8 @@ func formatDecimal(data []byte, scale int) string {
 // exactNumber reads a number as JSON writes it, and loses no digit.
 func exactNumber(text string) (*big.Rat, bool) {
 	mantissa, exponent, _ := strings.Cut(strings.ToLower(text), "e")
-	if len(mantissa) > maxDecimalDigits || len(strings.TrimLeft(exponent, "+-")) > 3 || strings.Trim(mantissa, "+-.0123456789") != "" {
+	if len(mantissa) > maxDecimalDigits || len(strings.TrimLeft(exponent, "+-")) > 3 ||
+		strings.Trim(mantissa, "+-.0123456789") != "" {
 		return nil, false
 	}
 	if _, err := strconv.ParseFloat(mantissa, 64); err != nil || strings.ContainsAny(text, "/_") {
@@ -90,7 +91,8 @@ func parseTemporal(logical, text string) (count int64, ok bool) {
 	const local = "2006-01-02T15:04:05"
 	at := strings.LastIndex(logical, "-")
 	kind := logical[:max(at, 0)]
-	unit := map[string]time.Duration{"millis": time.Millisecond, "micros": time.Microsecond, "nanos": time.Nanosecond}[logical[at+1:]]
+	sizes := map[string]time.Duration{"millis": time.Millisecond, "micros": time.Microsecond, "nanos": time.Nanosecond}
+	unit := sizes[logical[at+1:]]
 	layouts := map[string][]string{
 		"time":            {time.TimeOnly, "15:04"},
 		"timestamp":       {time.RFC3339, local + "Z0700"},

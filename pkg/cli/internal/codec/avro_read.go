@@ -9,14 +9,16 @@ import (
 )
 
 const (
-	// maxDepth and maxEmptyItems bound the work that a few bytes can ask for: a record may contain itself, and a null takes no room.
+	// maxDepth and maxEmptyItems bound the work that a few bytes can ask for: a record may contain itself, and a null
+	// takes no room.
 	maxDepth      = 200
 	maxEmptyItems = 1 << 20
 )
 
 var errNotAvro = errors.New("its bytes are not an Avro value of that schema")
 
-// avroReader leaves dates and times as the numbers that they are stored as, as Pulsar's tool does. After a failure it returns zeros.
+// avroReader leaves dates and times as the numbers that they are stored as, as Pulsar's tool does. After a failure it
+// returns zeros.
 type avroReader struct {
 	form   Form
 	data   []byte

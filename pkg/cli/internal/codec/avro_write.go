@@ -105,7 +105,10 @@ func namedBranch(union *schema.AvroType, value output.Value) int {
 	if value.Kind != output.Object || len(value.Items) != 1 {
 		return -1
 	}
-	return slices.IndexFunc(union.Children, func(branch *schema.AvroType) bool { return branch.Name == value.Items[0].Key })
+	return slices.IndexFunc(
+		union.Children,
+		func(branch *schema.AvroType) bool { return branch.Name == value.Items[0].Key },
+	)
 }
 
 // appendBranch takes the branch that the value names, and else the first of those that fit it best.
@@ -147,7 +150,8 @@ func (w *avroWriter) appendBranch(data []byte, union *schema.AvroType, value out
 	return nil, fmt.Errorf("%s is none of %s", shown(value), strings.Join(names, ", "))
 }
 
-// remoteness puts last the branches that would take a value only by rounding it, or by reading a string as something else.
+// remoteness puts last the branches that would take a value only by rounding it, or by reading a string as something
+// else.
 func remoteness(t *schema.AvroType, value output.Value) int {
 	switch {
 	case value.Kind == output.String && t.Kind == "enum":
@@ -160,7 +164,12 @@ func remoteness(t *schema.AvroType, value output.Value) int {
 	return 1
 }
 
-func (w *avroWriter) appendFields(data []byte, t *schema.AvroType, record output.Value, depth int) (_ []byte, err error) {
+func (w *avroWriter) appendFields(
+	data []byte,
+	t *schema.AvroType,
+	record output.Value,
+	depth int,
+) (_ []byte, err error) {
 	members := make(map[string]output.Value, len(record.Items))
 	for _, member := range record.Items {
 		members[member.Key] = member
@@ -211,7 +220,12 @@ func (w *avroWriter) appendDefault(data []byte, field schema.AvroField, depth in
 }
 
 // appendItems writes one block. Go's signed varint is Avro's zigzag encoding, and an empty block ends the list.
-func (w *avroWriter) appendItems(data []byte, t *schema.AvroType, container output.Value, depth int) (_ []byte, err error) {
+func (w *avroWriter) appendItems(
+	data []byte,
+	t *schema.AvroType,
+	container output.Value,
+	depth int,
+) (_ []byte, err error) {
 	if len(container.Items) > 0 {
 		data = binary.AppendVarint(data, int64(len(container.Items)))
 	}

@@ -95,7 +95,13 @@ func TestAvro(t *testing.T) {
 func TestAnotherAvroLibraryReadsWhatIsWritten(t *testing.T) {
 	const definition = `{"type":"record","name":"R","fields":[{"name":"total","type":` + money + `},
 		{"name":"at","type":{"type":"long","logicalType":"timestamp-micros"}},{"name":"tags","type":{"type":"map","values":["null","int"]}}]}`
-	encoded := must(encode(avroOf(definition), codec.PlainOnly, `{"total":-999.99,"at":"2025-01-31T12:00:00.000001Z","tags":{"a":null,"b":2}}`))
+	encoded := must(
+		encode(
+			avroOf(definition),
+			codec.PlainOnly,
+			`{"total":-999.99,"at":"2025-01-31T12:00:00.000001Z","tags":{"a":null,"b":2}}`,
+		),
+	)
 	var got map[string]any
 	if err := avro.Unmarshal(avro.MustParse(definition), encoded.Payload, &got); err != nil {
 		t.Fatal(err)
@@ -131,11 +137,21 @@ func TestWhatDoesNotFitIsRefusedByItsField(t *testing.T) {
 		{list, strings.Repeat(`{"v":1,"next":`, 5000) + "null" + strings.Repeat("}", 5000), "nested too deeply"},
 		{unfitDefault, `{}`, "a: it is missing, and its default does not fit"},
 	} {
-		if _, err := encode(avroOf(c.schema), codec.PlainOnly, c.text); err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 200 {
+		if _, err := encode(
+			avroOf(c.schema),
+			codec.PlainOnly,
+			c.text,
+		); err == nil || !strings.Contains(err.Error(), c.want) ||
+			len(err.Error()) > 200 {
 			t.Errorf("%.80s as %s gives %.300v, want %q", c.text, c.schema, err, c.want)
 		}
 	}
-	if _, err := decode(avroOf(`{"type":"array","items":"null"}`), true, nil, []byte("\xfe\xff\xff\xff\xff\xff\x7f\x00")); err == nil {
+	if _, err := decode(
+		avroOf(`{"type":"array","items":"null"}`),
+		true,
+		nil,
+		[]byte("\xfe\xff\xff\xff\xff\xff\x7f\x00"),
+	); err == nil {
 		t.Error("an array of billions of nulls decodes")
 	}
 }
@@ -149,7 +165,12 @@ func TestTheDialectDecidesWhatIsValidInBoth(t *testing.T) {
 		{codec.PlainFirst, `"abcd"`, "0669b71d"},
 		{codec.PlainFirst, `"\u00ff"`, "02ff"},
 	} {
-		if got, err := encode(avroOf(`"bytes"`), c.dialect, c.text); err != nil || hex.EncodeToString(got.Payload) != c.want {
+		if got, err := encode(
+			avroOf(`"bytes"`),
+			c.dialect,
+			c.text,
+		); err != nil ||
+			hex.EncodeToString(got.Payload) != c.want {
 			t.Errorf("%s in dialect %d is %x, %v; want %s", c.text, c.dialect, got.Payload, err, c.want)
 		}
 	}
@@ -181,7 +202,10 @@ func TestTheOtherTypesGoBothWays(t *testing.T) {
 		{&inline, `{"key":"aw==","value":null}`, "\x00\x00\x00\x01k\xff\xff\xff\xff", "{key={value=k, type=class java.lang.String}, value={value=NULL}}"},
 	} {
 		encoder := must(codec.NewEncoder(c.schema, codec.PlainOnly, native.Parse))
-		if got, err := encoder.FromJSON([]byte(c.json)); err != nil || string(got.Payload) != c.payload || encoder.Check(got.Payload) != nil {
+		if got, err := encoder.FromJSON(
+			[]byte(c.json),
+		); err != nil || string(got.Payload) != c.payload ||
+			encoder.Check(got.Payload) != nil {
 			t.Errorf("%s as %s is %q, %v; want %q", c.json, c.schema.Type, got.Payload, err, c.payload)
 		}
 		if got, err := decode(c.schema, true, nil, []byte(c.payload)); err != nil || got != c.json {

@@ -1,8 +1,8 @@
 // Package codec turns payloads into text by their schemas, and text into payloads: Avro, JSON, native Protobuf,
 // key-value pairs and the primitive types.
 //
-// Invariant: the JSON that a Decoder writes is what an Encoder of the same schema reads, and gives the same value again.
-// In that plain JSON a union's value stands bare, bytes are in base64, and a decimal is a number.
+// Invariant: the JSON that a Decoder writes is what an Encoder of the same schema reads, and gives the same value
+// again. In that plain JSON a union's value stands bare, bytes are in base64, and a decimal is a number.
 //
 // Nothing here does I/O. A Decoder or an Encoder is for one goroutine.
 package codec
@@ -30,7 +30,8 @@ import (
 
 // Form says how a Decoder writes.
 type Form struct {
-	// IsJSON writes plain JSON, and nothing for a payload that no schema describes. Otherwise it writes as Pulsar's tool does.
+	// IsJSON writes plain JSON, and nothing for a payload that no schema describes. Otherwise it writes as Pulsar's
+	// tool does.
 	IsJSON bool
 	// Bytes writes bytes in that second form. If it is nil they are taken as text.
 	Bytes func([]byte) string
@@ -115,10 +116,13 @@ func primitiveOf(kind schema.Type) (p primitive, ok bool) {
 		"FLOAT":     {4, "Float", func(data []byte) output.Value { return float(binary.BigEndian.Uint32(data)) }},
 		"DOUBLE":    {8, "Double", func(data []byte) output.Value { return double(binary.BigEndian.Uint64(data)) }},
 		"INSTANT": {12, "Instant", func(data []byte) output.Value {
-			return output.Text(time.Unix(long(data), int64(binary.BigEndian.Uint32(data[8:]))).UTC().Format(time.RFC3339Nano))
+			nanos := int64(binary.BigEndian.Uint32(data[8:]))
+			return output.Text(time.Unix(long(data), nanos).UTC().Format(time.RFC3339Nano))
 		}},
 		"LOCAL_DATE": {8, "LocalDate", func(data []byte) output.Value { return moment(long(data), 0, time.DateOnly) }},
-		"LOCAL_TIME": {8, "LocalTime", func(data []byte) output.Value { return moment(0, long(data), "15:04:05.999999999") }},
+		"LOCAL_TIME": {8, "LocalTime", func(data []byte) output.Value {
+			return moment(0, long(data), "15:04:05.999999999")
+		}},
 		"LOCAL_DATE_TIME": {16, "LocalDateTime", func(data []byte) output.Value {
 			return moment(long(data), long(data[8:]), "2006-01-02T15:04:05.999999999")
 		}},

@@ -10,8 +10,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
 )
 
-// Dialect says which JSON an Encoder takes for Avro. Avro's own encoding, which Pulsar's tool takes, names the branch of each union,
-// and has a character for each byte. A string of bytes can be valid in both, so the order matters.
+// Dialect says which JSON an Encoder takes for Avro. Avro's own encoding, which Pulsar's tool takes, names the branch
+// of each union, and has a character for each byte. A string of bytes can be valid in both, so the order matters.
 type Dialect int
 
 // The dialects.
@@ -41,7 +41,8 @@ type Encoder struct {
 	check     func([]byte) error
 }
 
-// NewEncoder takes nil for no schema. Beyond PlainOnly, a value of a JSON schema need only be JSON, as for Pulsar's tool.
+// NewEncoder takes nil for no schema. Beyond PlainOnly, a value of a JSON schema need only be JSON, as for Pulsar's
+// tool.
 func NewEncoder(s *schema.Schema, dialect Dialect, protobuf Protobuf) (*Encoder, error) {
 	e := &Encoder{Schema: s}
 	if s == nil {

@@ -21,8 +21,9 @@ func plainAddress(url string) string {
 	return strings.TrimSuffix(strings.ReplaceAll(url, "//localhost:", "//127.0.0.1:"), "/")
 }
 
-// Bookmarks returns the files in which pulsar-client notes how far into a batch a subscription has got, on the broker at a URL.
-// Those of an embedded broker or the home's daemon are in its data directory, so that they are copied and wiped with the messages.
+// Bookmarks returns the files in which pulsar-client notes how far into a batch a subscription has got, on the broker
+// at a URL. Those of an embedded broker or the home's daemon are in its data directory, so that they are copied and
+// wiped with the messages.
 func (c *Config) Bookmarks(url, subscription string) func(names.Topic) string {
 	root, broker := filepath.Join(c.Home.Dir, "data"), plainAddress(url)
 	if c.EmbeddedDir != "" || c.isDaemonAt(url) {
@@ -36,11 +37,12 @@ func (c *Config) Bookmarks(url, subscription string) func(names.Topic) string {
 
 func (c *Config) isDaemonAt(url string) bool {
 	found, err := findDaemon(c.Home)
-	return err == nil && found.service.IsDaemon && (IsSameAddress(url, found.service.URL) || IsSameAddress(url, found.admin.URL))
+	return err == nil && found.service.IsDaemon &&
+		(IsSameAddress(url, found.service.URL) || IsSameAddress(url, found.admin.URL))
 }
 
-// DropBookmarks is for a subscription that has been moved or deleted. It drops those of all partitions, and of all brokers
-// but other embedded ones, which at worst repeats messages.
+// DropBookmarks is for a subscription that has been moved or deleted. It drops those of all partitions, and of all
+// brokers but other embedded ones, which at worst repeats messages.
 func (c *Config) DropBookmarks(topic names.Topic, subscription string) (err error) {
 	for _, root := range []string{cmp.Or(c.EmbeddedDir, c.Home.DataDir()), filepath.Join(c.Home.Dir, "data")} {
 		dir := bookmarksOf(root, topic, subscription)

@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-// Timeouts are the limits that client.conf sets, under the names of Pulsar's Java clients. Zero is one that it does not set.
+// Timeouts are the limits that client.conf sets, under the names of Pulsar's Java clients. Zero is one that it does not
+// set.
 type Timeouts struct {
 	// Connect bounds the making of a connection, and Operation a request of the binary protocol.
 	Connect, Operation time.Duration

@@ -22,8 +22,8 @@ type Ticket struct {
 	socketID *string
 }
 
-// group is the messages of a batch, or the chunks of a message. A broker takes the acknowledgement of a batch only as a whole,
-// unless it has acknowledgmentAtBatchIndexLevelEnabled.
+// group is the messages of a batch, or the chunks of a message. A broker takes the acknowledgement of a batch only as a
+// whole, unless it has acknowledgmentAtBatchIndexLevelEnabled.
 type group struct {
 	chunks []api.MessageID
 

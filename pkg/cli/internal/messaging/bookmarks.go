@@ -18,8 +18,9 @@ import (
 // Bookmarks keeps, from one run to the next, which messages of a batch a durable subscription has acknowledged.
 // By default a broker keeps that only for whole batches, and would give each run the same one from its start.
 //
-// A run takes the file away when it starts and writes a new one when it ends, so a kill can repeat messages and never skip one.
-// A bookmark is dropped if its subscription has been moved back since, or if the entry with its id is another.
+// A run takes the file away when it starts and writes a new one when it ends, so a kill can repeat messages and never
+// skip one. A bookmark is dropped if its subscription has been moved back since, or if the entry with its id is
+// another.
 type Bookmarks struct {
 	// Path names the file of a topic or a partition.
 	Path func(names.Topic) string
@@ -97,7 +98,8 @@ func (b *Bookmarks) Peek(topic names.Topic, markDelete api.MessageID) Noted {
 // HasAcked reports whether a message is in the part of its batch that has been acknowledged.
 func (n Noted) HasAcked(m *Message) bool {
 	mark, ok := n.marks[m.ID.MessageID]
-	isSame := ok && m.ID.Index >= 0 && mark.Fingerprint.PublishTime == m.PublishTime && mark.Fingerprint.Messages == m.BatchSize
+	isSame := ok && m.ID.Index >= 0 && mark.Fingerprint.PublishTime == m.PublishTime &&
+		mark.Fingerprint.Messages == m.BatchSize
 	return isSame && !hasBit(mark.Unacknowledged, m.ID.Index)
 }
 
@@ -119,7 +121,10 @@ func (f *feed) saveBookmarks(ctx context.Context) {
 	var marks []bookmark
 	for _, g := range f.place.batches {
 		if g.left < g.size && !g.isKeptByBroker {
-			marks = append(marks, bookmark{Entry: g.entry, Fingerprint: g.fingerprint, Unacknowledged: g.unacknowledged})
+			marks = append(
+				marks,
+				bookmark{Entry: g.entry, Fingerprint: g.fingerprint, Unacknowledged: g.unacknowledged},
+			)
 		}
 	}
 	for _, mark := range f.acks.bookmarks {
@@ -139,8 +144,10 @@ func (f *feed) saveBookmarks(ctx context.Context) {
 	}
 	slices.SortFunc(marks, func(a, b bookmark) int { return a.Entry.Compare(b.Entry) })
 	if err := writeBookmarks(path, marks); err != nil {
-		f.receiver.client.config.Warn(fmt.Sprintf("The last message is inside a batch, all of which is delivered again "+
-			"unless the broker has acknowledgmentAtBatchIndexLevelEnabled: %v", err))
+		f.receiver.client.config.Warn(
+			fmt.Sprintf("The last message is inside a batch, all of which is delivered again "+
+				"unless the broker has acknowledgmentAtBatchIndexLevelEnabled: %v", err),
+		)
 	}
 }
 

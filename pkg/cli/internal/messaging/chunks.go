@@ -72,10 +72,13 @@ func (f *feed) makeRoomForChunked() {
 	if r.options.AcksOldestChunk {
 		f.acknowledge(Ticket{feed: f, group: &group{chunks: oldest.ids}, generation: f.generation})
 	}
-	r.warn(fmt.Sprintf("More than %d chunked messages are incomplete, so the one at %s is given up", limit, oldest.ids[0]))
+	r.warn(
+		fmt.Sprintf("More than %d chunked messages are incomplete, so the one at %s is given up", limit, oldest.ids[0]),
+	)
 }
 
-// takeOrphan is for a chunk whose message has begun earlier. A reader goes back for that: first in the ledger, and then all the way.
+// takeOrphan is for a chunk whose message has begun earlier. A reader goes back for that: first in the ledger, and then
+// all the way.
 func (f *feed) takeOrphan() {
 	r, c, chunk := f.receiver, &f.chunks, f.envelope.Chunk
 	switch {

@@ -100,7 +100,10 @@ func NewClient(config Config) (*Client, error) {
 func (c *Client) makePeer() (err error) {
 	config := c.config
 	if strings.HasPrefix(config.URL, "http") {
-		c.web = &rest.Client{HTTP: &http.Client{Transport: c.httpTransport()}, Authenticate: config.Credentials.Authenticate}
+		c.web = &rest.Client{
+			HTTP:         &http.Client{Transport: c.httpTransport()},
+			Authenticate: config.Credentials.Authenticate,
+		}
 		if err := c.web.SetAddress(config.URL); err != nil {
 			return err
 		}
@@ -160,7 +163,8 @@ func (c *Client) NewReceiver(ctx context.Context, options ReceiverOptions) (Rece
 	return c.newEntryReceiver(ctx, options)
 }
 
-// Partitions returns a topic's partitions, or the topic itself. If it must exist and does not, the error is a *MissingError.
+// Partitions returns a topic's partitions, or the topic itself. If it must exist and does not, the error is a
+// *MissingError.
 func (c *Client) Partitions(ctx context.Context, topic names.Topic, mustExist bool) ([]names.Topic, error) {
 	ask := c.peer.PartitionsOnFirstUse
 	if mustExist {

@@ -64,7 +64,10 @@ func TestContractEachTransportReadsWhatEachWrites(t *testing.T) {
 	k := newKit(t)
 	for from := range transports() {
 		for to := range transports() {
-			k.run(from+" to "+to, func(k *kit) { k.exchange(from, to, packing{batches: true, compression: pb.CompressionType_LZ4}) })
+			k.run(
+				from+" to "+to,
+				func(k *kit) { k.exchange(from, to, packing{batches: true, compression: pb.CompressionType_LZ4}) },
+			)
 		}
 	}
 }
@@ -110,7 +113,8 @@ func TestContractEveryFieldSurvives(t *testing.T) {
 				sent.SequenceID = int64(i)
 				isSame := reflect.DeepEqual(got.Attributes, sent.Attributes) && got.DeliverAt == sent.DeliverAt &&
 					reflect.DeepEqual(got.ReplicateTo, sent.ReplicateTo) && len(got.Payload) == 0
-				if !isSame || must(c.Schema(k.ctx, k.topic, got.SchemaVersion)).Type != schema.String || len(got.SchemaVersion) != 8 {
+				if !isSame || must(c.Schema(k.ctx, k.topic, got.SchemaVersion)).Type != schema.String ||
+					len(got.SchemaVersion) != 8 {
 					k.Errorf("message %d is %+v, want %+v", i, got, sent)
 				}
 			}
@@ -158,7 +162,9 @@ func TestContractAPositionInsideABatchIsAPosition(t *testing.T) {
 	k.wantPayloads(k.receive(c, toEnd(options), -1), "b c d")
 
 	options = subscription(pb.CommandSubscribe_Shared)
-	options.Subscription.Bookmarks = &messaging.Bookmarks{Path: func(names.Topic) string { return filepath.Join(dir, "marks") }}
+	options.Subscription.Bookmarks = &messaging.Bookmarks{
+		Path: func(names.Topic) string { return filepath.Join(dir, "marks") },
+	}
 	for _, want := range []string{"a", "b", "c", "d"} {
 		k.wantPayloads(k.receive(k.client(), options, 1), want)
 	}
@@ -171,7 +177,11 @@ func TestContractTheEndIsReachedThoughMessagesAreLeft(t *testing.T) {
 	c := k.client()
 	delayed := messaging.Message{DeliverAt: time.Now().Add(time.Hour).UnixMilli()}
 	k.send(c, messaging.SenderOptions{}, append(texts("a"), delayed, texts("b")[0], delayed))
-	k.send(c, messaging.SenderOptions{Encryptor: must(messaging.NewEncryptor("k", newRSAKeys().public))}, texts("hidden"))
+	k.send(
+		c,
+		messaging.SenderOptions{Encryptor: must(messaging.NewEncryptor("k", newRSAKeys().public))},
+		texts("hidden"),
+	)
 	k.wantPayloads(k.receive(c, toEnd(subscription(pb.CommandSubscribe_Shared)), -1), "a b")
 	k.wantPayloads(k.receive(c, toEnd(subscription(pb.CommandSubscribe_Shared)), -1), "")
 	if len(k.warnings) != 2 || !strings.Contains(k.warnings[0], "stays unacknowledged") {
@@ -239,7 +249,14 @@ func TestContractAMessageThatIsTooLargeIsNotSent(t *testing.T) {
 	k := newKit(t)
 	k.keep()
 	sender := must(k.client().NewSender(k.ctx, messaging.SenderOptions{Topic: k.topic}))
-	if err := sender.Send(k.ctx, &messaging.Message{Payload: make([]byte, maxMessageSize)}, 0); !errors.Is(err, messaging.ErrNotSent) {
+	if err := sender.Send(
+		k.ctx,
+		&messaging.Message{Payload: make([]byte, maxMessageSize)},
+		0,
+	); !errors.Is(
+		err,
+		messaging.ErrNotSent,
+	) {
 		t.Fatalf("it gives %v", err)
 	}
 	k.check(errors.Join(sender.Send(k.ctx, &texts("a")[0], 0), sender.Flush(k.ctx)))
@@ -258,7 +275,13 @@ func TestContractAPatternFindsNewTopicsInEitherDomain(t *testing.T) {
 			sender := must(k.client().NewSender(k.ctx, messaging.SenderOptions{Topic: k.topic}))
 			// A non-persistent topic drops what comes before the consumer.
 			for err, count := messaging.ErrIdle, 0; err != nil; count++ {
-				k.check(errors.Join(k.ctx.Err(), sender.Send(k.ctx, &texts(strconv.Itoa(count))[0], 0), sender.Flush(k.ctx)))
+				k.check(
+					errors.Join(
+						k.ctx.Err(),
+						sender.Send(k.ctx, &texts(strconv.Itoa(count))[0], 0),
+						sender.Flush(k.ctx),
+					),
+				)
 				err = receiver.Wait(k.ctx, time.Now().Add(100*time.Millisecond))
 			}
 			if got := must(k.take(receiver, 1)); domain == names.Persistent {
@@ -283,7 +306,8 @@ func TestContractGoNamesThePartitionOfADeadLetter(t *testing.T) {
 	for _, property := range k.receive(k.client(), reader(), 1)[0].Properties {
 		got[property.Name] = property.Value
 	}
-	if got["REAL_TOPIC"] != home.String() || got["ORIGIN_MESSAGE_ID"] == "" || got["ORIGIN_MESSAGE_IDY_TIME"] == "" || len(got) != 3 {
+	if got["REAL_TOPIC"] != home.String() || got["ORIGIN_MESSAGE_ID"] == "" || got["ORIGIN_MESSAGE_IDY_TIME"] == "" ||
+		len(got) != 3 {
 		t.Errorf("its properties are %v", got)
 	}
 }

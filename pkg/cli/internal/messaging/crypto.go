@@ -48,7 +48,10 @@ func NewEncryptor(name string, text []byte) (*Encryptor, error) {
 		}}, nil
 	}
 	if key := parseCurvePublicKey(der); key != nil {
-		return &Encryptor{name: name, wrap: func(dataKey []byte) ([]byte, error) { return eciesEncrypt(key, dataKey) }}, nil
+		return &Encryptor{
+			name: name,
+			wrap: func(dataKey []byte) ([]byte, error) { return eciesEncrypt(key, dataKey) },
+		}, nil
 	}
 	return nil, errors.New("it is not a public key for RSA, P-256, P-384 or P-521")
 }

@@ -21,7 +21,8 @@ import (
 // KDF2 with SHA-1 makes the MAC's key and then the stream of the point and the shared secret.
 const eciesMACKeySize = 16
 
-// curveOf takes a curve's name or its parameters. Pulsar's manual has keys made with the latter, which crypto/x509 refuses.
+// curveOf takes a curve's name or its parameters. Pulsar's manual has keys made with the latter, which crypto/x509
+// refuses.
 func curveOf(parameters []byte) (curve ecdh.Curve, scalarSize int) {
 	for _, known := range []struct {
 		curve  ecdh.Curve
@@ -34,7 +35,8 @@ func curveOf(parameters []byte) (curve ecdh.Curve, scalarSize int) {
 	} {
 		var name asn1.ObjectIdentifier
 		_, _ = asn1.Unmarshal(parameters, &name) // Parameters that are spelt out leave it empty.
-		isSpeltOut := bytes.Contains(parameters, known.params.P.Bytes()) && bytes.Contains(parameters, known.params.N.Bytes())
+		isSpeltOut := bytes.Contains(parameters, known.params.P.Bytes()) &&
+			bytes.Contains(parameters, known.params.N.Bytes())
 		if name.Equal(known.name) || isSpeltOut {
 			return known.curve, (known.params.BitSize + 7) / 8
 		}

@@ -12,12 +12,15 @@ import (
 )
 
 const (
-	// A silent feed asks the broker whether more is to come after firstEndCheck, and ever more rarely up to lastEndCheck.
+	// A silent feed asks the broker whether more is to come after firstEndCheck, and ever more rarely up to
+	// lastEndCheck.
 	firstEndCheck = 5 * time.Millisecond
 	lastEndCheck  = 250 * time.Millisecond
-	// delayScanSilence is the silence after which a shared subscription looks for delayed messages, and after which that look pauses.
+	// delayScanSilence is the silence after which a shared subscription looks for delayed messages, and after which
+	// that look pauses.
 	delayScanSilence = 200 * time.Millisecond
-	// followPatience is the silence after which a receiver that follows stops waiting for the end, which only orders its messages.
+	// followPatience is the silence after which a receiver that follows stops waiting for the end, which only orders
+	// its messages.
 	followPatience = time.Second
 )
 
@@ -35,7 +38,8 @@ type ending struct {
 	markDelete api.MessageID
 	backlog    int64
 
-	// delayed has the times of the entries that a scan has found to be not yet due, and scanned is how far that has got.
+	// delayed has the times of the entries that a scan has found to be not yet due, and scanned is how far that has
+	// got.
 	delayed map[api.MessageID]int64
 	scanned api.MessageID
 	// early has the entries that have come before their time, as they may on Apache Pulsar.
@@ -161,7 +165,8 @@ func (f *feed) checkEnd(ctx context.Context) (isReached bool, err error) {
 	if !r.isOrdered() && time.Since(e.silentSince) >= delayScanSilence {
 		_ = f.scanForDelays(ctx, bounds.MarkDelete, bounds.Last) // Without it the wait goes on, and may fail.
 	}
-	// What keeps the cursor back may be all that is left: entries that this consumer leaves, and those that are not due.
+	// What keeps the cursor back may be all that is left: entries that this consumer leaves, and those that are not
+	// due.
 	explained := f.acks.held + e.countDelayed()
 	backlog, err := conn.Backlog(ctx, f.id)
 	if err != nil {
@@ -174,10 +179,11 @@ func (f *feed) checkEnd(ctx context.Context) (isReached bool, err error) {
 	return explained > 0 && backlog <= explained, nil
 }
 
-// isPastCompacted trusts a cursor that is beyond the end only once the reader has had an entry. Before, it may stand where
-// the topic's own ledgers begin, with all of the compacted view still to come.
+// isPastCompacted trusts a cursor that is beyond the end only once the reader has had an entry. Before, it may stand
+// where the topic's own ledgers begin, with all of the compacted view still to come.
 func (f *feed) isPastCompacted(markDelete api.MessageID) bool {
-	return f.last != api.Earliest() && markDelete.Compare(*f.place.End) >= 0 && time.Since(f.end.silentSince) > followPatience
+	return f.last != api.Earliest() && markDelete.Compare(*f.place.End) >= 0 &&
+		time.Since(f.end.silentSince) > followPatience
 }
 
 func (e *ending) countDelayed() (count int64) {
@@ -190,8 +196,8 @@ func (e *ending) countDelayed() (count int64) {
 	return count
 }
 
-// scanForDelays reads the backlog, since the protocol has no other way to tell which entries a shared subscription holds back.
-// It gives way when the broker is slow, and goes on from there the next time.
+// scanForDelays reads the backlog, since the protocol has no other way to tell which entries a shared subscription
+// holds back. It gives way when the broker is slow, and goes on from there the next time.
 func (f *feed) scanForDelays(ctx context.Context, markDelete, last api.MessageID) error {
 	e := &f.end
 	if markDelete.Compare(e.scanned) > 0 {

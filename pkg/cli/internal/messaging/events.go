@@ -77,7 +77,8 @@ type inbox struct {
 	hasRoom sync.Cond
 	events  []event
 	bytes   int
-	// lifts counts the requests under way. Their answers may lie behind any number of entries, so there is then no limit.
+	// lifts counts the requests under way. Their answers may lie behind any number of entries, so there is then no
+	// limit.
 	lifts int
 }
 
@@ -197,7 +198,11 @@ type repair struct {
 
 func (c *Client) repairLater(e endpoint, pause time.Duration) {
 	r := repair{e, time.Now().Add(pause), pause}
-	at, _ := slices.BinarySearchFunc(c.broken, r.at, func(other repair, at time.Time) int { return other.at.Compare(at) })
+	at, _ := slices.BinarySearchFunc(
+		c.broken,
+		r.at,
+		func(other repair, at time.Time) int { return other.at.Compare(at) },
+	)
 	c.broken = slices.Insert(c.broken, at, r)
 }
 

@@ -54,7 +54,8 @@ func TestConnectionsThatKeepBreakingLoseAndRepeatNothing(t *testing.T) {
 	b := pulsartest.Start(t,
 		pulsartest.WithSetting("brokerDeduplicationEnabled", "true"), pulsartest.WithSetting("maxMessageSize", "4000"))
 	lookups := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, `{"partitions":0,"brokerUrl":"pulsar://%s"}`, c.listener.Addr()) // The client reports a failure.
+		// The client reports a failure.
+		_, _ = fmt.Fprintf(w, `{"partitions":0,"brokerUrl":"pulsar://%s"}`, c.listener.Addr())
 	}))
 	t.Cleanup(lookups.Close)
 	c.workers.Go(func() { c.serve(strings.TrimPrefix(b.ServiceURL(), "pulsar://"), 40_000) })
@@ -86,7 +87,8 @@ func TestARefusalLeavesTheOtherReceiptsCounted(t *testing.T) {
 	}
 	err := sender.Flush(k.ctx)
 	stored := k.receive(k.client(), toEnd(reader()), -1)
-	if !messaging.IsRefusal(err) || len(confirmed) != len(stored) || confirmed[0] != 0 || confirmed[len(confirmed)-1] == 1 {
+	if !messaging.IsRefusal(err) || len(confirmed) != len(stored) || confirmed[0] != 0 ||
+		confirmed[len(confirmed)-1] == 1 {
 		t.Errorf("it ends with %v, and confirms %v of the %d that are stored", err, confirmed, len(stored))
 	}
 }
@@ -95,7 +97,11 @@ func TestARateLimitIsNotTheEnd(t *testing.T) {
 	k := newKit(t)
 	k.keep()
 	k.send(k.client(), messaging.SenderOptions{}, texts("a", "b", "c"))
-	k.admin(http.MethodPost, "/subscriptionDispatchRate", map[string]int{"dispatchThrottlingRateInMsg": 2, "ratePeriodInSecond": 2})
+	k.admin(
+		http.MethodPost,
+		"/subscriptionDispatchRate",
+		map[string]int{"dispatchThrottlingRateInMsg": 2, "ratePeriodInSecond": 2},
+	)
 	k.wantPayloads(k.receive(k.client(), toEnd(subscription(pb.CommandSubscribe_Shared)), -1), "a b c")
 }
 
@@ -113,7 +119,11 @@ func TestAPatternDoesNotBringBackADeletedTopic(t *testing.T) {
 		}
 	}
 	web := &rest.Client{BaseURL: k.adminURL, HTTP: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
-	if left := must(rest.Get[[]string](k.ctx, web, rest.DomainPath(k.topic.Namespace, names.Persistent))); len(left) > 0 {
+	if left := must(
+		rest.Get[[]string](k.ctx, web, rest.DomainPath(k.topic.Namespace, names.Persistent)),
+	); len(
+		left,
+	) > 0 {
 		t.Errorf("%s came back", left)
 	}
 }
@@ -128,9 +138,18 @@ func TestAnEllipticCurveKeyOpensOnlyItsOwnMessages(t *testing.T) {
 		if curve == elliptic.P384() {
 			private = must(x509.MarshalPKCS8PrivateKey(key))
 		}
-		decryptors = append(decryptors, must(messaging.NewDecryptor(pem.EncodeToMemory(&pem.Block{Type: "KEY", Bytes: private}))))
-		public := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(&key.PublicKey))})
-		k.send(k.client(), messaging.SenderOptions{Encryptor: must(messaging.NewEncryptor("k", public))}, texts(curve.Params().Name))
+		decryptors = append(
+			decryptors,
+			must(messaging.NewDecryptor(pem.EncodeToMemory(&pem.Block{Type: "KEY", Bytes: private}))),
+		)
+		public := pem.EncodeToMemory(
+			&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(&key.PublicKey))},
+		)
+		k.send(
+			k.client(),
+			messaging.SenderOptions{Encryptor: must(messaging.NewEncryptor("k", public))},
+			texts(curve.Params().Name),
+		)
 	}
 	for i, want := range []string{"P-256", "P-384", "P-521"} {
 		options := toEnd(reader())

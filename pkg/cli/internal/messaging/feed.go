@@ -42,7 +42,8 @@ type feed struct {
 	link         *attachment
 	// generation counts the attachments. An entry is delivered again in each, until it is acknowledged.
 	generation int32
-	// floor leaves out what a subscription that is not durable has had already. handed is after the last message that it had.
+	// floor leaves out what a subscription that is not durable has had already. handed is after the last message that
+	// it had.
 	floor, handed Start
 
 	queue fifo[wire.Delivery]
@@ -175,7 +176,11 @@ func (f *feed) attach(ctx context.Context, start Start) error {
 		}
 	}
 	link := c.attach(conn, f.id, f)
-	_, err = conn.Ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: request})
+	_, err = conn.Ask(
+		ctx,
+		*request.RequestId,
+		&pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: request},
+	)
 	if err != nil {
 		link.detach()
 		return err
@@ -186,7 +191,8 @@ func (f *feed) attach(ctx context.Context, start Start) error {
 	return nil
 }
 
-// seek subscribes again under the same name, since the broker closes a consumer that seeks, and keeps its cursor for that.
+// seek subscribes again under the same name, since the broker closes a consumer that seeks, and keeps its cursor for
+// that.
 func (f *feed) seek(ctx context.Context, millis int64) error {
 	err := f.receiver.client.persist(ctx, func() error { return f.link.conn.SeekTime(ctx, f.id, millis) })
 	if err != nil {
@@ -257,7 +263,8 @@ func (f *feed) reattach(ctx context.Context) error {
 		return nil
 	}
 	if f.chunks.mustLeave != nil {
-		_ = f.chunks.mustLeave.CloseConsumer(ctx, f.id) // If this fails the connection has ended, and the consumer with it.
+		// If this fails the connection has ended, and the consumer with it.
+		_ = f.chunks.mustLeave.CloseConsumer(ctx, f.id)
 		f.chunks.mustLeave = nil
 	}
 	f.subscription = f.newSubscriptionName()

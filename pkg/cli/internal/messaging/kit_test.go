@@ -58,7 +58,13 @@ func kitAt(t *testing.T, serviceURL, adminURL string) *kit {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
-	return &kit{T: t, ctx: ctx, serviceURL: serviceURL, adminURL: adminURL, topic: must(names.ParseTopic("contract-" + rand.Text()))}
+	return &kit{
+		T:          t,
+		ctx:        ctx,
+		serviceURL: serviceURL,
+		adminURL:   adminURL,
+		topic:      must(names.ParseTopic("contract-" + rand.Text())),
+	}
 }
 
 // run is for a part of the test that needs another topic.
@@ -128,7 +134,10 @@ func (k *kit) send(c *messaging.Client, options messaging.SenderOptions, message
 }
 
 func subscription(kind pb.CommandSubscribe_SubType) messaging.ReceiverOptions {
-	return messaging.ReceiverOptions{Subscription: &messaging.Subscription{Name: "s", Type: kind, IsDurable: true}, Start: messaging.Earliest()}
+	return messaging.ReceiverOptions{
+		Subscription: &messaging.Subscription{Name: "s", Type: kind, IsDurable: true},
+		Start:        messaging.Earliest(),
+	}
 }
 
 func toEnd(options messaging.ReceiverOptions) messaging.ReceiverOptions {

@@ -102,14 +102,23 @@ func sendByLibrary(k *kit, p packing, messages []messaging.Message) {
 	defer producer.Close()
 	outcomes := make(chan error, len(messages))
 	for _, m := range messages {
-		out := &pulsar.ProducerMessage{Payload: m.Payload, Key: string(m.Key), OrderingKey: string(m.OrderingKey), Properties: map[string]string{}}
+		out := &pulsar.ProducerMessage{
+			Payload:     m.Payload,
+			Key:         string(m.Key),
+			OrderingKey: string(m.OrderingKey),
+			Properties:  map[string]string{},
+		}
 		if m.EventTime != 0 {
 			out.EventTime = time.UnixMilli(m.EventTime)
 		}
 		for _, property := range m.Properties {
 			out.Properties[property.Name] = property.Value
 		}
-		producer.SendAsync(k.ctx, out, func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) { outcomes <- err })
+		producer.SendAsync(
+			k.ctx,
+			out,
+			func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) { outcomes <- err },
+		)
 	}
 	k.check(producer.FlushWithCtx(k.ctx))
 	for range messages {
@@ -129,7 +138,11 @@ func receiveByLibrary(k *kit, p packing, count int) (messages []messaging.Messag
 		k.check(err)
 		k.check(consumer.Ack(in))
 		m := messaging.Message{Payload: in.Payload()}
-		m.Attributes = wire.Attributes{Key: []byte(in.Key()), OrderingKey: []byte(in.OrderingKey()), EventTime: in.EventTime().UnixMilli()}
+		m.Attributes = wire.Attributes{
+			Key:         []byte(in.Key()),
+			OrderingKey: []byte(in.OrderingKey()),
+			EventTime:   in.EventTime().UnixMilli(),
+		}
 		for _, name := range slices.Sorted(maps.Keys(in.Properties())) {
 			m.Properties = append(m.Properties, wire.Property{Name: name, Value: in.Properties()[name]})
 		}

@@ -2,13 +2,15 @@
 // The URL chooses one of two transports, and nothing falls back: entries on the binary protocol, or the WebSocket API.
 //
 // Invariants:
-//   - A message counts as confirmed only after the broker's receipt. After a lost connection, the unconfirmed are sent again.
-//   - A receiver acknowledges only what its caller has. What it cannot read stays in the subscription, unless it is told to discard that.
+//   - A message counts as confirmed only after the broker's receipt. After a lost connection, the unconfirmed are sent
+//     again.
+//   - A receiver acknowledges only what its caller has. What it cannot read stays in the subscription, unless it is
+//     told to discard that.
 //   - A receiver that has an end reaches it or fails. It asks the broker, and never takes silence for the end.
 //   - A first connection that fails is an error at once, with its cause. One that breaks later is made again.
 //
-// A Client, with its senders and receivers, belongs to one goroutine, and does its work while that goroutine is in one of their methods.
-// The readers of its connections only fill its inbox, whose lock is a leaf.
+// A Client, with its senders and receivers, belongs to one goroutine, and does its work while that goroutine is in one
+// of their methods. The readers of its connections only fill its inbox, whose lock is a leaf.
 package messaging
 
 import (
@@ -31,16 +33,20 @@ var (
 	// ErrNotSent marks an error about one message, which was not sent. The sender can go on.
 	ErrNotSent = errors.New("the message was not sent")
 	// ErrTooLarge is such an error.
-	ErrTooLarge error = notSent("the message is larger than the broker's maxMessageSize: send it with --chunking")
+	ErrTooLarge error = notSent{
+		errors.New("the message is larger than the broker's maxMessageSize: send it with --chunking"),
+	}
 	// ErrIdle ends a wait in which no message came from a broker that is there.
 	ErrIdle = errors.New("no message has come")
 	// ErrUnconfirmed is a receiver that has ended without the broker's word.
-	ErrUnconfirmed = errors.New("the broker did not confirm the last acknowledgements, so their messages may be delivered again")
+	ErrUnconfirmed = errors.New(
+		"the broker did not confirm the last acknowledgements, so their messages may be delivered again",
+	)
 )
 
-type notSent string
+type notSent struct{ error }
 
-func (e notSent) Error() string { return string(e) }
+func (e notSent) Unwrap() error { return e.error }
 
 func (notSent) Is(target error) bool { return target == ErrNotSent }
 
@@ -168,8 +174,8 @@ func (s Start) admitsPartOf(entry api.MessageID) bool {
 
 // Sender sends to a topic and its partitions. After an error other than ErrNotSent it sends no more.
 type Sender interface {
-	// Send copies a message, which may wait for more until the next Pause or Flush. It waits while too much is unconfirmed.
-	// The tag is for SenderOptions.Confirmed.
+	// Send copies a message, which may wait for more until the next Pause or Flush. It waits while too much is
+	// unconfirmed. The tag is for SenderOptions.Confirmed.
 	Send(ctx context.Context, message *Message, tag int64) error
 	// AwaitRoom does that waiting for a payload of some size, so that a caller who measures can leave it out.
 	AwaitRoom(ctx context.Context, size int) error
@@ -188,7 +194,8 @@ type Receiver interface {
 	// Next never waits. It returns nil if the caller must Wait first, and io.EOF at the end, if there is one.
 	// The message is valid until the next call. What it refers to, and its Ticket, may be kept.
 	Next() (*Message, error)
-	// Wait returns when Next may have more. At the deadline, unless that is zero, it returns ErrIdle or why the broker is out of reach.
+	// Wait returns when Next may have more. At the deadline, unless that is zero, it returns ErrIdle or why the broker
+	// is out of reach.
 	Wait(ctx context.Context, deadline time.Time) error
 	// Ack notes that a message is dealt with. A reader's caller acknowledges too, for its Progress.
 	Ack(Ticket)

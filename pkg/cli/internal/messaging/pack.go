@@ -27,8 +27,9 @@ type batch struct {
 
 func (b *batch) takes(m *Message, version []byte) bool {
 	same := func(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
-	return same(m.Key, b.shared.Key) && m.KeyIsBase64 == b.shared.KeyIsBase64 && same(m.OrderingKey, b.shared.OrderingKey) &&
-		bytes.Equal(version, b.schemaVersion) && m.Txn == b.txn
+	hasSameKey := same(m.Key, b.shared.Key) && m.KeyIsBase64 == b.shared.KeyIsBase64
+	hasSameKeys := hasSameKey && same(m.OrderingKey, b.shared.OrderingKey)
+	return hasSameKeys && bytes.Equal(version, b.schemaVersion) && m.Txn == b.txn
 }
 
 func (p *producer) addToBatch(ctx context.Context, m *Message, version []byte, tag int64, weight int) error {
@@ -94,7 +95,11 @@ func (p *producer) sealBatch(ctx context.Context) error {
 		return p.sendAlone(ctx, &Message{Attributes: b.shared, Payload: b.first, Txn: b.txn}, b.schemaVersion, tags[0])
 	}
 	e := wire.Envelope{
-		Attributes:        wire.Attributes{Key: b.shared.Key, KeyIsBase64: b.shared.KeyIsBase64, OrderingKey: b.shared.OrderingKey},
+		Attributes: wire.Attributes{
+			Key:         b.shared.Key,
+			KeyIsBase64: b.shared.KeyIsBase64,
+			OrderingKey: b.shared.OrderingKey,
+		},
 		SchemaVersion:     b.schemaVersion,
 		HighestSequenceID: p.nextSequence + int64(len(tags)) - 1,
 		Txn:               b.txn.wireID(),
@@ -217,7 +222,12 @@ func (s *entrySender) assemble(e *wire.Envelope, payload []byte) (err error) {
 func (p *producer) sendChunks(ctx context.Context, e wire.Envelope, packed []byte, tag int64) error {
 	s := p.sender
 	total := int32(len(packed))
-	e.Chunk = wire.Chunk{UUID: fmt.Sprintf("%s-%d", p.name, e.SequenceID), Index: total, Count: max(total, 2), TotalSize: total}
+	e.Chunk = wire.Chunk{
+		UUID:      fmt.Sprintf("%s-%d", p.name, e.SequenceID),
+		Index:     total,
+		Count:     max(total, 2),
+		TotalSize: total,
+	}
 	if err := s.assemble(&e, nil); err != nil {
 		return err
 	}

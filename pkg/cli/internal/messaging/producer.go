@@ -22,7 +22,8 @@ const (
 var errClosed = errors.New("the sender is closed")
 
 // producer sends to one topic or partition, and keeps each frame until it is confirmed.
-// It has the same id and name on each connection, so its frames can be sent again as they are, and a broker can deduplicate them.
+// It has the same id and name on each connection, so its frames can be sent again as they are, and a broker can
+// deduplicate them.
 type producer struct {
 	sender *entrySender
 	topic  names.Topic
@@ -54,7 +55,8 @@ type pendingEntry struct {
 	frameSize                   int
 	// messages is 0 for all chunks but the last.
 	messages int
-	// isAnswered marks a refused entry behind some that await their receipts. isSpoilt marks a chunk whose sibling was refused.
+	// isAnswered marks a refused entry behind some that await their receipts. isSpoilt marks a chunk whose sibling was
+	// refused.
 	isAnswered, isSpoilt bool
 }
 
@@ -81,7 +83,11 @@ func (p *producer) attach(ctx context.Context) error {
 		request.Schema = options.Schema.Wire(p.topic.Base().Local)
 	}
 	link := c.attach(conn, p.id, p)
-	answer, err := conn.Ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request})
+	answer, err := conn.Ask(
+		ctx,
+		*request.RequestId,
+		&pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request},
+	)
 	if err != nil {
 		link.detach()
 		return err
@@ -192,7 +198,8 @@ func (p *producer) restart() {
 
 func (p *producer) refuse(refused *pb.CommandSendError) {
 	s, code := p.sender, refused.GetError()
-	mayPass := code == pb.ServerError_PersistenceError || code == pb.ServerError_ChecksumError || code == pb.ServerError_ServiceNotReady
+	mayPass := code == pb.ServerError_PersistenceError || code == pb.ServerError_ChecksumError ||
+		code == pb.ServerError_ServiceNotReady
 	if mayPass && p.resends < maxResends && s.failure == nil {
 		p.resends++
 		p.restart()
@@ -201,7 +208,11 @@ func (p *producer) refuse(refused *pb.CommandSendError) {
 	cause := refusal{&peer.Error{Code: code, Message: refused.GetMessage()}}
 	// A refusal may overtake the receipts of earlier entries, and names a batch by either of its sequence ids.
 	sequence, entries := int64(refused.GetSequenceId()), p.pending.items()
-	at, _ := slices.BinarySearchFunc(entries, sequence, func(e pendingEntry, id int64) int { return cmp.Compare(e.lastSequence, id) })
+	at, _ := slices.BinarySearchFunc(
+		entries,
+		sequence,
+		func(e pendingEntry, id int64) int { return cmp.Compare(e.lastSequence, id) },
+	)
 	var first *pendingEntry
 	for i := at; i < len(entries) && entries[i].firstSequence <= sequence; i++ {
 		entries[i].isSpoilt = true

@@ -78,7 +78,8 @@ func (r *entryReceiver) isOrdered() bool {
 		r.options.Subscription.Type == pb.CommandSubscribe_Failover
 }
 
-// discover opens a feed for each topic that has none. One that appears after the first look is taken from its beginning.
+// discover opens a feed for each topic that has none. One that appears after the first look is taken from its
+// beginning.
 func (r *entryReceiver) discover(ctx context.Context, isFirst bool) error {
 	r.scheduleDiscovery()
 	topics, err := r.listTopics(ctx, len(r.feeds) > 0)
@@ -189,7 +190,8 @@ func (r *entryReceiver) isTooLate(f *feed) bool {
 	return r.options.Until != nil && f.message.PublishTime > *r.options.Until
 }
 
-// collect takes what has come. It returns false if there is work that only Wait can do, which a backlog must not put off for ever.
+// collect takes what has come. It returns false if there is work that only Wait can do, which a backlog must not put
+// off for ever.
 func (r *entryReceiver) collect() bool {
 	r.client.dispatch()
 	return !r.client.isRepairDue() && !r.isDiscoveryDue()

@@ -11,7 +11,8 @@ import (
 // ReceiverOptions is what a receiver asks for.
 type ReceiverOptions struct {
 	Topics []names.Topic
-	// Pattern, unless it is nil, matches the local names of the topics to take, in the domain and namespace of the first of Topics.
+	// Pattern, unless it is nil, matches the local names of the topics to take, in the domain and namespace of the
+	// first of Topics.
 	Pattern   *regexp.Regexp
 	MustExist bool
 	// Subscription is nil for a reader.
@@ -24,10 +25,12 @@ type ReceiverOptions struct {
 	Until     *int64
 	Compacted bool
 	Ending    Ending
-	// IsMerged orders the partitions' messages up to the end by publish time. Otherwise one partition follows the other.
+	// IsMerged orders the partitions' messages up to the end by publish time. Otherwise one partition follows the
+	// other.
 	IsMerged bool
 
-	// QueueSize is how many messages each partition fetches ahead. If it is 0 that is 1000, or as many as help if IsBulk.
+	// QueueSize is how many messages each partition fetches ahead. If it is 0 that is 1000, or as many as help if
+	// IsBulk.
 	QueueSize int
 	IsBulk    bool
 	// Name is the consumer's. If it is empty, one is made up.
@@ -36,7 +39,8 @@ type ReceiverOptions struct {
 	// Decryptor may be nil.
 	Decryptor   *Decryptor
 	Undecrypted CryptoAction
-	// MaxChunked is how many chunked messages may be incomplete, or 0 for 100. The oldest is then left, or acknowledged.
+	// MaxChunked is how many chunked messages may be incomplete, or 0 for 100. The oldest is then left, or
+	// acknowledged.
 	MaxChunked      int
 	AcksOldestChunk bool
 	// IsStrict makes an entry that cannot be read an error. Otherwise it is left where it is, with a warning.
@@ -95,8 +99,8 @@ type Meter interface {
 	Advance()
 }
 
-// Progress is how far each topic or partition has been dealt with. A receiver that is given the Progress of an earlier one,
-// be that of another client, neither repeats nor misses a message, and keeps to the same ends.
+// Progress is how far each topic or partition has been dealt with. A receiver that is given the Progress of an earlier
+// one, be that of another client, neither repeats nor misses a message, and keeps to the same ends.
 type Progress map[names.Topic]*Place
 
 // Place is a topic's or a partition's part of a Progress.

@@ -42,10 +42,11 @@ type SenderOptions struct {
 	Chunking bool
 	Batching Batching
 	Routing  Routing
-	// IsCautious sends nothing after an entry that is the largest so far, until that is confirmed. A topic's limit on size then
-	// leaves no gap in the order, and a batch that is refused for its size is sent again as single messages.
+	// IsCautious sends nothing after an entry that is the largest so far, until that is confirmed. A topic's limit on
+	// size then leaves no gap in the order, and a batch that is refused for its size is sent again as single messages.
 	IsCautious bool
-	// Confirmed gets the tags of the messages of each entry that is stored. It must not keep the slice, nor use the client.
+	// Confirmed gets the tags of the messages of each entry that is stored. It must not keep the slice, nor use the
+	// client.
 	Confirmed func(tags []int64)
 }
 
@@ -127,7 +128,10 @@ func (s *entrySender) addPartitions(ctx context.Context) error {
 	}
 	var added []*producer
 	for _, topic := range topics[min(len(s.producers), len(topics)):] {
-		added = append(added, &producer{sender: s, topic: topic, id: s.client.peer.NewID(), name: []byte(s.options.Name)})
+		added = append(
+			added,
+			&producer{sender: s, topic: topic, id: s.client.peer.NewID(), name: []byte(s.options.Name)},
+		)
 	}
 	_, err = rest.Each(ctx, added, func(ctx context.Context, p *producer) (struct{}, error) {
 		return struct{}{}, s.client.persist(ctx, func() error { return p.attach(ctx) })
@@ -229,7 +233,7 @@ func (s *entrySender) schemaVersion(ctx context.Context, of *schema.Schema) ([]b
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("add a schema to %s: %w", s.options.Topic, err)
+		return nil, notSent{fmt.Errorf("add a schema to %s: %w", s.options.Topic, err)}
 	}
 	s.versions[of] = version
 	return version, nil
@@ -299,7 +303,10 @@ func (s *entrySender) await(ctx context.Context, isMet func() bool) error {
 }
 
 func (c *Client) noReceipt() error {
-	err := fmt.Errorf("no receipt came within %s, so it is unknown whether the message was stored", c.config.OperationTimeout)
+	err := fmt.Errorf(
+		"no receipt came within %s, so it is unknown whether the message was stored",
+		c.config.OperationTimeout,
+	)
 	if c.outage != nil {
 		return fmt.Errorf("%w: %w", err, c.outage)
 	}

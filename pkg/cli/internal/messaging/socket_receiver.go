@@ -43,7 +43,12 @@ func (c *Client) newSocketReceiver(ctx context.Context, options ReceiverOptions)
 	if err != nil {
 		return nil, err
 	}
-	r := &socketReceiver{socket: socket, options: options, sources: map[int32]*Source{}, arrivals: make(chan arrival, socketFetchAhead)}
+	r := &socketReceiver{
+		socket:   socket,
+		options:  options,
+		sources:  map[int32]*Source{},
+		arrivals: make(chan arrival, socketFetchAhead),
+	}
 	go r.fetch()
 	return r, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -40,7 +41,10 @@ type socketReceipt struct {
 }
 
 func (c *Client) newSocketSender(ctx context.Context, options SenderOptions) (Sender, error) {
-	query := url.Values{"compressionType": {options.Compression.String()}, "messageRoutingMode": {"RoundRobinPartition"}}
+	query := url.Values{
+		"compressionType":    {options.Compression.String()},
+		"messageRoutingMode": {"RoundRobinPartition"},
+	}
 	if options.Routing.IsSingle {
 		query.Set("messageRoutingMode", "SinglePartition")
 	}
@@ -168,7 +172,8 @@ func socketMessageOf(m *Message) (wsapi.ProducerMessage, error) {
 		isText = isText && utf8.ValidString(property.Name) && utf8.ValidString(property.Value)
 	}
 	if !isText || m.ValueIsNull || m.OrderingKey != nil {
-		return out, notSent("the WebSocket API carries no null value and no ordering key, and only UTF-8 in keys and properties")
+		return out, notSent{errors.New(
+			"the WebSocket API carries no null value and no ordering key, and only UTF-8 in keys and properties")}
 	}
 	if m.Key != nil {
 		out.Key = new(string(m.Key))

@@ -3,7 +3,6 @@ package messaging
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/peer"
@@ -108,7 +107,11 @@ func (t *Transaction) begin(ctx context.Context, number int, timeout time.Durati
 	answer, err := t.conn.Ask(ctx, id, &pb.BaseCommand{
 		Type: pb.BaseCommand_NEW_TXN.Enum(),
 		// Whatever the field's name says, brokers read milliseconds.
-		NewTxn: &pb.CommandNewTxn{RequestId: &id, TcId: new(uint64(number)), TxnTtlSeconds: new(uint64(timeout.Milliseconds()))},
+		NewTxn: &pb.CommandNewTxn{
+			RequestId:     &id,
+			TcId:          new(uint64(number)),
+			TxnTtlSeconds: new(uint64(timeout.Milliseconds())),
+		},
 	})
 	if response := answer.GetNewTxnResponse(); response != nil {
 		t.id = api.TxnID{Coordinator: int64(response.GetTxnidMostBits()), Number: int64(response.GetTxnidLeastBits())}
@@ -220,7 +223,10 @@ func (t *Transaction) End(ctx context.Context, commits bool) error {
 		return err
 	}
 	// The broker has the acknowledgements, so the receiver only forgets their batches.
-	for _, ticket := range slices.DeleteFunc(t.tickets, func(t Ticket) bool { return t.group == nil || t.group.chunks != nil }) {
+	for _, ticket := range t.tickets {
+		if ticket.group == nil || ticket.group.chunks != nil {
+			continue
+		}
 		ticket.group.clear(ticket.id.Index)
 		if ticket.group.left == 0 {
 			delete(ticket.feed.place.batches, ticket.group.entry)

@@ -1,12 +1,12 @@
-// Package peer is a small client of Pulsar's binary protocol that passes entries on as they are. It finds the broker of a topic,
-// and keeps one connection to each broker. Its Producer and Reader serve replication and migration, which must keep publish
-// times and sequence ids. The commands' own producers and consumers are built on its Conn.
+// Package peer is a small client of Pulsar's binary protocol that passes entries on as they are. It finds the broker of
+// a topic, and keeps one connection to each broker. Its Producer and Reader serve replication and migration, which must
+// keep publish times and sequence ids. The commands' own producers and consumers are built on its Conn.
 //
-// It never retries: once a producer or a reader has failed, its owner opens another and goes on from what was confirmed.
-// Each connection has three goroutines, which end when it fails or the client is closed.
+// It never retries: once a producer or a reader has failed, its owner opens another and goes on from what was
+// confirmed. Each connection has three goroutines, which end when it fails or the client is closed.
 //
-// Client.mu is held while a connection is made, and so is taken before Conn.writeMu, which is taken before Conn.queueMu.
-// The other locks are leaves, and no listener or confirmation runs under one.
+// Client.mu is held while a connection is made, and so is taken before Conn.writeMu, which is taken before
+// Conn.queueMu. The other locks are leaves, and no listener or confirmation runs under one.
 package peer
 
 import (
@@ -35,7 +35,8 @@ type Config struct {
 	Web *rest.Client
 	// TLS is used with a pulsar+ssl URL, and with a Web that has TLS.
 	TLS *tls.Config
-	// SNIProxy is the URL of a proxy that takes all connections, and routes each by the server name in its TLS handshake.
+	// SNIProxy is the URL of a proxy that takes all connections, and routes each by the server name in its TLS
+	// handshake.
 	SNIProxy string
 	// AuthData is asked for each connection, and again when the broker wants fresh credentials. It may be nil.
 	AuthMethod string
@@ -44,7 +45,8 @@ type Config struct {
 	Listener string
 	// ConnectTimeout and AnswerTimeout are 10 and 30 seconds if they are 0.
 	ConnectTimeout, AnswerTimeout time.Duration
-	// WantsBrokerMetadata asks for the prefix that some brokers store before an entry, which only wire.OpenEnvelope reads.
+	// WantsBrokerMetadata asks for the prefix that some brokers store before an entry, which only wire.OpenEnvelope
+	// reads.
 	WantsBrokerMetadata bool
 	// Drained, unless it is nil, is called by a connection's reader after the listeners of all frames that have come.
 	Drained func()
@@ -118,7 +120,10 @@ func New(config Config) (*Client, error) {
 	}
 	proxy, err := url.Parse(config.SNIProxy)
 	if err != nil || proxy.Port() == "" {
-		return nil, fmt.Errorf("the proxy URL %q is not of the form pulsar+ssl://host:port", rest.WithoutPassword(config.SNIProxy))
+		return nil, fmt.Errorf(
+			"the proxy URL %q is not of the form pulsar+ssl://host:port",
+			rest.WithoutPassword(config.SNIProxy),
+		)
 	}
 	c.proxy = proxy.Host
 	return c, nil
@@ -138,7 +143,8 @@ func (c *Client) address(text string) (string, error) {
 	return net.JoinHostPort(u.Hostname(), "6650"), nil
 }
 
-// NewID returns a number for a request, a producer or a consumer. No two are the same on any of the client's connections.
+// NewID returns a number for a request, a producer or a consumer. No two are the same on any of the client's
+// connections.
 func (c *Client) NewID() uint64 { return c.lastID.Add(1) }
 
 // Close ends every connection.

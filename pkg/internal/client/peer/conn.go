@@ -42,7 +42,8 @@ type Conn struct {
 	client *Client
 	route  route
 	socket net.Conn
-	// ctx ends, with the cause, when the connection does. drained ends after that, once no listener will be called again.
+	// ctx ends, with the cause, when the connection does. drained ends after that, once no listener will be called
+	// again.
 	ctx, drained context.Context
 	fail         context.CancelCauseFunc
 	// connected is the broker's greeting.
@@ -54,11 +55,13 @@ type Conn struct {
 	queueMu sync.Mutex
 	queued  []byte
 	pushed  chan struct{}
-	// prompts has the PINGs and challenges that the reader has left to be answered, so that it never waits for credentials.
+	// prompts has the PINGs and challenges that the reader has left to be answered, so that it never waits for
+	// credentials.
 	prompts chan pb.BaseCommand_Type
 
 	mu sync.Mutex
-	// listeners are by the id of a request, a producer or a consumer, which all come from one counter. They run on the reader.
+	// listeners are by the id of a request, a producer or a consumer, which all come from one counter. They run on the
+	// reader.
 	listeners map[uint64]func(*wire.Answer)
 }
 
@@ -174,12 +177,14 @@ func (c *Conn) NewID() uint64 { return c.client.NewID() }
 // MaxMessageSize is the broker's, or 0 if that has not said.
 func (c *Conn) MaxMessageSize() int { return int(c.connected.GetMaxMessageSize()) }
 
-// AfterEnd calls a function, in a goroutine of its own, once the connection has ended and its listeners have heard all that came.
+// AfterEnd calls a function, in a goroutine of its own, once the connection has ended and its listeners have heard all
+// that came.
 func (c *Conn) AfterEnd(ended func(cause error)) (stop func() bool) {
 	return context.AfterFunc(c.drained, func() { ended(context.Cause(c.ctx)) })
 }
 
-// Queue copies frames, which leave with the next Push at the latest. It never waits, so its caller must bound what it queues.
+// Queue copies frames, which leave with the next Push at the latest. It never waits, so its caller must bound what it
+// queues.
 func (c *Conn) Queue(frames []byte) {
 	c.queueMu.Lock()
 	c.queued = append(c.queued, frames...)
@@ -282,7 +287,12 @@ func (c *Conn) Ask(ctx context.Context, id uint64, request *pb.BaseCommand) (*pb
 	case answer := <-answers:
 		return answer, refusalIn(answer)
 	case <-timeout.C:
-		return nil, fmt.Errorf("%s has not answered %s within %v", c.route.address, request.GetType(), c.client.config.AnswerTimeout)
+		return nil, fmt.Errorf(
+			"%s has not answered %s within %v",
+			c.route.address,
+			request.GetType(),
+			c.client.config.AnswerTimeout,
+		)
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	case <-c.drained.Done():

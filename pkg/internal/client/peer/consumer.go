@@ -28,7 +28,13 @@ type consumer struct {
 }
 
 // subscribe takes the first of the types that the topic's policy allows. It never creates the topic.
-func (c *Client) subscribe(ctx context.Context, topic names.Topic, request *pb.CommandSubscribe, deliver func(wire.Delivery), types ...pb.CommandSubscribe_SubType) (*consumer, error) {
+func (c *Client) subscribe(
+	ctx context.Context,
+	topic names.Topic,
+	request *pb.CommandSubscribe,
+	deliver func(wire.Delivery),
+	types ...pb.CommandSubscribe_SubType,
+) (*consumer, error) {
 	conn, err := c.Owner(ctx, topic)
 	if err != nil {
 		return nil, err
@@ -50,7 +56,11 @@ func (c *Client) subscribe(ctx context.Context, topic names.Topic, request *pb.C
 		if kind == pb.CommandSubscribe_Key_Shared {
 			request.KeySharedMeta = &pb.KeySharedMeta{KeySharedMode: pb.KeySharedMode_AUTO_SPLIT.Enum()}
 		}
-		_, err = conn.Ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: request})
+		_, err = conn.Ask(
+			ctx,
+			*request.RequestId,
+			&pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: request},
+		)
 		if !IsRefusal(err, pb.ServerError_NotAllowedError) {
 			break
 		}
@@ -83,8 +93,16 @@ func (s *consumer) ack(ctx context.Context, kind pb.CommandAck_AckType, ids []ap
 
 // Ack acknowledges whole entries on a durable subscription that has no consumer, without receiving any.
 func (c *Client) Ack(ctx context.Context, topic names.Topic, subscription string, ids []api.MessageID) error {
-	s, err := c.subscribe(ctx, topic, &pb.CommandSubscribe{Subscription: &subscription}, func(wire.Delivery) {},
-		pb.CommandSubscribe_Exclusive, pb.CommandSubscribe_Shared, pb.CommandSubscribe_Failover, pb.CommandSubscribe_Key_Shared)
+	s, err := c.subscribe(
+		ctx,
+		topic,
+		&pb.CommandSubscribe{Subscription: &subscription},
+		func(wire.Delivery) {},
+		pb.CommandSubscribe_Exclusive,
+		pb.CommandSubscribe_Shared,
+		pb.CommandSubscribe_Failover,
+		pb.CommandSubscribe_Key_Shared,
+	)
 	if err != nil {
 		return err
 	}

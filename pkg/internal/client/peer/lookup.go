@@ -78,7 +78,11 @@ func (c *Client) lookUp(ctx context.Context, topic names.Topic) (*Conn, error) {
 	conn := first
 	for range maxRedirects {
 		request.RequestId = new(c.NewID())
-		answer, err := conn.Ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_LOOKUP.Enum(), LookupTopic: request})
+		answer, err := conn.Ask(
+			ctx,
+			*request.RequestId,
+			&pb.BaseCommand{Type: pb.BaseCommand_LOOKUP.Enum(), LookupTopic: request},
+		)
 		if err != nil {
 			return nil, err
 		}
@@ -170,13 +174,18 @@ func (c *Client) Topics(ctx context.Context, namespace names.Namespace, domain n
 	}
 	id := c.NewID()
 	answer, err := conn.Ask(ctx, id, &pb.BaseCommand{
-		Type:                 pb.BaseCommand_GET_TOPICS_OF_NAMESPACE.Enum(),
-		GetTopicsOfNamespace: &pb.CommandGetTopicsOfNamespace{RequestId: &id, Namespace: new(namespace.String()), Mode: &mode},
+		Type: pb.BaseCommand_GET_TOPICS_OF_NAMESPACE.Enum(),
+		GetTopicsOfNamespace: &pb.CommandGetTopicsOfNamespace{
+			RequestId: &id,
+			Namespace: new(namespace.String()),
+			Mode:      &mode,
+		},
 	})
 	return answer.GetGetTopicsOfNamespaceResponse().GetTopics(), err
 }
 
-// Schema returns a version of a topic's schema, or the latest for an empty version. It returns nil if there is no such schema.
+// Schema returns a version of a topic's schema, or the latest for an empty version. It returns nil if there is no such
+// schema.
 func (c *Client) Schema(ctx context.Context, topic names.Topic, version []byte) (*schema.Schema, error) {
 	conn, err := c.Owner(ctx, topic)
 	if err != nil {
@@ -186,7 +195,11 @@ func (c *Client) Schema(ctx context.Context, topic names.Topic, version []byte) 
 	if len(version) > 0 {
 		request.SchemaVersion = version
 	}
-	answer, err := conn.Ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_GET_SCHEMA.Enum(), GetSchema: request})
+	answer, err := conn.Ask(
+		ctx,
+		*request.RequestId,
+		&pb.BaseCommand{Type: pb.BaseCommand_GET_SCHEMA.Enum(), GetSchema: request},
+	)
 	if err != nil {
 		return nil, err
 	}

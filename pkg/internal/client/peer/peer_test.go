@@ -45,7 +45,10 @@ func produce(t *testing.T, c *peer.Client, options peer.ProducerOptions, payload
 	producer := must(c.NewProducer(t.Context(), options))
 	defer producer.Close()
 	for i, payload := range payloads {
-		must(0, producer.Send(t.Context(), entryOf(uint64(i), payload), func(id api.MessageID) { ids = append(ids, id) }))
+		must(
+			0,
+			producer.Send(t.Context(), entryOf(uint64(i), payload), func(id api.MessageID) { ids = append(ids, id) }),
+		)
 	}
 	must(0, producer.Flush(t.Context()))
 	return ids
@@ -88,7 +91,10 @@ func TestEntriesAreAcknowledgedWithoutBeingReceived(t *testing.T) {
 func TestTheFirstFailureEndsAProducer(t *testing.T) {
 	t.Parallel()
 	b := pulsartest.Start(t, pulsartest.WithSetting("maxMessageSize", "1000"))
-	c, ignore := newClient(t, peer.Config{URL: b.ServiceURL()}), func(api.MessageID) { t.Error("an entry was confirmed") }
+	c, ignore := newClient(
+		t,
+		peer.Config{URL: b.ServiceURL()},
+	), func(api.MessageID) { t.Error("an entry was confirmed") }
 	large := must(c.NewProducer(t.Context(), peer.ProducerOptions{Topic: topicNamed("t"), Name: "large"}))
 	for _, payload := range []string{strings.Repeat("x", 20_000), "small"} {
 		if err := large.Send(t.Context(), entryOf(0, payload), ignore); !errors.Is(err, peer.ErrTooLarge) {
@@ -107,7 +113,11 @@ func TestTheFirstFailureEndsAProducer(t *testing.T) {
 func TestLookupsGiveTheSameOverEitherProtocol(t *testing.T) {
 	t.Parallel()
 	b, parted, text := pulsartest.Start(t), topicNamed("parted"), schema.Schema{Type: schema.String}
-	must(webOf(b).Do(t.Context(), rest.Request{Method: http.MethodPut, Path: rest.TopicPath(parted) + "/partitions", Body: 2}))
+	must(
+		webOf(
+			b,
+		).Do(t.Context(), rest.Request{Method: http.MethodPut, Path: rest.TopicPath(parted) + "/partitions", Body: 2}),
+	)
 	binary := peer.Config{URL: strings.Replace(b.ServiceURL(), "://", "://127.0.0.1:1,", 1)}
 	for name, config := range map[string]peer.Config{"binary": binary, "web": {Web: webOf(b)}} {
 		c, ctx := newClient(t, config), t.Context()
@@ -158,7 +168,10 @@ func startMock(t *testing.T, secure *tls.Config, answer func(*pb.BaseCommand) *p
 
 func (m *mock) serve(socket net.Conn, answer func(*pb.BaseCommand) *pb.BaseCommand) {
 	for frame, err := wire.ReadFrame(socket, 1<<20); err == nil; frame, err = wire.ReadFrame(socket, 1<<20) {
-		reply := &pb.BaseCommand{Type: pb.BaseCommand_CONNECTED.Enum(), Connected: &pb.CommandConnected{ServerVersion: new("mock")}}
+		reply := &pb.BaseCommand{
+			Type:      pb.BaseCommand_CONNECTED.Enum(),
+			Connected: &pb.CommandConnected{ServerVersion: new("mock")},
+		}
 		if frame.Command.Connect == nil {
 			reply = answer(frame.Command)
 		} else {
@@ -184,14 +197,16 @@ func TestALookupFollowsARedirectAndGoesThroughAProxy(t *testing.T) {
 			t.Error("the redirect's authority was not passed on")
 		}
 		return lookupAnswer(request, &pb.CommandLookupTopicResponse{
-			Response: pb.CommandLookupTopicResponse_Connect.Enum(), BrokerServiceUrl: new("pulsar://inner.invalid:6650"),
+			Response:               pb.CommandLookupTopicResponse_Connect.Enum(),
+			BrokerServiceUrl:       new("pulsar://inner.invalid:6650"),
 			ProxyThroughServiceUrl: new(true),
 		})
 	})
 	first := startMock(t, nil, func(request *pb.BaseCommand) *pb.BaseCommand {
 		return lookupAnswer(request, &pb.CommandLookupTopicResponse{
-			Response: pb.CommandLookupTopicResponse_Redirect.Enum(), BrokerServiceUrl: new("pulsar://" + second.address),
-			Authoritative: new(true),
+			Response:         pb.CommandLookupTopicResponse_Redirect.Enum(),
+			BrokerServiceUrl: new("pulsar://" + second.address),
+			Authoritative:    new(true),
 		})
 	})
 	must(newClient(t, peer.Config{URL: "pulsar://" + first.address}).Owner(t.Context(), topicNamed("t")))
@@ -211,10 +226,15 @@ func TestAnSNIProxyIsToldEachBrokersName(t *testing.T) {
 	}}
 	proxy := startMock(t, secure, func(request *pb.BaseCommand) *pb.BaseCommand {
 		return lookupAnswer(request, &pb.CommandLookupTopicResponse{
-			Response: pb.CommandLookupTopicResponse_Connect.Enum(), BrokerServiceUrlTls: new("pulsar+ssl://owner.invalid:6651"),
+			Response:            pb.CommandLookupTopicResponse_Connect.Enum(),
+			BrokerServiceUrlTls: new("pulsar+ssl://owner.invalid:6651"),
 		})
 	})
-	config := peer.Config{URL: "pulsar+ssl://first.invalid", SNIProxy: "pulsar+ssl://" + proxy.address, TLS: &tls.Config{InsecureSkipVerify: true}}
+	config := peer.Config{
+		URL:      "pulsar+ssl://first.invalid",
+		SNIProxy: "pulsar+ssl://" + proxy.address,
+		TLS:      &tls.Config{InsecureSkipVerify: true},
+	}
 	must(newClient(t, config).Owner(t.Context(), topicNamed("t")))
 	if first, second := <-asked, <-asked; first != "first.invalid" || second != "owner.invalid" {
 		t.Errorf("the proxy was asked for %s and %s", first, second)
@@ -225,7 +245,11 @@ func TestASilentBrokerAndABadAddressAreNamed(t *testing.T) {
 	t.Parallel()
 	silent := startMock(t, nil, func(*pb.BaseCommand) *pb.BaseCommand { return nil })
 	c := newClient(t, peer.Config{URL: "pulsar://" + silent.address, AnswerTimeout: time.Millisecond})
-	if _, err := c.Owner(t.Context(), topicNamed("t")); err == nil || !strings.Contains(err.Error(), "has not answered LOOKUP") {
+	if _, err := c.Owner(
+		t.Context(),
+		topicNamed("t"),
+	); err == nil ||
+		!strings.Contains(err.Error(), "has not answered LOOKUP") {
 		t.Errorf("a silent broker gives %v", err)
 	}
 	err := newClient(t, peer.Config{URL: "pulsar://127.0.0.1:1"}).Connect(t.Context())

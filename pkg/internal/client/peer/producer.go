@@ -24,7 +24,8 @@ type ProducerOptions struct {
 	Name  string
 	// Schema is needed only on a topic that enforces one.
 	Schema *schema.Schema
-	// Renumbers sends the entries under new, rising sequence ids, by which a broker deduplicates. Their metadata keeps the old ones.
+	// Renumbers sends the entries under new, rising sequence ids, by which a broker deduplicates. Their metadata keeps
+	// the old ones.
 	Renumbers bool
 }
 
@@ -82,13 +83,22 @@ func (c *Client) NewProducer(ctx context.Context, options ProducerOptions) (*Pro
 	p.ctx, p.fail = context.WithCancelCause(conn.ctx)
 	p.stopListening = conn.Listen(p.id, p.hear)
 	request := &pb.CommandProducer{
-		Topic: new(options.Topic.String()), ProducerId: &p.id, RequestId: new(conn.NewID()), ProducerName: &options.Name,
-		Encrypted: new(true), // A broker that requires encryption checks each entry too.
+		Topic: new(
+			options.Topic.String(),
+		),
+		ProducerId:   &p.id,
+		RequestId:    new(conn.NewID()),
+		ProducerName: &options.Name,
+		Encrypted:    new(true), // A broker that requires encryption checks each entry too.
 	}
 	if options.Schema != nil {
 		request.Schema = options.Schema.Wire(options.Topic.Base().Local)
 	}
-	answer, err := conn.Ask(ctx, *request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request})
+	answer, err := conn.Ask(
+		ctx,
+		*request.RequestId,
+		&pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request},
+	)
 	if err != nil {
 		p.Close()
 		return nil, fmt.Errorf("produce to %s: %w", options.Topic, err)
@@ -112,20 +122,32 @@ func (p *Producer) SchemaVersion(ctx context.Context, s schema.Schema) ([]byte, 
 	return p.conn.SchemaVersion(ctx, p.topic, s)
 }
 
-// Send is called by one goroutine at a time, and waits while the broker takes no more. Once the entry is stored, confirmed is
-// called with its id, or with api.Earliest for a duplicate. Those calls come in order, and must not block.
+// Send is called by one goroutine at a time, and waits while the broker takes no more. Once the entry is stored,
+// confirmed is called with its id, or with api.Earliest for a duplicate. Those calls come in order, and must not block.
 func (p *Producer) Send(ctx context.Context, entry wire.Entry, confirmed func(api.MessageID)) error {
 	if p.ctx.Err() != nil {
 		return context.Cause(p.ctx)
 	}
-	if limit := p.conn.connected.GetMaxMessageSize(); limit > 0 && len(entry.Bytes) > int(limit)+wire.FrameOverhead/10*9 {
+	if limit := p.conn.connected.GetMaxMessageSize(); limit > 0 &&
+		len(entry.Bytes) > int(limit)+wire.FrameOverhead/10*9 {
 		// The broker would close the connection, which other producers share, without a word.
-		p.fail(fmt.Errorf("%w: it has %d bytes, and that of %s is %d", ErrTooLarge, entry.Size(), p.conn.route.address, limit))
+		p.fail(
+			fmt.Errorf(
+				"%w: it has %d bytes, and that of %s is %d",
+				ErrTooLarge,
+				entry.Size(),
+				p.conn.route.address,
+				limit,
+			),
+		)
 		return context.Cause(p.ctx)
 	}
 	request := &pb.CommandSend{
-		ProducerId: &p.id, SequenceId: new(entry.Metadata.GetSequenceId()), HighestSequenceId: entry.Metadata.HighestSequenceId,
-		NumMessages: new(int32(entry.Messages())), IsChunk: new(entry.IsChunk()),
+		ProducerId:        &p.id,
+		SequenceId:        new(entry.Metadata.GetSequenceId()),
+		HighestSequenceId: entry.Metadata.HighestSequenceId,
+		NumMessages:       new(int32(entry.Messages())),
+		IsChunk:           new(entry.IsChunk()),
 	}
 	if p.lastSequence != nil {
 		*p.lastSequence++

@@ -20,7 +20,8 @@ const (
 	firstWindow, widestWindow = 4, 4000
 	// idleInterval is how long a reader waits before it asks whether anything is still to come.
 	idleInterval = time.Second
-	// stallTimeout is how long an entry or a confirmation may take, though the broker answers. A rate's period is usually far less.
+	// stallTimeout is how long an entry or a confirmation may take, though the broker answers. A rate's period is
+	// usually far less.
 	stallTimeout = 2 * time.Minute
 )
 
@@ -38,8 +39,8 @@ type ReaderOptions struct {
 	Compacted bool
 }
 
-// Reader reads, in order, what a topic had when the reader was made. Its subscription is not durable, so it leaves no trace.
-// The broker holds back markers, and the entries of transactions that are not committed.
+// Reader reads, in order, what a topic had when the reader was made. Its subscription is not durable, so it leaves no
+// trace. The broker holds back markers, and the entries of transactions that are not committed.
 type Reader struct {
 	*consumer
 	// Name is that of its subscription.
@@ -58,10 +59,19 @@ type Reader struct {
 
 // NewReader fails if the topic does not exist.
 func (c *Client) NewReader(ctx context.Context, options ReaderOptions) (r *Reader, err error) {
-	r = &Reader{Name: "pulsarkit-reader-" + rand.Text()[:10], from: options.From, previous: api.Earliest(), window: firstWindow, arrived: make(chan struct{}, 1)}
+	r = &Reader{
+		Name:     "pulsarkit-reader-" + rand.Text()[:10],
+		from:     options.From,
+		previous: api.Earliest(),
+		window:   firstWindow,
+		arrived:  make(chan struct{}, 1),
+	}
 	// The other types neither keep the order nor deliver a delayed message at once.
 	r.consumer, err = c.subscribe(ctx, options.Topic, &pb.CommandSubscribe{
-		Subscription: &r.Name, Durable: new(false), StartMessageId: WireID(options.From), ReadCompacted: &options.Compacted,
+		Subscription:   &r.Name,
+		Durable:        new(false),
+		StartMessageId: WireID(options.From),
+		ReadCompacted:  &options.Compacted,
 	}, r.deliver, pb.CommandSubscribe_Exclusive, pb.CommandSubscribe_Failover)
 	if err != nil {
 		return nil, err
@@ -124,7 +134,13 @@ func (r *Reader) Next(ctx context.Context) (Stored, error) {
 func (r *Reader) receive(ctx context.Context) (wire.Delivery, error) {
 	if r.ahead <= r.window/2 {
 		permits := uint32(r.window - r.ahead)
-		if err := r.conn.send(&pb.BaseCommand{Type: pb.BaseCommand_FLOW.Enum(), Flow: &pb.CommandFlow{ConsumerId: &r.id, MessagePermits: &permits}}, nil); err != nil {
+		if err := r.conn.send(
+			&pb.BaseCommand{
+				Type: pb.BaseCommand_FLOW.Enum(),
+				Flow: &pb.CommandFlow{ConsumerId: &r.id, MessagePermits: &permits},
+			},
+			nil,
+		); err != nil {
 			return wire.Delivery{}, err
 		}
 		r.ahead = r.window
@@ -150,10 +166,16 @@ func (r *Reader) receive(ctx context.Context) (wire.Delivery, error) {
 			idle += idleInterval
 		}
 	}
-	return wire.Delivery{}, fmt.Errorf("the broker has sent nothing of %s for %v, though it has entries up to %s", r.topic, stallTimeout, r.Last)
+	return wire.Delivery{}, fmt.Errorf(
+		"the broker has sent nothing of %s for %v, though it has entries up to %s",
+		r.topic,
+		stallTimeout,
+		r.Last,
+	)
 }
 
-// isPastLast is for a last entry that never comes, because it is held back or was trimmed. The broker moves the reader's own cursor over those.
+// isPastLast is for a last entry that never comes, because it is held back or was trimmed. The broker moves the
+// reader's own cursor over those.
 func (r *Reader) isPastLast(ctx context.Context) (bool, error) {
 	if r.previous != api.Earliest() {
 		// One that is behind the cursor is refused, which does no harm. Any other failure meets the next request too.

@@ -42,7 +42,12 @@ func (t *avroType) tree(made map[*avroType]*AvroType) *AvroType {
 	}
 	tree := &AvroType{Kind: t.kind, Name: t.name(), Symbols: t.symbols}
 	made[t] = tree
-	details := map[string]any{"size": &tree.Size, "logicalType": &tree.Logical, "precision": &tree.Precision, "scale": &tree.Scale}
+	details := map[string]any{
+		"size":        &tree.Size,
+		"logicalType": &tree.Logical,
+		"precision":   &tree.Precision,
+		"scale":       &tree.Scale,
+	}
 	for key, into := range details {
 		_ = json.Unmarshal(t.details[key], into) // Avro ignores a logical type that is not valid.
 	}

@@ -103,7 +103,14 @@ func parseProperty(data []byte) (p Property) {
 func AppendBatched(batch []byte, a *Attributes, payload []byte) []byte {
 	start := len(batch)
 	batch = a.append(append(batch, 0, 0, 0, 0), &attributeFields{
-		properties: 1, key: 2, eventTime: 5, keyIsBase64: 6, orderingKey: 7, sequenceID: 8, valueIsNull: 9, keyIsNull: 10,
+		properties:  1,
+		key:         2,
+		eventTime:   5,
+		keyIsBase64: 6,
+		orderingKey: 7,
+		sequenceID:  8,
+		valueIsNull: 9,
+		keyIsNull:   10,
 	})
 	batch = appendNumber(batch, 3, uint64(len(payload)))
 	binary.BigEndian.PutUint32(batch[start:], uint32(len(batch)-start-4))
@@ -117,7 +124,8 @@ type Batched struct {
 	IsCompactedOut bool
 }
 
-// CutBatched reads the first message of a batch's payload. It sets the attributes that the message has, and leaves the others.
+// CutBatched reads the first message of a batch's payload. It sets the attributes that the message has, and leaves the
+// others.
 func CutBatched(batch []byte, a *Attributes) (message Batched, rest []byte, err error) {
 	metadata, rest, err := cutSized(batch)
 	if err != nil {

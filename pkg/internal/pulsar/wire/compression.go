@@ -44,7 +44,12 @@ func (d *Decompressor) Decompress(kind pb.CompressionType, payload []byte, size 
 	case size == 0:
 		return nil, nil
 	case size > d.Limit:
-		return nil, fmt.Errorf("%w: a payload claims %d bytes uncompressed, and the limit is %d", ErrMalformed, size, d.Limit)
+		return nil, fmt.Errorf(
+			"%w: a payload claims %d bytes uncompressed, and the limit is %d",
+			ErrMalformed,
+			size,
+			d.Limit,
+		)
 	}
 	out := make([]byte, size)
 	count, err := d.fill(kind, payload, out)
@@ -80,7 +85,11 @@ func (d *Decompressor) fill(kind pb.CompressionType, in, out []byte) (size int, 
 	case pb.CompressionType_ZSTD:
 		if d.zstd == nil {
 			// With a concurrency of one it starts no goroutine, and so needs no Close.
-			d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(d.Limit)))
+			d.zstd, err = zstd.NewReader(
+				nil,
+				zstd.WithDecoderConcurrency(1),
+				zstd.WithDecoderMaxMemory(uint64(d.Limit)),
+			)
 		}
 		if err == nil {
 			err = d.zstd.Reset(bytes.NewReader(in))
@@ -102,7 +111,8 @@ func (e Entry) Batch() ([]Message, error) {
 	return SplitBatch(payload, e.Messages())
 }
 
-// WithBatch returns a copy of a batch with other messages. If it was compressed it still is, so that it stays within the frame limit.
+// WithBatch returns a copy of a batch with other messages. If it was compressed it still is, so that it stays within
+// the frame limit.
 func (e Entry) WithBatch(messages []Message) (Entry, error) {
 	payload, err := JoinBatch(messages)
 	if err != nil {

@@ -198,7 +198,14 @@ func (e *Envelope) appendMetadata(buf []byte) []byte {
 	buf = appendNested(buf, 1, e.Producer)
 	buf = appendNumber(buf, 3, uint64(e.PublishTime))
 	buf = e.Attributes.append(buf, &attributeFields{
-		sequenceID: 2, properties: 4, key: 6, eventTime: 12, keyIsBase64: 17, orderingKey: 18, valueIsNull: 25, keyIsNull: 30,
+		sequenceID:  2,
+		properties:  4,
+		key:         6,
+		eventTime:   12,
+		keyIsBase64: 17,
+		orderingKey: 18,
+		valueIsNull: 25,
+		keyIsNull:   30,
 	})
 	if e.ReplicatedFrom != nil {
 		buf = appendNested(buf, 5, e.ReplicatedFrom)

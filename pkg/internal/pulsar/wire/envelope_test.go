@@ -33,7 +33,10 @@ func drawAttributes(t *rapid.T) Attributes {
 		SequenceID:  rapid.Int64().Draw(t, "sequence id"),
 	}
 	for range rapid.IntRange(0, 3).Draw(t, "properties") {
-		a.Properties = append(a.Properties, Property{rapid.StringN(0, 150, -1).Draw(t, "name"), rapid.String().Draw(t, "value")})
+		a.Properties = append(
+			a.Properties,
+			Property{rapid.StringN(0, 150, -1).Draw(t, "name"), rapid.String().Draw(t, "value")},
+		)
 	}
 	return a
 }
@@ -97,8 +100,15 @@ func TestAnEnvelopeIsWhatProtobufGoReadsAndWrites(t *testing.T) {
 			Attributes: drawAttributes(t), Producer: []byte("p"), PublishTime: 1, DeliverAt: 2, HighestSequenceID: 3,
 			ReplicatedFrom: []byte("east"), ReplicateTo: []string{"a", "b"}, SchemaVersion: drawBytes(t, "version"),
 			Packing: Packing{
-				BatchSize: 4, Compression: pb.CompressionType_ZSTD, UncompressedSize: 5, Chunk: Chunk{"u", 6, 7, 8},
-				Encryption: &Encryption{[]EncryptedKey{{"k", []byte("v"), []Property{{"m", "n"}}}}, "aes", []byte("iv")},
+				BatchSize:        4,
+				Compression:      pb.CompressionType_ZSTD,
+				UncompressedSize: 5,
+				Chunk:            Chunk{"u", 6, 7, 8},
+				Encryption: &Encryption{
+					[]EncryptedKey{{"k", []byte("v"), []Property{{"m", "n"}}}},
+					"aes",
+					[]byte("iv"),
+				},
 			},
 		}
 		entry, err := AcceptEntry(want.AppendEntry(nil, []byte("payload")))
@@ -107,19 +117,40 @@ func TestAnEnvelopeIsWhatProtobufGoReadsAndWrites(t *testing.T) {
 		}
 		m := entry.Metadata
 		numbers := []int64{
-			int64(m.GetPublishTime()), m.GetDeliverAtTime(), int64(m.GetHighestSequenceId()), int64(m.GetNumMessagesInBatch()),
-			int64(m.GetUncompressedSize()), int64(m.GetChunkId()), int64(m.GetNumChunksFromMsg()), int64(m.GetTotalChunkMsgSize()),
+			int64(
+				m.GetPublishTime(),
+			),
+			m.GetDeliverAtTime(),
+			int64(m.GetHighestSequenceId()),
+			int64(m.GetNumMessagesInBatch()),
+			int64(
+				m.GetUncompressedSize(),
+			),
+			int64(m.GetChunkId()),
+			int64(m.GetNumChunksFromMsg()),
+			int64(m.GetTotalChunkMsgSize()),
 		}
-		texts := []string{m.GetProducerName(), m.GetReplicatedFrom(), m.GetUuid(), m.GetEncryptionAlgo(), string(m.EncryptionParam)}
+		texts := []string{
+			m.GetProducerName(),
+			m.GetReplicatedFrom(),
+			m.GetUuid(),
+			m.GetEncryptionAlgo(),
+			string(m.EncryptionParam),
+		}
 		isSame := reflect.DeepEqual(attributesOf(m, m.PartitionKey != nil), want.Attributes) && bytes.Equal(m.SchemaVersion, want.SchemaVersion) &&
-			reflect.DeepEqual(numbers, []int64{1, 2, 3, 4, 5, 6, 7, 8}) && reflect.DeepEqual(texts, []string{"p", "east", "u", "aes", "iv"})
+			reflect.DeepEqual(numbers, []int64{1, 2, 3, 4, 5, 6, 7, 8}) &&
+			reflect.DeepEqual(texts, []string{"p", "east", "u", "aes", "iv"})
 		if !isSame || len(m.ProtoReflect().GetUnknown()) > 0 {
 			t.Fatalf("the library reads %v, want %+v", m, want)
 		}
 		m.ProtoReflect().SetUnknown([]byte{0xfd, 0x07, 1, 2, 3, 4}) // A later release's field of a fixed size.
 		theirs, _ := NewEntry(m, entry.Payload)
 		var got Envelope
-		if payload, err := OpenEnvelope(theirs.Bytes, &got); err != nil || string(payload) != "payload" || !reflect.DeepEqual(got, want) {
+		if payload, err := OpenEnvelope(
+			theirs.Bytes,
+			&got,
+		); err != nil || string(payload) != "payload" ||
+			!reflect.DeepEqual(got, want) {
 			t.Fatalf("we read %+v, %v; want %+v", got, err, want)
 		}
 		theirs.Bytes[len(theirs.Bytes)-1]++
@@ -141,7 +172,9 @@ func TestABrokersMetadataComesBeforeTheEntry(t *testing.T) {
 func TestASendAndAnAckAreWhatProtobufGoReads(t *testing.T) {
 	e := Envelope{HighestSequenceID: 6, Txn: &api.TxnID{Coordinator: 1, Number: 2}, Packing: Packing{BatchSize: 3}}
 	e.SequenceID = 4
-	frames := bytes.NewReader(AppendAck(e.AppendSend(nil, 7, []byte("entry")), 8, []api.MessageID{{Ledger: 1, Entry: 2}}))
+	frames := bytes.NewReader(
+		AppendAck(e.AppendSend(nil, 7, []byte("entry")), 8, []api.MessageID{{Ledger: 1, Entry: 2}}),
+	)
 	one, two := new(uint64(1)), new(uint64(2))
 	for _, want := range []*pb.BaseCommand{
 		{Type: pb.BaseCommand_SEND.Enum(), Send: &pb.CommandSend{
@@ -171,7 +204,11 @@ func TestEntriesStayAsTheyWereReadWhileMoreIsRead(t *testing.T) {
 		}
 		receipt := Receipt{3, uint64(i), 4, api.MessageID{Ledger: 5, Entry: 6}}
 		stream = receipt.AppendFrame(delivery.AppendFrame(stream))
-		want = append(want, Answer{Type: pb.BaseCommand_MESSAGE, Delivery: delivery}, Answer{Type: pb.BaseCommand_SEND_RECEIPT, Receipt: receipt})
+		want = append(
+			want,
+			Answer{Type: pb.BaseCommand_MESSAGE, Delivery: delivery},
+			Answer{Type: pb.BaseCommand_SEND_RECEIPT, Receipt: receipt},
+		)
 	}
 	for _, source := range []io.Reader{bytes.NewReader(stream), iotest.HalfReader(bytes.NewReader(stream))} {
 		reader, got := AnswerReader{Source: source}, make([]Answer, len(want))

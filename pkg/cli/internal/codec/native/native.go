@@ -55,7 +55,13 @@ func (root protobufType) Decode(data []byte) (output.Value, error) {
 	if err := proto.Unmarshal(data, message); err != nil {
 		return output.Value{}, err
 	}
-	text, err := protojson.MarshalOptions{UseProtoNames: true, EmitUnpopulated: true, Resolver: root.known}.Marshal(message)
+	text, err := protojson.MarshalOptions{
+		UseProtoNames:   true,
+		EmitUnpopulated: true,
+		Resolver:        root.known,
+	}.Marshal(
+		message,
+	)
 	if err != nil {
 		return output.Value{}, err
 	}
