@@ -4,6 +4,7 @@
 //   - The bundled broker runs in the background exactly while it holds the lock beside the pid file. That file is only for scripts.
 //   - Start returns once the broker has announced its ports, and stop once it has let go of the lock, which it does last.
 //   - Restart checks the settings before it stops anything.
+//   - Run's broker lives in its process, and its temporary directory is in use exactly while that holds the lock in it.
 //   - What Pulsar's script prints goes to stdout, with its words. Other errors go to stderr.
 //
 // The broker takes the pid file's lock before the data directory's. Apache's services hold no lock, so their pid files count.

@@ -2,7 +2,7 @@
 // The daemon, the commands' --embedded and the library all start one.
 //
 // An instance owns its parts, and stops them in this order: the directory's guests, the functions, the servers,
-// the engine, the directory's lock.
+// the engine, the directory's lock. Under Controls, a restart or a reset replaces the parts between those two ends.
 package instance
 
 import (

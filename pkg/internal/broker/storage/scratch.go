@@ -31,7 +31,22 @@ func prepareScratch(dir string) error {
 	if err := os.Mkdir(filepath.Join(dir, logDir), 0o700); err != nil {
 		return err
 	}
-	return metadb.Create(filepath.Join(dir, metaFile))
+	return copyEmptyMeta(dir)
+}
+
+// copyEmptyMeta spares each wipe the sync with which bbolt creates a file, by keeping the first that it has created.
+func copyEmptyMeta(dir string) error {
+	empty := filepath.Join(dir, metaFile+".empty")
+	if _, err := os.Stat(empty); err != nil {
+		if err := metadb.Create(empty); err != nil {
+			return err
+		}
+	}
+	content, err := os.ReadFile(empty)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, metaFile), content, 0o600)
 }
 
 type unsyncedDir struct{ seglog.FS }

@@ -73,7 +73,7 @@ class Broker:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._stderr, start_new_session=True
         )
         self._log_path: Path | None = None
-        self._last_log = ""
+        self._log = bytearray()
         self._has_cut_clients = False
         try:
             self._read_announcement()
@@ -162,16 +162,21 @@ class Broker:
 
     def log(self) -> str:
         """Return the broker's log so far. It stays readable after close()."""
+        return self._read_log().decode(errors="replace")
+
+    def _read_log(self) -> bytearray:
+        """Read only what is new, so that a long suite does not read its whole log for each test."""
         if self._log_path is not None:
-            with contextlib.suppress(FileNotFoundError):
-                self._last_log = self._log_path.read_text(encoding="utf-8", errors="replace")
-        return self._last_log
+            with contextlib.suppress(FileNotFoundError), self._log_path.open("rb") as file:
+                file.seek(len(self._log))
+                self._log += file.read()
+        return self._log
 
     def close(self) -> None:
         """Stop the broker, and delete its data unless it was given a directory. It may be called again."""
         if self._stderr.closed:
             return
-        self.log()
+        self._read_log()
         if os.name == "posix":
             self._process.terminate()  # Closing its stdin is not enough while a forked process has the pipe too.
         with self._stderr:

@@ -74,8 +74,8 @@ def _spec_of(item: pytest.Item) -> _Spec:
     """Merge the markers of a test, its class and its module. The closest one wins."""
     settings: dict[str, Any] = {}
     setup = None
-    closest_first = [mark for node in reversed(item.listchain()) for mark in node.own_markers if mark.name == _MARKER]
-    for mark in reversed(closest_first):
+    closest_last = [mark for node in item.listchain() for mark in node.own_markers if mark.name == _MARKER]
+    for mark in closest_last:
         if mark.args or mark.kwargs.keys() - {"settings", "setup"}:
             pytest.fail(f"the marker {_MARKER} takes only the keywords settings and setup", pytrace=False)
         settings.update(mark.kwargs.get("settings") or {})
@@ -104,7 +104,7 @@ def pulsar_broker(
 ) -> Broker:
     """A clean Pulsar broker. During the test, PULSAR_SERVICE_URL and PULSAR_ADMIN_URL are its addresses."""
     broker = _pulsar_broker_pool.clean_broker(_spec_of(request.node))
-    request.node.stash[_USE] = _Use(broker, len(broker.log()))
+    request.node.stash[_USE] = _Use(broker, len(broker._read_log()))
     for name in OTHER_BROKER_VARIABLES:
         monkeypatch.delenv(name, raising=False)
     for name, value in broker.env.items():
@@ -119,7 +119,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     use = item.stash.get(_USE, None)
     if use is None or not report.failed:
         return
-    lines = use.broker.log()[use.log_start :].splitlines()
+    lines = use.broker._read_log()[use.log_start :].decode(errors="replace").splitlines()
     if len(lines) > _MOST_LOG_LINES:
         lines = [f"({len(lines) - _MOST_LOG_LINES} earlier lines are left out)", *lines[-_MOST_LOG_LINES:]]
     text = "\n".join(lines) or "The broker has logged nothing during this test."
