@@ -17,7 +17,7 @@ const (
 	byteOrderMark = "\uFEFF"
 	// blockSize is how much of stdin is read at a time, and blocksAhead how many reads may wait for the sender.
 	blockSize   = 256 << 10
-	blocksAhead = 16
+	blocksAhead = 8
 )
 
 // block is whole lines of stdin, of which only the input's last may lack its end. Then comes the error, which may be

@@ -94,7 +94,7 @@ func (t *perfTool) newProducer() *perfProducer {
 			Default("1024"),
 		outstanding: countFlag(
 			"-o,--max-outstanding",
-			"How many may await their receipts; 0 means 50000",
+			"How many may await their receipts; 0 means 25000",
 			0,
 		).Default("0"),
 		rate: cmdline.Float("-r,--rate", "Messages a second; 0 is no limit").

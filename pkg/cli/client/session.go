@@ -83,7 +83,7 @@ func newSession(process cli.Process) *session {
 		),
 		memoryLimit: cmdline.Size(
 			"-ml,--memory-limit",
-			"The most memory for messages that await a receipt; 0 means 4M",
+			"The most memory for messages that await a receipt; 0 means 2M",
 		),
 		proxyURL: cmdline.String(
 			"--proxy-url",

@@ -26,8 +26,8 @@ const (
 	defaultOperationTimeout = 30 * time.Second
 	retryPause              = 200 * time.Millisecond
 
-	defaultMaxPending      = 50_000
-	defaultMaxPendingBytes = 4 << 20
+	defaultMaxPending      = 25_000
+	defaultMaxPendingBytes = 2 << 20
 )
 
 // Config says how to reach a broker or a cluster.
