@@ -66,7 +66,7 @@ func serveBroker(ctx context.Context, input io.Reader, output, logs io.Writer) e
 			return running.Close()
 		}
 		if request.MoveClock != 0 {
-			err = controls.Advance(request.MoveClock)
+			err = controls.MoveClock(request.MoveClock)
 		} else {
 			err = limits.set(request.Resource, request.Limit)
 		}

@@ -113,8 +113,8 @@ func (c *Controls) moveClock(by time.Duration) {
 
 // Advance moves the clock of an engine that has controls, and does all that has become due. One call runs at a time.
 func (e *Engine) Advance(ctx context.Context, by time.Duration) error {
-	if by < 0 || by > maxAhead-e.controls.ClockAhead(never) {
-		return badControl("cannot advance by %s: the clock moves only forward, and by 100 years in all", by)
+	if by > maxAhead-e.controls.ClockAhead(never) {
+		return badControl("cannot advance by %s: the clock moves by 100 years in all", by)
 	}
 	if err := e.maintenance.sweepDueBy(ctx, []duty{{do: topic.Upkeep.StartRetention}}, never-1); err != nil {
 		return err

@@ -136,8 +136,16 @@ func shown(topic names.Topic) string {
 	return topic.String()
 }
 
-// Advance moves the clock, and does all that has become due.
+// Advance moves the clock forward, and does all that has become due.
 func (c *Controls) Advance(by time.Duration) error {
+	if by < 0 {
+		return api.Refuse(http.StatusBadRequest, "cannot advance by %s: the clock moves only forward", by)
+	}
+	return c.MoveClock(by)
+}
+
+// MoveClock is Advance for the chaos test, which also sets the clock back.
+func (c *Controls) MoveClock(by time.Duration) error {
 	advance := func(r *running) error { return r.engine.Advance(context.Background(), by) }
 	return c.use("advance", advance, "length", by.String())
 }
