@@ -9,6 +9,8 @@ mkdir -p "$PULSAR_HOME"/{conf,logs,bin}
 JVM=(-cp "$JARS/lib/*" -Djava.net.preferIPv4Stack=true -Dio.netty.tryReflectionSetAccessible=true
   -Dlog4j.configurationFile="$HERE/lib/log4j2${QUIET:+-quiet}.properties" -Djava.util.logging.config.file=/dev/null
   -Dio.netty.machineId=02:00:00:00:00:01 -Dfile.encoding=UTF-8 -XX:-UsePerfData)
+# 5.0 keeps a log line's values apart from its text.
+[ "$APACHE_VERSION" != 5.0.1 ] || JVM+=("-Dlog.fields=%equals{ %X}{ {}}{}" --enable-native-access=ALL-UNNAMED)
 export LC_ALL=C.UTF-8
 for package in java.base/{java.io,java.nio,java.lang,java.util.zip,sun.net,jdk.internal.misc,jdk.internal.platform} \
   java.management/sun.management jdk.management/com.sun.management.internal; do
@@ -33,11 +35,14 @@ settings() {
   echo "$merged"
 }
 
+CLIENT_CONF=${PULSAR_CLIENT_CONF:-$PULSAR_HOME/conf/client.conf}
+[ -e "$CLIENT_CONF" ] || CLIENT_CONF=$HERE/lib/client.conf
+
 # tool CLASS ARG... runs one of the client tools from the home folder, as the release's scripts do.
 tool() {
-  local class=$1 conf=${PULSAR_CLIENT_CONF:-$PULSAR_HOME/conf/client.conf}
+  local class=$1
   shift
-  [ -e "$conf" ] || conf=$HERE/lib/client.conf
+  [ "$APACHE_VERSION" != 2.9.1 ] || { echo "2.9.1 is installed without its tools" >&2; exit 127; }
   cd "$PULSAR_HOME"
-  exec java "${TOOL[@]}" "${JVM[@]}" "$class" "$conf" "$@"
+  exec java "${TOOL[@]}" "${JVM[@]}" "$class" "$CLIENT_CONF" "$@"
 }
