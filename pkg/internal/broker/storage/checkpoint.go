@@ -20,6 +20,7 @@ type ledgerSnapshot struct {
 	live   *liveLedger
 	stored storedLedger
 	tail   []seglog.Location
+	counts []int32
 }
 
 func (s *Store) runCheckpointer() {
@@ -76,7 +77,7 @@ func (s *Stream) snapshot() (streamSnapshot, bool) {
 	defer s.mu.Unlock()
 	snapshot := streamSnapshot{stream: s, changes: s.changes}
 	for _, ledger := range s.ledgers {
-		snapshot.ledgers = append(snapshot.ledgers, ledgerSnapshot{ledger, ledger.storedLedger, ledger.tail})
+		snapshot.ledgers = append(snapshot.ledgers, ledgerSnapshot{ledger, ledger.storedLedger, ledger.tail, ledger.tailCounts})
 	}
 	for _, ledger := range s.trimmed {
 		snapshot.trimmed = append(snapshot.trimmed, ledger.Head)
@@ -96,7 +97,7 @@ func (snapshot streamSnapshot) save(tx *Tx) error {
 		if stored[i] = ledger.stored; len(ledger.tail) == 0 {
 			continue
 		}
-		links, err := tx.extendChain(ledger.stored, ledger.tail)
+		links, err := tx.extendChain(ledger.stored, ledger.tail, ledger.counts)
 		if err != nil {
 			return err
 		}
@@ -118,7 +119,9 @@ func (s *Stream) indexed(ledger *liveLedger, links []link) {
 	defer s.mu.Unlock()
 	newest := links[len(links)-1]
 	ledger.Head = newest.Block
-	ledger.tail = append([]seglog.Location(nil), ledger.tail[newest.end()-ledger.tailStart():]...)
+	indexed := newest.end() - ledger.tailStart()
+	ledger.tail = append([]seglog.Location(nil), ledger.tail[indexed:]...)
+	ledger.tailCounts = append([]int32(nil), ledger.tailCounts[indexed:]...)
 	if kept := ledger.links; kept != nil {
 		if len(kept) > 0 && kept[len(kept)-1].First == links[0].First {
 			kept = kept[:len(kept)-1]

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -123,19 +124,24 @@ func (tx *Tx) deleteBlocks(head uint64) error {
 	links, err := tx.chain(head)
 	for i := 0; i < len(links) && err == nil; i++ {
 		_, err = tx.takeBlock(links[i])
+		err = cmp.Or(err, tx.deleteCounts(links[i]))
 	}
 	return unlessDamaged(err)
 }
 
 // extendChain indexes a ledger's last entries, and returns the links that it wrote.
-func (tx *Tx) extendChain(ledger storedLedger, tail []seglog.Location) ([]link, error) {
+// The counts are those of the entries' messages, or of the last of them, or nil.
+func (tx *Tx) extendChain(ledger storedLedger, tail []seglog.Location, counts []int32) ([]link, error) {
 	previous := ledger.Head
 	if previous != 0 {
 		head, err := tx.link(previous)
 		if err == nil && head.Entries < smallBlockEntries {
 			var earlier []seglog.Location
 			if earlier, err = tx.takeBlock(head); err == nil {
-				previous, tail = head.Previous, append(earlier, tail...)
+				previous = head.Previous
+				tail = append(earlier, tail...)
+				counts = append(tx.counts(head), counts...)
+				err = tx.deleteCounts(head)
 			}
 		}
 		if unlessDamaged(err) != nil {
@@ -148,6 +154,9 @@ func (tx *Tx) extendChain(ledger storedLedger, tail []seglog.Location) ([]link, 
 		tx.root.LastBlock++
 		l := link{tx.root.LastBlock, previous, first, int64(len(locations)), bytesBefore}
 		if err := tx.putBlock(l, locations); err != nil {
+			return nil, err
+		}
+		if err := tx.putCounts(l, counts, ledger.End()); err != nil {
 			return nil, err
 		}
 		links = append(links, l)

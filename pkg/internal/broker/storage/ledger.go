@@ -63,8 +63,10 @@ type storedLedger struct {
 // liveLedger adds what has happened since.
 type liveLedger struct {
 	storedLedger
-	tail  []seglog.Location // The last entries, which are in no block yet.
-	links []link            // Its blocks, oldest first; nil until they are needed.
+	tail []seglog.Location // The last entries, which are in no block yet.
+	// tailCounts has the number of messages in each of those.
+	tailCounts []int32
+	links      []link // Its blocks, oldest first; nil until they are needed.
 }
 
 func (l *liveLedger) tailStart() Seq { return l.End() - Seq(len(l.tail)) }

@@ -174,7 +174,7 @@ func (v *survey) standIn(owner string, head recordHead, last seglog.Location, be
 }
 
 func dropIndex(tx *Tx) error {
-	for _, table := range []string{linksTable, blocksTable, segmentsTable} {
+	for _, table := range []string{linksTable, blocksTable, countsTable, segmentsTable} {
 		for _, name := range slices.Collect(tx.meta.Names(Key{Table: table})) {
 			if err := tx.meta.Delete(Key{Table: table, Name: name}); err != nil {
 				return err
@@ -189,7 +189,7 @@ func (s *surveyedStream) index(tx *Tx, id StreamID) error {
 	for _, ledger := range s.ledgers {
 		next := storedLedger{Ledger: ledger.Ledger}
 		next.BytesBefore, next.Bytes = before, totalDataSize(ledger.locations)
-		links, err := tx.extendChain(next, ledger.locations)
+		links, err := tx.extendChain(next, ledger.locations, nil)
 		if err != nil {
 			return err
 		}

@@ -32,6 +32,8 @@ type Options struct {
 	BurstInterval time.Duration
 	// Scratch skips the syncs. It is for a directory that the process has made, and that is deleted when that ends.
 	Scratch bool
+	// CountMessages says how many messages an entry holds. Without it, each holds one.
+	CountMessages func(data []byte) int32
 
 	// Tests set these.
 	FS              seglog.FS
@@ -186,7 +188,7 @@ func (s *Store) replay(at seglog.Location, body []byte, flaw seglog.Flaw) error 
 		s.options.Logger.Error("a stored entry is damaged", "topic", stream.owner, "entry", head.id.String(), "at", at.String())
 	}
 	s.nextLedger.Store(max(s.nextLedger.Load(), head.id.Ledger+1))
-	s.publish(stream, head, at)
+	s.publish(stream, head, at, s.countMessages(body[recordHeadSize:]))
 	return nil
 }
 

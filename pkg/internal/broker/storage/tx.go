@@ -14,6 +14,7 @@ const (
 	segmentsTable = ".segments"
 	linksTable    = metadb.IndexMark + "l"
 	blocksTable   = metadb.IndexMark + "b"
+	countsTable   = metadb.IndexMark + "c"
 )
 
 // Key names a record of the metadata.

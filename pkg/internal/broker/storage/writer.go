@@ -28,6 +28,7 @@ type Appender struct {
 type pendingAppend struct {
 	appender *Appender
 	data     []byte
+	messages int32
 	done     func(Appended, error)
 	head     recordHead
 	err      error
@@ -40,6 +41,11 @@ func (s *Stream) NewAppender() *Appender { return &Appender{stream: s} }
 // Nil data stores nothing, and so waits only for the appends before it.
 // Append fails, and done is not called, if the store is closed.
 func (a *Appender) Append(data []byte, done func(Appended, error)) error {
+	return a.AppendBatch(data, 1, done)
+}
+
+// AppendBatch is Append for an entry that holds so many messages, as Options.CountMessages would say.
+func (a *Appender) AppendBatch(data []byte, messages int32, done func(Appended, error)) error {
 	s := a.stream.store
 	s.queueMu.Lock()
 	defer s.queueMu.Unlock()
@@ -47,7 +53,7 @@ func (a *Appender) Append(data []byte, done func(Appended, error)) error {
 		return ErrClosed
 	}
 	a.stream.pending.Add(1)
-	s.queue = append(s.queue, pendingAppend{appender: a, data: data, done: done})
+	s.queue = append(s.queue, pendingAppend{appender: a, data: data, messages: messages, done: done})
 	if a.burstTake != s.takes {
 		signal(s.loneQueued)
 	}
@@ -108,7 +114,7 @@ func (s *Store) writeGroup(group *seglog.Group, appends []pendingAppend) int {
 		p := &appends[i]
 		if p.data != nil && p.err == nil {
 			if p.err = err; err == nil {
-				s.publish(p.appender.stream, p.head, locations[0])
+				s.publish(p.appender.stream, p.head, locations[0], p.messages)
 				locations = locations[1:]
 			}
 		}
@@ -168,7 +174,7 @@ func (s *Stream) openLedger() (Ledger, error) {
 }
 
 // publish lets readers see an entry that is synced.
-func (s *Store) publish(stream *Stream, head recordHead, at seglog.Location) {
+func (s *Store) publish(stream *Stream, head recordHead, at seglog.Location, messages int32) {
 	s.dirty[stream.id] = stream
 	s.unindexedBytes += seglog.RecordOverhead + int(at.Size)
 	stream.mu.Lock()
@@ -180,4 +186,5 @@ func (s *Store) publish(stream *Stream, head recordHead, at seglog.Location) {
 	ledger := stream.open()
 	ledger.add(dataSize(at), head.millis)
 	ledger.tail = append(ledger.tail, at)
+	ledger.tailCounts = append(ledger.tailCounts, messages)
 }
