@@ -126,7 +126,14 @@ func (h Home) BrokerSettings(file string, flags map[string]string) (*settings.Br
 	}
 	maps.Copy(values, flags)
 	addSystemProperties(values, h.env.Get("PULSAR_EXTRA_OPTS"))
-	return settings.Default().With(values)
+	parsed, notes, err := settings.Default().With(values)
+	for _, variable := range h.env {
+		if setting, ok := strings.CutPrefix(variable, "PULSAR_PREFIX_"); ok {
+			key, _, _ := strings.Cut(setting, "=")
+			notes.WarnIfUnknown(key)
+		}
+	}
+	return parsed, notes, err
 }
 
 // brokerValues returns the settings that the conf file and the environment give, as text.
