@@ -21,6 +21,8 @@ type DedupMark struct {
 	Following int64 `json:"following,omitzero"`
 	// Gaps has the latest ids that the producer has passed over, oldest first.
 	Gaps []SequenceGap `json:"gaps,omitempty"`
+	// Chunk is the last that was stored of a message that is not complete yet.
+	Chunk StoredChunk `json:"chunk,omitzero"`
 	// StoredAt is in milliseconds.
 	StoredAt int64 `json:"storedAt"`
 }
@@ -31,4 +33,11 @@ type SequenceGap struct {
 	Last  int64 `json:"last"`
 	// ByBatch says that the entry that passed over them was a batch.
 	ByBatch bool `json:"byBatch,omitzero"`
+}
+
+// StoredChunk names a chunk. Its publish time tells a resent one from another run's message with the same sequence id.
+type StoredChunk struct {
+	Sequence    int64 `json:"sequence"`
+	PublishTime int64 `json:"publishTime"`
+	Index       int32 `json:"index"`
 }

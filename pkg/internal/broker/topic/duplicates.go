@@ -3,6 +3,7 @@ package topic
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/records"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/subscription"
@@ -37,7 +38,7 @@ func newSequences(spec ProducerSpec, d *deduplication) sequences {
 }
 
 // isDuplicateLocked notes an entry as queued unless it is one.
-func (p *Producer) isDuplicateLocked(entry wire.Entry) bool {
+func (p *Producer) isDuplicateLocked(entry wire.Entry, now time.Time) bool {
 	d := p.t.dedup
 	s := &p.sequences
 	if p.origin != "" {
@@ -54,8 +55,36 @@ func (p *Producer) isDuplicateLocked(entry wire.Entry) bool {
 	if d != nil && isOld && !wasOvertaken {
 		return true
 	}
+	if d != nil && isRepeatedChunk(s.queued, entry, now) {
+		return true
+	}
 	s.queued, _ = markAfter(s.queued, p.spec.Name, entry, keepsGaps)
+	s.queued.StoredAt = now.UnixMilli()
 	return false
+}
+
+// chunkPatience is half the time for which a consumer keeps the chunks of an incomplete message, by default.
+const chunkPatience = 30 * time.Second
+
+// isRepeatedChunk keeps a chunk from being stored twice, on which the C++ and Python clients drop the whole message.
+// A message that starts again after a long time is stored afresh, since consumers may have given up its first chunks.
+func isRepeatedChunk(m records.DedupMark, entry wire.Entry, now time.Time) bool {
+	if entry.IsLastChunk() {
+		return false
+	}
+	given := chunkOf(entry)
+	isSameMessage := given.Sequence == m.Chunk.Sequence && given.PublishTime == m.Chunk.PublishTime
+	startsAfresh := given.Index == 0 && now.Sub(time.UnixMilli(m.StoredAt)) > chunkPatience
+	return isSameMessage && given.Index <= m.Chunk.Index && !startsAfresh
+}
+
+func chunkOf(entry wire.Entry) records.StoredChunk {
+	m := entry.Metadata
+	return records.StoredChunk{
+		Sequence:    int64(m.GetSequenceId()),
+		PublishTime: int64(m.GetPublishTime()),
+		Index:       m.GetChunkId(),
+	}
 }
 
 // wasOvertaken tells a message that the client's library has sent late from one that its user has given an old id.
@@ -79,7 +108,8 @@ func (s *sequences) isDuplicateReplica(d *deduplication, entry wire.Entry) bool 
 		last = d.mark(name)
 	}
 	mark, moved := markAfter(last, name, entry, false)
-	if !moved {
+	hasOwnID := subscription.IsReplicatorName(name) || entry.IsLastChunk()
+	if !moved || !hasOwnID {
 		return false
 	}
 	if cmp.Or(cmp.Compare(mark.Ledger, last.Ledger), cmp.Compare(mark.Sequence, last.Sequence)) <= 0 {
@@ -93,14 +123,21 @@ func (s *sequences) isDuplicateReplica(d *deduplication, entry wire.Entry) bool 
 }
 
 // markAfter returns the mark that an entry leaves, and false if it leaves none.
-// Of a chunked message, whose chunks share a sequence id, only the last chunk leaves one.
+// Of a chunked message, whose chunks share a sequence id, only the last chunk moves that id.
 func markAfter(m records.DedupMark, name string, entry wire.Entry, keepsGaps bool) (records.DedupMark, bool) {
 	if subscription.IsReplicatorName(name) {
 		id, ok := entry.SourceID()
 		return records.DedupMark{Sequence: id.Entry, Ledger: id.Ledger}, ok
 	}
-	if !entry.IsLastChunk() || entry.Metadata.MarkerType != nil {
+	if entry.Metadata.MarkerType != nil {
 		return m, false
+	}
+	if !entry.IsLastChunk() {
+		m.Chunk = chunkOf(entry)
+		return m, true
+	}
+	if entry.IsChunk() {
+		m.Chunk = records.StoredChunk{}
 	}
 	first := int64(entry.Metadata.GetSequenceId())
 	if !keepsGaps {
