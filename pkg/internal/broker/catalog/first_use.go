@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -17,6 +18,8 @@ type FirstUse struct {
 	MayCreate bool
 	// Refusal is the answer if the topic is not created.
 	Refusal error
+	// By names the client in the log.
+	By string
 }
 
 // Metadata returns a topic's partition count. With mayCreate, a missing topic is treated as first use would treat it:
@@ -45,6 +48,9 @@ func (ts *Topics) MetadataFor(name names.Topic, use FirstUse) (api.PartitionedMe
 		}
 		metadata.Partitions = *rule.Partitions
 		err = ts.CreatePartitioned(name, metadata.Partitions, nil)
+		if err == nil {
+			ts.logFirstUse(name, use)
+		}
 		if api.StatusOf(err) != http.StatusConflict { // Else another client has created it first.
 			return metadata, err
 		}
@@ -80,7 +86,8 @@ func (ts *Topics) Ensure(name names.Topic, use *FirstUse) error {
 		return TopicNotFound(name)
 	}
 	err = ts.add(name.Namespace, func(tx *storage.Tx, create creator) error {
-		if ts.exists(tx, name) {
+		exists = ts.exists(tx, name)
+		if exists {
 			return nil
 		}
 		if err := checkFirstUse(tx, name, *use, layers); err != nil {
@@ -94,10 +101,18 @@ func (ts *Topics) Ensure(name names.Topic, use *FirstUse) error {
 		ts.unstored[name] = struct{}{}
 		return nil
 	})
-	if err == nil && !name.IsPersistent() {
+	if err != nil || exists {
+		return err
+	}
+	ts.logFirstUse(name, *use)
+	if !name.IsPersistent() {
 		ts.announce(name.Namespace, []names.Topic{name})
 	}
-	return err
+	return nil
+}
+
+func (ts *Topics) logFirstUse(name names.Topic, use FirstUse) {
+	ts.c.logger.Info("created a topic on first use", "topic", name.String(), "by", cmp.Or(use.By, "a request"))
 }
 
 func checkFirstUse(tx *storage.Tx, name names.Topic, use FirstUse, layers policy.Layers) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/catalog"
@@ -36,12 +37,29 @@ type Engine struct {
 	Catalog *catalog.Catalog
 	Txns    *txn.Coordinator
 	Memory  *memory.Budget
+	Clients ClientCounts
 
 	store       *storage.Store
 	env         *topic.Env
 	controls    *Controls
 	topics      *registry
 	maintenance *maintenance
+}
+
+// ClientCounts is what the servers count for the metrics, since the broker started.
+type ClientCounts struct {
+	// These count connections of the binary protocol.
+	Accepted, Admitted, Refused, Closed atomic.Int64
+	Lookups, FailedLookups              atomic.Int64
+}
+
+// CountLookup counts one that has ended so.
+func (c *ClientCounts) CountLookup(err error) {
+	if err == nil {
+		c.Lookups.Add(1)
+	} else {
+		c.FailedLookups.Add(1)
+	}
 }
 
 // Open opens a data directory, whose lock the caller holds, and makes public/default usable.
@@ -68,6 +86,7 @@ func storageOptions(options Options) storage.Options {
 	filled := options.Storage
 	filled.Now = options.Now
 	filled.Logger = options.Logger
+	filled.CountMessages = topic.CountMessages
 	filled.Rollover = storage.Rollover{
 		MaxEntries: int64(s.LedgerMaxEntries),
 		MaxBytes:   int64(s.LedgerMaxMegabytes) << 20,

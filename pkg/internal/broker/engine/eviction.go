@@ -97,7 +97,7 @@ func (r *registry) evictIfSaved(name names.Topic) {
 	if s.usedAt.Load() != 0 {
 		asleep.counters = t.Counters()
 	}
-	t.Close()
+	t.Close("the topic was idle")
 	t.Retire()
 	r.sleepers.put(name, asleep)
 	s.topic.Store(nil)

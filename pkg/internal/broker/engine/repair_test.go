@@ -158,7 +158,9 @@ func TestADamagedCursorStopsOnlyItsTopicAndStartsAgain(t *testing.T) {
 		if _, err := r.trySubscribe("hit", "s", topic.ConsumerSpec{Durable: true}); !errors.Is(err, storage.ErrCorrupt) {
 			r.Fatalf("subscribing gave %v", err)
 		}
-		equal(r, "topics with statistics", len(must(r.Survey(engine.Selection{}))), 1)
+		surveyed := 0
+		r.check(r.Survey(engine.Selection{}, func(engine.Sample) { surveyed++ }))
+		equal(r, "topics with statistics", surveyed, 1)
 		r.offline(func() {
 			r.wantList("findings", r.repair(), `hit: the cursor of subscription "s" is lost; it starts again from the oldest stored message`)
 		})

@@ -108,17 +108,17 @@ type Sample struct {
 }
 
 // Survey measures the topics, in order. Those that are not loaded have backlogs too.
-func (e *Engine) Survey(selection Selection) (samples []Sample, err error) {
-	err = e.visitAll(selection, func(t *topic.Topic) error {
+func (e *Engine) Survey(selection Selection, take func(Sample)) error {
+	err := e.visitAll(selection, func(t *topic.Topic) error {
 		stats, err := t.Report().Stats(topic.StatsOptions{})
 		if err == nil {
-			samples = append(samples, Sample{Name: t.Name(), Stats: stats})
+			take(Sample{Name: t.Name(), Stats: stats})
 		}
 		return err
 	})
 	if errors.Is(err, storage.ErrCorrupt) {
 		e.env.Logger.Error("the statistics leave out damaged topics", "error", err)
-		return samples, nil
+		return nil
 	}
-	return samples, err
+	return err
 }

@@ -27,10 +27,10 @@ func (r *registry) lockAll(list []names.Topic) (slots []*slot, unlock func()) {
 }
 
 // closeLocked sends away the clients of the topics that are loaded, and returns those topics.
-func closeLocked(slots []*slot) (closed []*topic.Topic) {
+func closeLocked(slots []*slot, cause string) (closed []*topic.Topic) {
 	for _, s := range slots {
 		if t := s.topic.Load(); t != nil {
-			t.Close()
+			t.Close(cause)
 			closed = append(closed, t)
 		}
 	}
@@ -57,7 +57,7 @@ func (r *registry) retireLocked(slots []*slot) {
 func (r *registry) unload(list []names.Topic) (err error) {
 	for chunk := range slices.Chunk(list, chunkSize) {
 		slots, unlock := r.lockAll(chunk)
-		err = errors.Join(err, r.env.Saver.Save(closeLocked(slots)...))
+		err = errors.Join(err, r.env.Saver.Save(closeLocked(slots, "the topic was unloaded")...))
 		r.retireLocked(slots)
 		for _, name := range chunk {
 			if r.catalog.Topics.Forget(name) {
@@ -91,7 +91,7 @@ func (r *registry) commit(deletion *catalog.Deletion, check func(*slot) error) e
 			return err
 		}
 	}
-	closed := closeLocked(slots)
+	closed := closeLocked(slots, "the topic was deleted")
 	if err := deletion.Commit(); err != nil {
 		// The topics load again on their next use, and should find their latest cursors.
 		err = errors.Join(err, r.env.Saver.Save(closed...))
@@ -110,7 +110,7 @@ func (r *registry) closeAll() {
 	r.isClosed.Store(true)
 	for _, s := range r.all() {
 		s.gate.Lock()
-		closeLocked([]*slot{s})
+		closeLocked([]*slot{s}, "the broker is stopping")
 		s.gate.Unlock()
 	}
 }

@@ -15,7 +15,7 @@ func (e *Engine) OpenProducer(spec topic.ProducerSpec) (p *topic.Producer, err e
 	if err := spec.Permit.Check(); err != nil {
 		return nil, err
 	}
-	use := &catalog.FirstUse{MayCreate: true, Refusal: api.NotFound("Topic not found %s", spec.Topic)}
+	use := &catalog.FirstUse{MayCreate: true, Refusal: api.NotFound("Topic not found %s", spec.Topic), By: spec.Who()}
 	err = e.topics.with(spec.Topic, purpose{firstUse: use}, func(t *topic.Topic) error {
 		p, err = t.OpenProducer(spec)
 		return err
@@ -28,7 +28,11 @@ func (e *Engine) Subscribe(spec topic.ConsumerSpec) (c *topic.Consumer, err erro
 	if err := spec.Check(); err != nil {
 		return nil, err
 	}
-	use := &catalog.FirstUse{MayCreate: spec.MayCreateTopic, Refusal: api.NotFound("Topic %s does not exist", spec.Topic)}
+	use := &catalog.FirstUse{
+		MayCreate: spec.MayCreateTopic,
+		Refusal:   api.NotFound("Topic %s does not exist", spec.Topic),
+		By:        spec.Who(),
+	}
 	err = e.topics.with(spec.Topic, purpose{firstUse: use}, func(t *topic.Topic) error {
 		c, err = t.Subscribe(spec)
 		return err

@@ -26,6 +26,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/logfold"
 )
 
 // Options configures an instance.
@@ -55,7 +56,8 @@ type Instance struct {
 	// Endpoint has the addresses by which this machine reaches it.
 	datadir.Endpoint
 
-	stop func() error
+	stop    func() error
+	folding *logfold.Handler
 }
 
 // Start takes over the hold, even if it fails. No port opens until the engine is usable.
@@ -69,11 +71,15 @@ func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance,
 	if controls == nil && options.servesControls() {
 		controls = new(Controls)
 	}
+	folding := logfold.New(options.Logger.Handler())
+	options.Logger = slog.New(folding)
 	r := &running{Options: options, hold: hold, token: rand.Text()}
 	i, err := r.startUnder(ctx, controls)
 	if err != nil {
+		folding.Close()
 		return nil, errors.Join(err, hold.Release())
 	}
+	i.folding = folding
 	r.logReady()
 	if err := hold.Announce(i.Endpoint); err != nil {
 		return nil, errors.Join(err, i.Close())
@@ -110,7 +116,10 @@ func (r *running) logReady() {
 }
 
 // Close waits for the guests, answers every request that has been read, saves the cursors, and only then unlocks.
-func (i *Instance) Close() error { return i.stop() }
+func (i *Instance) Close() error {
+	defer i.folding.Close()
+	return i.stop()
+}
 
 // running is the parts of an instance, in the order in which they are started.
 type running struct {

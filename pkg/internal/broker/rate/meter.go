@@ -17,6 +17,9 @@ func WindowAt(start, now time.Time, seconds int32) Window {
 	return Window{number: int64(now.Sub(start) / length), seconds: int64(seconds)}
 }
 
+// PerSecond turns a count in one window into a rate.
+func (w Window) PerSecond(count int64) api.Double { return api.Double(count) / api.Double(w.seconds) }
+
 // Meter is a count, and its rate over the last whole window.
 type Meter struct {
 	total int64
@@ -50,7 +53,7 @@ func (m *Meter) before(w Window) int64 {
 func (m *Meter) Total() int64 { return m.total }
 
 // Rate is the count for each second of the window before the given one.
-func (m *Meter) Rate(w Window) api.Double { return api.Double(m.before(w)) / api.Double(w.seconds) }
+func (m *Meter) Rate(w Window) api.Double { return w.PerSecond(m.before(w)) }
 
 // Counters points at the meter's whole state, for an owner that stores it and sets it again.
 func (m *Meter) Counters() []*int64 { return []*int64{&m.total, &m.number, &m.current, &m.previous} }

@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
@@ -63,4 +64,10 @@ func (m *multi) slotRanges() map[*Consumer][][2]int {
 	}
 	ranges[owner] = append(ranges[owner], [2]int{start, lastSlot})
 	return ranges
+}
+
+// IsBlocked reports whether a limit on unacknowledged messages holds delivery back from any consumer.
+func (s *Subscription) IsBlocked() bool {
+	m, ok := s.mode.(*multi)
+	return ok && (m.paused || slices.ContainsFunc(s.consumers, (*Consumer).IsPaused))
 }

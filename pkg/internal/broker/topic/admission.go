@@ -63,7 +63,7 @@ func (ps *producerSet) createInitialSubscription(spec ProducerSpec) error {
 	if !policy.AutoSubscriptionCreation.Effective(t.layers()).Allowed {
 		return refusal.NotAllowed("Could not create the initial subscription due to the auto subscription creation is not allowed.")
 	}
-	_, err := t.subs.ensureAtEarliest(spec.InitialSubscription)
+	_, err := t.subs.ensureAtEarliest(spec.InitialSubscription, spec.Who())
 	return err
 }
 
@@ -151,6 +151,7 @@ func (ps *producerSet) fenceAllLocked() {
 	ps.refuseWaitingLocked(refusal.New(pb.ServerError_ProducerFenced, "Fenced out"))
 	for _, p := range ps.byName {
 		p.state = producerFenced
+		p.logEvent("a producer has left", "cause", "another has fenced it out")
 	}
 	clear(ps.byName)
 }
@@ -163,11 +164,11 @@ func (ps *producerSet) refuseWaitingLocked(reason error) {
 	ps.waiting = nil
 }
 
-// disconnectAllLocked gives the reason to those that wait.
-func (ps *producerSet) disconnectAllLocked(reason error) {
+// disconnectAllLocked gives the reason to those that wait, and the cause to the log.
+func (ps *producerSet) disconnectAllLocked(reason error, cause string) {
 	ps.refuseWaitingLocked(reason)
 	for _, p := range ps.byName {
-		p.disconnectLocked()
+		p.disconnectLocked(cause)
 	}
 }
 
@@ -202,6 +203,7 @@ func (ps *producerSet) admitAdminLocked(p *Producer) error {
 	}
 	ps.byName[p.spec.Name] = p
 	t.noteActiveLocked(t.env.Now())
+	p.logEvent("a producer has connected")
 	p.spec.Events.Admitted(p.grant, true)
 	return nil
 }

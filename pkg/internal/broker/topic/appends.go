@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
 // This file has the way from the topic to the log's writer, and back.
@@ -29,9 +30,14 @@ type appendResult struct {
 const maxWokenByWriter = 8
 
 // append queues an entry for the log. Once that is synced or has failed, done is called with Topic.mu held.
-// Nil data stores nothing, and so only waits for its turn. If append fails, the store is closed, and done is not called.
-func (t *Topic) append(appender *storage.Appender, data []byte, done func(storage.Appended, error)) error {
-	return appender.Append(data, func(at storage.Appended, err error) { t.complete(appendResult{done, at, err}) })
+// An empty entry stores nothing, and so only waits for its turn. If append fails, the store is closed, and done is not called.
+func (t *Topic) append(appender *storage.Appender, entry wire.Entry, done func(storage.Appended, error)) error {
+	var messages int32
+	if entry.Bytes != nil {
+		messages = messagesIn(entry)
+	}
+	complete := func(at storage.Appended, err error) { t.complete(appendResult{done, at, err}) }
+	return appender.AppendBatch(entry.Bytes, messages, complete)
 }
 
 // complete runs on the log's writer, which serves all topics and so must not wait for this one.
@@ -106,7 +112,7 @@ func (t *Topic) awaitAppends() {
 		return
 	}
 	taken := make(chan struct{})
-	if t.append(t.log.stream.NewAppender(), nil, func(storage.Appended, error) { close(taken) }) == nil {
+	if t.append(t.log.stream.NewAppender(), wire.Entry{}, func(storage.Appended, error) { close(taken) }) == nil {
 		<-taken
 	}
 }

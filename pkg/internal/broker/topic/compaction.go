@@ -20,15 +20,32 @@ type compaction struct {
 	t *Topic
 
 	// Topic.mu guards the rest. Done is nil unless one is running, and is closed when that ends.
-	done    chan struct{}
-	failure error
-	stats   api.CompactionStats
+	done              chan struct{}
+	failure           error
+	stats             api.CompactionStats
+	succeeded, failed int64
 }
 
 func (c *compaction) isIdleLocked() bool { return c.done == nil && c.failure == nil }
 
 func (c *compaction) counters() []*int64 {
-	return []*int64{&c.stats.RemovedEvents, &c.stats.SucceedTimestamp, &c.stats.FailedTimestamp, &c.stats.DurationMillis}
+	s := &c.stats
+	return []*int64{&s.RemovedEvents, &s.SucceedTimestamp, &s.FailedTimestamp, &s.DurationMillis, &c.succeeded, &c.failed}
+}
+
+// Compactions counts a topic's since it was last unloaded, and measures its compacted view.
+type Compactions struct {
+	Succeeded, Failed      int64
+	ViewEntries, ViewBytes int64
+}
+
+func (c *compaction) countLocked() Compactions {
+	counts := Compactions{Succeeded: c.succeeded, Failed: c.failed}
+	if view := c.t.log.view.Load(); view != nil {
+		counts.ViewEntries = view.stream.End()
+		counts.ViewBytes = view.stream.TotalBytes() - counts.ViewEntries*records.ViewHeadSize
+	}
+	return counts
 }
 
 // Compacting returns a channel that is closed when the running compaction ends, or nil if none runs.
@@ -64,7 +81,7 @@ func (t *Topic) Compact() (done <-chan struct{}, err error) {
 // keepAdminLocked adds the subscription that keeps retention from taking what compaction has not seen.
 func (c *compaction) keepAdminLocked() error {
 	t := c.t
-	options := subscriptionOptions{start: max(t.log.first(), t.record.Horizon), isDurable: true}
+	options := subscriptionOptions{start: max(t.log.first(), t.record.Horizon), isDurable: true, by: "compaction"}
 	_, err := t.subs.ensureAdminLocked(records.CompactionSubscription, options)
 	return err
 }
@@ -120,10 +137,12 @@ func (c *compaction) run(next *compactedView) {
 	c.failure = err
 	c.stats.DurationMillis = now.Sub(started).Milliseconds()
 	if err != nil {
+		c.failed++
 		c.stats.FailedTimestamp = now.UnixMilli()
 		t.env.Logger.Warn("a compaction did not finish", "topic", t.name.String(), "error", err)
 		return
 	}
+	c.succeeded++
 	c.stats.SucceedTimestamp = now.UnixMilli()
 	c.stats.RemovedEvents = picker.removed
 }

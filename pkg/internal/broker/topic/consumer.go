@@ -84,6 +84,7 @@ func (c sink) Deliver(d subscription.Delivery) {
 		m.addDelivery(window, now, d)
 	}
 	s.pump.hasDelivered = true
+	s.noteDeliveryLocked(d)
 	c.spec.Events.Deliver(d, s.pump.source)
 }
 
@@ -100,6 +101,9 @@ func (c *Consumer) act(change func(s *Subscription, now time.Time)) (wasAttached
 		return false
 	}
 	change(c.sub, t.env.Now())
+	if c.sub.isBlocked {
+		c.sub.noteBlockLocked()
+	}
 	c.sub.wakeLocked()
 	return true
 }
@@ -206,16 +210,17 @@ func (c *Consumer) Redeliver(ids []api.MessageID, epoch int64) {
 }
 
 // Close detaches the consumer. What it had not acknowledged is delivered again.
-func (c *Consumer) Close() { c.close() }
+func (c *Consumer) Close() { c.close(leavingCause(c.spec.Client)) }
 
-func (c *Consumer) close() (wasAttached bool) {
+func (c *Consumer) close(cause string) (wasAttached bool) {
 	return c.act(func(s *Subscription, _ time.Time) {
-		c.detachLocked()
+		c.detachLocked(cause)
 		s.dropIfAbandonedLocked()
 	})
 }
 
-func (c *Consumer) detachLocked() {
+func (c *Consumer) detachLocked(cause string) {
+	c.logEvent("a consumer has left", "cause", cause)
 	s := c.sub
 	now := s.t.env.Now()
 	c.isClosed = true
@@ -242,5 +247,5 @@ func (c *Consumer) Unsubscribe(force bool) error {
 	if !isAlone && !force {
 		return refusal.New(pb.ServerError_MetadataError, "Unconnected or shared consumer attempting to unsubscribe")
 	}
-	return removeSubscriptionsAdminLocked(c, c.sub)
+	return removeSubscriptionsAdminLocked(c.spec.Who(), c, c.sub)
 }

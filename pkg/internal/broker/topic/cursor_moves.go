@@ -135,6 +135,7 @@ func (t *Topic) Expire(age time.Duration, subs ...*Subscription) error {
 		return fmt.Errorf("expire messages of %s: %w", t.name, err)
 	}
 	for _, s := range subs {
+		s.logRemoval("messages have expired", end)
 		s.expireBefore(end)
 	}
 	return nil

@@ -38,6 +38,7 @@ type Env struct {
 
 	workers        workers
 	reads          sharedReads
+	events         eventQueue
 	producersNamed atomic.Int64
 	quotaChecks    atomic.Int64
 }

@@ -22,7 +22,7 @@ type Past struct {
 func Load(env *Env, name names.Topic, past Past) (*Topic, error) {
 	t := newTopic(env, name)
 	if err := t.restore(past); err != nil {
-		t.Close()
+		t.Close("the topic could not be loaded")
 		t.Retire()
 		return nil, fmt.Errorf("load %s: %w", name, err)
 	}

@@ -26,7 +26,7 @@ func (m Messages) Peek(subscription string, position int64) (Entry, error) {
 				"Subscription %s does not exist for topic %s and automatic subscription creation is disabled", subscription, t.name)
 		}
 		var err error
-		s, err = t.subs.ensureAtEarliest(subscription)
+		s, err = t.subs.ensureAtEarliest(subscription, "a request to peek")
 		if err != nil {
 			return Entry{}, err
 		}

@@ -18,6 +18,47 @@ type topicMeters struct {
 	in      inMeters
 	out     outMeters
 	dropped rate.Meter
+	// storage is nil until an entry is stored or delivered. Only the metrics show it, and it is lost if the topic leaves memory.
+	storage *storageMeters
+}
+
+type storageMeters struct {
+	writeMicros, entrySizes rate.Histogram
+	reads                   rate.Meter
+}
+
+// StorageActivity is a topic's use of the log in the last whole period of the statistics. The buckets are Pulsar's.
+type StorageActivity struct {
+	WriteMicros, EntrySizes rate.Buckets
+	// The rates are entries a second.
+	WriteRate, ReadRate api.Double
+}
+
+func (m *topicMeters) needStorage() *storageMeters {
+	if m.storage == nil {
+		m.storage = new(storageMeters)
+	}
+	return m.storage
+}
+
+func (m *topicMeters) addWrite(w rate.Window, size int, latency time.Duration) {
+	latencyBounds := [...]int64{500, 1_000, 5_000, 10_000, 20_000, 50_000, 100_000, 200_000, 1_000_000}
+	sizeBounds := [...]int64{128, 512, 1 << 10, 2 << 10, 4 << 10, 16 << 10, 100 << 10, 1 << 20}
+	m.needStorage().writeMicros.Add(w, latencyBounds[:], latency.Microseconds())
+	m.storage.entrySizes.Add(w, sizeBounds[:], int64(size))
+}
+
+func (m *topicMeters) storageActivity(w rate.Window) StorageActivity {
+	if m.storage == nil {
+		return StorageActivity{}
+	}
+	sizes := m.storage.entrySizes.Before(w)
+	return StorageActivity{
+		WriteMicros: m.storage.writeMicros.Before(w),
+		EntrySizes:  sizes,
+		WriteRate:   w.PerSecond(sizes.Total()),
+		ReadRate:    m.storage.reads.Rate(w),
+	}
 }
 
 func (m *topicMeters) counters() []*int64 {

@@ -30,6 +30,8 @@ type ProducerSpec struct {
 	// Reconnects says that the client has had this producer open before.
 	Reconnects bool
 
+	// Role is the client's, for the log.
+	Role   string
 	Client Client
 	Permit Permit
 	Events ProducerEvents
@@ -126,7 +128,7 @@ func (p *Producer) Grant() (Grant, bool) {
 func (p *Producer) Close(done func()) {
 	t := p.t
 	t.mu.Lock()
-	p.detachLocked()
+	p.detachLocked(leavingCause(p.spec.Client))
 	p.afterReceiptsLocked(done)
 	hasWaiting := len(t.producers.waiting) > 0
 	t.mu.Unlock()
@@ -137,10 +139,11 @@ func (p *Producer) Close(done func()) {
 	}
 }
 
-func (p *Producer) detachLocked() {
+func (p *Producer) detachLocked(cause string) {
 	set := &p.t.producers
 	switch p.state {
 	case producerActive:
+		p.logEvent("a producer has left", "cause", cause)
 		delete(set.byName, p.spec.Name)
 		p.t.noteActiveLocked(p.t.env.Now())
 	case producerWaiting:
@@ -150,8 +153,8 @@ func (p *Producer) detachLocked() {
 }
 
 // disconnectLocked sends the producer away to connect again.
-func (p *Producer) disconnectLocked() {
-	p.detachLocked()
+func (p *Producer) disconnectLocked(cause string) {
+	p.detachLocked(cause)
 	p.afterReceiptsLocked(p.spec.Events.Disconnected)
 }
 
@@ -161,9 +164,9 @@ func (p *Producer) dismiss(reason error) {
 	defer p.t.mu.Unlock()
 	switch p.state {
 	case producerActive:
-		p.disconnectLocked()
+		p.disconnectLocked(reason.Error())
 	case producerWaiting:
-		p.detachLocked()
+		p.detachLocked(reason.Error())
 		p.spec.Events.Refused(reason)
 	}
 }
@@ -171,7 +174,7 @@ func (p *Producer) dismiss(reason error) {
 // afterReceiptsLocked keeps an answer from overtaking the receipts of earlier sends, on which clients drop the connection.
 func (p *Producer) afterReceiptsLocked(answer func()) {
 	answer = p.afterHeldReceipts(answer)
-	if p.appender == nil || p.t.append(p.appender, nil, func(storage.Appended, error) { answer() }) != nil {
+	if p.appender == nil || p.t.append(p.appender, wire.Entry{}, func(storage.Appended, error) { answer() }) != nil {
 		answer()
 	}
 }

@@ -56,11 +56,11 @@ func (p *Producer) publish(txnID *api.TxnID, entry wire.Entry, receipt Receipt) 
 		p.broadcastLocked(entry, now)
 		receipt(api.MessageID{}, nil)
 		return nil
-	case p.isDuplicateLocked(entry):
+	case p.isDuplicateLocked(entry, now):
 		// The original is before it in the log's queue, so its failure would be this one's too.
-		return t.append(p.appender, nil, func(_ storage.Appended, err error) { receipt(api.Earliest(), err) })
+		return t.append(p.appender, wire.Entry{}, func(_ storage.Appended, err error) { receipt(api.Earliest(), err) })
 	}
-	return p.storeLocked(entry, receipt)
+	return p.storeLocked(entry, now, receipt)
 }
 
 func (p *Producer) checkActiveLocked() error {
@@ -71,7 +71,7 @@ func (p *Producer) checkActiveLocked() error {
 		return ErrFenced
 	}
 	if faults := p.t.env.Faults; faults != nil && faults.FailsPublish(p.t.name, p.spec.Name) {
-		p.disconnectLocked()
+		p.disconnectLocked("a test has made its publish fail")
 		return ErrDisconnected
 	}
 	return nil
@@ -99,17 +99,18 @@ func (p *Producer) checkEntryLocked(entry wire.Entry) error {
 	return nil
 }
 
-func (p *Producer) storeLocked(entry wire.Entry, receipt Receipt) error {
+func (p *Producer) storeLocked(entry wire.Entry, arrivedAt time.Time, receipt Receipt) error {
 	t := p.t
 	if id := entry.Txn(); id != nil {
 		t.txns.Expect(*id)
 	}
-	err := t.append(p.appender, entry.Bytes, func(at storage.Appended, err error) {
+	err := t.append(p.appender, entry, func(at storage.Appended, err error) {
 		t.appends.inFlight--
 		p.sequences.inFlight--
 		if err == nil {
 			now := t.env.Now()
 			p.countLocked(entry, now)
+			t.meters.addWrite(t.window(now), len(entry.Bytes), now.Sub(arrivedAt))
 			t.noteStoredLocked(at.Seq, entry, p, now)
 		}
 		receipt(at.ID, err)
@@ -166,9 +167,10 @@ func (p *Producer) Reject(reason error, receipt Receipt) {
 // the rejected one would pass for a duplicate when the client sends it again.
 func (p *Producer) rejectLocked(reason error, receipt Receipt) {
 	p.afterReceiptsLocked(func() { receipt(api.MessageID{}, reason) })
+	p.logEvent("refused a message", "cause", reason)
 	keepsOrder := p.t.dedup != nil || p.origin != ""
 	if keepsOrder && p.state == producerActive {
-		p.disconnectLocked()
+		p.disconnectLocked("it must send again in order, after a refused message")
 	}
 }
 

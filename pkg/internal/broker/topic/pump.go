@@ -135,12 +135,14 @@ func (s *Subscription) run() {
 			t.env.Logger.Error("a subscription's dispatch panicked",
 				"topic", t.name.String(), "subscription", s.name, "cause", cause, "stack", string(debug.Stack()))
 			s.pump.retryAt = t.env.Now().Add(readRetry)
-			s.disconnectAllLocked() // Its consumers connect again, and are sent afresh whatever they held.
+			// Its consumers connect again, and are sent afresh whatever they held.
+			s.disconnectAllLocked("the dispatch has failed")
 		}
 	}()
 	for {
 		plan, ok := s.planLocked()
 		if !ok {
+			s.noteBlockLocked()
 			return
 		}
 		s.moveLocked(plan)
@@ -156,6 +158,7 @@ func (s *Subscription) moveLocked(plan subscription.Plan) {
 	entries, err := s.readUnlocking(plan, inView, held.reserve)
 
 	now := t.env.Now()
+	t.meters.needStorage().reads.Add(t.window(now), int64(len(entries)))
 	start := s.core.Cursor().Start()
 	s.pump.source = &t.log
 	if inView && t.log.view.Load() != nil {

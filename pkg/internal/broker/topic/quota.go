@@ -25,7 +25,7 @@ func (u Upkeep) EnforceQuotas(now time.Time) error {
 	}
 	u.t.mu.Lock()
 	defer u.t.mu.Unlock()
-	u.t.producers.disconnectAllLocked(err)
+	u.t.producers.disconnectAllLocked(err, "a backlog quota is exceeded")
 	return nil
 }
 
@@ -91,8 +91,10 @@ func (u Upkeep) checkQuotas(now time.Time) error {
 		if quota.Action == api.FailProducers {
 			code = pb.ServerError_ProducerBlockedQuotaExceededException
 		}
+		u.t.noteQuota(true)
 		return refusal.New(code, "Cannot create producer on topic with backlog quota exceeded")
 	}
+	u.t.noteQuota(false)
 	return nil
 }
 
@@ -116,6 +118,7 @@ func (u Upkeep) evictOverQuota(now time.Time) error {
 		}
 		for _, s := range u.t.Backlogs() {
 			if s.isDurable {
+				s.logRemoval("a backlog quota has removed messages", end)
 				s.skipBefore(end)
 			}
 		}

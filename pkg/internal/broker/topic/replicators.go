@@ -47,7 +47,7 @@ func (rs *replicatorSet) syncAdminLocked() error {
 	}
 	t.mu.Unlock()
 
-	err := removeSubscriptionsAdminLocked(nil, unwanted...)
+	err := removeSubscriptionsAdminLocked("a change of the replication clusters", nil, unwanted...)
 	for _, cluster := range wanted {
 		err = errors.Join(err, rs.startAdminLocked(cluster))
 	}

@@ -76,7 +76,7 @@ func inBubble(t *testing.T, test func(*rig), given ...string) {
 		r.check(err)
 		r.open()
 		defer func() {
-			r.Close()
+			r.Close("the test has closed it")
 			r.env.Wait()
 			r.check(r.env.Store.Close())
 		}()
@@ -109,7 +109,7 @@ func (r *rig) open() {
 
 // reload forgets what has not been saved, as a crash does.
 func (r *rig) reload(past topic.Past) {
-	r.Close()
+	r.Close("the test has closed it")
 	r.Retire()
 	r.Topic = must(topic.Load(r.env, topicName(), past))
 }

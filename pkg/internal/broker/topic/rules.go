@@ -69,7 +69,7 @@ func (t *Topic) applyPoliciesAdminLocked(l policy.Layers) error {
 	}
 	for _, p := range t.producers.byName {
 		if resolved.mustEncrypt && !p.spec.Encrypted {
-			p.disconnectLocked()
+			p.disconnectLocked("encryption is now required")
 		}
 	}
 	hasProducers := len(t.producers.byName) > 0
@@ -102,7 +102,7 @@ func (t *Topic) DismissUnpermitted() {
 	}
 	t.producers.admitNextAdminLocked()
 	for _, c := range consumers {
-		if c.spec.Permit.Check() != nil && c.close() {
+		if err := c.spec.Permit.Check(); err != nil && c.close(err.Error()) {
 			c.spec.Events.Disconnected()
 		}
 	}

@@ -48,7 +48,8 @@ func (c *Consumer) seek(find func(*Log) (subscription.Part, error)) error {
 func (s *Subscription) resetAdminLocked(to subscription.Part) {
 	s.t.mu.Lock()
 	defer s.t.mu.Unlock()
-	s.disconnectAllLocked()
+	s.disconnectAllLocked("its subscription was moved")
+	s.oldest = oldestDelivery{}
 	s.core.Reset(to.Seq, to.Set)
 	s.markUnsavedLocked()
 }

@@ -16,6 +16,7 @@ import (
 type StatsOptions struct {
 	SubscriptionBacklogSize, EarliestTime bool
 	ExcludePublishers, ExcludeConsumers   bool
+	Lag                                   bool
 }
 
 // Stats is a topic's statistics.
@@ -24,7 +25,9 @@ type Stats struct {
 	// DropRate is the messages a second that a non-persistent topic could not deliver.
 	DropRate api.Double
 	// Pending counts the entries that are on their way to the disk.
-	Pending int64
+	Pending     int64
+	Storage     StorageActivity
+	Compactions Compactions
 }
 
 // Report has the ways to describe a topic.
@@ -51,6 +54,13 @@ func (r Report) Stats(options StatsOptions) (Stats, error) {
 	for name, own := range stats.Subscriptions {
 		if err := r.addSubscriptionBacklog(&own, starts[name], options); err != nil {
 			return Stats{}, err
+		}
+		if s := t.Subscription(name); s != nil && options.Lag {
+			var err error
+			own.Lag, err = s.lag(now)
+			if err != nil {
+				return Stats{}, err
+			}
 		}
 		stats.Subscriptions[name] = own
 	}
@@ -107,6 +117,8 @@ func (r Report) liveStats(options StatsOptions, now time.Time) (stats Stats, sta
 	stats.WaitingPublishers = len(t.producers.waiting)
 	stats.TopicEpoch = t.record.Epoch
 	stats.Compaction = t.compaction.stats
+	stats.Compactions = t.compaction.countLocked()
+	stats.Storage = t.meters.storageActivity(window)
 	stats.Replication = t.replicators.statsLocked(now)
 	stats.Publishers = []api.PublisherStats{}
 	for _, name := range slices.Sorted(maps.Keys(t.producers.byName)) {

@@ -42,6 +42,8 @@ type ConsumerSpec struct {
 	Start    *api.MessageID
 	Rollback time.Duration
 
+	// Role is the client's, for the log.
+	Role   string
 	Client Client
 	Permit Permit
 	Events ConsumerEvents
@@ -163,7 +165,12 @@ func (ss *subscriptionSet) limitsSubscribersLocked(now time.Time) bool {
 // optionsFor says how the subscription would start that a consumer creates.
 func (ss *subscriptionSet) optionsFor(spec ConsumerSpec) (*subscriptionOptions, error) {
 	t := ss.t
-	options := &subscriptionOptions{isDurable: spec.Durable, isReplicated: spec.Replicated, properties: spec.Properties}
+	options := &subscriptionOptions{
+		isDurable:    spec.Durable,
+		isReplicated: spec.Replicated,
+		properties:   spec.Properties,
+		by:           spec.Who(),
+	}
 	if !t.IsPersistent() {
 		return options, nil
 	}
@@ -215,6 +222,7 @@ func (ss *subscriptionSet) attach(spec ConsumerSpec, options *subscriptionOption
 		s.dropIfAbandonedLocked()
 		return nil, err
 	}
+	c.logEvent("a consumer has connected", "type", spec.Type)
 	spec.Events.Attached()
 	ss.consumers++
 	s.consumers = append(s.consumers, c)

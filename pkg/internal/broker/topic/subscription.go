@@ -26,6 +26,9 @@ type Subscription struct {
 
 	pump          pump
 	dispatchLimit rate.Limiter
+	oldest        oldestDelivery
+	// isBlocked is what the log has last said of the limits on unacknowledged messages.
+	isBlocked bool
 
 	meters  outMeters
 	expired rate.Meter
@@ -159,10 +162,10 @@ func (s *Subscription) announceEndLocked() {
 }
 
 // disconnectAllLocked sends the consumers away to subscribe again.
-func (s *Subscription) disconnectAllLocked() {
+func (s *Subscription) disconnectAllLocked(cause string) {
 	for len(s.consumers) > 0 {
 		c := s.consumers[len(s.consumers)-1]
-		c.detachLocked()
+		c.detachLocked(cause)
 		c.spec.Events.Disconnected()
 	}
 }

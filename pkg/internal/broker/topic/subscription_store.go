@@ -19,6 +19,8 @@ type subscriptionOptions struct {
 	start                   storage.Seq
 	isDurable, isReplicated bool
 	properties              map[string]string
+	// by names in the log who has asked for it.
+	by string
 }
 
 // draft returns a subscription that the topic has room for, and does not have yet.
@@ -52,17 +54,23 @@ func (ss *subscriptionSet) ensureAdminLocked(name string, options subscriptionOp
 	if err != nil {
 		return nil, err
 	}
-	return s, addSubscriptionsAdminLocked(s)
+	if err := addSubscriptionsAdminLocked(s); err != nil {
+		return nil, err
+	}
+	if s.isDurable {
+		s.logEvent("created a subscription", "by", options.by)
+	}
+	return s, nil
 }
 
-func (ss *subscriptionSet) ensureAtEarliest(name string) (*Subscription, error) {
+func (ss *subscriptionSet) ensureAtEarliest(name, by string) (*Subscription, error) {
 	start, _, err := ss.t.log.find(api.Earliest(), true)
 	if err != nil {
 		return nil, err
 	}
 	ss.t.adminMu.Lock()
 	defer ss.t.adminMu.Unlock()
-	return ss.ensureAdminLocked(name, subscriptionOptions{start: start, isDurable: true})
+	return ss.ensureAdminLocked(name, subscriptionOptions{start: start, isDurable: true, by: by})
 }
 
 // CreateSubscription adds a durable subscription to those of the partitions that lack it, and returns how many that was.
@@ -155,12 +163,12 @@ func DeleteSubscription(partitions []*Topic, name string, force bool) (int, erro
 	if !force && slices.ContainsFunc(subs, (*Subscription).HasConsumers) {
 		return 0, SubscriptionBusy()
 	}
-	return len(subs), removeSubscriptionsAdminLocked(nil, subs...)
+	return len(subs), removeSubscriptionsAdminLocked("", nil, subs...)
 }
 
 // removeSubscriptionsAdminLocked deletes subscriptions, and then sends their consumers away.
-// It tells all but the one that asked, which would subscribe again.
-func removeSubscriptionsAdminLocked(asker *Consumer, subs ...*Subscription) error {
+// It tells all but the one that asked, which would subscribe again. Unless by is "", it logs the deletion as that one's.
+func removeSubscriptionsAdminLocked(by string, asker *Consumer, subs ...*Subscription) error {
 	for _, s := range subs {
 		if !s.isForCompaction() {
 			continue
@@ -181,9 +189,12 @@ func removeSubscriptionsAdminLocked(asker *Consumer, subs ...*Subscription) erro
 	for _, s := range subs {
 		s.t.mu.Lock()
 		if asker != nil && !asker.isClosed {
-			asker.detachLocked()
+			asker.detachLocked("it has unsubscribed")
 		}
-		s.disconnectAllLocked()
+		s.disconnectAllLocked("its subscription was deleted")
+		if by != "" && s.isDurable {
+			s.logEvent("deleted a subscription", "by", by)
+		}
 		s.t.subs.dropLocked(s)
 		s.t.mu.Unlock()
 	}

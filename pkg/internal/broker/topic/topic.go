@@ -26,6 +26,8 @@ type Topic struct {
 	// rules changes while both locks are held.
 	rules   atomic.Pointer[rules]
 	appends appends
+	// isOverQuota is what the log has last said of the backlog quotas.
+	isOverQuota atomic.Bool
 
 	adminMu sync.Mutex
 	mu      sync.Mutex
@@ -82,15 +84,15 @@ func (t *Topic) clientsLocked() int {
 }
 
 // Close sends the topic's clients away to look it up again, and waits for the appends that it has accepted.
-// The caller then has it saved, and calls Retire.
-func (t *Topic) Close() {
+// The cause is for the log. The caller then has it saved, and calls Retire.
+func (t *Topic) Close(cause string) {
 	t.adminMu.Lock()
 	defer t.adminMu.Unlock()
 	t.mu.Lock()
 	t.isClosed = true
-	t.producers.disconnectAllLocked(refusal.New(pb.ServerError_ServiceNotReady, "Topic is temporarily unavailable"))
+	t.producers.disconnectAllLocked(refusal.New(pb.ServerError_ServiceNotReady, "Topic is temporarily unavailable"), cause)
 	for _, s := range t.subs.byName {
-		s.disconnectAllLocked()
+		s.disconnectAllLocked(cause)
 	}
 	for _, r := range t.replicators.byCluster {
 		r.Stop()
@@ -169,7 +171,7 @@ func (t *Topic) Terminate() (api.FullMessageID, error) {
 		return api.FullMessageID{}, err
 	}
 	t.mu.Lock()
-	t.producers.disconnectAllLocked(terminated())
+	t.producers.disconnectAllLocked(terminated(), "the topic was terminated")
 	t.mu.Unlock()
 	t.awaitAppends()
 

@@ -228,7 +228,7 @@ func (t *Topic) EndTxn(ending txn.Ending, subscription string, done func()) {
 		// Its required fields are set, so it cannot fail.
 		marker, _ = wire.NewTxnMarker(ending.ID, ending.Outcome == records.Committed, now.UnixMilli())
 	}
-	err := t.append(t.log.stream.NewAppender(), marker.Bytes, func(at storage.Appended, err error) {
+	err := t.append(t.log.stream.NewAppender(), marker, func(at storage.Appended, err error) {
 		t.appends.inFlight--
 		if err == nil && marker.Bytes != nil {
 			t.noteStoredLocked(at.Seq, marker, nil, now)

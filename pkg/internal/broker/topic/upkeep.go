@@ -45,7 +45,7 @@ func (u Upkeep) ExpireSubscriptions(now time.Time) error {
 	}
 	t.subs.limitsSubscribersLocked(now)
 	t.mu.Unlock()
-	return removeSubscriptionsAdminLocked(nil, expired...)
+	return removeSubscriptionsAdminLocked("its expiry", nil, expired...)
 }
 
 // expiresAtLocked returns false for a subscription that time alone does not end.

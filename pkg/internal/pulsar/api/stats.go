@@ -152,6 +152,8 @@ type SubscriptionStats struct {
 	ThrottledBrokerB         int64             `json:"dispatchThrottledBytesEventsByBrokerLimit"`
 	Durable                  bool              `json:"durable"`
 	Replicated               bool              `json:"replicated"`
+	// Lag is nil unless it was asked for.
+	Lag *Lag `json:"lag,omitzero"`
 }
 
 // ConsumerStats describes a connected consumer.

@@ -61,6 +61,8 @@ func newConn(s *Server, socket net.Conn) *conn {
 // Address implements topic.Client.
 func (c *conn) Address() string { return c.socket.RemoteAddr().String() }
 
+func (c *conn) who() string { return topic.Who(c.login.client.Role, c.Address()) }
+
 func (c *conn) host() string {
 	host, _, _ := net.SplitHostPort(c.Address())
 	return host
@@ -68,6 +70,16 @@ func (c *conn) host() string {
 
 // Version implements topic.Client.
 func (c *conn) Version() string { return c.clientVersion }
+
+// HasEnded tells the log why the connection's producers and consumers leave.
+func (c *conn) HasEnded() bool {
+	select {
+	case <-c.ending:
+		return true
+	default:
+		return false
+	}
+}
 
 func (c *conn) serve() {
 	var writer sync.WaitGroup
@@ -150,6 +162,9 @@ func (c *conn) release() {
 }
 
 func (c *conn) handle(command *pb.BaseCommand) error {
+	if c.logsRequests {
+		c.Logger.Debug("a command", "client", c.Address(), "type", command.GetType().String())
+	}
 	if !c.isConnected {
 		return c.logIn(command)
 	}
@@ -212,11 +227,13 @@ func (c *conn) reply(requestID uint64, err error) {
 	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_ERROR.Enum(), Error: &pb.CommandError{RequestId: &requestID, Error: code, Message: message}})
 }
 
-// explain gives an error's code and text. A failure of the store is logged, because the client may only retry.
+// explain logs an error, and gives its code and its text.
 func (c *conn) explain(err error) (*pb.ServerError, *string) {
 	refused := refusal.Of(err)
 	if refused.Code == pb.ServerError_PersistenceError {
 		c.Logger.Error("a request failed", "client", c.Address(), "error", err)
+	} else if refused.Code != pb.ServerError_AuthorizationError { // authorize has logged that, with its cause.
+		c.Logger.Info("refused a client", "client", c.who(), "code", refused.Code.String(), "cause", refused.Message)
 	}
 	return &refused.Code, &refused.Message
 }

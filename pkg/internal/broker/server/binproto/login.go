@@ -61,6 +61,7 @@ func (c *conn) logIn(command *pb.BaseCommand) error {
 		err = errors.New("the renewed credentials are those of another role")
 	}
 	if err != nil {
+		c.Engine.Clients.Refused.Add(1)
 		c.reply(noRequest, refusal.New(pb.ServerError_AuthenticationError, "Failed to authenticate"))
 		return fmt.Errorf("%w: the client was not authenticated: %w", errViolation, err)
 	}
@@ -86,6 +87,7 @@ func (c *conn) admit(who auth.Identity) error {
 		return fmt.Errorf("%w: the client is a proxy, and the broker has no proxyRoles", errViolation)
 	}
 	c.login.client = who
+	c.Engine.Clients.Admitted.Add(1)
 	if c.connect(c.login.hello); who.Method != "" && !who.IsGuest {
 		c.workers.Go(c.watchExpiry)
 	}

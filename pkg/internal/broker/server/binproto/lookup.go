@@ -2,6 +2,7 @@ package binproto
 
 import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/catalog"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
@@ -12,7 +13,11 @@ func (c *conn) partitionedMetadata(request *pb.CommandPartitionedTopicMetadata) 
 	var metadata api.PartitionedMetadata
 	topic, err := c.authorizedTopic(request.GetTopic(), auth.Lookup, "Get Partition Metadata")
 	if err == nil {
-		metadata, err = c.Engine.Catalog.Topics.Metadata(topic, request.GetMetadataAutoCreationEnabled())
+		metadata, err = c.Engine.Catalog.Topics.MetadataFor(topic, catalog.FirstUse{
+			MayCreate: request.GetMetadataAutoCreationEnabled(),
+			Refusal:   catalog.TopicNotFound(topic),
+			By:        c.who(),
+		})
 	}
 	response := &pb.CommandPartitionedTopicMetadataResponse{RequestId: request.RequestId}
 	if err == nil {
@@ -32,6 +37,7 @@ func (c *conn) lookup(request *pb.CommandLookupTopic) {
 	if listener := request.GetAdvertisedListenerName(); err == nil && listener != "" {
 		err = api.Invalid("the broker do not have %s listener", listener)
 	}
+	c.Engine.Clients.CountLookup(err)
 	response := &pb.CommandLookupTopicResponse{RequestId: request.RequestId}
 	if err == nil {
 		response.Response = pb.CommandLookupTopicResponse_Connect.Enum()

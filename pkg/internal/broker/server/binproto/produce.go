@@ -108,6 +108,7 @@ func (c *conn) newProducer(request *pb.CommandProducer, events producerEvents) (
 		Schema:              schema.FromWire(request.Schema),
 		MayReorder:          c.isGoClient(),
 		Reconnects:          request.GetEpoch() > 0,
+		Role:                c.login.client.Role,
 		Client:              c,
 		Events:              events,
 		Permit:              c.producerPermit(name, request.GetInitialSubscriptionName()),
@@ -248,7 +249,12 @@ func (c *conn) answerSend(send wire.Send, id api.MessageID, err error) {
 	}
 	if err != nil {
 		failure := &pb.CommandSendError{ProducerId: new(send.ProducerID), SequenceId: new(send.SequenceID)}
-		failure.Error, failure.Message = c.explain(err)
+		refused := refusal.Of(err)
+		failure.Error = &refused.Code
+		failure.Message = &refused.Message
+		if !refusal.Is(err) { // The topic has logged a refusal.
+			c.explain(err)
+		}
 		isBatch := int64(send.HighestSequenceID) > int64(send.SequenceID) // It is -1 if the client left it out.
 		if isBatch && failure.GetError() == pb.ServerError_NotAllowedError {
 			// The Java client fails a batch only if this is its last sequence id, and else sends it again for ever.

@@ -39,6 +39,9 @@ func (c *conn) serveFrame(r *bufio.Reader, limit int) error {
 		held.release()
 		err = c.handle(request.Command)
 	case c.isConnected:
+		if c.logsRequests {
+			c.Logger.Debug("a command", "client", c.Address(), "type", "SEND", "bytes", len(request.Entry))
+		}
 		err = c.publish(request, held)
 	default:
 		held.release()

@@ -9,6 +9,7 @@ package binproto
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"net"
@@ -38,13 +39,14 @@ type Options struct {
 // Server accepts connections until it is closed.
 type Server struct {
 	Options
-	buffers     wire.Buffers
-	blocks      sync.Pool // of *block
-	replicators replicatorSources
-	listener    net.Listener
-	closing     chan struct{}
-	workers     sync.WaitGroup
-	turnedAway  atomic.Int32
+	buffers      wire.Buffers
+	blocks       sync.Pool // of *block
+	replicators  replicatorSources
+	listener     net.Listener
+	closing      chan struct{}
+	workers      sync.WaitGroup
+	turnedAway   atomic.Int32
+	logsRequests bool
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
@@ -54,6 +56,7 @@ type Server struct {
 // Serve starts serving, and takes over the listener.
 func Serve(listener net.Listener, options Options) *Server {
 	s := &Server{Options: options, listener: listener, closing: make(chan struct{}), conns: map[*conn]struct{}{}, hosts: map[string]int{}}
+	s.logsRequests = s.Logger.Enabled(context.Background(), slog.LevelDebug)
 	s.workers.Go(s.accept)
 	return s
 }
@@ -69,7 +72,10 @@ func (s *Server) accept() {
 			continue
 		}
 		c := newConn(s, socket)
+		s.Engine.Clients.Accepted.Add(1)
 		if err := s.add(c); err != nil {
+			s.Engine.Clients.Refused.Add(1)
+			s.Engine.Clients.Closed.Add(1)
 			s.turnAway(c, err)
 			continue
 		}
@@ -119,6 +125,7 @@ func (s *Server) remove(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.conns, c)
+	s.Engine.Clients.Closed.Add(1)
 	if s.hosts[c.host()]--; s.hosts[c.host()] == 0 {
 		delete(s.hosts, c.host())
 	}

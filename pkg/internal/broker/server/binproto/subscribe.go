@@ -123,6 +123,7 @@ func (c *conn) consumerSpec(request *pb.CommandSubscribe) (topic.ConsumerSpec, e
 		FromEarliest:   request.GetInitialPosition() == pb.CommandSubscribe_Earliest,
 		Properties:     properties(request.SubscriptionProperties),
 		Rollback:       time.Duration(min(request.GetStartMessageRollbackDurationSec(), math.MaxUint32)) * time.Second,
+		Role:           c.login.client.Role,
 		Client:         c,
 		Permit:         c.consumerPermit(name, request.GetSubscription()),
 		Events:         events,

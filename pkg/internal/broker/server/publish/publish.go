@@ -53,6 +53,8 @@ type Spec struct {
 	// Timeout is how long a send waits while the topic holds producers back. 0 is no limit.
 	Timeout time.Duration
 
+	// Role is the client's, for the log.
+	Role   string
 	Client topic.Client
 	// Permit is asked about each partition.
 	Permit func(names.Topic) error
@@ -159,7 +161,7 @@ func (p *Producer) connect(l *link) (err error) {
 	l.events = &events{sentAway: p.sentAway}
 	spec := topic.ProducerSpec{
 		Topic: l.topic, Name: l.name, Encrypted: p.spec.Encrypted, Schema: p.spec.Schema,
-		Client: p.spec.Client, Events: l.events, Permit: func() error { return p.spec.Permit(l.topic) },
+		Role: p.spec.Role, Client: p.spec.Client, Events: l.events, Permit: func() error { return p.spec.Permit(l.topic) },
 	}
 	if l.open, err = refusal.Displacing(func() (*topic.Producer, error) { return p.engine.OpenProducer(spec) }); err != nil {
 		return err

@@ -32,7 +32,9 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) (any, error) {
 		s.Logger.Info("a request was not authorized", "client", r.RemoteAddr, "role", client.Role, "method", r.Method, "path", loggedPath(r))
 		return nil, err
 	}
-	return found.handle(request)
+	result, err := found.handle(request)
+	s.logRequest(request, found.pattern, err)
+	return result, err
 }
 
 func (s *Server) authenticate(w http.ResponseWriter, r *http.Request, rule auth.Rule) (auth.Identity, error) {

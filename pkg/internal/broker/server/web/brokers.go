@@ -56,6 +56,7 @@ func (s *Server) mountBrokers() {
 
 	s.onLookup("GET", auth.Lookup, func(_ *request, topic names.Topic) (any, error) {
 		_, err := s.Engine.Catalog.Policies.Bundle(topic)
+		s.Engine.Clients.CountLookup(err)
 		return s.Addresses, err
 	})
 	s.onLookup("GET /bundle", auth.GetBundle, func(_ *request, topic names.Topic) (any, error) {

@@ -6,7 +6,9 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/metrics"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
 
 func (s *Server) mountBrokerStats() {
@@ -23,6 +25,15 @@ func (s *Server) mountBrokerStats() {
 	s.onAdmin("GET /broker-stats/mbeans", auth.SuperUser, func(*request) (any, error) { return []struct{}{}, nil })
 	s.onAdmin("GET /broker-stats/bookieops", auth.SuperUser, func(*request) (any, error) { return struct{}{}, nil })
 	s.onAdmin("GET /broker-stats/load-report", auth.SuperUser, func(*request) (any, error) { return noContent{}, nil })
+}
+
+func (s *Server) metrics(r *request) (any, error) {
+	isShown := func(name names.Topic) bool {
+		return !s.Engine.Settings().AuthenticateMetrics || s.Guard.Check(r.client, auth.GetStats, auth.OnTopic(name, "")) == nil
+	}
+	scrape, err := metrics.Take(s.Engine, isShown)
+	r.response.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	return streamed(scrape.Write), err
 }
 
 // topicDump's fields about entry filters stay empty, and a write is pending for no measurable time.
@@ -79,13 +90,14 @@ func dumpTopic(t engine.Sample) topicDump {
 
 // dumpTopics is by namespace, bundle, domain and topic.
 func (s *Server) dumpTopics(*request) (any, error) {
-	samples, err := s.Engine.Survey(engine.Selection{})
-	dump, bundleOf := map[string]map[string]map[string]map[string]topicDump{}, s.bundleFinder()
-	for _, t := range samples {
+	dump := map[string]map[string]map[string]map[string]topicDump{}
+	bundleOf := s.bundleFinder()
+	err := s.Engine.Survey(engine.Selection{}, func(t engine.Sample) {
 		if bundle, ok := bundleOf(t.Name); ok {
-			inner(inner(inner(dump, t.Name.Namespace.String()), bundle), string(t.Name.Domain))[t.Name.String()] = dumpTopic(t)
+			inBundle := inner(inner(dump, t.Name.Namespace.String()), bundle)
+			inner(inBundle, string(t.Name.Domain))[t.Name.String()] = dumpTopic(t)
 		}
-	}
+	})
 	return dump, err
 }
 
@@ -115,18 +127,24 @@ type monitoringFigures struct {
 }
 
 func (s *Server) namespaceMetrics(*request) (any, error) {
-	samples, err := s.Engine.Survey(engine.Selection{})
-	records := []monitoringRecord{}
-	for _, u := range byNamespace(samples) {
-		records = append(records, monitoringRecord{
-			monitoringFigures{
-				RateIn: u.rateIn, ThroughputIn: u.throughputIn, RateOut: u.rateOut, ThroughputOut: u.throughputOut, Consumers: u.consumers,
-				Producers: u.producers, Subscriptions: u.subscriptions, Backlog: api.Double(u.backlog), StorageSize: api.Double(u.storageBytes),
-			},
-			map[string]string{"namespace": u.name.String()},
-		})
+	var sums metrics.ByNamespace
+	err := s.Engine.Survey(engine.Selection{}, sums.Add)
+	list := []monitoringRecord{}
+	for _, u := range sums {
+		figures := monitoringFigures{
+			RateIn:        u.RateIn,
+			ThroughputIn:  u.ThroughputIn,
+			RateOut:       u.RateOut,
+			ThroughputOut: u.ThroughputOut,
+			Consumers:     u.Consumers,
+			Producers:     u.Producers,
+			Subscriptions: u.Subscriptions,
+			Backlog:       api.Double(u.Backlog),
+			StorageSize:   api.Double(u.StorageBytes),
+		}
+		list = append(list, monitoringRecord{Metrics: figures, Dimensions: map[string]string{"namespace": u.Name.String()}})
 	}
-	return records, err
+	return list, err
 }
 
 // allocatorStats answers to the names of Pulsar's two allocators with Go's heap, which serves for both.

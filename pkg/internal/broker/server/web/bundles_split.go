@@ -68,11 +68,10 @@ func (s *Server) splitBundle(r *request, ns names.Namespace) (any, error) {
 
 // loads is in the order of the hashes.
 func (s *Server) loads(ns names.Namespace) (loads []load, err error) {
-	samples, err := s.Engine.Survey(engine.Selection{Namespace: ns, Range: api.WholeRange()})
-	for _, t := range samples {
+	err = s.Engine.Survey(engine.Selection{Namespace: ns, Range: api.WholeRange()}, func(t engine.Sample) {
 		name := t.Name.String()
 		loads = append(loads, load{name, api.TopicHash(name), float64(t.MsgRateIn + t.MsgRateOut), float64(t.MsgThroughputIn + t.MsgThroughputOut)})
-	}
+	})
 	slices.SortFunc(loads, func(a, b load) int { return cmp.Compare(a.hash, b.hash) })
 	return loads, err
 }

@@ -39,7 +39,8 @@ func (s *Server) post(r *request, poster *publish.Poster, topic names.Topic) (_ 
 		return nil, err
 	}
 	permit := func(topic names.Topic) error { return s.Guard.Check(r.client, auth.Publish, auth.OnTopic(topic, "")) }
-	return poster.Post(r.Context(), publish.Spec{Topic: topic, Client: restClient(r.RemoteAddr), Permit: permit}, int(partition), body)
+	spec := publish.Spec{Topic: topic, Role: r.client.Role, Client: restClient(r.RemoteAddr), Permit: permit}
+	return poster.Post(r.Context(), spec, int(partition), body)
 }
 
 // restClient is a request as an topic.Client.

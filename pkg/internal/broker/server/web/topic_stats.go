@@ -24,6 +24,7 @@ func statsOptions(r *request) topic.StatsOptions {
 		EarliestTime:            r.flag("getEarliestTimeInBacklog"),
 		ExcludePublishers:       r.flag("excludePublishers"),
 		ExcludeConsumers:        r.flag("excludeConsumers"),
+		Lag:                     r.flag(api.LagQuery),
 	}
 }
 

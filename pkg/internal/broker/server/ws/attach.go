@@ -95,7 +95,8 @@ func (c *consumer) attach(name names.Topic, earlier *source) (err error) {
 	_, s.partition = name.CutPartition()
 	spec := topic.ConsumerSpec{
 		Topic: name, Subscription: c.subscription, Name: c.name, Type: c.kind, Priority: c.priority, MayCreateTopic: c.pattern == nil,
-		Durable: c.isDurable, FromEarliest: c.fromEarliest, Client: c.socket, Events: s, Permit: func() error { return c.permit(name) },
+		Durable: c.isDurable, FromEarliest: c.fromEarliest,
+		Role: c.who.Role, Client: c.socket, Events: s, Permit: func() error { return c.permit(name) },
 	}
 	if earlier != nil {
 		c.forgetAll(earlier)

@@ -102,7 +102,7 @@ func newProducer(c *socket, topic names.Topic, q *query) *producer {
 
 func (c *socket) producerSpec(topic names.Topic) publish.Spec {
 	permit := func(topic names.Topic) error { return c.authorize(auth.Produce, auth.OnTopic(topic, "")) }
-	return publish.Spec{Topic: topic, MayCreateTopic: true, Timeout: sendTimeout, Client: c, Permit: permit}
+	return publish.Spec{Topic: topic, MayCreateTopic: true, Timeout: sendTimeout, Role: c.who.Role, Client: c, Permit: permit}
 }
 
 func encryptionKeys(q *query) (keys []*pb.EncryptionKeys) {

@@ -1,0 +1,21 @@
+package api
+
+// LagQuery is the parameter by which a request for a topic's statistics asks for each subscription's Lag.
+// Apache Pulsar passes over it.
+const LagQuery = "getLag"
+
+// Lag is what the bundled broker knows of a backlog beyond Pulsar's statistics.
+type Lag struct {
+	// Messages counts inside batches.
+	Messages   int64 `json:"messages"`
+	IsEstimate bool  `json:"estimated"`
+	// The oldest entry of the backlog: its id, how long ago it was stored, and how often it has been sent.
+	OldestID         string `json:"oldestId,omitzero"`
+	OldestAgeSeconds int64  `json:"oldestAgeSeconds"`
+	OldestDeliveries int64  `json:"oldestDeliveries"`
+	// WaitsForTxn says that everything before an open transaction has been sent.
+	WaitsForTxn bool `json:"waitsForTransaction"`
+	// These say that a dispatch rate lets nothing through at this moment.
+	SubscriptionRateHolds bool `json:"subscriptionRateHolds"`
+	TopicRateHolds        bool `json:"topicRateHolds"`
+}
