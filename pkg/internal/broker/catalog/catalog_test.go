@@ -93,9 +93,9 @@ func (r *rig) PoliciesChanged(scope catalog.Scope) error {
 	return nil
 }
 
-func (r *rig) grant(name, role string, actions ...api.Action) {
+func (r *rig) grantToAnn(name string, actions ...api.Action) {
 	r.Helper()
-	r.check(r.Grants.Set(defaultNamespace(), catalog.TopicGrant{Topic: named(name), Role: role, Actions: actions}))
+	r.check(r.Grants.Set(defaultNamespace(), catalog.TopicGrant{Topic: named(name), Role: "ann", Actions: actions}))
 }
 
 func (r *rig) changeNamespace(change func(policy.Set) policy.Set) {
@@ -109,7 +109,7 @@ func TestAChangeNamesOnlyWhatItTouched(t *testing.T) {
 	r := newRig(t)
 	r.check(r.Topics.CreatePartitioned(named("wide"), 2, nil))
 	r.check(r.Topics.Create(named("wider"), nil))
-	r.grant("wider", "ann", "produce")
+	r.grantToAnn("wider", "produce")
 	r.check(r.Policies.ChangeTopic(named("wide"), false, func(own policy.Set, _ policy.Layers) (policy.Set, error) {
 		return policy.MaxProducers.Put(own, 1), nil
 	}))
@@ -133,14 +133,14 @@ func TestAGrantOnATopicRewritesNoOtherAndOutlivesACrashAndAStop(t *testing.T) {
 	before := stored()
 	for _, name := range []string{"kept", "revoked"} {
 		r.check(r.Topics.Create(named(name), nil))
-		r.grant(name, "ann", "produce")
+		r.grantToAnn(name, "produce")
 	}
 	r.want("the namespace's record is as it was", reflect.DeepEqual(stored(), before), true)
 
 	r.check(r.Close())
 	r.want("the journal is empty after a stop", must(records.IsEmpty(r.store, records.GrantChanges)), true)
 	r.open()
-	r.grant("revoked", "ann")
+	r.grantToAnn("revoked")
 	r.open()
 	r.want("the grants that were kept", must(r.Grants.OnTopic(named("kept"))), api.Grants{"ann": {"produce"}})
 	r.want("the grants that were revoked", must(r.Grants.OnTopic(named("revoked"))), api.Grants{})
@@ -163,7 +163,7 @@ func TestADeletionIsOutdatedByATopicThatItDidNotList(t *testing.T) {
 func TestWhatBelongsToANameGoesWithItsTopic(t *testing.T) {
 	r := newRig(t)
 	r.check(r.Topics.Create(named("t"), nil))
-	r.grant("t", "ann", "produce")
+	r.grantToAnn("t", "produce")
 	must(r.Schemas.Upload(named("t"), schema.Schema{Type: schema.String}))
 	r.check(must(r.Topics.Deletion(named("t"), false)).Commit())
 	r.check(r.Topics.Create(named("t"), nil))
