@@ -57,7 +57,8 @@ func (r *registry) retireLocked(slots []*slot) {
 func (r *registry) unload(list []names.Topic) (err error) {
 	for chunk := range slices.Chunk(list, chunkSize) {
 		slots, unlock := r.lockAll(chunk)
-		err = errors.Join(err, r.env.Saver.Save(closeLocked(slots, "the topic was unloaded")...))
+		closed := closeLocked(slots, "the topic was unloaded")
+		err = errors.Join(err, r.env.Saver.Save(closed...), topic.DropTallies(r.env, chunk))
 		r.retireLocked(slots)
 		for _, name := range chunk {
 			if r.catalog.Topics.Forget(name) {

@@ -52,6 +52,9 @@ func (m *Meter) before(w Window) int64 {
 // Total is the whole count.
 func (m *Meter) Total() int64 { return m.total }
 
+// SetTotal takes over a count from an earlier time. It has no part in any rate.
+func (m *Meter) SetTotal(total int64) { m.total = total }
+
 // Rate is the count for each second of the window before the given one.
 func (m *Meter) Rate(w Window) api.Double { return w.PerSecond(m.before(w)) }
 

@@ -51,6 +51,21 @@ type Topic struct {
 	View    storage.StreamID `json:"view,omitzero"`
 	Horizon storage.Seq      `json:"horizon,omitzero"`
 	Draft   storage.StreamID `json:"draft,omitzero"`
+	Tally   Tally            `json:"tally,omitzero"`
+}
+
+// Tally is the counts in a topic's statistics that one in-process broker hands on to the next. No other broker reads it.
+type Tally struct {
+	Messages      int64                        `json:"messages,omitzero"`
+	Entries       int64                        `json:"entries,omitzero"`
+	Subscriptions map[string]SubscriptionTally `json:"subscriptions,omitempty"`
+}
+
+// SubscriptionTally is a subscription's part of a Tally.
+type SubscriptionTally struct {
+	// Type is 1 plus the place of the last consumer's type in api.SubscriptionTypes, or 0.
+	Type    int64 `json:"type,omitzero"`
+	Expired int64 `json:"expired,omitzero"`
 }
 
 // PartitionedTopic is a record of Partitioned.

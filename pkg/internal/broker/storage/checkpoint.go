@@ -38,7 +38,24 @@ func (s *Store) Checkpoint() error {
 	return s.checkpoint()
 }
 
+// UpdateAtCheckpoint makes a change in the commit of the next checkpoint, and so at Close at the latest.
+// It is for what may be lost: a crash drops the change, and so does a checkpoint that fails. It takes only a leaf lock.
+func (s *Store) UpdateAtCheckpoint(change func(*Tx) error) {
+	s.deferredMu.Lock()
+	defer s.deferredMu.Unlock()
+	s.deferred = append(s.deferred, change)
+}
+
+func (s *Store) takeDeferred() []func(*Tx) error {
+	s.deferredMu.Lock()
+	defer s.deferredMu.Unlock()
+	changes := s.deferred
+	s.deferred = nil
+	return changes
+}
+
 func (s *Store) checkpoint() error {
+	deferred := s.takeDeferred()
 	s.logMu.Lock()
 	position, dirty := s.log.End(), s.dirty
 	s.dirty, s.unindexedBytes = map[StreamID]*Stream{}, 0
@@ -49,7 +66,7 @@ func (s *Store) checkpoint() error {
 		}
 	}
 	s.logMu.Unlock()
-	if len(snapshots) == 0 && position == s.root.Checkpoint {
+	if len(snapshots) == 0 && len(deferred) == 0 && position == s.root.Checkpoint {
 		s.dropSaved(nil)
 		return nil
 	}
@@ -57,6 +74,11 @@ func (s *Store) checkpoint() error {
 		tx.root.Checkpoint = position
 		for _, snapshot := range snapshots {
 			if err := snapshot.save(tx); err != nil {
+				return err
+			}
+		}
+		for _, change := range deferred {
+			if err := change(tx); err != nil {
 				return err
 			}
 		}

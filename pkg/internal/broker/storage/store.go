@@ -74,6 +74,10 @@ type Store struct {
 
 	queued, loneQueued, checkpointDue chan struct{}
 	workers                           sync.WaitGroup
+
+	// deferredMu is a leaf. It guards the changes that wait for a checkpoint.
+	deferredMu sync.Mutex
+	deferred   []func(*Tx) error
 }
 
 func newStore(dir string, options Options) *Store {

@@ -74,6 +74,7 @@ func (t *Topic) restore(past Past) error {
 		}
 	}
 	t.mu.Lock()
+	t.restoreTallyLocked()
 	t.setCountersLocked(past.Counters)
 	t.mu.Unlock()
 	return t.applyPoliciesAdminLocked(layers)

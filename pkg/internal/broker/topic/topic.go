@@ -103,6 +103,7 @@ func (t *Topic) Close(cause string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.saveMarksLocked()
+	t.saveTallyLocked()
 }
 
 func (t *Topic) hasClosed() bool {
