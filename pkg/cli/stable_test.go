@@ -71,3 +71,39 @@ func TestAStableScriptPrintsTheSameBytesEveryTime(t *testing.T) {
 		}
 	}
 }
+
+func TestStableIsTheSameOnADaemonAndInProcess(t *testing.T) {
+	t.Parallel()
+	const script = `
+		pulsar-admin topics create-partitioned-topic orders -p 2
+		for topic in orders notes; do pulsar-admin topics create-subscription $topic -s s; done
+		seq 12 | pulsar-client produce orders --stdin
+		pulsar-client produce notes -m one,two,three
+		pulsar-client produce notes -m four
+		pulsar-client consume orders -s s -n 12 --output json
+		pulsar-client consume notes -s s -t Shared --print-metadata
+		pulsar-admin topics expire-messages notes -s s --position latest
+		for verb in stats stats-internal info-internal last-message-id; do pulsar-admin topics $verb notes; done
+		pulsar-admin topics stats orders --all-partitions
+		for verb in top lag; do pulsar-admin topics $verb public/default; done
+		pulsar-admin broker-stats topics
+		pulsar-admin topics unload notes
+		pulsar-admin topics stats notes`
+	runAfter := func(start string) []string {
+		home := t.TempDir()
+		t.Cleanup(func() { stopDaemon(home) })
+		env := append(isolation(home), "PATH="+os.Getenv("PATH"), "PULSAR_STABLE=1")
+		printed, err := must(newShell(home, env)).run(t.Context(), "set -e\n"+start+script)
+		if err != nil {
+			t.Fatalf("after %s: %v:\n%s", start, err, printed)
+		}
+		return strings.Split(printed+"\n(end)", "\n")
+	}
+	want := runAfter("pulsar-daemon start standalone >/dev/null\nexport PULSAR_EMBEDDED=$PULSAR_HOME/data/pulsarkit")
+	got := runAfter("export PULSAR_EMBEDDED=$PULSAR_HOME/data")
+	for i := range min(len(want), len(got)) {
+		if got[i] != want[i] {
+			t.Fatalf("on line %d, in-process it is\n%s\nand on a daemon\n%s", i+1, got[i], want[i])
+		}
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/connect"
@@ -25,10 +26,12 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/terminal"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/version"
 )
 
-// Run runs one command line, and returns its exit code: 1 for any failure, and 2 if diff or migrate has found a difference.
+// Run runs one command line, and returns its exit code: 1 for any failure, and 2 if diff or migrate has found
+// a difference, or topics lag a backlog over its limit.
 // A nil Stdin is empty, and what goes to a nil Stdout or Stderr is dropped.
 func Run(ctx context.Context, process cli.Process) int {
 	s := newSession(streams.Prepare(process))
@@ -53,19 +56,36 @@ func Run(ctx context.Context, process cli.Process) int {
 	return 0
 }
 
-// report prints a broker's refusal as Pulsar's tool does, because scripts match its last line.
+// report prints an error. There is nowhere else to say it, so a failed write is passed over.
 func (s *session) report(err error) {
-	text := login.ExplainHostname(err, s.hostnameSetting).Error()
-	if refusal, ok := errors.AsType[*api.Error](err); ok {
-		if _, hasPlace := errors.AsType[*setup.Error](err); !hasPlace {
-			text = refusal.Reason
-		}
-		text += "\n\nReason: " + refusal.Reason
-	} else if _, ok := errors.AsType[*rest.UnreachableError](err); ok {
-		text += ": " + connect.HowToGetABroker
+	lines := []string{login.ExplainHostname(err, s.hostnameSetting).Error()}
+	refusal, isRefusal := errors.AsType[*api.Error](err)
+	_, hasPlace := errors.AsType[*setup.Error](err)
+	_, isUnreachable := errors.AsType[*rest.UnreachableError](err)
+	switch {
+	case isRefusal && !hasPlace:
+		lines[0] = refusal.Reason
+	case isUnreachable && !isRefusal:
+		lines[0] += ": " + connect.HowToGetABroker
 	}
-	_, _ = fmt.Fprintln(s.Stderr, text) // There is nowhere else to say it.
+	hinted, hasHint := errors.AsType[hintedError](err)
+	if hasHint {
+		lines = append(lines, hinted.hint)
+	}
+	// Pulsar's tool says a refusal twice, and scripts match either line. A person needs it once.
+	if isRefusal && !terminal.Is(s.Stderr) {
+		lines = append(lines, "", "Reason: "+refusal.Reason)
+	}
+	_, _ = fmt.Fprintln(s.Stderr, strings.Join(lines, "\n"))
 }
+
+// hintedError adds a line that says what to do.
+type hintedError struct {
+	error
+	hint string
+}
+
+func (e hintedError) Unwrap() error { return e.error }
 
 func (s *session) root() *cmdline.Command {
 	return &cmdline.Command{

@@ -29,6 +29,8 @@ type call struct {
 	// mask is set by --stable, and mayBeMissing by --if-exists.
 	mask         mask
 	mayBeMissing bool
+	// isOneOfSeveral is set by --all-partitions, on the call for each partition.
+	isOneOfSeveral bool
 
 	// The command's target sets these.
 	path      string

@@ -48,7 +48,7 @@ func (s *session) bindGroup(g group) *cmdline.Command {
 	return &cmdline.Command{
 		Name: g.Name, Aliases: g.Aliases, Short: g.Short, Hidden: g.Hidden,
 		Children: func() (commands []*cmdline.Command) {
-			for _, row := range g.Commands() {
+			for _, row := range g.rows() {
 				commands = append(commands, s.bind(g.Name, row))
 			}
 			return commands

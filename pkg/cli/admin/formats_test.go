@@ -198,12 +198,35 @@ func TestTheLiveViewFitsItsTerminal(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := &call{ctx: ctx, session: s, namespace: names.Namespace{Tenant: "public", Name: "default"}}
-	if err := cmp.Or(watchLoads(c, "name", time.Hour, func() (int, int) { return 17, 5 }), s.close()); err != nil {
+	draw := func(int) (string, error) {
+		top := topRun{order: cmdline.String("--sort", ""), interval: intervalFlag()}
+		loads, err := top.refresh(c)
+		return clip(loadTable(loads, 40), 40, 4), err
+	}
+	if err := cmp.Or(c.watch(time.Hour, draw), s.close()); err != nil {
 		t.Fatal(err)
 	}
-	want := "\x1b[Hpublic/default  \x1b[K\nTOPIC     PARTS \x1b[K\na         0     \x1b[K\nb\\x1b[2J  0     \x1b[K\n\x1b[J"
+	want := "\x1b[HTOPIC     IN/S  OUT/S  BACKLOG  CONS\x1b[K\n" +
+		"a         0.0   0.0    0        0\x1b[K\n" +
+		"b\\x1b[2J  0.0   0.0    0        0\x1b[K\n\x1b[J"
 	if terminal.String() != want {
 		t.Errorf("got %q\nwant %q", terminal.String(), want)
+	}
+}
+
+func TestANarrowTopKeepsEveryDigit(t *testing.T) {
+	wide := load{name: strings.Repeat("long-", 20) + "end", RateIn: 1234567.8, RateOut: 7654321.9, Backlog: 123456789012, Consumers: 1000}
+	for _, width := range []int{60, 80, 120} {
+		_, row, _ := strings.Cut(loadTable([]load{wide}, width), "\n")
+		cells := strings.Fields(row)
+		if len([]rune(row)) > width || !strings.HasSuffix(cells[0], "end") {
+			t.Errorf("in %d columns the row is %q", width, row)
+		}
+		for _, number := range []string{"1234567.8", "7654321.9", "123456789012", "1000"} {
+			if !slices.Contains(cells, number) {
+				t.Errorf("in %d columns %s is missing from %q", width, number, row)
+			}
+		}
 	}
 }
 

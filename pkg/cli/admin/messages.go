@@ -20,19 +20,19 @@ func messageCommands() []command {
 	when := cmdline.New("-d,--datetime", "instant", "A time with its zone, such as 2024-03-01T12:30:00Z", parseInstant).Required()
 	index := cmdline.Int64("--index,-i", "The message's number in the topic, from 0").Required()
 	return []command{
-		peekMessages(),
-		{
+		peekMessages().withAllPartitions(messagesOfEach),
+		command{
 			Name: "examine-messages", Short: "Show a message by its distance from an end of the topic", On: stored, Flags: flags{end, nth},
 			Example: "pulsar-admin topics examine-messages orders --initialPosition earliest --messagePosition 3",
 			Run: func(c *call) error {
 				return showFirstMessage(c, "GET ~/examinemessage?initialPosition={-i}&messagePosition={-m}", output.Printer.Message)
 			},
-		},
+		}.withAllPartitions(messagesOfEach),
 		messageByID(func(out output.Printer, message output.Message) error {
 			message.ShowRedeliveries = true
 			return out.Message(message)
 		}),
-		{
+		command{
 			Name: "get-message-id", Short: "Show the id of the first message at or after a time", On: stored, Flags: flags{when},
 			Call: "GET ~/messageid/{--datetime}",
 			Print: parsed(func(out output.Printer, id output.Value) error {
@@ -41,7 +41,7 @@ func messageCommands() []command {
 				}
 				return out.MessageID(id)
 			}),
-		},
+		}.withAllPartitions(idOfEach),
 		{
 			Name: "get-message-id-by-index", Short: "Show the id of a message by its index, if the broker numbers messages", On: onTopic(), Flags: flags{index},
 			Run: func(c *call) error {
@@ -52,7 +52,10 @@ func messageCommands() []command {
 				return id.show(c.out, id.String())
 			},
 		},
-		{Name: "last-message-id", Short: "Show the id of a topic's last message", On: stored, Call: "GET ~/lastMessageId", Print: parsed(output.Printer.MessageID)},
+		command{
+			Name: "last-message-id", Short: "Show the id of a topic's last message", On: stored,
+			Call: "GET ~/lastMessageId", Print: parsed(output.Printer.MessageID),
+		}.withAllPartitions(idOfEach),
 	}
 }
 
@@ -129,7 +132,7 @@ func peek(c *call, out output.Printer, count int, isShown func(http.Header) bool
 			return err
 		}
 		for _, message := range messages[:min(len(messages), count-shown)] {
-			message.Follows, shown = shown > 0, shown+1
+			shown++
 			if err := out.Message(c.shownMessage(message)); err != nil {
 				return err
 			}

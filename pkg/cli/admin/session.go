@@ -40,7 +40,8 @@ type session struct {
 	cli.Process
 	flags rootFlags
 
-	isStable bool
+	isStable        bool
+	hasShownMessage bool
 	// hostnameSetting is named when a certificate is refused for its host name.
 	hostnameSetting string
 

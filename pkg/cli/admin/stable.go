@@ -103,8 +103,13 @@ func maskPorts(_ *call, settings output.Value) output.Value {
 	})
 }
 
-// shownMessage keeps the event time, which is the producer's own.
+// shownMessage sets the message off from any before it. For --stable it keeps the event time, which is the producer's own.
 func (c *call) shownMessage(message output.Message) output.Message {
+	message.Follows = c.session.hasShownMessage
+	c.session.hasShownMessage = true
+	if c.isOneOfSeveral {
+		message.Topic = c.topic.String()
+	}
 	if !c.session.isStable {
 		return message
 	}

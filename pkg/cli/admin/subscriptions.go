@@ -2,7 +2,6 @@ package admin
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
@@ -99,11 +98,11 @@ func cursorCommands() []command {
 			Call: "POST ~/all_subscription/expireMessages/{--expireTime}",
 		},
 		resetCursor(),
-		{
+		command{
 			Name: "get-backlog-size", Short: "Show the bytes from a message to the end of the topic", On: stored, Flags: flags{after},
 			Call: "PUT ~/backlogSize", Body: func(*call) (any, error) { return api.PositionAt(after.Value), nil }, Print: asJSON,
-		},
-		{
+		}.withAllPartitions(sumOfSizes(after)),
+		command{
 			Name: "analyze-backlog", Short: "Count a subscription's entries and messages by reading them", On: stored, Flags: flags{subscription, from},
 			Call: "POST " + subscriptionPath + "/analyzeBacklog", Print: asJSON,
 			Body: func(c *call) (any, error) {
@@ -112,7 +111,8 @@ func cursorCommands() []command {
 				}
 				return positionInPartition(c, from.Value), nil
 			},
-		},
+			Example: "pulsar-admin topics analyze-backlog orders -s billing --all-partitions",
+		}.withAllPartitions(sumOfAnalyses(from)),
 	}
 }
 
@@ -153,25 +153,29 @@ func moveSubscription(c *call, template string, body any) error {
 }
 
 func resetCursor() command {
-	ago := cmdline.Ago("--time,-t", "Go back this far from now, such as 90s, 10m or 3d")
+	since := cmdline.Rewind("--time,-t", "Go to this time: how long ago, such as 90s, 1h30m or 3d, or a date such as 2025-01-31T12:00Z")
 	id := messageIDFlag("--messageId,-m", "Go to this message")
 	exclude := cmdline.Bool("-e,--exclude-reset-position", "Start after that message")
 	return command{
-		Name: "reset-cursor", Short: "Move a subscription to a time or a message", On: onPersistentTopic(), Flags: flags{subscriptionFlag(), ago, id, exclude},
+		Name: "reset-cursor", Short: "Move a subscription to a time or a message", On: onPersistentTopic(), Flags: flags{subscriptionFlag(), since, id, exclude},
 		Example: "pulsar-admin topics reset-cursor orders -s billing --time 1h\npulsar-admin topics reset-cursor orders -s billing --messageId earliest",
 		Run: func(c *call) error {
 			switch {
-			case id.Given && ago.Given:
+			case id.Given && since.Given:
 				c.warn("--time has no effect beside --messageId")
-			case ago.Given:
-				at := time.Now().UnixMilli() - ago.Value*1000
-				return moveSubscription(c, fmt.Sprintf("POST %s/resetcursor/%d", subscriptionPath, at), nil)
+			case since.Given:
+				return moveSubscription(c, fmt.Sprintf("POST %s/resetcursor/%d", subscriptionPath, since.Value.UnixMilli()), nil)
 			case !id.Given:
-				return either(ago, id)
+				return either(since, id)
 			}
 			position := api.PositionAt(id.Value)
 			position.Excluded = exclude.Value
 			return moveSubscription(c, "POST "+subscriptionPath+"/resetcursor", position)
 		},
-	}
+	}.withAllPartitions(func(c *call, plain command, partitions []*call) error {
+		if !id.Given {
+			return plain.run(c) // A broker moves every partition to a time.
+		}
+		return runOnEach(plain, partitions, id)
+	})
 }

@@ -4,33 +4,30 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
-	"os"
-	"os/signal"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
-	"golang.org/x/term"
-
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/lag"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/delay"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/terminal"
 )
 
 // load is a topic's row. A partitioned topic has one, with the sums.
 type load struct {
 	Topic         string     `json:"topic"`
-	Partitions    int64      `json:"partitions"`
+	Partitions    int        `json:"partitions"`
 	RateIn        api.Double `json:"msgRateIn"`
 	RateOut       api.Double `json:"msgRateOut"`
 	ThroughputIn  api.Double `json:"msgThroughputIn"`
 	ThroughputOut api.Double `json:"msgThroughputOut"`
 	Backlog       int64      `json:"msgBacklog"`
+	IsEstimate    bool       `json:"estimated,omitzero"`
 	StorageSize   int64      `json:"storageSize"`
 	Producers     int        `json:"producers"`
 	Subscriptions int        `json:"subscriptions"`
@@ -39,40 +36,50 @@ type load struct {
 	name string
 }
 
+// topRun is one run of topics top. A broker renews its own rates only now and then, so these come from its counters.
+type topRun struct {
+	order    *cmdline.Value[string]
+	interval *cmdline.Value[time.Duration]
+	once     *cmdline.Value[bool]
+	// sample is from the last refresh.
+	sample lag.Sample
+}
+
 func topCommand() command {
-	order := cmdline.Enum("--sort", "What comes first: the most of this, or the first name", "backlog", "in", "out", "storage", "consumers", "name").Default("backlog")
-	interval := cmdline.Length("--interval", "How often the view is renewed").Default("2s").Check(positive[time.Duration]("The interval"))
-	once := cmdline.Bool("--once", "Print the table once, even on a terminal")
+	r := &topRun{
+		order: cmdline.Enum("--sort", "What comes first: the most of this, or the first name",
+			"backlog", "in", "out", "storage", "consumers", "name").Default("backlog"),
+		interval: intervalFlag(),
+		once:     cmdline.Bool("--once", "Print the table once, even on a terminal"),
+	}
 	return command{
-		Name: "top", Short: "Show the rates, backlogs and consumers of a namespace's topics", On: onNamespace(), Flags: flags{order, interval, once},
+		Name:    "top",
+		Short:   "Show the rates, backlogs and consumers of a namespace's topics",
+		On:      onNamespace(),
+		Flags:   flags{r.order, r.interval, r.once},
 		Long:    "Show the rates, backlogs and consumers of a namespace's topics: live on a terminal, until Ctrl-C, and once when piped.",
 		Example: "pulsar-admin topics top public/default --sort in",
-		Run: func(c *call) error {
-			terminal, isFile := c.session.Stdout.(*os.File)
-			isTable := c.out.Format == "" || c.out.Format == output.Table
-			if isFile && isTable && !once.Value && !c.session.isStable && term.IsTerminal(int(terminal.Fd())) {
-				return watchLoads(c, order.Value, interval.Value, func() (int, int) {
-					width, height, _ := term.GetSize(int(terminal.Fd())) // Without a size nothing is cut off.
-					return width, height
-				})
-			}
-			loads, err := loadsOf(c, order.Value)
-			if err != nil {
-				return err
-			}
-			list, err := output.ValueOf(loads)
-			if err != nil {
-				return err
-			}
-			if isTable {
-				c.out.Format = ""
-			}
-			return c.out.Either(list, loadTable(loads))
-		},
+		Run:     r.run,
 	}
 }
 
-func loadsOf(c *call, order string) ([]load, error) {
+func (r *topRun) run(c *call) error {
+	if c.showsTables() && !r.once.Value && !c.session.isStable && terminal.Is(c.session.Stdout) {
+		return c.watch(r.interval.Value, func(width int) (string, error) {
+			loads, err := r.refresh(c)
+			now := time.Now().Format(time.TimeOnly)
+			title := fmt.Sprintf("%s  %d topics by %s  %s  (Ctrl-C ends)\n", c.namespace, len(loads), r.order.Value, now)
+			return title + loadTable(loads, width), err
+		})
+	}
+	loads, err := r.refresh(c)
+	if err != nil {
+		return err
+	}
+	return c.printTable(loads, func(width int) string { return loadTable(loads, width) })
+}
+
+func (r *topRun) refresh(c *call) ([]load, error) {
 	client, err := c.session.connect(c.ctx)
 	if err != nil {
 		return nil, err
@@ -81,62 +88,133 @@ func loadsOf(c *call, order string) ([]load, error) {
 	if err != nil {
 		return nil, err
 	}
-	loads, err := rest.Each(c.ctx, topics, func(ctx context.Context, topic rest.ListedTopic) (load, error) { return loadOf(ctx, client, topic) })
+	earlier := r.sample
+	sample, err := lag.Take(c.ctx, client, topics)
 	if err != nil {
 		return nil, err
 	}
-	loads = slices.DeleteFunc(loads, func(l load) bool { return l.Topic == "" })
-	for i := range loads {
-		if l := &loads[i]; c.session.isStable {
-			l.RateIn, l.RateOut, l.ThroughputIn, l.ThroughputOut, l.StorageSize = 0, 0, 0, 0, 0
+	if earlier.At.IsZero() && hasClients(sample) && !c.session.isStable {
+		earlier = sample
+		if err := delay.For(c.ctx, min(r.interval.Value, time.Second)); err != nil {
+			return nil, err
+		}
+		sample, err = lag.Take(c.ctx, client, topics)
+		if err != nil {
+			return nil, err
 		}
 	}
-	weight := func(l load) float64 {
-		return map[string]float64{
-			"backlog": float64(l.Backlog), "in": float64(l.RateIn), "out": float64(l.RateOut), "storage": float64(l.StorageSize), "consumers": float64(l.Consumers),
-		}[order]
-	}
-	slices.SortStableFunc(loads, func(a, b load) int { return cmp.Compare(weight(b), weight(a)) })
-	return loads, nil
+	r.sample = sample
+	before := earlier.ByName()
+	loads, err := rest.Each(c.ctx, sample.Topics, func(ctx context.Context, topic lag.Topic) (load, error) {
+		l := loadOf(ctx, client, topic)
+		l.addRates(topic, before, sample.At.Sub(earlier.At))
+		if c.session.isStable {
+			l.StorageSize = 0
+		}
+		return l, nil
+	})
+	slices.SortStableFunc(
+		loads,
+		func(a, b load) int { return cmp.Compare(b.weight(r.order.Value), a.weight(r.order.Value)) },
+	)
+	return loads, err
 }
 
-// loadOf returns no topic for one that was deleted since it was listed.
-func loadOf(ctx context.Context, client *rest.Client, topic rest.ListedTopic) (load, error) {
-	stats, err := rest.Get[output.Value](ctx, client, topic.StatsPath()+"?perPartition=false&subscriptionBacklogSize=false")
-	if api.StatusOf(err) == http.StatusNotFound {
-		return load{}, nil
+// hasClients tells whether there can be rates that are worth waiting for.
+func hasClients(sample lag.Sample) bool {
+	for _, partition := range sample.ByName() {
+		if len(partition.Publishers) > 0 {
+			return true
+		}
+		for _, subscription := range partition.Subscriptions {
+			if len(subscription.Consumers) > 0 {
+				return true
+			}
+		}
 	}
-	rate := func(key string) api.Double {
-		number, _ := strconv.ParseFloat(stats.Field(key).Text, 64) // One that is missing is 0.
-		return api.Double(number)
+	return false
+}
+
+func (l load) weight(order string) float64 {
+	switch order {
+	case "backlog":
+		return float64(l.Backlog)
+	case "in":
+		return float64(l.RateIn)
+	case "out":
+		return float64(l.RateOut)
+	case "storage":
+		return float64(l.StorageSize)
+	case "consumers":
+		return float64(l.Consumers)
 	}
-	l := load{
-		Topic: topic.String(), name: topic.Local, Partitions: stats.Field("metadata").Field("partitions").Int(),
-		RateIn: rate("msgRateIn"), RateOut: rate("msgRateOut"), ThroughputIn: rate("msgThroughputIn"), ThroughputOut: rate("msgThroughputOut"),
-		StorageSize: stats.Field("storageSize").Int(), Producers: len(stats.Field("publishers").Items),
-	}
+	return 0
+}
+
+// loadOf counts a client once, on however many partitions it is.
+func loadOf(ctx context.Context, client *rest.Client, topic lag.Topic) load {
+	l := load{Topic: topic.String(), name: topic.Local}
 	if !topic.IsPersistent() {
 		l.name = l.Topic
 	}
-	for _, subscription := range stats.Field("subscriptions").Items {
-		if !rest.IsSystemSubscription(subscription.Key) {
-			l.Subscriptions++
-			l.Backlog += subscription.Field("msgBacklog").Int()
-			l.Consumers += len(subscription.Field("consumers").Items)
+	if topic.IsPartitioned {
+		l.Partitions = topic.PartitionCount
+	}
+	sum := api.NewPartitionedStats()
+	for _, partition := range topic.Partitions {
+		sum.Add(partition.Name.String(), partition.TopicStats)
+		for name := range partition.Subscriptions {
+			count := partition.Backlog(ctx, client, name)
+			l.Backlog += count.Messages
+			l.IsEstimate = l.IsEstimate || count.IsEstimate
 		}
 	}
-	return l, err
+	l.StorageSize = sum.StorageSize
+	l.Producers = len(sum.Publishers)
+	l.Subscriptions = len(sum.Subscriptions)
+	for _, subscription := range sum.Subscriptions {
+		l.Consumers += len(subscription.Consumers)
+	}
+	return l
 }
 
-func loadTable(loads []load) string {
+func (l *load) addRates(topic lag.Topic, before map[names.Topic]lag.Partition, elapsed time.Duration) {
+	// A counter falls when its topic is loaded again.
+	rate := func(now, then int64) api.Double { return api.Double(float64(max(now-then, 0)) / elapsed.Seconds()) }
+	for _, now := range topic.Partitions {
+		then, wasThere := before[now.Name]
+		if !wasThere {
+			continue
+		}
+		l.RateIn += rate(now.MsgInCounter, then.MsgInCounter)
+		l.RateOut += rate(now.MsgOutCounter, then.MsgOutCounter)
+		l.ThroughputIn += rate(now.BytesInCounter, then.BytesInCounter)
+		l.ThroughputOut += rate(now.BytesOutCounter, then.BytesOutCounter)
+	}
+}
+
+func loadTable(loads []load, width int) string {
 	rows := make([][]string, len(loads))
 	for i, l := range loads {
+		backlog := fmt.Sprint(l.Backlog)
+		if l.IsEstimate {
+			backlog = "~" + backlog
+		}
 		rows[i] = []string{
-			l.name, fmt.Sprint(l.Partitions), fmt.Sprintf("%.1f", l.RateIn), fmt.Sprintf("%.1f", l.RateOut), inUnits(float64(l.ThroughputIn)),
-			inUnits(float64(l.ThroughputOut)), fmt.Sprint(l.Backlog), inUnits(float64(l.StorageSize)), fmt.Sprint(l.Producers), fmt.Sprint(l.Subscriptions), fmt.Sprint(l.Consumers),
+			l.name, fmt.Sprint(l.Partitions), fmt.Sprintf("%.1f", l.RateIn), fmt.Sprintf("%.1f", l.RateOut),
+			inUnits(float64(l.ThroughputIn)), inUnits(float64(l.ThroughputOut)), backlog, inUnits(float64(l.StorageSize)),
+			fmt.Sprint(l.Producers), fmt.Sprint(l.Subscriptions), fmt.Sprint(l.Consumers),
 		}
 	}
-	return output.Columns(strings.Fields("TOPIC PARTS IN/S OUT/S BYTES_IN/S BYTES_OUT/S BACKLOG STORED PRODS SUBS CONS"), rows)
+	fit := output.Fit{
+		Width: width,
+		Names: []string{"TOPIC"},
+		Spare: strings.Fields("BYTES_OUT/S BYTES_IN/S PARTS SUBS STORED PRODS"),
+	}
+	return fit.Columns(
+		strings.Fields("TOPIC PARTS IN/S OUT/S BYTES_IN/S BYTES_OUT/S BACKLOG STORED PRODS SUBS CONS"),
+		rows,
+	)
 }
 
 func inUnits(bytes float64) string {
@@ -148,48 +226,4 @@ func inUnits(bytes float64) string {
 		units = units[1:]
 	}
 	return fmt.Sprintf("%.1f%c", bytes, units[0])
-}
-
-// watchLoads redraws in place, and changes no mode of the terminal, so that any end leaves that usable.
-func watchLoads(c *call, order string, interval time.Duration, size func() (width, height int)) error {
-	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
-	var stop func()
-	c.ctx, stop = signal.NotifyContext(c.ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	for isFirst := true; ; isFirst = false {
-		loads, err := loadsOf(c, order)
-		if c.ctx.Err() != nil {
-			return nil
-		} else if err != nil && isFirst {
-			return err
-		}
-		view := fmt.Sprintf("%s  %d topics by %s  %s  (Ctrl-C ends)\n", c.namespace, len(loads), order, time.Now().Format(time.TimeOnly)) + loadTable(loads)
-		if err != nil { // The broker may be back in a moment.
-			view = output.Printable(err.Error()) + "\n"
-		}
-		width, height := size()
-		if _, err := fmt.Fprint(c.session.Stdout, home, strings.ReplaceAll(clip(view, width, height), "\n", clearLine+"\n"), clearBelow); err != nil {
-			return err
-		}
-		if err := c.session.letHolderLeave(); err != nil {
-			return err
-		}
-		if delay.For(c.ctx, interval) != nil {
-			return nil
-		}
-	}
-}
-
-// clip leaves the last row to the cursor, so that the screen never scrolls.
-func clip(view string, width, height int) string {
-	lines := strings.Split(strings.TrimSuffix(view, "\n"), "\n")
-	if height > 1 {
-		lines = lines[:min(len(lines), height-1)]
-	}
-	for i, line := range lines {
-		if runes := []rune(line); width > 1 && len(runes) >= width {
-			lines[i] = string(runes[:width-1])
-		}
-	}
-	return strings.Join(lines, "\n") + "\n"
 }

@@ -13,6 +13,7 @@ func topicStatsCommands() []command {
 	metadata := cmdline.Bool("-m,--metadata", "Add each ledger's metadata")
 	return slices.Concat(rateCommands(topic, "true"), []command{
 		topCommand(),
+		lagCommand(),
 		{
 			Name: "stats-internal", Short: "Show a topic's ledgers and cursors", On: topic, Flags: flags{metadata},
 			Call: "GET ~/internalStats?metadata={--metadata}", Print: asJSON,
@@ -44,10 +45,15 @@ func rateCommands(topic target, withBacklogSize string) []command {
 		cmdline.Bool("-etb,--get-earliest-time-in-backlog", "Add the publish time of the oldest message in the backlog"),
 	}
 	return []command{
-		{
+		command{
 			Name: "stats", Short: "Show a topic's rates, backlogs, producers and consumers", On: topic, Flags: detail,
 			Example: "pulsar-admin topics stats orders | jq .subscriptions.billing.msgBacklog", Call: "GET ~/stats?" + query, Print: asJSON,
-		},
+		}.withAllPartitions(func(c *call, plain command, partitions []*call) error {
+			if !partitions[0].isOneOfSeveral {
+				return plain.run(c)
+			}
+			return c.show("GET ~/partitioned-stats?perPartition=true&"+query, asJSON)
+		}),
 		{
 			Name: "partitioned-stats", Short: "Show the statistics of all partitions together", On: topic, Flags: append(flags{perPartition}, detail...),
 			Call: "GET ~/partitioned-stats?perPartition={--per-partition}&" + query,

@@ -142,7 +142,7 @@ func TestExamplesAreValidCommandLines(t *testing.T) {
 	broker := serve(t, func(w http.ResponseWriter, _ *http.Request) { notFound(w, "reached") })
 	invocation := regexp.MustCompile(`pulsar-admin ((?:\\\n|[^\n|&>])*)`)
 	for _, g := range append(groups(), group{Commands: rootCommands}) {
-		for _, row := range g.Commands() {
+		for _, row := range g.rows() {
 			for _, match := range invocation.FindAllStringSubmatch(row.Example, -1) {
 				args, err := shlex.Split(strings.ReplaceAll(match[1], "\\\n", ""))
 				if err != nil {

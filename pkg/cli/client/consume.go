@@ -12,6 +12,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/terminal"
 )
 
 var errNoEnd = errors.New("a non-persistent topic stores nothing, so it has no past and no end: see --idle-timeout")
@@ -56,9 +57,9 @@ func (s *session) consumeCommand() *cmdline.Command {
 		isReplicated: cmdline.Bool("-rs,--replicated", "Keep the subscription's position in step across clusters"),
 		from: cmdline.Int64("-stp,--start-timestamp",
 			"First move the subscription to this publish time, in milliseconds since 1970").
-			Default("0").Check(checkMillis),
+			Default("0").Check(cmdline.CheckMillis),
 		until: cmdline.Int64("-etp,--end-timestamp", "End at the first message that was published after this time").
-			Default(strconv.FormatInt(math.MaxInt64, 10)).Check(checkMillis),
+			Default(strconv.FormatInt(math.MaxInt64, 10)).Check(cmdline.CheckMillis),
 	}
 	own := []cmdline.Flag{c.name, c.kind, c.mode, c.position, c.isPattern, c.isReplicated, c.from, c.until}
 	return &cmdline.Command{
@@ -85,7 +86,7 @@ func (c *consuming) check() error {
 		return cmdline.Usagef("A timestamp cannot be negative")
 	case c.until.Value < c.from.Value:
 		return cmdline.Usagef("--end-timestamp is before --start-timestamp")
-	case c.from.Value > lastMillis:
+	case c.from.Value > cmdline.LastMillis:
 		return cmdline.Usagef("--start-timestamp is too large: it is in milliseconds since 1970")
 	}
 	return c.checkShared(false)
@@ -121,7 +122,7 @@ func (c *consuming) prepare(name string) error {
 		options.Ending = messaging.FollowAfterEnd
 	}
 	waitsForNew := options.Start.IsLatest() && options.Since == 0 && !c.toEnd.Value && topic.IsPersistent()
-	if waitsForNew && isTerminal(c.Stderr) {
+	if waitsForNew && terminal.Is(c.Stderr) {
 		c.hint = "Waiting for new messages. A new subscription starts at the latest position: for those " +
 			"that are stored, create it with -p Earliest"
 	}

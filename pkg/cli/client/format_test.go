@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+
 	"pgregory.net/rapid"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/codec"
@@ -93,12 +95,12 @@ func TestTimesAsToolsPrintThem(t *testing.T) {
 		"2024-03-05 11:00:00.000000+01", "2024-03-05t10:00z", "2024-03-05 10:00:00 UTC", "2024-03-05 05:00:00 -0500 EST",
 		"2024-03-05T10:00:00,000000000+00:00", "1709632800000",
 	} {
-		if got, err := parseTime(text); err != nil || !got.Equal(want) {
+		if got, err := cmdline.ParseTime(text); err != nil || !got.Equal(want) {
 			t.Errorf("%q is %v, %v", text, got, err)
 		}
 	}
 	for _, text := range []string{"", "T", "yesterday", "2024-03-05 10", "2024-03-05 10:00:00 EST", "TTTTTTTTTTT", "2024-13-05"} {
-		if got, err := parseTime(text); err == nil {
+		if got, err := cmdline.ParseTime(text); err == nil {
 			t.Errorf("%q is taken for %v", text, got)
 		}
 	}

@@ -2,11 +2,11 @@ package client
 
 import (
 	"io"
-	"os"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/terminal"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
 )
@@ -16,11 +16,6 @@ const (
 	meterDelay    = 500 * time.Millisecond
 	meterInterval = 100 * time.Millisecond
 )
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
 
 // progressMeter draws how many entries of a backlog have been read. All its methods may be called on nil.
 type progressMeter struct {
@@ -36,7 +31,7 @@ type progressMeter struct {
 
 // newMeter returns nil unless stderr is a terminal.
 func (s *session) newMeter(doing string) *progressMeter {
-	if !isTerminal(s.Stderr) {
+	if !terminal.Is(s.Stderr) {
 		return nil
 	}
 	return &progressMeter{out: s.Stderr, doing: doing, now: time.Now, nextDraw: time.Now().Add(meterDelay)}

@@ -110,10 +110,10 @@ func (s *session) newProducing() *producing {
 			"--event-time",
 			"when",
 			"The event time of each message: RFC 3339, or milliseconds since 1970",
-			parseTime,
+			cmdline.ParseTime,
 		),
 		deliverAt: cmdline.New("--deliver-at", "when",
-			"Keep the messages from Shared and Key_Shared subscriptions until this time", parseMoment),
+			"Keep the messages from Shared and Key_Shared subscriptions until this time", cmdline.ParseMoment),
 		deliverAfter: cmdline.Length("--deliver-after", "Keep each message from them for this long, such as 30s"),
 	}
 }
@@ -177,7 +177,7 @@ func (p *producing) check() error {
 	); err != nil {
 		return err
 	}
-	if p.deliverAfter.Value.Milliseconds() > lastMillis-time.Now().UnixMilli() {
+	if p.deliverAfter.Value.Milliseconds() > cmdline.LastMillis-time.Now().UnixMilli() {
 		return cmdline.Usagef("--deliver-after is too long")
 	}
 	if p.input.isWanted() {

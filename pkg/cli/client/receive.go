@@ -11,6 +11,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/codec"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/terminal"
 )
 
 // hintDelay is how long a command waits for its first message before it says why none may come.
@@ -277,7 +278,7 @@ func (r *receiving) appendText(l *link, text []byte, m *messaging.Message) (_ []
 }
 
 func (r *receiving) flush(l *link, receiver messaging.Receiver) error {
-	if r.meter != nil && len(r.out.text) > 0 && isTerminal(r.Stdout) {
+	if r.meter != nil && len(r.out.text) > 0 && terminal.Is(r.Stdout) {
 		r.meter.hide()
 	}
 	count, err := r.out.flush(l.running, r.print, receiver)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/codec"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
@@ -251,7 +252,7 @@ func fillTime(millis *int64, given json.RawMessage) error {
 		*millis = number
 		return nil
 	}
-	at, err := parseTime(strings.Trim(text, `"`))
+	at, err := cmdline.ParseTime(strings.Trim(text, `"`))
 	*millis = at.UnixMilli()
 	return err
 }

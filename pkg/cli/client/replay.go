@@ -65,9 +65,9 @@ func (s *session) replayCommand() *cmdline.Command {
 			"--since",
 			"when",
 			"Take only what was published at this time or later, such as 10m for that long ago",
-			parsePast,
+			cmdline.ParsePast,
 		),
-		until:   cmdline.New("--until", "when", "Take only what was published before this time", parsePast),
+		until:   cmdline.New("--until", "when", "Take only what was published before this time", cmdline.ParsePast),
 		filters: newFilterFlags(),
 	}
 	return &cmdline.Command{

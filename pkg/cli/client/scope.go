@@ -35,9 +35,9 @@ func newScope(start *cmdline.Value[string]) *scope {
 			"when",
 			"Take what was published at this time or later, and stop: RFC 3339, milliseconds since 1970, or "+
 				"10m for that long ago",
-			parsePast,
+			cmdline.ParsePast,
 		),
-		until:  cmdline.New("--until", "when", "Take what was published before this time, and stop", parsePast),
+		until:  cmdline.New("--until", "when", "Take what was published before this time, and stop", cmdline.ParsePast),
 		follow: cmdline.Bool("--follow", "Do not stop at the end, but wait for new messages"),
 		compacted: cmdline.Bool(
 			"--compacted",

@@ -20,6 +20,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/seglog"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/terminal"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/wholefile"
 )
 
@@ -39,7 +40,7 @@ type archiveSource struct {
 func (d *daemon) backup(ctx context.Context, job dataJob) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if job.archive == "-" && isTerminal(d.Stdout) {
+	if job.archive == "-" && terminal.Is(d.Stdout) {
 		return errors.New("an archive is not written to a terminal: redirect stdout, or name a file")
 	}
 	if job.archive != "-" && isPartOf(job.dir, job.archive) {

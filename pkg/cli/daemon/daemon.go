@@ -44,7 +44,7 @@ func Run(ctx context.Context, process cli.Process) int {
 	args, command := cutCommand(passOn(process.Args))
 	d.command = command
 	if len(args) == 0 {
-		args = []string{"--help"}
+		program.Stderr = process.Stdout // Pulsar's script prints its usage there.
 	}
 	err := program.Execute(ctx, args)
 	if code, ok := errors.AsType[exitCode](err); ok {
@@ -56,11 +56,10 @@ func Run(ctx context.Context, process cli.Process) int {
 	if failure, ok := errors.AsType[startError](err); ok {
 		return failure.code
 	}
-	if args[0] == tokensCommand && cmdline.IsUsage(err) {
+	if len(args) > 0 && args[0] == tokensCommand && cmdline.IsUsage(err) {
 		return 2
 	}
-	// Pulsar's script exits 1 whenever it prints its usage.
-	if err != nil || args[0] == "-h" || args[0] == "--help" {
+	if err != nil {
 		return 1
 	}
 	return 0
@@ -118,6 +117,7 @@ func (d *daemon) root() *cmdline.Command {
 func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context.Context, files) error) *cmdline.Command {
 	return &cmdline.Command{
 		Name: name, Short: short, Flags: flags, Args: []string{"service..."}, ArgWords: serviceNames(),
+		Example: "pulsar-daemon " + name + " " + standalone,
 		Long: short + ".\n\nThe <service> standalone is the bundled broker. These run through the bin/pulsar of an Apache Pulsar installation,\n" +
 			"which gets the arguments that follow them:\n  " + strings.Join(serviceNames()[1:], ", "),
 		Run: func(ctx context.Context, args []string) error {

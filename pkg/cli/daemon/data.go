@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"os"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/terminal"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
@@ -73,15 +73,10 @@ func (d *daemon) onData(archives int, run func(context.Context, dataJob) error) 
 	}
 }
 
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
 // progress shows only on a terminal.
 func (d *daemon) progress(doing string, bytes int64) *progressbar.ProgressBar {
 	out := io.Discard
-	if isTerminal(d.Stderr) {
+	if terminal.Is(d.Stderr) {
 		out = d.Stderr
 	}
 	return progressbar.NewOptions64(bytes, progressbar.OptionSetWriter(out), progressbar.OptionSetDescription(doing),

@@ -76,8 +76,6 @@ func TestAcceptedLines(t *testing.T) {
 
 func TestRefusedLines(t *testing.T) {
 	for line, want := range map[string]string{
-		"":                                  "Missing required subcommand: see 'tool --help'",
-		"topics":                            "Missing required subcommand: see 'tool topics --help'",
 		"topics sett a":                     "Unknown command 'sett': try set, or see 'tool topics --help'",
 		"topics frobnicate a":               "Unknown command 'frobnicate': see 'tool topics --help'",
 		"topics set":                        "Missing required parameter: '<topic>'",

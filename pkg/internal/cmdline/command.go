@@ -12,6 +12,7 @@ package cmdline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -82,6 +83,9 @@ func (c *Command) suggest(word string) string {
 
 // Execute runs a command line. It prints nothing about an error.
 func (p Program) Execute(ctx context.Context, args []string) error {
+	if slices.Equal(args, []string{"completion", "bash"}) {
+		return p.writeBashScript()
+	}
 	if len(args) > 0 && slices.Contains([]string{"completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}, args[0]) {
 		root := p.Root.toCobra(nil)
 		words, path := withLongNames(p.Root, args)
@@ -99,11 +103,15 @@ func (p Program) Execute(ctx context.Context, args []string) error {
 	}
 	line, err := rewrite(p.Root, args)
 	switch {
-	case line.wantsHelp:
+	case line.asksForHelp && line.unknownCommand != nil:
+		return line.unknownCommand
+	case line.wantsHelp, line.asksForHelp:
 		return writeHelp(p.Stdout, line.path)
 	case line.wantsVersion:
 		_, err = fmt.Fprintln(p.Stdout, p.Version)
 		return err
+	case errors.Is(err, errNoSubcommand):
+		return errors.Join(writeHelp(p.Stderr, line.path), err)
 	case err != nil:
 		return err
 	}

@@ -2,11 +2,24 @@ package cmdline
 
 import (
 	"context"
+	_ "embed"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 )
+
+// bashScript takes the place of cobra's, which fails without the bash-completion package.
+//
+//go:embed completion.bash
+var bashScript string
+
+func (p Program) writeBashScript() error {
+	function := strings.ReplaceAll(p.Root.Name, "-", "_")
+	_, err := io.WriteString(p.Stdout, strings.NewReplacer("PROGRAM", p.Root.Name, "FUNCTION", function).Replace(bashScript))
+	return err
+}
 
 // Word is the word that a shell wants completed.
 type Word struct {

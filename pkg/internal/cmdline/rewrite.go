@@ -14,7 +14,12 @@ type line struct {
 	seen        map[*Spec]bool
 
 	wantsHelp, wantsVersion bool
+	// asksForHelp is set by the word help, which unlike -h is refused beside a command that does not exist.
+	asksForHelp    bool
+	unknownCommand error
 }
+
+const errNoSubcommand = usageError("Missing required subcommand")
 
 // given is one use of a flag.
 type given struct {
@@ -102,8 +107,14 @@ func (l *line) takeWord(word string, rest []string) error {
 	}
 	// A name may stand before its verb, as in "topics my-topic stats".
 	isBeforeVerb := len(l.path) > 1 && len(rest) > 0 && group.child(rest[0]) != nil
+	// Before a verb, help may be a name: "topics help stats" shows the statistics of that topic, as in Pulsar.
+	if group.Children != nil && !isBeforeVerb && word == "help" {
+		l.asksForHelp = true
+		return nil
+	}
 	if group.Children != nil && !isBeforeVerb {
-		return Usagef("Unknown command %s: %ssee '%s --help'", Quote(word), group.suggest(word), pathName(l.path))
+		l.unknownCommand = Usagef("Unknown command %s: %ssee '%s --help'", Quote(word), group.suggest(word), pathName(l.path))
+		return l.unknownCommand
 	}
 	l.positionals = append(l.positionals, word)
 	return nil
@@ -156,7 +167,7 @@ func (l *line) takeCluster(word string, rest []string) ([]string, error) {
 func (l *line) check() error {
 	command := l.command()
 	if command.Run == nil {
-		return Usagef("Missing required subcommand: see '%s --help'", pathName(l.path))
+		return errNoSubcommand
 	}
 	for _, flag := range command.Flags {
 		if spec := flag.Describe(); spec.IsRequired && !l.seen[spec] {

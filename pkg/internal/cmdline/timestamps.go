@@ -42,20 +42,21 @@ func NotTimestamp[T int32 | int64](count T) error {
 
 // Ago declares a flag for how many seconds before now a subscription is moved to. It is stricter than Seconds,
 // because a mistake replays or drops a whole backlog: a negative length would lie in the future.
-func Ago(names, help string) *Value[int64] {
-	return New(names, "time", help, func(text string) (int64, error) {
-		seconds, err := parseSecondsFlag(text)
-		isBare := strings.Trim(text, "+0123456789") == ""
-		switch {
-		case err != nil:
-			return 0, err
-		case seconds < 0:
-			return 0, fmt.Errorf("%s is negative: give how long ago, such as 90s, 10m or 3d", Quote(text))
-		case isBare && seconds >= firstSecondsStamp:
-			return 0, timestampError(text)
-		case seconds > math.MaxInt64/1000:
-			return 0, fmt.Errorf("%s is too large", Quote(text))
-		}
-		return seconds, nil
-	})
+func Ago(names, help string) *Value[int64] { return New(names, "time", help, parseAgo) }
+
+func parseAgo(text string) (int64, error) {
+	seconds, err := parseSecondsFlag(text)
+	switch {
+	case err != nil:
+		return 0, err
+	case seconds < 0:
+		return 0, fmt.Errorf("%s is negative: give how long ago, such as 90s, 10m or 3d", Quote(text))
+	case isBareNumber(text) && seconds >= firstSecondsStamp:
+		return 0, timestampError(text)
+	case seconds > math.MaxInt64/1000:
+		return 0, fmt.Errorf("%s is too large", Quote(text))
+	}
+	return seconds, nil
 }
+
+func isBareNumber(text string) bool { return strings.Trim(text, "+0123456789") == "" }

@@ -40,7 +40,7 @@ func (p Printer) Either(v Value, text string) error {
 
 // Series makes one list of all that show prints, even if it then fails. Pulsar's form has no lists, and prints as it goes.
 func (p Printer) Series(show func(Printer) error) error {
-	if p.Format == "" {
+	if p.Format == "" || p.series != nil {
 		return show(p)
 	}
 	inner := p

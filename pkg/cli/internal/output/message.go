@@ -10,6 +10,8 @@ import (
 
 // Message is a stored message, as pulsar-admin shows it. Times are milliseconds since 1970.
 type Message struct {
+	// Topic is empty unless the messages are from several partitions.
+	Topic string
 	// ID is that of the entry, as ledger:entry.
 	ID string
 	// BatchIndex is nil unless the entry is a batch.
@@ -40,6 +42,9 @@ func (p Printer) Message(m Message) error {
 	var b strings.Builder
 	if m.Follows {
 		b.WriteString(strings.Repeat("-", 73) + "\n\n")
+	}
+	if m.Topic != "" {
+		fmt.Fprintf(&b, "Topic: %s\n", m.Topic)
 	}
 	if m.BatchIndex != nil {
 		fmt.Fprintf(&b, "Batch Message ID: %s:%d\n", m.ID, *m.BatchIndex)
@@ -74,7 +79,11 @@ func (p Printer) Message(m Message) error {
 
 // Value has the payload as text if it is UTF-8, and else under another key in base 64.
 func (m Message) Value() Value {
-	v := Value{Kind: Object}.With("messageId", Text(m.ID))
+	v := Value{Kind: Object}
+	if m.Topic != "" {
+		v = v.With("topic", Text(m.Topic))
+	}
+	v = v.With("messageId", Text(m.ID))
 	if m.BatchIndex != nil {
 		v = v.With("messageId", Text(fmt.Sprintf("%s:%d", m.ID, *m.BatchIndex)))
 	}
@@ -142,11 +151,15 @@ func HexDump(data []byte) string {
 	return b.String() + rule
 }
 
-// MessageID prints an id with the fields that Pulsar's tool gives it, whichever of them the broker sent.
-func (p Printer) MessageID(id Value) error {
-	id = id.Pick("ledgerId", "entryId", "partitionIndex", "batchIndex", "batchSize")
-	if index := id.Field("batchIndex"); index.Kind == Null || index.Text == "-1" {
-		return p.JSON(id.With("batchIndex", Number(-1)).With("batchSize", Number(0)))
+// MessageID prints an id.
+func (p Printer) MessageID(id Value) error { return p.JSON(id.AsMessageID()) }
+
+// AsMessageID gives an id the fields that Pulsar's tool gives it, whichever of them the broker sent.
+func (v Value) AsMessageID() Value {
+	id := v.Pick("ledgerId", "entryId", "partitionIndex", "batchIndex", "batchSize")
+	index := id.Field("batchIndex")
+	if index.Kind == Null || index.Text == "-1" {
+		return id.With("batchIndex", Number(-1)).With("batchSize", Number(0))
 	}
-	return p.JSON(id.With("outstandingAcksInSameBatch", Number(0)).With("originalBatchSize", id.Field("batchSize")))
+	return id.With("outstandingAcksInSameBatch", Number(0)).With("originalBatchSize", id.Field("batchSize"))
 }

@@ -45,14 +45,25 @@ func (w StableWriter) Write(lines []byte) (int, error) {
 	return len(lines), err
 }
 
+// These match the names that clients make up for a consumer, and for the subscription of a reader.
+const (
+	generatedConsumer = `^[0-9a-f]{10}$`
+	generatedReader   = `^(.+-)?(reader|multiTopicsReader)-([a-z]{5}|[0-9a-f]{10})$`
+)
+
+// StableClientName replaces the name of a consumer or of a reader's subscription, if a client has made it up.
+func StableClientName(name string) string {
+	return regexp.MustCompile(generatedConsumer+"|"+generatedReader).ReplaceAllLiteralString(name, StableName)
+}
+
 // Stable returns statistics without what differs from run to run. It goes by the fields' names, so that it also covers
 // those of another release. isCluster tells a generated producer's name, which starts with its cluster's, from a user's.
 func (v Value) Stable(isCluster func(string) bool) Value {
 	return stabilizer{
 		isCluster: isCluster,
 		producer:  regexp.MustCompile(`^(.+)-\d+-\d+$`),
-		consumer:  regexp.MustCompile(`^[0-9a-f]{10}$`),
-		reader:    regexp.MustCompile(`^(.+-)?(reader|multiTopicsReader)-([a-z]{5}|[0-9a-f]{10})$`),
+		consumer:  regexp.MustCompile(generatedConsumer),
+		reader:    regexp.MustCompile(generatedReader),
 		// Sizes count each entry's metadata, with its generated producer name. What has been sent out depends on how far a consumer has read ahead.
 		number: regexp.MustCompile(`(?i)rate|throughput|time|latency|size|bytes|memory|usage|ageSeconds|lastUpdate|lastInvocation|^port$|Port$|` +
 			`msgOutCount|permits|unacked|avgMessages|msgInReplay|^pending|^waitingCursors|throttled|^drainingHashes|^cursorLedger|SinceFirstNotAcked`),

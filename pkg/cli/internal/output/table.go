@@ -1,14 +1,11 @@
 package output
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/olekukonko/tablewriter"
 )
 
 // mostColumns is the widest list of records that reads better across than down.
@@ -97,43 +94,4 @@ func (v Value) fields(prefix string, rows [][]string) [][]string {
 		}
 	}
 	return rows
-}
-
-// Columns aligns cells under a header. An empty cell is a dash, and no cell can move the cursor or break its line.
-func Columns(header []string, rows [][]string) string {
-	var text strings.Builder
-	table := tablewriter.NewWriter(&text)
-	table.SetAutoWrapText(false)
-	table.SetBorder(false)
-	table.SetNoWhiteSpace(true)
-	table.SetTablePadding("  ")
-	table.SetAlignment(tablewriter.ALIGN_LEFT)
-	for _, row := range append([][]string{header}, rows...) {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = cmp.Or(Printable(cell), "-")
-		}
-		table.Append(cells)
-	}
-	table.Render()
-	var trimmed strings.Builder
-	for line := range strings.Lines(text.String()) {
-		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
-	}
-	return trimmed.String()
-}
-
-// Printable spells out, as Go would, every character that a terminal obeys or hides instead of showing it.
-func Printable(text string) string {
-	var b strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		if character := text[:size]; unicode.IsGraphic(r) && utf8.ValidString(character) {
-			b.WriteString(character)
-		} else {
-			b.WriteString(strings.Trim(strconv.Quote(character), `"`))
-		}
-		text = text[size:]
-	}
-	return b.String()
 }

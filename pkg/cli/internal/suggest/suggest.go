@@ -37,7 +37,7 @@ func Names(env home.Env, connect func(context.Context) (*rest.Client, error)) cm
 			list = func(l lister, ctx context.Context, w cmdline.Word) []string {
 				return l.path(ctx, "", w.Prefix, strings.Count(w.Prefix, "/")+1)
 			}
-		case "topic", "--drained":
+		case "topic", "topic|namespace", "--drained":
 			list = lister.topics
 		case "--subscription", "--subscription-name":
 			list = lister.subscriptions
@@ -115,7 +115,7 @@ func (l lister) topics(ctx context.Context, word cmdline.Word) []string {
 }
 
 func (l lister) subscriptions(ctx context.Context, word cmdline.Word) []string {
-	for _, role := range []string{"topic", "--drained"} {
+	for _, role := range []string{"topic", "topic|namespace", "--drained"} {
 		if topic, err := names.ParseTopic(word.Earlier[role]); err == nil {
 			return l.get(ctx, rest.TopicPath(topic)+"/subscriptions")
 		}

@@ -113,6 +113,9 @@ func (r Report) liveStats(options StatsOptions, now time.Time) (stats Stats, sta
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stats.TopicTotals = r.totalsLocked(window)
+	if options.Lag {
+		stats.Lag = &api.TopicLag{Now: now.UnixMilli(), PublishRateHolds: t.publishLimit.Wait(now) > 0}
+	}
 	stats.DropRate = t.meters.dropped.Rate(window)
 	stats.WaitingPublishers = len(t.producers.waiting)
 	stats.TopicEpoch = t.record.Epoch

@@ -27,7 +27,7 @@ func (s *Subscription) statsLocked(w rate.Window, options StatsOptions) api.Subs
 		MsgDelayed:                      state.Delayed,
 		MsgInReplay:                     state.Replay,
 		UnackedMessages:                 state.Unacked,
-		Type:                            s.typeLocked(),
+		Type:                            api.TypeInUse(s.typeLocked()),
 		MsgRateExpired:                  s.expired.Rate(w),
 		TotalMsgExpired:                 s.expired.Total(),
 		LastExpireTimestamp:             s.times.lastExpired,

@@ -1,8 +1,16 @@
 package api
 
-// LagQuery is the parameter by which a request for a topic's statistics asks for each subscription's Lag.
-// Apache Pulsar passes over it.
+// LagQuery is the parameter by which a request for a topic's statistics asks for its TopicLag and each
+// subscription's Lag. Apache Pulsar passes over it.
 const LagQuery = "getLag"
+
+// TopicLag is what the bundled broker says of a topic beyond Pulsar's statistics.
+type TopicLag struct {
+	// Now is the broker's clock, in milliseconds, by which the other timestamps are to be read.
+	Now int64 `json:"now"`
+	// PublishRateHolds says that the publish rate lets nothing in at this moment.
+	PublishRateHolds bool `json:"publishRateHolds"`
+}
 
 // Lag is what the bundled broker knows of a backlog beyond Pulsar's statistics.
 type Lag struct {

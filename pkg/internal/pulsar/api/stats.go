@@ -11,6 +11,8 @@ type TopicStats struct {
 	Deduplication     string                       `json:"deduplicationStatus,omitzero"`
 	TopicEpoch        *int64                       `json:"topicEpoch,omitzero"`
 	TopicIndexes
+	// Lag is nil unless it was asked for.
+	Lag *TopicLag `json:"lag,omitzero"`
 }
 
 // TopicTotals is the numbers with which every kind of topic statistics starts.
@@ -111,32 +113,35 @@ type DrainingStats struct {
 	UnackedMessages int   `json:"drainingHashesUnackedMessages"`
 }
 
+// TypeInUse is a SubscriptionType, or None for a subscription that has had no consumer. Only a request is refused for that.
+type TypeInUse string
+
 // SubscriptionStats describes a subscription.
 type SubscriptionStats struct {
 	DeliveryStats
-	MsgBacklog                       int64            `json:"msgBacklog"`
-	BacklogSize                      int64            `json:"backlogSize"`
-	EarliestMsgPublishTimeInBacklog  int64            `json:"earliestMsgPublishTimeInBacklog"`
-	MsgBacklogNoDelayed              int64            `json:"msgBacklogNoDelayed"`
-	BlockedOnUnackedMsgs             bool             `json:"blockedSubscriptionOnUnackedMsgs"`
-	MsgDelayed                       int64            `json:"msgDelayed"`
-	MsgInReplay                      int64            `json:"msgInReplay"`
-	UnackedMessages                  int64            `json:"unackedMessages"`
-	Type                             SubscriptionType `json:"type,omitzero"`
-	ActiveConsumerName               string           `json:"activeConsumerName,omitzero"`
-	MsgRateExpired                   Double           `json:"msgRateExpired"`
-	TotalMsgExpired                  int64            `json:"totalMsgExpired"`
-	LastExpireTimestamp              int64            `json:"lastExpireTimestamp"`
-	LastConsumedFlowTimestamp        int64            `json:"lastConsumedFlowTimestamp"`
-	LastConsumedTimestamp            int64            `json:"lastConsumedTimestamp"`
-	LastAckedTimestamp               int64            `json:"lastAckedTimestamp"`
-	LastMarkDeleteAdvancedTimestamp  int64            `json:"lastMarkDeleteAdvancedTimestamp"`
-	Consumers                        []ConsumerStats  `json:"consumers"`
-	IsDurable                        bool             `json:"isDurable"`
-	IsReplicated                     bool             `json:"isReplicated"`
-	AllowOutOfOrderDelivery          bool             `json:"allowOutOfOrderDelivery"`
-	KeySharedMode                    string           `json:"keySharedMode,omitzero"`
-	ConsumersAfterMarkDeletePosition struct{}         `json:"consumersAfterMarkDeletePosition"`
+	MsgBacklog                       int64           `json:"msgBacklog"`
+	BacklogSize                      int64           `json:"backlogSize"`
+	EarliestMsgPublishTimeInBacklog  int64           `json:"earliestMsgPublishTimeInBacklog"`
+	MsgBacklogNoDelayed              int64           `json:"msgBacklogNoDelayed"`
+	BlockedOnUnackedMsgs             bool            `json:"blockedSubscriptionOnUnackedMsgs"`
+	MsgDelayed                       int64           `json:"msgDelayed"`
+	MsgInReplay                      int64           `json:"msgInReplay"`
+	UnackedMessages                  int64           `json:"unackedMessages"`
+	Type                             TypeInUse       `json:"type,omitzero"`
+	ActiveConsumerName               string          `json:"activeConsumerName,omitzero"`
+	MsgRateExpired                   Double          `json:"msgRateExpired"`
+	TotalMsgExpired                  int64           `json:"totalMsgExpired"`
+	LastExpireTimestamp              int64           `json:"lastExpireTimestamp"`
+	LastConsumedFlowTimestamp        int64           `json:"lastConsumedFlowTimestamp"`
+	LastConsumedTimestamp            int64           `json:"lastConsumedTimestamp"`
+	LastAckedTimestamp               int64           `json:"lastAckedTimestamp"`
+	LastMarkDeleteAdvancedTimestamp  int64           `json:"lastMarkDeleteAdvancedTimestamp"`
+	Consumers                        []ConsumerStats `json:"consumers"`
+	IsDurable                        bool            `json:"isDurable"`
+	IsReplicated                     bool            `json:"isReplicated"`
+	AllowOutOfOrderDelivery          bool            `json:"allowOutOfOrderDelivery"`
+	KeySharedMode                    string          `json:"keySharedMode,omitzero"`
+	ConsumersAfterMarkDeletePosition struct{}        `json:"consumersAfterMarkDeletePosition"`
 	DrainingStats
 	AckHoles
 	Properties               map[string]string `json:"subscriptionProperties"`

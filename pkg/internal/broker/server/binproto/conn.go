@@ -217,23 +217,24 @@ func (c *conn) handle(command *pb.BaseCommand) error {
 	return nil
 }
 
-// reply answers a request with SUCCESS or ERROR.
-func (c *conn) reply(requestID uint64, err error) {
+// reply answers a request with SUCCESS or ERROR. about is what the log says of a refusal beside its cause.
+func (c *conn) reply(requestID uint64, err error, about ...any) {
 	if err == nil {
 		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SUCCESS.Enum(), Success: &pb.CommandSuccess{RequestId: &requestID}})
 		return
 	}
-	code, message := c.explain(err)
+	code, message := c.explain(err, about...)
 	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_ERROR.Enum(), Error: &pb.CommandError{RequestId: &requestID, Error: code, Message: message}})
 }
 
 // explain logs an error, and gives its code and its text.
-func (c *conn) explain(err error) (*pb.ServerError, *string) {
+func (c *conn) explain(err error, about ...any) (*pb.ServerError, *string) {
 	refused := refusal.Of(err)
 	if refused.Code == pb.ServerError_PersistenceError {
 		c.Logger.Error("a request failed", "client", c.Address(), "error", err)
 	} else if refused.Code != pb.ServerError_AuthorizationError { // authorize has logged that, with its cause.
-		c.Logger.Info("refused a client", "client", c.who(), "code", refused.Code.String(), "cause", refused.Message)
+		about = append(about, "client", c.who(), "code", refused.Code.String(), "cause", refused.Message)
+		c.Logger.Info("refused a client", about...)
 	}
 	return &refused.Code, &refused.Message
 }

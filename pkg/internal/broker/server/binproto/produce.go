@@ -36,6 +36,7 @@ type producer struct {
 type producerEvents struct {
 	conn                  *conn
 	producerID, requestID uint64
+	topic                 string
 }
 
 func (e producerEvents) Admitted(grant topic.Grant, isReady bool) {
@@ -49,7 +50,7 @@ func (e producerEvents) Admitted(grant topic.Grant, isReady bool) {
 	e.conn.out.send(&pb.BaseCommand{Type: pb.BaseCommand_PRODUCER_SUCCESS.Enum(), ProducerSuccess: success})
 }
 
-func (e producerEvents) Refused(err error) { e.conn.reply(e.requestID, err) }
+func (e producerEvents) Refused(err error) { e.conn.reply(e.requestID, err, "topic", e.topic) }
 
 func (e producerEvents) Disconnected() {
 	e.conn.out.send(&pb.BaseCommand{Type: pb.BaseCommand_CLOSE_PRODUCER.Enum(), CloseProducer: &pb.CommandCloseProducer{
@@ -59,7 +60,7 @@ func (e producerEvents) Disconnected() {
 
 func (c *conn) openProducer(request *pb.CommandProducer) error {
 	id := request.GetProducerId()
-	events := producerEvents{c, id, request.GetRequestId()}
+	events := producerEvents{c, id, request.GetRequestId(), request.GetTopic()}
 	earlier := c.producers[id]
 	if earlier != nil {
 		// A client that gave up waiting asks again. With a higher epoch it has given up its sends too, and will repeat them.

@@ -75,12 +75,12 @@ func (c *conn) subscribe(request *pb.CommandSubscribe) {
 	}
 	spec, err := c.consumerSpec(request)
 	if err != nil {
-		c.reply(request.GetRequestId(), err)
+		c.reply(request.GetRequestId(), err, "topic", request.GetTopic())
 		return
 	}
 	consumer, err := refusal.Displacing(func() (*topic.Consumer, error) { return c.Engine.Subscribe(spec) })
 	if err != nil {
-		c.reply(request.GetRequestId(), err)
+		c.reply(request.GetRequestId(), err, "topic", spec.Topic.String(), "subscription", request.GetSubscription())
 		return
 	}
 	c.consumersMu.Lock()

@@ -82,7 +82,7 @@ func dumpTopic(t engine.Sample) topicDump {
 		dump.Subscriptions[name] = subscriptionDump{
 			Consumers: s.Consumers, MsgBacklog: s.MsgBacklog, MsgRateExpired: s.MsgRateExpired, MsgRateOut: s.MsgRateOut,
 			MessageAckRate: s.MessageAckRate, MsgThroughputOut: s.MsgThroughputOut, MsgRateRedeliver: s.MsgRateRedeliver,
-			AckedRanges: s.Ranges, Type: s.Type, IsBlocked: s.BlockedOnUnackedMsgs, UnackedMessages: s.UnackedMessages,
+			AckedRanges: s.Ranges, Type: api.SubscriptionType(s.Type), IsBlocked: s.BlockedOnUnackedMsgs, UnackedMessages: s.UnackedMessages,
 		}
 	}
 	return dump
