@@ -51,7 +51,7 @@ linters:
     depguard:
       rules:
         commands:
-          files: ['**/pkg/cli/admin/**', '**/pkg/cli/client/**', '**/pkg/cli/internal/**', '!**/pkg/cli/internal/connect/**', '!$test']
+          files: ['**/pkg/cli/admin/**', '**/pkg/cli/client/**', '**/pkg/cli/shell/**', '**/pkg/cli/internal/**', '!**/pkg/cli/internal/connect/**', '!$test']
           deny:
             - { pkg: github.com/pulsarkit/pulsarkit/pkg/internal/broker, desc: a command reaches a broker only through its protocols }
         client-library:

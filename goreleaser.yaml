@@ -28,19 +28,21 @@ builds:
         - cmd: sh release/wheel dist
           env: ["GOOS={{ .Os }}", "GOARCH={{ .Arch }}", "PULSARKIT_VERSION={{ .Version }}"]
   - &perf { <<: *admin, id: pulsar-perf, main: ./cmd/pulsar-perf, binary: bin/pulsar-perf }
+  - &shell { <<: *admin, id: pulsar-shell, main: ./cmd/pulsar-shell, binary: bin/pulsar-shell }
   - { <<: *admin, id: pulsar-admin.exe, goos: [windows] }
   - { <<: *client, id: pulsar-client.exe, goos: [windows] }
   - { <<: *daemon, id: pulsar-daemon.exe, goos: [windows] }
   - { <<: *perf, id: pulsar-perf.exe, goos: [windows] }
+  - { <<: *shell, id: pulsar-shell.exe, goos: [windows] }
 
 archives:
   - id: unix
-    ids: [pulsar-admin, pulsar-client, pulsar-daemon, pulsar-perf]
+    ids: [pulsar-admin, pulsar-client, pulsar-daemon, pulsar-perf, pulsar-shell]
     wrap_in_directory: true
     files: [LICENSE, NOTICES, README.md, conf, completions, docs, man/*.1, { src: release/bin/*, dst: bin, strip_parent: true }]
   # Windows has no links, sh or man.
   - id: windows
-    ids: [pulsar-admin.exe, pulsar-client.exe, pulsar-daemon.exe, pulsar-perf.exe]
+    ids: [pulsar-admin.exe, pulsar-client.exe, pulsar-daemon.exe, pulsar-perf.exe, pulsar-shell.exe]
     formats: [zip]
     wrap_in_directory: true
     files: [LICENSE, NOTICES, README.md, conf, completions, docs]
@@ -48,7 +50,7 @@ archives:
 # A package has no conf/ beside its commands, so each user has a home directory of their own.
 nfpms:
   - formats: [deb, rpm]
-    ids: [pulsar-admin, pulsar-client, pulsar-daemon, pulsar-perf]
+    ids: [pulsar-admin, pulsar-client, pulsar-daemon, pulsar-perf, pulsar-shell]
     description: Apache Pulsar's command-line tools as native programs, with a bundled broker
     homepage: https://github.com/pulsarkit/pulsarkit
     maintainer: The pulsarkit maintainers
@@ -61,6 +63,7 @@ nfpms:
       - { src: completions/pulsar-client.bash, dst: /usr/share/bash-completion/completions/pulsar-client }
       - { src: completions/pulsar-daemon.bash, dst: /usr/share/bash-completion/completions/pulsar-daemon }
       - { src: completions/pulsar-perf.bash, dst: /usr/share/bash-completion/completions/pulsar-perf }
+      - { src: completions/pulsar-shell.bash, dst: /usr/share/bash-completion/completions/pulsar-shell }
       - { src: completions/*.fish, dst: /usr/share/fish/vendor_completions.d/ }
       - { src: completions/_*, dst: /usr/share/zsh/vendor-completions/, packager: deb }
       - { src: completions/_*, dst: /usr/share/zsh/site-functions/, packager: rpm }

@@ -25,6 +25,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli/admin"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/client"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/daemon"
+	pulsarshell "github.com/pulsarkit/pulsarkit/pkg/cli/shell"
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/pulsarscript"
 )
 
@@ -38,7 +39,13 @@ var (
 type runFunc func(context.Context, cli.Process) int
 
 func programs() map[string]runFunc {
-	return map[string]runFunc{"pulsar-admin": admin.Run, "pulsar-client": client.Run, "pulsar-daemon": daemon.Run, "pulsar-perf": client.RunPerf}
+	return map[string]runFunc{
+		"pulsar-admin":  admin.Run,
+		"pulsar-client": client.Run,
+		"pulsar-daemon": daemon.Run,
+		"pulsar-perf":   client.RunPerf,
+		"pulsar-shell":  pulsarshell.Run,
+	}
 }
 
 func TestMain(m *testing.M) { testscript.Main(m, pulsarscript.Programs()) }

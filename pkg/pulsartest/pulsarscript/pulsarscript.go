@@ -22,12 +22,14 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli/admin"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/client"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/daemon"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/shell"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/conffile"
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/internal/controlled"
 )
 
-// Programs returns pulsar-admin, pulsar-client, pulsar-daemon and pulsar-perf for testscript.Main. Add your own to the map.
+// Programs returns pulsar-admin, pulsar-client, pulsar-daemon, pulsar-perf and pulsar-shell for testscript.Main.
+// Add your own to the map.
 //
 // pulsar-client is then built with the pulsar-client-go that your module selects. It reads that library's log to learn the causes of errors
 // and where a subscription ends, and is tested only with the version in this module's go.mod.
@@ -35,7 +37,13 @@ func Programs() map[string]func() {
 	main := func(run func(context.Context, cli.Process) int) func() {
 		return func() { os.Exit(run(context.Background(), cli.ThisProcess())) } //nolint:forbidigo // It is a program's main function.
 	}
-	return map[string]func(){"pulsar-admin": main(admin.Run), "pulsar-client": main(client.Run), "pulsar-daemon": main(daemon.Run), "pulsar-perf": main(client.RunPerf)}
+	return map[string]func(){
+		"pulsar-admin":  main(admin.Run),
+		"pulsar-client": main(client.Run),
+		"pulsar-daemon": main(daemon.Run),
+		"pulsar-perf":   main(client.RunPerf),
+		"pulsar-shell":  main(shell.Run),
+	}
 }
 
 type brokerKey struct{}
