@@ -91,7 +91,8 @@ func (s *Subscription) lag(now time.Time) (*api.Lag, error) {
 		lag.OldestDeliveries = s.oldest.count
 	}
 	readable := t.readableEndLocked()
-	lag.WaitsForTxn = readable < t.log.End() && s.core.Next() >= readable && t.txns.Stats().Open > 0
+	hasOpenTxns := t.txns != nil && t.txns.Stats().Open > 0
+	lag.WaitsForTxn = hasOpenTxns && readable < t.log.End() && s.core.Next() >= readable
 	lag.SubscriptionRateHolds = s.dispatchLimit.Wait(now) > 0
 	lag.TopicRateHolds = t.dispatchLimit.Wait(now) > 0
 	return lag, err
