@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"math"
 	"slices"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/seglog"
 )
 
 // This file counts the messages in a run of entries without reading the log.
@@ -78,14 +81,12 @@ func sum(counts []int32) (total int64) {
 // MessageCounter counts the messages in runs of a stream's entries. It is quickest if they come in order.
 type MessageCounter struct {
 	stream *Stream
-	// IsEstimate says that some entries had no counts, and were taken to be like one beside them.
+	// IsEstimate says that some entries had no counts, and were judged by their sizes.
 	IsEstimate bool
 
 	// counts are those of the entries from first on that it has looked at last.
 	first  Seq
 	counts []int32
-	// uncounted is how many entries those are, while their counts are not known.
-	uncounted int64
 }
 
 // NewMessageCounter returns one that has counted nothing yet.
@@ -142,20 +143,47 @@ func (c *MessageCounter) load(from, end Seq) (total int64, next Seq, err error) 
 		total = 0
 		c.first = l.First
 		c.counts = tx.counts(l)
-		c.uncounted = l.Entries
 		_, err := tx.link(l.Block) // If a checkpoint has just replaced the block, the second attempt finds the new one.
 		return err
 	})
 	return total, next, err
 }
 
+// estimate reads the smallest and the largest entry in the rest of a block, and places the others between them by size.
+// One sample would be wrong by the size of a batch wherever single messages and batches are mixed.
 func (c *MessageCounter) estimate(from Seq) error {
-	entries, err := c.stream.Read(from, 1, 0)
-	if len(entries) == 0 {
+	var locations []seglog.Location
+	err := c.stream.retrying(func() (err error) {
+		c.first, locations, err = c.stream.locate(from, maxBlockEntries)
+		return err
+	})
+	if len(locations) == 0 {
 		return cmp.Or(err, ErrClosed)
 	}
-	count := max(c.stream.store.countMessages(entries[0].Data), 1)
-	c.counts = slices.Repeat([]int32{count}, int(c.uncounted))
+	bySize := func(a, b seglog.Location) int { return cmp.Compare(a.Size, b.Size) }
+	smallest := slices.MinFunc(locations, bySize)
+	largest := slices.MaxFunc(locations, bySize)
+	low, err := c.sample(c.first + Seq(slices.Index(locations, smallest)))
+	if err != nil {
+		return err
+	}
+	high, err := c.sample(c.first + Seq(slices.Index(locations, largest)))
+	if err != nil {
+		return err
+	}
+	perByte := float64(high-low) / float64(max(largest.Size-smallest.Size, 1))
+	c.counts = make([]int32, len(locations))
+	for i, at := range locations {
+		c.counts[i] = low + int32(math.Round(perByte*float64(at.Size-smallest.Size)))
+	}
 	c.IsEstimate = true
 	return nil
+}
+
+func (c *MessageCounter) sample(seq Seq) (int32, error) {
+	entries, err := c.stream.Read(seq, 1, 0)
+	if len(entries) == 0 {
+		return 0, cmp.Or(err, ErrClosed)
+	}
+	return max(c.stream.store.countMessages(entries[0].Data), 1), nil
 }
