@@ -94,7 +94,7 @@ func (c *copying) prepare(source, target string) error {
 		return err
 	}
 	from := c.options.Topics[0]
-	isSameBroker := c.other == nil || c.other.messaging.URL == c.broker.messaging.URL
+	isSameBroker := c.other == nil || connect.IsSameAddress(c.other.messaging.URL, c.broker.messaging.URL)
 	if isSameBroker && c.scope.follow.Value && (from == to || from == to.Base() || from.Base() == to) {
 		return errors.New("a topic that is copied to itself with --follow would grow for ever")
 	}
