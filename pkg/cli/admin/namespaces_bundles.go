@@ -41,9 +41,16 @@ func bundleVerbs() verbs {
 			}
 			return within(template), nil
 		}),
-		command{
-			Name: "unsubscribe", Short: "Delete a subscription from all of a namespace's topics", Flags: flags{subscription, bundle}, Call: "POST ~/unsubscribe/{--sub}",
-		}.withCall(func(_ *call, template string) (string, error) { return within(template), nil }),
+		{
+			Name: "unsubscribe", Short: "Delete a subscription from all of a namespace's topics",
+			Flags: flags{subscription, bundle},
+			Run: func(c *call) error {
+				if err := c.change(within("POST ~/unsubscribe/{--sub}"), nil); err != nil {
+					return err
+				}
+				return c.session.config.DropNamespaceBookmarks(c.namespace, subscription.Value)
+			},
+		},
 		{
 			Name: "clear-backlog", Short: "Acknowledge every message in a namespace", Flags: flags{only, bundle, force},
 			Run: func(c *call) error {

@@ -32,6 +32,9 @@ const (
 	guestFile    = "guests"
 	endpointFile = "endpoint.json"
 
+	// BookmarksDir is where pulsar-client notes its places inside batches.
+	BookmarksDir = "bookmarks"
+
 	// PollInterval is how often a process that waits for another looks again.
 	PollInterval = 2 * time.Millisecond
 	// guestGrace is how long a holder that leaves waits for a guest, which may be stopped or stuck.

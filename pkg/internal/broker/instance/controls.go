@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/datadir"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/web"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
@@ -218,6 +219,10 @@ func (c *Controls) Reset() (result api.ResetResult, err error) {
 func (r *running) rewind() error {
 	// Function logs outside the directory may lie beside those of Apache Pulsar, and so they stay.
 	if err := os.RemoveAll(filepath.Join(r.hold.Dir, "logs", "functions")); err != nil {
+		return err
+	}
+	// A bookmark would make pulsar-client pass over messages that the reset brings back.
+	if err := os.RemoveAll(filepath.Join(r.hold.Dir, datadir.BookmarksDir)); err != nil {
 		return err
 	}
 	if r.Rewind != nil {
