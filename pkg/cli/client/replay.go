@@ -17,6 +17,10 @@ import (
 // homeProperty is where the Java, Go and Python clients name the topic that a dead letter or a retry came from.
 const homeProperty = "REAL_TOPIC"
 
+// errHomeStoresNothing keeps a dead letter from being acknowledged for a receipt that promises nothing.
+var errHomeStoresNothing = errors.New("it is not persistent, and would drop what no consumer takes at once; " +
+	"to send them all the same, name it with --to")
+
 // retryBookkeeping is all that they add. Left in place, it would make the message's next failure count as its last.
 func retryBookkeeping() []string {
 	return []string{
@@ -210,6 +214,9 @@ func (r *replaying) home(l *link, name string) (*target, error) {
 	_, err = l.Partitions(l.usable, topic, true)
 	if err != nil && !messaging.IsRefusal(err) {
 		return nil, l.orMoved(err)
+	}
+	if err == nil && !topic.IsPersistent() {
+		err = errHomeStoresNothing
 	}
 	to := r.addTarget(topic, true)
 	to.refusal = err

@@ -113,6 +113,12 @@ func (p *producer) reattach(ctx context.Context) error {
 		_ = p.mustClose.CloseProducer(ctx, p.id) // If this fails the connection has ended, and the producer with it.
 		p.mustClose = nil
 	}
+	if s := p.sender; s.options.MustExist {
+		// Its topic may have been deleted, and a new producer would bring that back without its subscriptions.
+		if _, err := s.client.peer.Partitions(ctx, s.options.Topic); err != nil {
+			return err
+		}
+	}
 	if err := p.attach(ctx); err != nil {
 		return err
 	}
