@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 
@@ -20,7 +21,11 @@ type Schemas struct {
 
 func (ss *Schemas) record(name names.Topic) (records.SchemaHistory, error) {
 	key := records.SchemaKey(name)
-	return ss.decoded.get(key, func() (records.SchemaHistory, error) { return records.Get(ss.c.store, records.Schemas, key) })
+	return ss.decoded.get(key, func() (records.SchemaHistory, error) {
+		record, err := records.Get(ss.c.store, records.Schemas, key)
+		record.History.Memoize()
+		return record, err
+	})
 }
 
 // History returns a topic's schemas, which the caller must not change.
@@ -67,15 +72,19 @@ var errSchemasChanged = errors.New("the schemas have changed")
 
 // Add returns the version that is the same schema, or else adds one if mayAdd is set and the strategy allows.
 func (ss *Schemas) Add(name names.Topic, s schema.Schema, strategy api.SchemaStrategy, mayAdd bool) (int64, error) {
-	if err := s.Validate(); err != nil {
-		return 0, err
-	}
 	for {
 		checked, err := ss.record(name)
 		if err != nil {
 			return 0, err
 		}
-		if known, ok := checked.History.Find(s); ok {
+		known, isKnown := checked.History.Find(s)
+		if isKnown && bytes.Equal(known.Data, s.Data) { // It stays usable, even if the rules have become stricter.
+			return known.Number, nil
+		}
+		if err := s.Validate(); err != nil {
+			return 0, err
+		}
+		if isKnown {
 			return known.Number, nil
 		}
 		if !mayAdd {
@@ -83,6 +92,9 @@ func (ss *Schemas) Add(name names.Topic, s schema.Schema, strategy api.SchemaStr
 		}
 		// Comparing schemas can take long, so no lock is held meanwhile.
 		if err := checked.History.Allows(s, strategy); err != nil {
+			return 0, err
+		}
+		if err := checked.History.CheckDefaults(s); err != nil {
 			return 0, err
 		}
 		number, err := ss.change(name, func(current records.SchemaHistory) (schema.History, error) {
@@ -110,6 +122,7 @@ func (ss *Schemas) change(name names.Topic, change func(records.SchemaHistory) (
 	if err != nil {
 		return 0, err
 	}
+	history.Memoize()
 	key := records.SchemaKey(name)
 	changed := records.SchemaHistory{History: history, Next: current.Next + 1}
 	if err := ss.c.store.Update(func(tx *storage.Tx) error { return records.Schemas.Put(tx, key, changed) }); err != nil {

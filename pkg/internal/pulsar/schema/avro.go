@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
 
-// Avro schemas are parsed here rather than by hamba/avro, which refuses what Pulsar accepts:
-// a default that does not fit its field, and a record that has been renamed.
+// Avro schemas are parsed here rather than by hamba/avro, whose rules are not those of Avro for Java 1.11,
+// which Pulsar uses.
 
 const (
 	avroRecord = "record"
@@ -24,37 +22,72 @@ const (
 	maxAvroDepth = 100
 )
 
+// avroObject is a JSON object of a definition.
+type avroObject = map[string]json.RawMessage
+
 type avroType struct {
 	kind     string // One of the above, or a primitive's name.
 	fullName string
+	aliases  []string // They are full names.
 	fields   []avroField
 	symbols  []string
 	children []*avroType // The branches of a union, or the one type that an array or a map holds.
-	// details is the rest that tells two types apart, such as the symbols, the size and the logical type.
-	details map[string]json.RawMessage
+	// details is the rest that tells two types apart, such as the size and the logical type.
+	details avroObject
 }
 
 type avroField struct {
 	name    string
+	aliases []string
 	of      *avroType
-	details map[string]json.RawMessage
+	details avroObject
 }
 
-func (t *avroType) shortName() string { return t.fullName[strings.LastIndex(t.fullName, ".")+1:] }
+func (t *avroType) shortName() string { return shortName(t.fullName) }
+
+func shortName(fullName string) string { return fullName[strings.LastIndex(fullName, ".")+1:] }
+
+func (t *avroType) namespace() string { return t.fullName[:max(strings.LastIndex(t.fullName, "."), 0)] }
+
+// qualify gives a name the namespace, unless it has a dot. One that starts with its only dot has no namespace.
+func qualify(name, namespace string) string {
+	if !strings.Contains(name, ".") {
+		name = namespace + "." + name
+	}
+	if strings.LastIndex(name, ".") == 0 {
+		return name[1:]
+	}
+	return name
+}
 
 func isAvroPrimitive(name string) bool {
 	return slices.Contains([]string{"null", "boolean", "int", "long", "float", "double", "bytes", "string"}, name)
 }
 
 type avroParser struct {
-	named     map[string]*avroType
-	validName *regexp.Regexp
-	depth     int
+	named map[string]*avroType
+	depth int
+	// flaw is the first broken rule that does not hinder reading. It refuses a new schema, but not a stored one.
+	flaw error
 }
 
+// parseAvro is for a definition that is in use. checkAvro is stricter.
 func parseAvro(data []byte) (*avroType, error) {
-	p := avroParser{named: map[string]*avroType{}, validName: regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)}
-	return p.parse(data, "")
+	p := avroParser{named: map[string]*avroType{}}
+	return p.parse(withoutComments(data), "")
+}
+
+// checkAvro is parseAvro with all the rules for a new definition.
+func checkAvro(data []byte) (*avroType, error) {
+	p := avroParser{named: map[string]*avroType{}}
+	clean := withoutComments(data)
+	p.demand(len(bytes.TrimRight(clean, " \t\r\n")) == len(bytes.TrimRight(data, " \t\r\n")),
+		"a comment follows its end")
+	parsed, err := p.parse(clean, "")
+	if err != nil {
+		return nil, err
+	}
+	return parsed, p.flaw
 }
 
 func (p *avroParser) parse(data json.RawMessage, namespace string) (*avroType, error) {
@@ -63,28 +96,32 @@ func (p *avroParser) parse(data json.RawMessage, namespace string) (*avroType, e
 		return nil, fmt.Errorf("it is nested more than %d deep", maxAvroDepth)
 	}
 	defer func() { p.depth-- }()
-	var (
-		name     string
-		branches []json.RawMessage
-		object   map[string]json.RawMessage
-	)
-	if json.Unmarshal(data, &name) == nil {
-		return p.lookUp(name, namespace)
+	var err error
+	switch data = bytes.TrimSpace(data); {
+	case bytes.HasPrefix(data, []byte(`"`)):
+		var name string
+		if err = json.Unmarshal(data, &name); err == nil {
+			return p.lookUp(name, namespace)
+		}
+	case bytes.HasPrefix(data, []byte("[")):
+		var branches []json.RawMessage
+		if err = json.Unmarshal(data, &branches); err == nil {
+			return p.parseUnion(branches, namespace)
+		}
+	default:
+		var object avroObject
+		if err = json.Unmarshal(data, &object); err == nil {
+			return p.parseObject(object, namespace)
+		}
 	}
-	if json.Unmarshal(data, &branches) == nil {
-		return p.parseUnion(branches, namespace)
-	}
-	if err := json.Unmarshal(data, &object); err != nil {
-		return nil, fmt.Errorf("it is not an Avro schema: %w", err)
-	}
-	return p.parseObject(object, namespace)
+	return nil, fmt.Errorf("it is not an Avro schema: %w", err)
 }
 
 func (p *avroParser) lookUp(name, namespace string) (*avroType, error) {
 	if isAvroPrimitive(name) {
 		return &avroType{kind: name}, nil
 	}
-	for _, candidate := range []string{namespace + "." + name, name} {
+	for _, candidate := range []string{qualify(name, namespace), name} {
 		if t := p.named[candidate]; t != nil {
 			return t, nil
 		}
@@ -93,7 +130,8 @@ func (p *avroParser) lookUp(name, namespace string) (*avroType, error) {
 }
 
 func (p *avroParser) parseUnion(branches []json.RawMessage, namespace string) (*avroType, error) {
-	union, seen := &avroType{kind: avroUnion}, map[string]bool{}
+	union := &avroType{kind: avroUnion}
+	seen := map[string]bool{}
 	for _, data := range branches {
 		branch, err := p.parse(data, namespace)
 		if err != nil {
@@ -102,107 +140,140 @@ func (p *avroParser) parseUnion(branches []json.RawMessage, namespace string) (*
 		if branch.kind == avroUnion || seen[branch.kind+branch.fullName] {
 			return nil, fmt.Errorf("a union cannot hold another %s %s", branch.kind, branch.fullName)
 		}
-		seen[branch.kind+branch.fullName], union.children = true, append(union.children, branch)
+		seen[branch.kind+branch.fullName] = true
+		union.children = append(union.children, branch)
 	}
 	return union, nil
 }
 
+// textOf returns false for anything but a string.
+func textOf(value json.RawMessage) (text string, ok bool) {
+	ok = bytes.HasPrefix(value, []byte(`"`)) && json.Unmarshal(value, &text) == nil
+	return text, ok
+}
+
 // take removes a member, and returns it if it is a string.
-func take(object map[string]json.RawMessage, key string) (text string) {
-	_ = json.Unmarshal(object[key], &text) // The callers refuse the empty string that anything else leaves.
+func take(object avroObject, key string) string {
+	text, _ := textOf(object[key])
 	delete(object, key)
 	return text
 }
 
-func (p *avroParser) parseObject(object map[string]json.RawMessage, namespace string) (*avroType, error) {
+func (p *avroParser) parseObject(object avroObject, namespace string) (*avroType, error) {
 	t := &avroType{kind: take(object, "type"), details: object}
-	delete(object, "doc")
-	delete(object, "aliases")
+	var err error
 	switch t.kind {
 	case avroArray, avroMap:
 		key := map[string]string{avroArray: "items", avroMap: "values"}[t.kind]
-		child, err := p.parse(object[key], namespace)
-		delete(object, key)
-		t.children = []*avroType{child}
-		return t, err
+		t.children = make([]*avroType, 1)
+		t.children[0], err = p.parse(object[key], namespace)
 	case "error":
 		t.kind = avroRecord
-		return t, p.parseNamed(t, namespace)
+		err = p.parseNamed(t, namespace)
 	case avroRecord, avroEnum, avroFixed:
-		return t, p.parseNamed(t, namespace)
+		err = p.parseNamed(t, namespace)
+	default:
+		if !isAvroPrimitive(t.kind) {
+			return p.lookUp(t.kind, namespace)
+		}
 	}
-	if isAvroPrimitive(t.kind) {
-		return t, nil
+	for _, key := range []string{"doc", "aliases", "name", "namespace", "fields", "symbols", "items", "values"} {
+		delete(object, key)
 	}
-	return p.lookUp(t.kind, namespace)
+	return t, err
 }
 
 func (p *avroParser) parseNamed(t *avroType, namespace string) error {
-	if _, ok := t.details["namespace"]; ok {
-		namespace = take(t.details, "namespace")
+	if own, ok := textOf(t.details["namespace"]); ok {
+		namespace = own
 	}
-	if t.fullName = take(t.details, "name"); !strings.Contains(t.fullName, ".") && namespace != "" {
-		t.fullName = namespace + "." + t.fullName
-	}
-	if !p.validName.MatchString(t.shortName()) || p.named[t.fullName] != nil {
+	t.fullName = qualify(take(t.details, "name"), namespace)
+	if !isAvroName(t.shortName()) || p.named[t.fullName] != nil {
 		return fmt.Errorf("the name %q of a %s is not valid, or is defined twice", t.fullName, t.kind)
 	}
+	p.demand(!isAvroPrimitive(t.fullName), "a %s cannot be named %s", t.kind, t.fullName)
 	p.named[t.fullName] = t
+	for _, alias := range p.aliasesIn(t.details) {
+		p.demand(isAvroName(shortName(alias)), "the alias %q of %s is not a valid name", alias, t.fullName)
+		t.aliases = append(t.aliases, qualify(alias, t.namespace()))
+	}
 	switch t.kind {
 	case avroEnum:
-		if json.Unmarshal(t.details["symbols"], &t.symbols) != nil || t.symbols == nil {
-			return fmt.Errorf("the enum %s has no symbols", t.fullName)
-		}
+		return p.parseSymbols(t)
 	case avroFixed:
-		if json.Unmarshal(t.details["size"], new(uint32)) != nil {
+		var size uint32
+		if json.Unmarshal(t.details["size"], &size) != nil {
 			return fmt.Errorf("the fixed %s has no size", t.fullName)
 		}
-	default:
-		return p.parseFields(t, strings.TrimSuffix(strings.TrimSuffix(t.fullName, t.shortName()), "."))
+		p.checkSize(t, size)
+		return nil
 	}
+	return p.parseFields(t)
+}
+
+func (p *avroParser) parseSymbols(enum *avroType) error {
+	if json.Unmarshal(enum.details["symbols"], &enum.symbols) != nil || enum.symbols == nil {
+		return fmt.Errorf("the enum %s has no symbols", enum.fullName)
+	}
+	p.checkSymbols(enum)
+	delete(enum.details, "default")
 	return nil
 }
 
-func (p *avroParser) parseFields(record *avroType, namespace string) error {
-	var fields []map[string]json.RawMessage
+func (p *avroParser) parseFields(record *avroType) error {
+	var fields []avroObject
 	if json.Unmarshal(record.details["fields"], &fields) != nil || fields == nil {
 		return fmt.Errorf("the record %s has no fields", record.fullName)
 	}
-	delete(record.details, "fields")
 	seen := map[string]bool{}
 	for _, details := range fields {
-		name := take(details, "name")
-		if !p.validName.MatchString(name) || seen[name] {
-			return fmt.Errorf("the field name %q in %s is not valid, or is used twice", name, record.fullName)
+		field := avroField{name: take(details, "name"), aliases: p.aliasesIn(details), details: details}
+		if !isAvroName(field.name) || seen[field.name] {
+			return fmt.Errorf("the field name %q in %s is not valid, or is used twice", field.name, record.fullName)
 		}
-		of, err := p.parse(details["type"], namespace)
-		if err != nil {
-			return fmt.Errorf("field %s: %w", name, err)
+		seen[field.name] = true
+		var err error
+		if field.of, err = p.parse(details["type"], record.namespace()); err != nil {
+			return fmt.Errorf("field %s: %w", field.name, err)
 		}
-		maps.DeleteFunc(details, func(key string, _ json.RawMessage) bool { return key == "type" || key == "doc" || key == "aliases" })
-		seen[name], record.fields = true, append(record.fields, avroField{name, of, details})
+		p.settleOrder(field)
+		p.checkQuotedNumber(field)
+		for _, key := range []string{"type", "doc", "aliases"} {
+			delete(details, key)
+		}
+		record.fields = append(record.fields, field)
 	}
 	return nil
 }
 
-// typePair ends the walk through a record that holds itself.
-type typePair [2]*avroType
-
-// equals is blind to white space, the order of keys, documentation and aliases.
-func (t *avroType) equals(other *avroType, seen map[typePair]bool) bool {
-	if seen[typePair{t, other}] {
-		return true
+// withoutComments blanks the comments, which Avro allows in its JSON.
+func withoutComments(data []byte) []byte {
+	clean := bytes.Clone(data)
+	inString := false
+	for at := 0; at < len(clean); at++ {
+		rest := clean[at:]
+		length := 0
+		switch {
+		case rest[0] == '"':
+			inString = !inString
+		case inString && rest[0] == '\\':
+			at++
+		case inString:
+		case bytes.HasPrefix(rest, []byte("//")):
+			line, _, _ := bytes.Cut(rest, []byte("\n"))
+			length = len(line)
+		case bytes.HasPrefix(rest, []byte("/*")):
+			inside, _, isClosed := bytes.Cut(rest[2:], []byte("*/"))
+			if !isClosed {
+				return data
+			}
+			length = len(inside) + len("/**/")
+		}
+		for i := range length {
+			rest[i] = ' '
+		}
 	}
-	seen[typePair{t, other}] = true
-	return t.kind == other.kind && t.fullName == other.fullName && sameDetails(t.details, other.details) &&
-		slices.EqualFunc(t.children, other.children, func(a, b *avroType) bool { return a.equals(b, seen) }) &&
-		slices.EqualFunc(t.fields, other.fields, func(a, b avroField) bool {
-			return a.name == b.name && sameDetails(a.details, b.details) && a.of.equals(b.of, seen)
-		})
-}
-
-func sameDetails(a, b map[string]json.RawMessage) bool {
-	return maps.EqualFunc(a, b, func(x, y json.RawMessage) bool { return bytes.Equal(compact(x), compact(y)) })
+	return clean
 }
 
 func compact(data []byte) []byte {

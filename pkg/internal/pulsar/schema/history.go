@@ -18,6 +18,8 @@ type Version struct {
 	Number int64 `json:"number"`
 	// CreatedAt is in milliseconds.
 	CreatedAt int64 `json:"createdAt"`
+
+	memo *memo
 }
 
 // History is a topic's schemas, oldest first. Each of them is valid.
@@ -38,19 +40,29 @@ func (h History) Find(s Schema) (Version, bool) {
 	if !s.isAvroBased() {
 		return Version{}, false
 	}
-	wanted, err := parseAvro(s.Data)
-	if err != nil {
+	wanted := fingerprintOf(s.Data)
+	if wanted == (fingerprint{}) {
 		return Version{}, false
 	}
 	for _, v := range slices.Backward(h) {
-		if v.Type != s.Type {
-			continue
-		}
-		if known, err := parseAvro(v.Data); err == nil && known.equals(wanted, map[typePair]bool{}) {
+		if v.Type == s.Type && v.fingerprint() == wanted {
 			return v, true
 		}
 	}
 	return Version{}, false
+}
+
+// CheckDefaults returns an IncompatibleError for a default that does not fit its field.
+// As in Pulsar, a topic's first schema may have one, and no later schema may, whatever the strategy.
+func (h History) CheckDefaults(s Schema) error {
+	if len(h) == 0 || !s.isAvroBased() {
+		return nil
+	}
+	parsed, err := parseAvro(s.Data)
+	if err != nil {
+		return nil //nolint:nilerr // It is a JSON Schema document, which has no such defaults.
+	}
+	return parsed.checkDefaults()
 }
 
 func (s Schema) isAvroBased() bool { return s.Type == Avro || s.Type == JSON || s.Type == Protobuf }
@@ -121,12 +133,12 @@ func checkAvroChange(old, next Schema, strategy api.SchemaStrategy) error {
 		return nil
 	}
 	if strategy != api.Forward && strategy != api.ForwardTransitive {
-		if err := (resolver{}).canRead(after, before); err != nil {
+		if err := checkReads(after, before); err != nil {
 			return fmt.Errorf("Unable to read schema: the new one cannot read the old: %w", err) //nolint:staticcheck // Applications match Avro's words.
 		}
 	}
 	if strategy != api.Backward && strategy != api.BackwardTransitive {
-		if err := (resolver{}).canRead(before, after); err != nil {
+		if err := checkReads(before, after); err != nil {
 			return fmt.Errorf("Unable to read schema: the old one cannot read the new: %w", err) //nolint:staticcheck // As above.
 		}
 	}

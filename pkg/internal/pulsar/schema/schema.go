@@ -108,7 +108,7 @@ func (s Schema) validate() error {
 }
 
 func (s Schema) validateAvro() error {
-	parsed, err := parseAvro(s.Data)
+	parsed, err := checkAvro(s.Data)
 	if _, isLegacy := jsonSchemaID(s.Data); err != nil && s.Type == JSON && isLegacy {
 		return nil
 	}

@@ -37,7 +37,7 @@ func TestWhichChangesReadBackwardAndForward(t *testing.T) {
 	}{
 		"a field with a default":    {record(id), record(id, `{"name":"nick","type":["null","string"],"default":null}`), true, true},
 		"a field without one":       {record(id), record(id, `{"name":"age","type":"int"}`), false, true},
-		"a default of another type": {record(id), record(id, `{"name":"age","type":"int","default":null}`), true, true},
+		"a default of another type": {record(id), record(id, `{"name":"age","type":"int","default":null}`), false, true},
 		"a wider number":            {record(id), record(field(`"long"`)), true, false},
 		"another type":              {record(id), record(field(`"string"`)), false, false},
 		"string to bytes":           {record(field(`"string"`)), record(field(`"bytes"`)), true, true},
