@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/certs"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 )
@@ -72,6 +73,7 @@ func (c *Config) Admin(ctx context.Context, url string, flags SecurityFlags) (*A
 		if transport.TLSClientConfig, err = credentials.TLSConfig(); err != nil {
 			return nil, err
 		}
+		transport.DialTLSContext = certs.Dialer{Config: transport.TLSClientConfig, Timeout: connecting}.DialContext
 	}
 	return &AdminClient{Client: client, IsDaemon: address.IsDaemon}, nil
 }

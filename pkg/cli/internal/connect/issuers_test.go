@@ -105,3 +105,37 @@ func TestAnAthenzServiceProvesItselfByKeyOrByCertificate(t *testing.T) {
 		}
 	}
 }
+
+func TestOAuth2DiscoveryFollowsRedirectsAndTheSecretDoesNot(t *testing.T) {
+	routes := http.NewServeMux()
+	names := func(endpoint string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			_, _ = fmt.Fprintf(w, `{"token_endpoint":"http://%s%s"}`, r.Host, endpoint)
+		}
+	}
+	routes.Handle("/.well-known/oauth-authorization-server/realm", names("/token"))
+	routes.Handle("/old/.well-known/openid-configuration", http.RedirectHandler("/moved", http.StatusFound))
+	routes.Handle("/moved", names("/token"))
+	routes.Handle("/leaky/.well-known/openid-configuration", names("/onward"))
+	routes.Handle("/onward", http.RedirectHandler("/token", http.StatusTemporaryRedirect))
+	routes.HandleFunc("/token", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, `{"access_token":"t"}`)
+	})
+	issuer := httptest.NewServer(routes)
+	defer issuer.Close()
+	key := authtest.File(t, `{"client_id":"app","client_secret":"s"}`)
+	for _, c := range []struct{ path, wellKnown, want string }{
+		{"/realm", "/.well-known/oauth-authorization-server", "Bearer t"},
+		{"/old", "", "Bearer t"},
+		{"/leaky", "", "307"},
+	} {
+		credentials := authtest.Must(credentialsOf(t, "", SecurityFlags{
+			AuthPlugin: "org.apache.pulsar.client.impl.auth.oauth2.AuthenticationOAuth2",
+			AuthParams: fmt.Sprintf(`{"issuerUrl":%q,"privateKey":%q,"wellKnownMetadataPath":%q}`,
+				issuer.URL+c.path, "file://"+key, c.wellKnown),
+		}))
+		if got := headerOf(credentials, "Authorization"); !strings.Contains(got, c.want) {
+			t.Errorf("%s: %s", c.path, got)
+		}
+	}
+}

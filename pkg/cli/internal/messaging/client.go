@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/certs"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/login"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/peer"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
@@ -126,9 +127,8 @@ func (c *Client) makePeer() (err error) {
 
 func (c *Client) httpTransport() *http.Transport {
 	return &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: c.config.ConnectTimeout}).DialContext,
-		TLSHandshakeTimeout: c.config.ConnectTimeout,
-		TLSClientConfig:     c.config.TLS,
+		DialContext:    (&net.Dialer{Timeout: c.config.ConnectTimeout}).DialContext,
+		DialTLSContext: certs.Dialer{Config: c.config.TLS, Timeout: c.config.ConnectTimeout}.DialContext,
 	}
 }
 

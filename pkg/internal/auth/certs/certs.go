@@ -67,15 +67,19 @@ func Leaf(path string) (*x509.Certificate, error) {
 
 // Verify checks that a peer's chain leads to one of the roots. It does not look at names.
 func Verify(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtKeyUsage) error {
+	_, err := chainsOf(chain, roots, usage)
+	return err
+}
+
+func chainsOf(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtKeyUsage) ([][]*x509.Certificate, error) {
 	if len(chain) == 0 {
-		return errors.New("no certificate was shown")
+		return nil, errors.New("no certificate was shown")
 	}
 	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
 	for _, intermediate := range chain[1:] {
 		options.Intermediates.AddCert(intermediate)
 	}
-	_, err := chain[0].Verify(options)
-	return err
+	return chain[0].Verify(options)
 }
 
 // Files is the broker's certificate and the authorities of its clients. It reads them again once they may have been renewed.

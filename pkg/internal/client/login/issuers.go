@@ -83,7 +83,7 @@ func newIssuer(trustFile, certFile, keyFile string) (issuer, error) {
 	return issuer{&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}, err
 }
 
-// ask is a GET, or a POST of the form. It follows no redirect, which would take the secrets elsewhere.
+// ask is a GET, or a POST of the form. Only a GET without headers follows a redirect, since it takes no secret along.
 func (i issuer) ask(ctx context.Context, address string, header http.Header, form url.Values, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, issuerPatience)
 	defer cancel()
@@ -95,8 +95,15 @@ func (i issuer) ask(ctx context.Context, address string, header http.Header, for
 		request.Method = http.MethodPost
 		header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
+	client := http.Client{Transport: i.transport, CheckRedirect: stayPut}
+	if len(header) == 0 {
+		client.CheckRedirect = keepTLS
+	}
 	header.Set("Accept", "application/json")
-	response, err := i.transport.RoundTrip(request)
+	response, err := client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err
+	}
 	if err != nil {
 		return fmt.Errorf("%s does not answer: %v", request.URL.Redacted(), err) //nolint:errorlint // It must not pass for the broker's silence.
 	}
@@ -111,6 +118,19 @@ func (i issuer) ask(ctx context.Context, address string, header http.Header, for
 	}
 	if json.Unmarshal(body, answer) != nil {
 		return fmt.Errorf("%s did not answer with the JSON that was expected", request.URL.Redacted())
+	}
+	return nil
+}
+
+func stayPut(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// keepTLS follows a few redirects, but none from HTTPS to HTTP, where anyone could name the endpoint that
+// gets the secret.
+func keepTLS(next *http.Request, earlier []*http.Request) error {
+	const most = 5
+	dropsTLS := earlier[len(earlier)-1].URL.Scheme == "https" && next.URL.Scheme != "https"
+	if dropsTLS || len(earlier) > most {
+		return http.ErrUseLastResponse
 	}
 	return nil
 }

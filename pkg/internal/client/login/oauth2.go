@@ -41,9 +41,13 @@ func oauth2Token(params map[string]string) (*renewable, error) {
 			form.Set(name, params[name])
 		}
 	}
+	discovery, err := metadataURL(base, params["wellKnownMetadataPath"])
+	if err != nil {
+		return nil, err
+	}
 	service, err := newIssuer(params["trustCertsFilePath"], params["tlsCertFile"], params["tlsKeyFile"])
 	return &renewable{fetch: func(ctx context.Context) (string, time.Duration, error) {
-		token, life, err := service.exchange(ctx, base+cmp.Or(params["wellKnownMetadataPath"], "/.well-known/openid-configuration"), form)
+		token, life, err := service.exchange(ctx, discovery, form)
 		if err != nil {
 			err = fmt.Errorf("get an OAuth2 token: %w", err)
 		}
@@ -51,14 +55,31 @@ func oauth2Token(params map[string]string) (*renewable, error) {
 	}}, err
 }
 
-func (i issuer) exchange(ctx context.Context, metadataURL string, form url.Values) (string, time.Duration, error) {
+// metadataURL puts OpenID's path after the issuer's. A path that is given goes before it, as RFC 8414 says.
+func metadataURL(issuerURL, wellKnown string) (string, error) {
+	if wellKnown == "" {
+		return issuerURL + "/.well-known/openid-configuration", nil
+	}
+	if !strings.HasPrefix(wellKnown, "/.well-known/") {
+		return "", fmt.Errorf("OAuth2's parameter wellKnownMetadataPath must start with /.well-known/, but is %q",
+			wellKnown)
+	}
+	address, err := url.Parse(issuerURL)
+	if err != nil {
+		return "", errors.New("OAuth2's parameter issuerUrl is not a URL")
+	}
+	path := address.EscapedPath()
+	return strings.TrimSuffix(issuerURL, path) + strings.TrimRight(wellKnown, "/") + path, nil
+}
+
+func (i issuer) exchange(ctx context.Context, discovery string, form url.Values) (string, time.Duration, error) {
 	var metadata struct {
 		Endpoint string `json:"token_endpoint"`
 	}
-	if err := i.ask(ctx, metadataURL, http.Header{}, nil, &metadata); err != nil {
+	if err := i.ask(ctx, discovery, http.Header{}, nil, &metadata); err != nil {
 		return "", 0, err
 	}
-	if !strings.HasPrefix(metadata.Endpoint, "https://") && (strings.HasPrefix(metadataURL, "https:") || metadata.Endpoint == "") {
+	if !strings.HasPrefix(metadata.Endpoint, "https://") && (strings.HasPrefix(discovery, "https:") || metadata.Endpoint == "") {
 		return "", 0, errors.New("the issuer names no token_endpoint, or one without the TLS that it has itself")
 	}
 	var answer struct {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/certs"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/version"
@@ -105,14 +106,14 @@ func (c *Client) openSocket(ctx context.Context, address string) (net.Conn, erro
 		return new(net.Dialer).DialContext(ctx, "tcp", address)
 	}
 	if c.proxy == "" {
-		return (&tls.Dialer{Config: c.config.TLS}).DialContext(ctx, "tcp", address)
+		return certs.Dialer{Config: c.config.TLS}.DialContext(ctx, "tcp", address)
 	}
 	config := new(tls.Config)
 	if c.config.TLS != nil {
 		config = c.config.TLS.Clone()
 	}
 	config.ServerName, _, _ = net.SplitHostPort(address) // Client.address has made it.
-	return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", c.proxy)
+	return certs.Dialer{Config: config}.DialContext(ctx, "tcp", c.proxy)
 }
 
 func (c *Conn) end(cause error) {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/certs"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/login"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/peer"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
@@ -65,7 +66,7 @@ func Open(cluster api.Cluster, own settings.BrokerClient) (*Cluster, error) {
 	}
 	c := new(Cluster)
 	if adminURL != "" {
-		transport := &http.Transport{TLSClientConfig: secure, DisableKeepAlives: true}
+		transport := &http.Transport{DialTLSContext: certs.Dialer{Config: secure}.DialContext, DisableKeepAlives: true}
 		c.admin = &rest.Client{Authenticate: credentials.Authenticate, HTTP: &http.Client{Transport: transport, Timeout: adminTimeout}}
 		if err := c.admin.SetAddress(adminURL); err != nil {
 			return nil, err
