@@ -43,6 +43,7 @@ func (s site) check(err error) {
 func (s site) try(method, path, body string) (string, error) {
 	request, err := http.NewRequestWithContext(s.Context(), method, s.AdminURL()+"/admin/v2/"+path, strings.NewReader(body))
 	s.check(err)
+	request.Header.Set("Content-Type", "application/json")
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)
 	s.check(err)

@@ -188,6 +188,7 @@ func (b *Broker) Call(method, path, body string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set("Content-Type", "application/json")
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {

@@ -25,6 +25,7 @@ func clusterCommands() []command {
 		{Name: "get", Short: "Show how to reach a cluster", On: cluster, Call: "GET ~", Print: asJSON},
 		{
 			Name: "create", Short: "Register a cluster", On: cluster, Flags: settings, Call: "PUT ~", Body: document,
+			Probe:   "GET ~",
 			Example: "pulsar-admin clusters create east --url http://east.example:8080 --broker-url pulsar://east.example:6650",
 		},
 		{Name: "update", Short: "Replace all of a cluster's settings", On: cluster, Flags: settings, Call: "POST ~", Body: document},

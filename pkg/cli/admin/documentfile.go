@@ -13,6 +13,8 @@ import (
 
 	"github.com/go-viper/mapstructure/v2"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/conffile"
 )
 
 // readDocument sets the fields of a document, by their JSON names, from a YAML or JSON file.
@@ -29,8 +31,9 @@ func decodeDocument(c *call, source string, text []byte, document any) error {
 	var seen mapstructure.Metadata
 	decoder, err := mapstructure.NewDecoder(&mapstructure.DecoderConfig{
 		Result: document, Metadata: &seen, TagName: "json", Squash: true, WeaklyTypedInput: true,
-		MatchName:  func(key, field string) bool { return key == field },
-		DecodeHook: mapstructure.DecodeHookFuncKind(keepMeaning),
+		MatchName: func(key, field string) bool { return key == field },
+		DecodeHook: mapstructure.ComposeDecodeHookFunc(
+			mapstructure.DecodeHookFuncKind(chooseReading), mapstructure.DecodeHookFuncKind(keepMeaning)),
 	})
 	if err != nil {
 		return err
@@ -49,25 +52,132 @@ func decodeDocument(c *call, source string, text []byte, document any) error {
 	return nil
 }
 
-func parseFields(text []byte) (map[string]any, error) {
+func parseFields(data []byte) (map[string]any, error) {
+	decoded, err := conffile.Text(data)
+	if err != nil {
+		return nil, err
+	}
+	text := []byte(decoded)
 	var document any
-	var err error
 	if json.Valid(text) {
 		decoder := json.NewDecoder(bytes.NewReader(text))
 		decoder.UseNumber()
 		err = decoder.Decode(&document)
 	} else {
-		var root yaml.Node
-		if err = yaml.Unmarshal(text, &root); err == nil {
-			retag(&root, 0)
-			err = root.Decode(&document)
-		}
+		document, err = parseYAML(text)
 	}
 	fields, isObject := document.(map[string]any)
 	if err == nil && !isObject {
 		err = errors.New("expected keys with their values")
 	}
 	return fields, err
+}
+
+// parseYAML gives a scalar for each number and boolean. It decodes twice, which leaves anchors and merges to
+// the library.
+func parseYAML(text []byte) (any, error) {
+	typed, err := decodeYAML(text, func(root *yaml.Node) { retag(root, 0) })
+	if err != nil {
+		return nil, err
+	}
+	written, err := decodeYAML(text, tagAsText)
+	return withSpelling(typed, written), err
+}
+
+func decodeYAML(text []byte, tag func(*yaml.Node)) (document any, err error) {
+	var root yaml.Node
+	if err := yaml.Unmarshal(text, &root); err != nil {
+		return nil, err
+	}
+	dropRepeatedKeys(&root)
+	tag(&root)
+	err = root.Decode(&document)
+	return document, err
+}
+
+func tagAsText(node *yaml.Node) {
+	if slices.Contains([]string{"!!int", "!!float", "!!bool", "!!timestamp"}, node.ShortTag()) {
+		node.Tag = "!!str"
+	}
+	for _, child := range node.Content {
+		tagAsText(child)
+	}
+}
+
+// dropRepeatedKeys keeps the last of each, as Pulsar's reader does.
+func dropRepeatedKeys(node *yaml.Node) {
+	for _, child := range node.Content {
+		dropRepeatedKeys(child)
+	}
+	if node.Kind != yaml.MappingNode {
+		return
+	}
+	last := map[string]*yaml.Node{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		last[pair[0].Value] = pair[0]
+	}
+	var kept []*yaml.Node
+	for pair := range slices.Chunk(node.Content, 2) {
+		if last[pair[0].Value] == pair[0] {
+			kept = append(kept, pair...)
+		}
+	}
+	node.Content = kept
+}
+
+// scalar is a value of YAML that is not text, with its spelling: a text field keeps 007 and 1.10 as they are written.
+type scalar struct {
+	value    any
+	spelling string
+}
+
+func withSpelling(typed, written any) any {
+	switch written := written.(type) {
+	case map[string]any:
+		members, _ := typed.(map[string]any)
+		for key, member := range members {
+			members[key] = withSpelling(member, written[key])
+		}
+	case []any:
+		items, _ := typed.([]any)
+		for i, item := range items {
+			items[i] = withSpelling(item, written[i])
+		}
+	case string:
+		if _, isText := typed.(string); !isText {
+			return scalar{value: typed, spelling: written}
+		}
+	}
+	return typed
+}
+
+func withoutSpelling(value any) any {
+	switch value := value.(type) {
+	case scalar:
+		return value.value
+	case map[string]any:
+		for key, member := range value {
+			value[key] = withoutSpelling(member)
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = withoutSpelling(item)
+		}
+	}
+	return value
+}
+
+// chooseReading takes a scalar as the type of its field wants it. A pointer or a list is asked about again,
+// for what it holds.
+func chooseReading(_, to reflect.Kind, value any) (any, error) {
+	given, isScalar := value.(scalar)
+	switch {
+	case isScalar && to == reflect.String:
+		return given.spelling, nil
+	case to == reflect.Interface, isScalar && to != reflect.Pointer && to != reflect.Slice:
+		return withoutSpelling(value), nil
+	}
+	return value, nil
 }
 
 // retag gives scalars the types that Pulsar's reader gives them. Keys and dates are text. Words such as "yes" are booleans,

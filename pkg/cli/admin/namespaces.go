@@ -66,6 +66,7 @@ func createNamespaceCommand() command {
 	count := cmdline.Int32("--bundles,-b", "How many bundles its topics are spread over; 0 leaves that to the broker").Default("0")
 	return command{
 		Name: "create", Short: "Create a namespace", On: onNamespace(), Flags: flags{clusters, count},
+		Probe:   "GET ~",
 		Example: "pulsar-admin namespaces create acme/orders --bundles 16",
 		Run: func(c *call) error {
 			if count.Value < 0 {

@@ -1,10 +1,8 @@
 package admin
 
 import (
-	"bytes"
 	"encoding/base64"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -28,10 +26,11 @@ func readSchemaFile(c *call, path string) (upload schemaUpload, err error) {
 	if err != nil {
 		return upload, err
 	}
-	text, err := io.ReadAll(conffile.Decoding(bytes.NewReader(data)))
+	decoded, err := conffile.Text(data)
 	if err != nil {
-		return upload, err
+		return upload, fmt.Errorf("%s is not valid: %w", path, err)
 	}
+	text := []byte(decoded)
 	document, _ := output.Parse(text) // What is not JSON may be Pulsar's form in YAML.
 	if info := document.Field("schemaInfo"); info.Kind == output.Object {
 		document = info

@@ -17,6 +17,7 @@ func tenantCommands() []command {
 		{Name: "get", Short: "Show a tenant's roles and clusters", On: tenant, Call: "GET ~", Print: asJSON},
 		{
 			Name: "create", Short: "Create a tenant, by default on every cluster", On: tenant, Flags: flags{roles, clusters}, Call: "PUT ~",
+			Probe:   "GET ~",
 			Example: "pulsar-admin tenants create acme --admin-roles ops --allowed-clusters standalone",
 			Body: func(c *call) (body any, err error) {
 				allowed := clusters.Value

@@ -74,8 +74,8 @@ func topicsInFile(c *call) ([]names.Topic, error) {
 	}
 	var lines []string
 	for line := range strings.SplitSeq(string(text), "\n") {
-		if strings.TrimSpace(line) != "" {
-			lines = append(lines, names.Unquote(line))
+		if name := strings.TrimSpace(line); name != "" {
+			lines = append(lines, names.Unquote(name))
 		}
 	}
 	return parseTopics(lines)

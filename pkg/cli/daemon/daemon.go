@@ -46,7 +46,10 @@ func Run(ctx context.Context, process cli.Process) int {
 	if len(args) == 0 {
 		program.Stderr = process.Stdout // Pulsar's script prints its usage there.
 	}
-	err := program.Execute(ctx, args)
+	isHandled, err := d.initializeApache(ctx)
+	if !isHandled {
+		err = program.Execute(ctx, args)
+	}
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
@@ -104,11 +107,11 @@ func (d *daemon) root() *cmdline.Command {
 				{
 					Name: "version", Short: "Show the version",
 					Run: func(context.Context, []string) error {
-						_, err := fmt.Fprintln(d.Stdout, versionLine())
+						_, err := fmt.Fprintf(d.Stdout, "%s\n%s", versionLine(), version.Build())
 						return err
 					},
 				},
-			}, d.dataCommands()...)
+			}, append(d.dataCommands(), d.initializeCommands()...)...)
 		},
 	}
 }

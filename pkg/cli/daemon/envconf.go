@@ -21,7 +21,9 @@ func (d *daemon) applyEnvCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name: "apply-config-from-env", Short: "Write settings from the environment into conf files", Args: []string{"file", "more-files..."},
 		Long: "Takes each variable that has the prefix, or that is named like a key of the file, even one in a comment.\n" +
-			"For standalone.conf and broker.conf, every setting of the broker counts as such a key. It prints the keys, and never the values.",
+			"For standalone.conf and broker.conf, every setting of the broker counts as such a key. " +
+			"It prints the keys, and never the values.\n" +
+			"A value is written as it is, so the file's syntax applies to its backslashes.",
 		Example: "PULSAR_PREFIX_brokerDeduplicationEnabled=true pulsar-daemon apply-config-from-env conf/standalone.conf",
 		Flags:   []cmdline.Flag{prefix},
 		Run: func(_ context.Context, files []string) error {
@@ -56,7 +58,11 @@ func (d *daemon) applyEnv(file, prefix string) error {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		text = withEntry(text, key, values[key])
+		value, _, err := conffile.AsValue(values[key])
+		if err != nil {
+			return fmt.Errorf("the value of %s: %w", key, err)
+		}
+		text = withEntry(text, key, value)
 		d.say("[%s] Applying config %s", file, key)
 	}
 	if len(values) == 0 {
@@ -96,14 +102,19 @@ func (d *daemon) hideFromOthers(file string) {
 	}
 }
 
-// entryOf matches a key's line, with those that continue it.
+// entryOf matches a key's line, with those that continue it. A comment is never continued.
 func entryOf(key, comment string) *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^[ \t]*` + comment + `[ \t]*` + regexp.QuoteMeta(strings.ToValidUTF8(key, "?")) + `[ \t]*=(.*\\\n)*.*$`)
+	continued := `(?:(?:[^\\\n]|\\.)*\\\n)*`
+	if comment != "" {
+		continued = ""
+	}
+	name := regexp.QuoteMeta(strings.ToValidUTF8(key, "?"))
+	return regexp.MustCompile(`(?m)^[ \t]*` + comment + `[ \t]*` + name + `[ \t]*=` + continued + `.*$`)
 }
 
-// withEntry replaces the entry that counts, which is the last, or else the comment that shows the key. The value reads back as it is.
+// withEntry replaces the entry that counts, which is the last, or else the comment that shows the key.
 func withEntry(text, key, value string) string {
-	entry := key + "=" + strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`).Replace(strings.TrimSpace(value))
+	entry := key + "=" + value
 	for _, comment := range []string{"", "#"} {
 		if found := entryOf(key, comment).FindAllStringIndex(text, -1); len(found) > 0 {
 			last := found[len(found)-1]

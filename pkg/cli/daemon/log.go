@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -23,12 +24,32 @@ func (d *daemon) newLogger(h home.Home, level slog.Level, file io.Writer) *slog.
 	return slog.New(slog.NewTextHandler(out, format))
 }
 
+// logForContainers adds the lines of Apache Pulsar's log that Testcontainers for Rust, Quarkus and
+// Testcontainers for Go wait for.
+func logForContainers(logger *slog.Logger, adminURL string) {
+	for _, line := range []string{
+		"HTTP Service started at " + adminURL,
+		"Created namespace public/default",
+		"Successfully updated the policies on namespace public/default",
+	} {
+		logger.Info("for Testcontainers, which waits for this line: " + line)
+	}
+}
+
 func logNotes(logger *slog.Logger, notes settings.Notes) {
 	for _, warning := range notes.Warnings {
 		logger.Warn(warning)
 	}
+	const mostNamed = 20 // A whole standalone.conf has hundreds.
+	level := slog.LevelInfo
+	if len(notes.Ignored) > mostNamed {
+		level = slog.LevelDebug
+		logger.Info("the bundled broker does not read some settings, which PULSAR_LOG_LEVEL=debug names",
+			"count", len(notes.Ignored))
+	}
 	if len(notes.Ignored) > 0 {
-		logger.Info("the bundled broker does not read these settings", "keys", strings.Join(notes.Ignored, ","))
+		logger.Log(context.Background(), level, "the bundled broker does not read these settings",
+			"keys", strings.Join(notes.Ignored, ","))
 	}
 }
 

@@ -76,7 +76,7 @@ func (d *daemon) serve(ctx context.Context, flags *standaloneFlags) (err error) 
 		return err
 	}
 	if !flags.detached.Value {
-		logger.Info("for Testcontainers, which waits for this line: Successfully updated the policies on namespace public/default")
+		logForContainers(logger, cmp.Or(broker.AdminURL, broker.AdminURLTLS))
 	}
 	tendHeap(ctx)
 	stop() // A second signal ends the process at once.

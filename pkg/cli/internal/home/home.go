@@ -149,6 +149,10 @@ func (h Home) brokerValues(file string) (map[string]string, error) {
 	for _, variable := range h.env {
 		if setting, ok := strings.CutPrefix(variable, "PULSAR_PREFIX_"); ok {
 			key, value, _ := strings.Cut(setting, "=")
+			// A variable that apply-config-from-env has put into the file counts as the file's syntax reads it.
+			if _, read, err := conffile.AsValue(value); err == nil && read == values[key] {
+				value = read
+			}
 			values[key] = value
 		}
 	}

@@ -80,6 +80,9 @@ type Request struct {
 // Do returns the status, and the reason or else the body. The status is 0 if no answer came.
 func (r Request) Do() (status int, text string) {
 	request := Must(http.NewRequest(r.Method, r.URL, strings.NewReader(r.Body)))
+	if r.Body != "" {
+		request.Header.Set("Content-Type", "application/json")
+	}
 	maps.Copy(request.Header, r.Header)
 	if host := r.Header.Get("Host"); host != "" {
 		request.Host = host

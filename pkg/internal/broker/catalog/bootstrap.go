@@ -3,6 +3,7 @@ package catalog
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/records"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
@@ -14,6 +15,18 @@ import (
 // CoordinatorTopic has a partition for each transaction coordinator. Clients only look it up.
 func CoordinatorTopic() names.Topic {
 	return names.Topic{Domain: names.Persistent, Namespace: systemNamespace(), Local: "transaction_coordinator_assign"}
+}
+
+// isReserved reports whether Pulsar keeps the name for the state of its transactions, and lets no user create it.
+func isReserved(name names.Topic) bool {
+	isCoordinators := strings.HasPrefix(name.Local, CoordinatorTopic().Local) ||
+		strings.HasPrefix(name.Local, "__transaction_log_")
+	isCoordinators = isCoordinators && name.IsPersistent() && name.Namespace == systemNamespace()
+	return isCoordinators || strings.HasSuffix(name.Local, "__transaction_pending_ack")
+}
+
+func reservedName() error {
+	return api.Refuse(http.StatusBadRequest, "Cannot create topic in system topic format!")
 }
 
 func systemNamespace() names.Namespace { return names.Namespace{Tenant: "pulsar", Name: "system"} }
@@ -63,6 +76,7 @@ func (c *Catalog) bootstrapNamespace(tx *storage.Tx, ns names.Namespace) error {
 	}
 	if !found {
 		tenant.AdminRoles = api.Set(s.SuperUserRoles)
+		tenant.BuiltIn = true
 	}
 	tenant.AllowedClusters = api.Set(append(tenant.AllowedClusters, s.ClusterName))
 	if err := records.Tenants.Put(tx, ns.Tenant, tenant); err != nil {
@@ -71,7 +85,11 @@ func (c *Catalog) bootstrapNamespace(tx *storage.Tx, ns names.Namespace) error {
 	if records.Namespaces.Has(tx, ns.String()) {
 		return nil
 	}
-	return c.Namespaces.create(tx, ns, policy.Set{})
+	policies, err := c.Namespaces.complete(tx, ns, policy.Set{})
+	if err != nil {
+		return err
+	}
+	return records.Namespaces.Put(tx, ns.String(), records.Namespace{Policies: policies, BuiltIn: true})
 }
 
 // CoordinatorCount is how many transaction coordinators there are.

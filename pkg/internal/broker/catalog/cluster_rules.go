@@ -97,7 +97,7 @@ func checkTenantOf(tx *storage.Tx, ns names.Namespace, clusters []string) error 
 	if err != nil {
 		return err
 	}
-	return checkTenantAllows(ns.Tenant, tenant, clusters)
+	return checkTenantAllows(ns.Tenant, tenant.Tenant, clusters)
 }
 
 func checkTenantAllows(name string, tenant api.Tenant, clusters []string) error {

@@ -55,7 +55,11 @@ func (cs Clusters) Create(name string, cluster api.Cluster) error {
 		return api.Invalid("Cluster name is not valid")
 	}
 	return cs.c.update(func(tx *storage.Tx) error {
-		if records.Clusters.Has(tx, name) {
+		old, exists, err := records.Clusters.Get(tx, name)
+		if err != nil {
+			return err
+		}
+		if exists && !cs.c.replacesCluster(old, cluster) {
 			return api.Conflict("Cluster already exists")
 		}
 		return records.Clusters.Put(tx, name, records.Cluster{Cluster: cluster})

@@ -43,11 +43,11 @@ func (ts *Topics) MetadataFor(name names.Topic, use FirstUse) (api.PartitionedMe
 		if !use.MayCreate || !rule.Allowed {
 			return metadata, use.Refusal
 		}
-		if !strings.EqualFold(rule.Type, api.Partitioned) || strings.Contains(name.Local, names.PartitionSuffix) {
+		if !strings.EqualFold(rule.Type, api.Partitioned) || isNeverPartitioned(name) {
 			return metadata, nil
 		}
 		metadata.Partitions = *rule.Partitions
-		err = ts.CreatePartitioned(name, metadata.Partitions, nil)
+		err = ts.createPartitioned(name, metadata.Partitions, nil)
 		if err == nil {
 			ts.logFirstUse(name, use)
 		}
@@ -55,6 +55,11 @@ func (ts *Topics) MetadataFor(name names.Topic, use FirstUse) (api.PartitionedMe
 			return metadata, err
 		}
 	}
+}
+
+// isNeverPartitioned is for first use: it is true of a partition, and of the clients' dead-letter and retry topics.
+func isNeverPartitioned(name names.Topic) bool {
+	return name != name.Base() || strings.HasSuffix(name.Local, "-DLQ") || strings.HasSuffix(name.Local, "-RETRY")
 }
 
 // storedMetadata also knows a missing partition of a topic that exists.
@@ -122,6 +127,8 @@ func checkFirstUse(tx *storage.Tx, name names.Topic, use FirstUse, layers policy
 		return err
 	case records.Partitioned.Has(tx, records.TopicKey(name)):
 		return api.Conflict("%s is a partitioned topic: use its partitions", name)
+	case name.IsPersistent() && isReserved(name):
+		return api.Conflict("Can not create transaction system topic %s", name)
 	case hasBase || !use.MayCreate || !policy.AutoTopicCreation.Effective(layers).Allowed:
 		return use.Refusal
 	}

@@ -113,19 +113,44 @@ func (ns *Namespaces) List(tenant string) ([]names.Namespace, error) {
 
 // Create adds a namespace with the policies, whose values have been checked.
 func (ns *Namespaces) Create(name names.Namespace, policies policy.Set) error {
-	return ns.c.update(func(tx *storage.Tx) error {
-		isNew := !records.Namespaces.Has(tx, name.String())
-		if isNew && exceeds(records.Namespaces.Keys(tx, name.Tenant+"/"), 1, ns.c.Settings().MaxNamespaces) {
-			return api.Invalid("Exceed the maximum number of namespace in tenant :%s", name.Tenant)
-		}
-		return ns.create(tx, name, policies)
-	})
+	isReplaced, err := ns.store(name, policies)
+	if err != nil || !isReplaced {
+		return err
+	}
+	return ns.c.listener.PoliciesChanged(Scope{Namespace: name})
 }
 
-func (ns *Namespaces) create(tx *storage.Tx, name names.Namespace, policies policy.Set) error {
+func (ns *Namespaces) store(name names.Namespace, policies policy.Set) (isReplaced bool, err error) {
+	ns.c.mu.Lock()
+	defer ns.c.mu.Unlock()
+	err = ns.c.store.Update(func(tx *storage.Tx) error {
+		old, exists, err := records.Namespaces.Get(tx, name.String())
+		if err != nil {
+			return err
+		}
+		if !exists && exceeds(records.Namespaces.Keys(tx, name.Tenant+"/"), 1, ns.c.Settings().MaxNamespaces) {
+			return api.Invalid("Exceed the maximum number of namespace in tenant :%s", name.Tenant)
+		}
+		if policies, err = ns.complete(tx, name, policies); err != nil {
+			return err
+		}
+		if exists && !ns.c.replacesNamespace(tx, name, old, policies) {
+			return api.Conflict("Namespace already exists")
+		}
+		isReplaced = exists
+		return records.Namespaces.Put(tx, name.String(), records.Namespace{Policies: policies})
+	})
+	if isReplaced {
+		ns.decoded.forget(name)
+	}
+	return isReplaced, err
+}
+
+// complete checks a new namespace's policies against its tenant, and adds its clusters and its bundles.
+func (ns *Namespaces) complete(tx *storage.Tx, name names.Namespace, policies policy.Set) (policy.Set, error) {
 	tenant, err := records.Need(tx, records.Tenants, name.Tenant, tenantDoesNotExist())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	clusters, _ := policy.ReplicationClusters.In(policies)
 	if !name.IsV1() && len(clusters) == 0 {
@@ -134,27 +159,22 @@ func (ns *Namespaces) create(tx *storage.Tx, name names.Namespace, policies poli
 	policies = policy.ReplicationClusters.Put(policies, api.Set(clusters))
 	allowed, _ := policy.AllowedClusters.In(policies)
 	if len(allowed) > 0 && !containsAll(allowed, clusters) {
-		return api.Refuse(http.StatusBadRequest, "[%s] All replication clusters should be included in allowed clusters. "+
-			"Repl clusters: %s, allowed clusters: %s", name, api.JavaList(clusters), api.JavaList(allowed))
+		return nil, api.Refuse(http.StatusBadRequest,
+			"[%s] All replication clusters should be included in allowed clusters. "+
+				"Repl clusters: %s, allowed clusters: %s", name, api.JavaList(clusters), api.JavaList(allowed))
 	}
 	if name.IsLocal() {
 		clusters = append(clusters, name.Cluster)
 	}
-	if err := checkTenantAllows(name.Tenant, tenant, slices.Concat(clusters, allowed)); err != nil {
-		return err
+	if err := checkTenantAllows(name.Tenant, tenant.Tenant, slices.Concat(clusters, allowed)); err != nil {
+		return nil, err
 	}
 	if group, _ := policy.ResourceGroup.In(policies); group != "" && !records.ResourceGroups.Has(tx, group) {
-		return api.Invalid(noResourceGroup)
+		return nil, api.Invalid(noResourceGroup)
 	}
 	given, _ := policy.Bundles.In(policies)
 	bundles, err := CompleteBundles(given, ns.c.Settings())
-	if err != nil {
-		return err
-	}
-	if records.Namespaces.Has(tx, name.String()) {
-		return api.Conflict("Namespace already exists")
-	}
-	return records.Namespaces.Put(tx, name.String(), records.Namespace{Policies: policy.Bundles.Put(policies, bundles)})
+	return policy.Bundles.Put(policies, bundles), err
 }
 
 // CompleteBundles gives boundaries to what has only a count, or not even that.

@@ -3,6 +3,7 @@ package catalog
 import (
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/records"
@@ -58,6 +59,13 @@ func (ts *Topics) missingPartitions(tx *storage.Tx, name names.Topic, count int3
 func (ts *Topics) CreatePartitioned(name names.Topic, partitions int32, properties map[string]string) error {
 	if strings.Contains(name.Local, names.PartitionSuffix) {
 		return api.Invalid("Partitioned Topic Name should not contain '%s'", names.PartitionSuffix)
+	}
+	return ts.createPartitioned(name, partitions, properties)
+}
+
+func (ts *Topics) createPartitioned(name names.Topic, partitions int32, properties map[string]string) error {
+	if name.IsPersistent() && isReserved(name) {
+		return reservedName()
 	}
 	if err := ts.checkPartitionCount(name, partitions); err != nil {
 		return err
@@ -177,4 +185,26 @@ func (ts *Topics) ChangePartitionedProperties(name names.Topic, change func(map[
 		change(record.Properties)
 		return records.Partitioned.Put(tx, records.TopicKey(name), record)
 	})
+}
+
+// checkPartitionName refuses to create what looks like a partition, and is none. Here Pulsar reads any number
+// after the first suffix.
+func checkPartitionName(tx *storage.Tx, name names.Topic) error {
+	base := name
+	var suffix string
+	base.Local, suffix, _ = strings.Cut(name.Local, names.PartitionSuffix)
+	index, notANumber := strconv.ParseInt(suffix, 10, 64)
+	record, isPartitioned, err := records.Partitioned.Get(tx, records.TopicKey(base))
+	switch {
+	case err != nil || notANumber != nil:
+		return err
+	case !isPartitioned:
+		return api.Invalid("Can't create topic %s with %q followed by numeric value "+
+			"if there isn't a partitioned topic %s created.",
+			name.Local, names.PartitionSuffix, base.Local)
+	case index >= int64(record.Partitions):
+		return api.Invalid("Can't create topic %s with %q followed by a number smaller than number of partition of "+
+			"partitioned topic %s", name.Local, names.PartitionSuffix, base.Local)
+	}
+	return nil
 }

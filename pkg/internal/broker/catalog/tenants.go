@@ -20,7 +20,8 @@ func (ts Tenants) List() ([]string, error) { return records.Keys(ts.c.store, rec
 // Get returns a tenant.
 func (ts Tenants) Get(name string) (api.Tenant, error) {
 	return records.View(ts.c.store, func(tx *storage.Tx) (api.Tenant, error) {
-		return records.Need(tx, records.Tenants, name, tenantDoesNotExist())
+		record, err := records.Need(tx, records.Tenants, name, tenantDoesNotExist())
+		return record.Tenant, err
 	})
 }
 
@@ -29,18 +30,27 @@ func (ts Tenants) Create(name string, tenant api.Tenant) error {
 	if !names.Valid(name) {
 		return api.Invalid("Tenant name is not valid")
 	}
-	return ts.c.update(func(tx *storage.Tx) error {
-		if err := checkAllowedClusters(tx, tenant.AllowedClusters); err != nil {
+	isReplaced := false
+	err := ts.c.update(func(tx *storage.Tx) error {
+		if err := checkTenant(tx, tenant); err != nil {
 			return err
 		}
-		if records.Tenants.Has(tx, name) {
+		old, exists, err := records.Tenants.Get(tx, name)
+		switch {
+		case err != nil:
+			return err
+		case exists && !ts.c.replacesTenant(tx, name, old, tenant):
 			return api.Conflict("Tenant already exist")
-		}
-		if exceeds(records.Tenants.Keys(tx, ""), 1, ts.c.Settings().MaxTenants) {
+		case !exists && exceeds(records.Tenants.Keys(tx, ""), 1, ts.c.Settings().MaxTenants):
 			return api.Invalid("Exceed the maximum number of tenants")
 		}
+		isReplaced = exists
 		return putTenant(tx, name, tenant)
 	})
+	if err == nil && isReplaced {
+		ts.c.listener.GrantsChanged(Scope{Tenant: name})
+	}
+	return err
 }
 
 // exceeds reports whether so many more keys would pass a limit, where 0 is no limit.
@@ -57,7 +67,7 @@ func exceeds(keys iter.Seq[string], more int, limit int32) bool {
 // Update replaces a tenant's settings.
 func (ts Tenants) Update(name string, tenant api.Tenant) error {
 	err := ts.c.update(func(tx *storage.Tx) error {
-		if err := checkAllowedClusters(tx, tenant.AllowedClusters); err != nil {
+		if err := checkTenant(tx, tenant); err != nil {
 			return err
 		}
 		old, err := records.Need(tx, records.Tenants, name, api.NotFound("Tenant %s not found", name))
@@ -84,7 +94,17 @@ func putTenant(tx *storage.Tx, name string, tenant api.Tenant) error {
 	if tenant.AdminRoles != nil {
 		tenant.AdminRoles = api.Set(tenant.AdminRoles)
 	}
-	return records.Tenants.Put(tx, name, tenant)
+	return records.Tenants.Put(tx, name, records.Tenant{Tenant: tenant})
+}
+
+func checkTenant(tx *storage.Tx, tenant api.Tenant) error {
+	if err := checkAllowedClusters(tx, tenant.AllowedClusters); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(tenant.AdminRoles, func(role string) bool { return role != strings.TrimSpace(role) }) {
+		return api.Invalid("AdminRoles contains whitespace in the beginning or end.")
+	}
+	return nil
 }
 
 func checkAllowedClusters(tx *storage.Tx, clusters []string) error {

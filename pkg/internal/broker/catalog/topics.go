@@ -160,21 +160,25 @@ func (ts *Topics) page(prefix, from string) ([]names.Topic, error) {
 
 // Create adds a topic that is not partitioned.
 func (ts *Topics) Create(name names.Topic, properties map[string]string) error {
+	if isReserved(name) {
+		return reservedName()
+	}
 	return ts.add(name.Namespace, func(tx *storage.Tx, create creator) error {
 		if ts.isTaken(tx, name) {
 			return api.Conflict("This topic already exists")
 		}
-		hasBase, isWithin, err := partitionOf(tx, name)
-		if err != nil {
+		if err := checkPartitionName(tx, name); err != nil {
 			return err
 		}
-		if hasBase && !isWithin {
-			return api.Invalid("Can't create topic %s with %q followed by a number smaller than number of partition of "+
-				"partitioned topic %s", name.Local, names.PartitionSuffix, name.Base().Local)
+		err := create([]names.Topic{name}, properties)
+		if err != nil && err.Error() == tooManyTopics {
+			return api.Conflict(tooManyTopics) // Pulsar has this status here, and 412 for a partitioned topic.
 		}
-		return create([]names.Topic{name}, properties)
+		return err
 	})
 }
+
+const tooManyTopics = "Exceed maximum number of topics in namespace."
 
 // creator stores new topics within the transaction that it was made for.
 type creator func(list []names.Topic, properties map[string]string) error
@@ -192,7 +196,7 @@ func (ts *Topics) add(ns names.Namespace, change func(*storage.Tx, creator) erro
 		return change(tx, func(list []names.Topic, properties map[string]string) error {
 			stored := records.Topics.Keys(tx, records.DomainPrefix(ns, names.Persistent))
 			if len(list) > 0 && exceeds(stored, len(list), policy.MaxTopics.Effective(layers)) {
-				return api.Invalid("Exceed maximum number of topics in namespace.")
+				return api.Invalid(tooManyTopics)
 			}
 			created = append(created, list...)
 			return putTopics(tx, list, properties)

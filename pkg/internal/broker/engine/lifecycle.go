@@ -17,12 +17,12 @@ func (e *Engine) Unload(name names.Topic) error {
 		return err
 	}
 	if count > 0 {
-		return e.topics.unload(catalog.PartitionNames(name, count))
+		return e.unload(catalog.PartitionNames(name, count))
 	}
 	if err := e.Catalog.Topics.Ensure(name, nil); err != nil {
 		return err
 	}
-	return e.topics.unload([]names.Topic{name})
+	return e.unload([]names.Topic{name})
 }
 
 // Truncate empties every backlog and deletes every stored entry, whatever retention says.

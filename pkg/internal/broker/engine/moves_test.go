@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -66,7 +67,7 @@ func TestARewindReplaysTheCompactedViewOfTrimmedEntries(t *testing.T) {
 		r.check(r.ClearBacklog(name, "s"))
 		r.check(r.ResetCursorToTime(name, "s", start.UnixMilli()))
 		r.wantList("a reset to a time", r.delivered(true), "a", "b", "c")
-		r.check(r.ExpireAll(name, 24*3600))
+		equal(r, "an expiry without a backlog", api.StatusOf(r.ExpireAll(name, 24*3600)), http.StatusConflict)
 		r.wantList("an expiry of older messages", r.delivered(true), "a", "b", "c")
 		r.check(r.Skip(name, "s", 1))
 		r.wantList("a skip of one", r.delivered(true), "b", "c")

@@ -60,7 +60,23 @@ func (e *Engine) UnloadSelection(selection Selection) error {
 	if err != nil {
 		return err
 	}
-	return e.topics.unload(list)
+	return e.unload(list)
+}
+
+// unload also closes each topic's ledger, even if the topic was not loaded, as under a broker that lives for
+// one command.
+func (e *Engine) unload(list []names.Topic) error {
+	v := &visitor{r: e.topics}
+	for _, name := range list {
+		if name.IsPersistent() {
+			v.visit(name, func(t *topic.Topic) error {
+				t.CloseLedger()
+				return nil
+			})
+			v.relieve()
+		}
+	}
+	return errors.Join(v.finish(), e.topics.unload(list))
 }
 
 // ClearBacklogs acknowledges every message for one subscription, on the topics that have it, or for all if none is named.

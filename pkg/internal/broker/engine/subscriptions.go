@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"math"
 	"net/http"
 	"slices"
@@ -149,24 +150,40 @@ func (e *Engine) Expire(name names.Topic, subscription string, ageSeconds int64)
 		return s.Topic().Expire(age(ageSeconds), s)
 	})
 	if err == nil && !hadBacklog {
-		return api.Conflict("Expire message by timestamp not issued on topic %s for subscription %s due to ongoing message "+
-			"expiration not finished or subscription almost catch  up. If it's performed on a partitioned topic operation "+
-			"might succeeded on other partitions, please check stats of individual partition.", name, subscription)
+		return nothingToExpire(name, subscription)
 	}
 	return err
 }
 
-// ExpireAll is Expire for every subscription.
+func nothingToExpire(name names.Topic, subscription string) error {
+	return api.Conflict("Expire message by timestamp not issued on topic %s for subscription %s due to ongoing message "+
+		"expiration not finished or subscription almost catch  up. If it's performed on a partitioned topic operation "+
+		"might succeeded on other partitions, please check stats of individual partition.", name, subscription)
+}
+
+// ExpireAll is Expire for every subscription. One that has no backlog makes it a refusal, after the others
+// have expired.
 func (e *Engine) ExpireAll(name names.Topic, ageSeconds int64) error {
 	if !name.IsPersistent() {
 		return notPersistent("Expiry")
 	}
-	return e.fanOut(name, purpose{}, func(topics []*topic.Topic) (err error) {
+	hadBacklog := map[string]bool{}
+	err := e.fanOut(name, purpose{}, func(topics []*topic.Topic) (err error) {
 		for _, t := range topics {
-			err = cmp.Or(err, t.Expire(age(ageSeconds), t.Backlogs()...))
+			all := t.Backlogs()
+			for _, s := range all {
+				hadBacklog[s.Name()] = hadBacklog[s.Name()] || s.HasBacklog()
+			}
+			err = cmp.Or(err, t.Expire(age(ageSeconds), all...))
 		}
 		return errors.Join(err, e.env.Saver.Save(topics...))
 	})
+	for _, subscription := range slices.Sorted(maps.Keys(hadBacklog)) {
+		if err == nil && !hadBacklog[subscription] {
+			err = nothingToExpire(name, subscription)
+		}
+	}
+	return err
 }
 
 func age(seconds int64) time.Duration {

@@ -201,6 +201,7 @@ func (r *running) advertised() api.Lookup {
 // serve gives each listener to a server.
 func (r *running) serve(controls web.Controls) {
 	advertised := r.advertised()
+	listeners, _ := r.Settings.Listeners() // Reading the settings has checked them.
 	_, brokerID, _ := strings.Cut(cmp.Or(advertised.HTTPURL, advertised.HTTPURLTLS), "://")
 	public := auth.Guard{Directory: r.engine.Catalog, Providers: r.access.providers, GuestToken: r.token}
 	if r.worker != nil {
@@ -209,13 +210,13 @@ func (r *running) serve(controls web.Controls) {
 	for listener, guard := range r.admin.guarded(public) {
 		r.servers = append(r.servers, web.Serve(listener, web.Options{
 			Engine: r.engine, Logger: r.Logger, Guard: guard, Addresses: advertised, BrokerID: brokerID, Shutdown: r.Shutdown,
-			Functions: r.worker, Controls: controls,
+			Functions: r.worker, Controls: controls, Listeners: listeners,
 		}))
 	}
 	for listener, guard := range r.service.guarded(public) {
 		options := binproto.Options{
 			Engine: r.engine, Logger: r.Logger, Guard: guard, URL: r.service.advertised, TLSURL: r.service.advertisedTLS,
-			ProxyThrough: isLoopback(r.Settings.AdvertisedAddress),
+			ProxyThrough: isLoopback(r.Settings.AdvertisedAddress), Listeners: listeners,
 		}
 		if guard.GuestsOnly {
 			options.URL = r.service.local

@@ -34,9 +34,18 @@ type BrokerPlacement struct {
 	Racks map[string]map[string]api.BookieRack `json:"racks,omitempty"`
 }
 
+// Tenant is a record of Tenants.
+type Tenant struct {
+	api.Tenant
+	// BuiltIn is true while it is as the broker has made it.
+	BuiltIn bool `json:"builtIn,omitzero"`
+}
+
 // Namespace is a record of Namespaces.
 type Namespace struct {
 	Policies policy.Set `json:"policies"`
+	// BuiltIn is true while it is as the broker has made it.
+	BuiltIn bool `json:"builtIn,omitzero"`
 }
 
 // Topic is a record of Topics.

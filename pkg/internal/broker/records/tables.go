@@ -12,7 +12,7 @@ import (
 // The catalog's tables.
 const (
 	Clusters        = storage.Table[Cluster]("clusters")                  // by name
-	Tenants         = storage.Table[api.Tenant]("tenants")                // by name
+	Tenants         = storage.Table[Tenant]("tenants")                    // by name
 	Namespaces      = storage.Table[Namespace]("namespaces")              // by name
 	Topics          = storage.Table[Topic]("topics")                      // by TopicKey
 	Partitioned     = storage.Table[PartitionedTopic]("partitioned")      // by TopicKey

@@ -197,5 +197,6 @@ func (r *restoration) putNamespace(ns names.Namespace) error {
 }
 
 func (r *restoration) putTenant(name string) error {
-	return records.Tenants.Put(r.tx, name, api.Tenant{AdminRoles: []string{}, AllowedClusters: []string{r.settings.ClusterName}})
+	tenant := api.Tenant{AdminRoles: []string{}, AllowedClusters: []string{r.settings.ClusterName}}
+	return records.Tenants.Put(r.tx, name, records.Tenant{Tenant: tenant})
 }

@@ -20,9 +20,22 @@ func CheckName(name string) error {
 	case len(name) > names.MaxLength:
 		return api.Invalid("The subscription's name is longer than %d bytes", names.MaxLength)
 	case IsReplicatorName(name):
-		return api.Invalid("Subscription with reserved subscription name attempted.")
+		return reservedName()
 	case !utf8.ValidString(name):
 		return api.Invalid("The subscription's name is not UTF-8")
 	}
 	return nil
+}
+
+// CheckConsumerName is CheckName for a consumer, to which Pulsar denies more names than to the admin API.
+func CheckConsumerName(name string, isPersistent bool) error {
+	isDedupCursor := isPersistent && name == "pulsar.dedup"
+	if isDedupCursor || strings.HasPrefix(name, strings.TrimSuffix(wire.ReplicatorPrefix, ".")) {
+		return reservedName()
+	}
+	return CheckName(name)
+}
+
+func reservedName() error {
+	return api.Invalid("Subscription with reserved subscription name attempted.")
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/rate"
@@ -68,10 +69,10 @@ type ConsumerEvents interface {
 
 // Check has the refusals that need no topic.
 func (spec ConsumerSpec) Check() error {
-	if spec.Subscription == "" {
+	if strings.TrimSpace(spec.Subscription) == "" {
 		return refusal.New(pb.ServerError_ProducerBusy, "Empty subscription name") // Pulsar's code, odd as it is.
 	}
-	if err := subscription.CheckName(spec.Subscription); err != nil {
+	if err := subscription.CheckConsumerName(spec.Subscription, spec.Topic.IsPersistent()); err != nil {
 		return err
 	}
 	hasOneReader := spec.Type == api.Exclusive || spec.Type == api.Failover

@@ -68,8 +68,12 @@ func Set[T ~string](items []T) []T {
 // JavaList is a list as it stands in Pulsar's reasons.
 func JavaList(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
 
-// decodeEnum is the UnmarshalText of a type with a fixed list of values.
+// decodeEnum is the UnmarshalText of a type with a fixed list of values. They are in Java's order, since a
+// number names one too.
 func decodeEnum[T ~string](into *T, text []byte, values ...T) error {
+	if len(text) == 1 && int(text[0]-'0') < len(values) {
+		text = []byte(values[text[0]-'0'])
+	}
 	if !slices.Contains(values, T(text)) {
 		return fmt.Errorf("%q is not one of %v", text, values)
 	}

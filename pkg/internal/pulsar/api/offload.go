@@ -1,7 +1,6 @@
 package api
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 )
@@ -92,7 +91,7 @@ func (o *Offload) UnmarshalJSON(data []byte) error {
 	}
 	type fields Offload
 	defer o.classify()
-	return json.Unmarshal(data, (*fields)(o))
+	return Unmarshal(data, (*fields)(o))
 }
 
 // HasBucket reports whether the driver knows where to write.

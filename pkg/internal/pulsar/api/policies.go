@@ -2,7 +2,6 @@ package api
 
 import (
 	"encoding/json"
-	"fmt"
 )
 
 // Retention says how much acknowledged data a topic keeps. -1 is no limit, and 0 keeps nothing.
@@ -196,11 +195,8 @@ func (s AutoUpdateStrategy) Current() SchemaStrategy {
 
 // UnmarshalText refuses an unknown strategy.
 func (s *AutoUpdateStrategy) UnmarshalText(text []byte) error {
-	*s = AutoUpdateStrategy(text)
-	if s.Current() == "" {
-		return fmt.Errorf("%q is not a strategy such as Full, Backward or AutoUpdateDisabled", text)
-	}
-	return nil
+	return decodeEnum(s, text, "AutoUpdateDisabled", "Backward", "Forward", "Full", "AlwaysCompatible",
+		"BackwardTransitive", "ForwardTransitive", "FullTransitive")
 }
 
 // AuthMode says whether a subscription's name must start with its consumer's role.

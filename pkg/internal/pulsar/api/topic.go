@@ -60,12 +60,20 @@ func PositionAt(id MessageID) Position {
 	return Position{MessageID: id, PartitionIndex: -1, BatchIndex: -1}
 }
 
-// UnmarshalJSON takes an absent batch index for none.
+// UnmarshalJSON takes an absent batch index for none, and the words earliest and latest for those ends.
 func (p *Position) UnmarshalJSON(data []byte) error {
+	if end, ok := map[string]MessageID{`"earliest"`: Earliest(), `"latest"`: Latest()}[string(data)]; ok {
+		*p = PositionAt(end)
+		return nil
+	}
 	type plain Position
 	*p = PositionAt(MessageID{})
 	return Unmarshal(data, (*plain)(p))
 }
+
+// ReplicatedIsRecorded is the warning for a subscription that is marked as replicated.
+const ReplicatedIsRecorded = "a subscription's replicated mark is recorded only: " +
+	"the bundled broker sends no cursor to other clusters"
 
 // PartitionedMetadata gives a topic's partition count, which is 0 if it is not partitioned.
 type PartitionedMetadata struct {

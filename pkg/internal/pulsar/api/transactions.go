@@ -89,3 +89,7 @@ type PendingAckStats struct {
 type PositionInPendingAck struct {
 	State string `json:"state"`
 }
+
+// CoordinatorsPath is the bundled broker's own route. A PUT of a number sees to it that there are at least so many
+// transaction coordinators, even while transactions are off.
+const CoordinatorsPath = "/admin/v3/transaction-coordinators"

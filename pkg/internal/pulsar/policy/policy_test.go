@@ -84,7 +84,7 @@ func TestAccept(t *testing.T) {
 		{policy: policy.MessageTTL, body: "0", stored: "0"},
 		{policy: policy.MessageTTL, body: "-1", status: http.StatusPreconditionFailed},
 		{policy: policy.MessageTTL, body: "2147483648", status: http.StatusBadRequest},
-		{policy: policy.MessageTTL, body: "1.5", status: http.StatusBadRequest},
+		{policy: policy.MessageTTL, body: `"1.5"`, status: http.StatusBadRequest},
 		{policy: policy.SubscriptionTypes, body: `["Shared","Failover","Shared"]`, stored: `["Failover","Shared"]`},
 		{policy: policy.SubscriptionTypes, body: `["Round"]`, status: http.StatusBadRequest},
 		{policy: policy.SubscriptionTypes, onTopic: true, body: `[]`},

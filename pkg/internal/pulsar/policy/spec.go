@@ -71,6 +71,8 @@ type Level struct {
 	Applied string
 	// Query is the parameter that carries the value, where the body does not.
 	Query string
+	// NoneRefused is the reason for which a document that is null or missing is refused, and does not remove the value.
+	NoneRefused string
 	// RemovedBySet is true if Pulsar removes the value by setting none, and has no DELETE.
 	RemovedBySet bool
 	// Missing and MissingOnGet are the reasons, where they are not the usual one, for a missing namespace.

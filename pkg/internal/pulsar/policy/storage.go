@@ -205,14 +205,16 @@ var CompactionThreshold = &Policy[int64]{
 	Broker: func(b *settings.Broker) int64 { return b.CompactionThreshold },
 }
 
+const noPersistence = "persistence policies should not be null"
+
 // Persistence is how BookKeeper replicates entries.
 var Persistence = &Policy[api.Persistence]{
 	Spec: Spec{
 		Name: "persistence", Field: "persistence", About: "how BookKeeper replicates entries", RecordedOnly: true,
 		Access:    "PERSISTENCE",
-		Namespace: Level{Noun: "persistence", Path: "persistence"},
+		Namespace: Level{Noun: "persistence", Path: "persistence", NoneRefused: noPersistence},
 		Topic: Level{
-			Noun: "persistence", Path: "persistence",
+			Noun: "persistence", Path: "persistence", NoneRefused: noPersistence,
 			Applied: AppliedFlag, OlderNouns: []string{"persistence"},
 		},
 		Inputs: []Input{
@@ -236,11 +238,12 @@ func checkPersistence(p api.Persistence, _ Change) error {
 		value int32
 	}{{"Ensemble", p.Ensemble}, {"WriteQuorum", p.WriteQuorum}, {"AckQuorum", p.AckQuorum}} {
 		if count.value <= 0 || count.value > most {
-			return api.Invalid("Bookkeeper-%s must be <= %d and > 0.", count.name, most)
+			return api.Refuse(http.StatusBadRequest, "Bookkeeper-%s must be <= %d and > 0.", count.name, most)
 		}
 	}
 	if p.Ensemble < p.WriteQuorum || p.WriteQuorum < p.AckQuorum {
-		return api.Invalid("Bookkeeper Ensemble (%d) >= WriteQuorum (%d) >= AckQuorum (%d)", p.Ensemble, p.WriteQuorum, p.AckQuorum)
+		return api.Refuse(http.StatusBadRequest, "Bookkeeper Ensemble (%d) >= WriteQuorum (%d) >= AckQuorum (%d)",
+			p.Ensemble, p.WriteQuorum, p.AckQuorum)
 	}
 	return nil
 }

@@ -18,6 +18,10 @@ type Broker struct {
 	MaxPendingSends   int32  `key:"maxPendingPublishRequestsPerConnection" default:"1000" min:"1"`
 	StatsSeconds      int32  `key:"statsUpdateFrequencyInSecs" default:"60" min:"1"`
 
+	AdvertisedListeners string `key:"advertisedListeners"`
+	InternalListener    string `key:"internalListenerName"`
+
+	MaxConsumerMetadata int32 `key:"maxConsumerMetadataSize" default:"1024" min:"0"`
 	MaxConnections      int32 `key:"brokerMaxConnections" min:"0"`
 	MaxConnectionsPerIP int32 `key:"brokerMaxConnectionsPerIp" min:"0"`
 	MaxHTTPConnections  int32 `key:"maxHttpServerConnections" default:"2048"`

@@ -66,12 +66,13 @@ func (b *Broker) With(values map[string]string) (*Broker, Notes, error) {
 	if !names.Valid(changed.ClusterName) {
 		return nil, Notes{}, fmt.Errorf("setting clusterName: %q may hold only letters, digits and -=:._", changed.ClusterName)
 	}
-	for _, key := range slices.Sorted(maps.Keys(left)) {
-		if err := notes.add(key, strings.TrimSpace(left[key])); err != nil {
-			return nil, Notes{}, err
-		}
+	if err := notes.addAll(left); err != nil {
+		return nil, Notes{}, err
 	}
 	if err := changed.settle(values); err != nil {
+		return nil, Notes{}, err
+	}
+	if _, err := changed.Listeners(); err != nil {
 		return nil, Notes{}, err
 	}
 	return &changed, notes, nil

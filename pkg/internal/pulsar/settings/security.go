@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
@@ -82,19 +81,33 @@ func HideSecrets(values map[string]string) {
 	}
 }
 
-// misspelledGuard returns the security setting that an unknown key is a slip for, or "".
-func misspelledGuard(key string) string {
-	const mostSlips = 2
-	word := strings.ToLower(strings.NewReplacer("_", "", "-", "", ".", "").Replace(key))
+// guardKeys lists the settings that protect the broker.
+func guardKeys() []string {
 	keys := []string{"superUserRoles", "brokerClientTlsEnabled", "tlsHostnameVerificationEnabled", "encryptionRequireOnProducer"}
 	for field := range reflect.TypeFor[Security]().Fields() {
 		keys = append(keys, field.Tag.Get("key"))
 	}
-	slips := func(known string) int { return names.Distance(word, strings.ToLower(known)) }
-	if nearest := slices.MinFunc(keys, func(a, b string) int { return slips(a) - slips(b) }); slips(nearest) <= mostSlips {
-		return nearest
+	return keys
+}
+
+// misspelledGuard returns the one of the guards that an unknown key is a slip for, or "".
+func misspelledGuard(key string, guards []string) (nearest string) {
+	const mostSlips = 2
+	word := strings.ToLower(key)
+	for _, separator := range []string{"_", "-", "."} {
+		word = strings.ReplaceAll(word, separator, "")
 	}
-	return ""
+	least := mostSlips + 1
+	for _, known := range guards {
+		if max(len(word)-len(known), len(known)-len(word)) >= least {
+			continue // That alone is too many slips.
+		}
+		if slips := names.Distance(word, strings.ToLower(known)); slips < least {
+			nearest = known
+			least = slips
+		}
+	}
+	return nearest
 }
 
 // withoutTokenPrefix puts the values under tokenSettingPrefix in the place of the token provider's usual ones.

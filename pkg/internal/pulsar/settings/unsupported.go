@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -27,7 +28,6 @@ func missingFeatures() []missingFeature {
 		{name: "plugins, which may be what guards the broker", guards: true, off: map[string]string{"brokerInterceptors": "", "entryFilterNames": ""}},
 		{name: "that switch, which Pulsar ignores too: set brokerClientTlsEnabled", off: map[string]string{"replicationTlsEnabled": "false"}},
 		{name: "grants on missing topics", off: map[string]string{"allowAclChangesOnNonExistentTopics": "false"}},
-		{name: "advertised listeners", off: map[string]string{"advertisedListeners": "", "internalListenerName": ""}},
 		{name: "the HAProxy protocol", off: map[string]string{"haProxyProtocolEnabled": "false", "webServiceHaProxyProtocolEnabled": "false"}},
 		{name: "a store of packages", off: map[string]string{"enablePackagesManagement": "false"}},
 		{name: "offloading", off: map[string]string{"managedLedgerOffloadDriver": ""}},
@@ -49,14 +49,31 @@ func missingFeatures() []missingFeature {
 	}
 }
 
-// add files a key that the broker does not read. It fails if ignoring the value would be unsafe.
-func (n *Notes) add(key, value string) error {
+// addAll files the keys that the broker does not read, of which a whole conf file has hundreds.
+func (n *Notes) addAll(values map[string]string) error {
+	if len(values) == 0 {
+		return nil
+	}
 	features := missingFeatures()
+	guards := guardKeys()
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if err := n.add(key, strings.TrimSpace(values[key]), features, guards); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// add fails if ignoring the value would be unsafe.
+func (n *Notes) add(key, value string, features []missingFeature, guards []string) error {
 	at := slices.IndexFunc(features, func(f missingFeature) bool { _, ok := f.off[key]; return ok })
 	switch {
 	case at < 0:
-		if meant := misspelledGuard(key); meant != "" && value != "" && !strings.EqualFold(value, "false") {
-			return fmt.Errorf("setting %s: there is none of that name, so it would protect nothing: did you mean %s?", key, meant)
+		if value != "" && !strings.EqualFold(value, "false") {
+			if meant := misspelledGuard(key, guards); meant != "" {
+				return fmt.Errorf("setting %s: there is none of that name, so it would protect nothing: did you mean %s?",
+					key, meant)
+			}
 		}
 		n.Ignored = append(n.Ignored, key)
 	case value == "" || strings.EqualFold(value, features[at].off[key]):

@@ -8,8 +8,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -42,26 +42,23 @@ func Decoding(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
+// parse reads a file that is not UTF-8 as Latin-1, which is how Java reads every one.
 func parse(data []byte) (map[string]string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, err
 	}
-	// The parser ends a continued line at the LF of a CRLF, where Java goes on.
-	lines := strings.ReplaceAll(string(text), "\r\n", "\n")
-	if strings.ContainsRune(lines, 0) {
+	if !utf8.Valid(text) {
+		latin := text
+		text = nil
+		for _, char := range latin {
+			text = utf8.AppendRune(text, rune(char))
+		}
+	}
+	if slices.Contains(text, 0) {
 		return nil, errors.New("it holds a NUL byte, so it is not UTF-8 text")
 	}
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	parsed, err := loader.LoadBytes([]byte(lines))
-	if err != nil {
-		return nil, err
-	}
-	values := parsed.Map()
-	for key, value := range values {
-		values[key] = strings.TrimSpace(value)
-	}
-	return values, nil
+	return parseProperties(lineEnds(string(text)))
 }
 
 // Codec lets viper read the format.

@@ -2,6 +2,8 @@
 package version
 
 import (
+	"fmt"
+	"runtime"
 	"runtime/debug"
 	"strings"
 )
@@ -30,3 +32,16 @@ const mark = "-pulsarkit-"
 
 // IsOurs reports whether a broker that gives that version is a bundled one.
 func IsOurs(full string) bool { return strings.Contains(full, mark) }
+
+// Build returns the three lines that follow the version in Pulsar's 'pulsar version'.
+// A Go build records no branch, user or host, so the release, the toolchain and the platform stand in their places.
+func Build() string {
+	recorded := map[string]string{"vcs.revision": "unknown", "vcs.time": "an unknown time"}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			recorded[setting.Key] = setting.Value
+		}
+	}
+	return fmt.Sprintf("Git Revision %s\nGit Branch %s\nBuilt by %s on %s/%s at %s\n",
+		recorded["vcs.revision"], Pulsarkit(), runtime.Version(), runtime.GOOS, runtime.GOARCH, recorded["vcs.time"])
+}

@@ -17,13 +17,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/descriptors"
-
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/descriptors"
 )
 
 // Options configures a server.
@@ -34,6 +34,8 @@ type Options struct {
 	// URL and TLSURL are what lookups answer. With ProxyThrough, clients stay on the address that they were given.
 	URL, TLSURL  string
 	ProxyThrough bool
+	// Listeners has the addresses that replace those.
+	Listeners settings.Listeners
 }
 
 // Server accepts connections until it is closed.
@@ -47,6 +49,8 @@ type Server struct {
 	workers      sync.WaitGroup
 	turnedAway   atomic.Int32
 	logsRequests bool
+	// replicatedWarning is given once, since every consumer of an application would bring it.
+	replicatedWarning sync.Once
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}

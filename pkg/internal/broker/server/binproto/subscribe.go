@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unicode/utf16"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/refusal"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/subscription"
@@ -83,6 +84,9 @@ func (c *conn) subscribe(request *pb.CommandSubscribe) {
 		c.reply(request.GetRequestId(), err, "topic", spec.Topic.String(), "subscription", request.GetSubscription())
 		return
 	}
+	if spec.Replicated {
+		c.replicatedWarning.Do(func() { c.Logger.Warn(api.ReplicatedIsRecorded) })
+	}
 	c.consumersMu.Lock()
 	defer c.consumersMu.Unlock()
 	c.consumers[id] = consumer
@@ -97,6 +101,10 @@ func (c *conn) consumerSpec(request *pb.CommandSubscribe) (topic.ConsumerSpec, e
 	kind := int(request.GetSubType())
 	if kind < 0 || kind >= len(types) {
 		return topic.ConsumerSpec{}, api.Invalid("Unknown subscription type %d", kind)
+	}
+	if limit := c.Engine.Settings().MaxConsumerMetadata; javaLength(request.Metadata) > int(limit) {
+		return topic.ConsumerSpec{}, refusal.New(pb.ServerError_MetadataError,
+			"metadata has a max size of %d bytes", limit)
 	}
 	_, partition := name.CutPartition()
 	events := &consumerEvents{
@@ -132,6 +140,16 @@ func (c *conn) consumerSpec(request *pb.CommandSubscribe) (topic.ConsumerSpec, e
 		spec.Start = new(messageID(request.StartMessageId))
 	}
 	return spec, nil
+}
+
+// javaLength counts the keys and the values in units of UTF-16, as Pulsar does.
+func javaLength(pairs []*pb.KeyValue) (length int) {
+	for _, pair := range pairs {
+		for _, char := range pair.GetKey() + pair.GetValue() {
+			length += utf16.RuneLen(char)
+		}
+	}
+	return length
 }
 
 func keyPolicy(meta *pb.KeySharedMeta) subscription.KeyPolicy {

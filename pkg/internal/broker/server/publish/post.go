@@ -57,7 +57,7 @@ func ParsePost(text []byte) (post wsapi.Post, err error) {
 	if len(outline.Messages) > maxPostMessages {
 		return post, api.Refuse(http.StatusRequestEntityTooLarge, "The request has more than %d messages", maxPostMessages)
 	}
-	err = api.Unmarshal(text, &post)
+	err = api.UnmarshalMessage(text, &post)
 	return post, err
 }
 

@@ -32,6 +32,9 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) (any, error) {
 		s.Logger.Info("a request was not authorized", "client", r.RemoteAddr, "role", client.Role, "method", r.Method, "path", loggedPath(r))
 		return nil, err
 	}
+	if err := request.checkRouteType(found.pattern); err != nil {
+		return nil, err
+	}
 	result, err := found.handle(request)
 	s.logRequest(request, found.pattern, err)
 	return result, err

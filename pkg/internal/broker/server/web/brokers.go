@@ -54,10 +54,15 @@ func (s *Server) mountBrokers() {
 	})
 	s.onAdmin("DELETE /brokers/configuration/{key}", auth.OnBroker("DELETE_DYNAMIC_CONFIGURATION"), func(r *request) (any, error) { return emptyOK{}, s.Engine.Catalog.Dynamic.Delete(r.param("key")) })
 
-	s.onLookup("GET", auth.Lookup, func(_ *request, topic names.Topic) (any, error) {
+	s.onLookup("GET", auth.Lookup, func(r *request, topic names.Topic) (any, error) {
+		addresses := s.Addresses
 		_, err := s.Engine.Catalog.Policies.Bundle(topic)
+		if err == nil {
+			listener := cmp.Or(r.query("listenerName"), r.Header.Get("X-Pulsar-ListenerName"))
+			addresses, err = s.Listeners.Lookup(listener, addresses)
+		}
 		s.Engine.Clients.CountLookup(err)
-		return s.Addresses, err
+		return addresses, err
 	})
 	s.onLookup("GET /bundle", auth.GetBundle, func(_ *request, topic names.Topic) (any, error) {
 		bundle, err := s.Engine.Catalog.Policies.Bundle(topic)

@@ -19,7 +19,7 @@ func (s *Server) mountBrokerStats() {
 	s.mount("GET /metrics", readers, s.metrics, "")
 	s.onAdmin("GET /broker-stats/topics", auth.SuperUser, s.dumpTopics)
 	s.onAdmin("GET /broker-stats/destinations", auth.SuperUser, s.dumpTopics)
-	s.onAdmin("GET /broker-stats/metrics", auth.SuperUser, s.namespaceMetrics)
+	s.onAdmin("GET /broker-stats/metrics", auth.SuperUser, s.monitoringMetrics)
 	s.onAdmin("GET /broker-stats/allocator-stats/{allocator}", auth.SuperUser, allocatorStats)
 	// The bundled broker has no JVM, no bookies and no load manager.
 	s.onAdmin("GET /broker-stats/mbeans", auth.SuperUser, func(*request) (any, error) { return []struct{}{}, nil })

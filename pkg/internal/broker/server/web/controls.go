@@ -71,9 +71,9 @@ func (s *Server) onControl(name string, run func(controlQuery) (any, error), par
 		if err != nil {
 			return nil, err
 		}
-		if body, err := r.body(); err != nil {
+		if body, err := r.anyBody(); err != nil {
 			return nil, err
-		} else if body != nil {
+		} else if len(body) > 0 && string(body) != "null" {
 			return nil, api.Refuse(http.StatusBadRequest, "A control takes no body: its parameters go in the query")
 		}
 		conn, _, err := http.NewResponseController(r.response).Hijack()

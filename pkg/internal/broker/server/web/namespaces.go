@@ -31,7 +31,7 @@ func (s *Server) mountNamespaces() {
 		if err != nil {
 			return nil, err
 		}
-		return nil, s.Engine.Catalog.Policies.SetReplicationClusters(ns, clusters)
+		return emptyOK{}, s.Engine.Catalog.Policies.SetReplicationClusters(ns, clusters)
 	})
 	s.onNamespace("GET /allowedClusters", auth.Policy("ALLOW_CLUSTERS"), s.namespaceClusters(policy.AllowedClusters, "allowed"))
 	s.onNamespace("POST /allowedClusters", auth.Policy("ALLOW_CLUSTERS"), func(r *request, ns names.Namespace) (any, error) {

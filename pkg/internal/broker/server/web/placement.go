@@ -222,8 +222,8 @@ func (s *Server) mountAntiAffinity() {
 		return noContent{}
 	}))
 	s.onNamespacePolicy("POST /antiAffinity", auth.Policy("ANTI_AFFINITY"), func(r *request, h holder) (any, error) {
-		group, err := r.body() // It is labelled as JSON, but is the bare name.
-		if err == nil && group == nil {
+		group, err := r.anyBody() // It is labelled as JSON, but is the bare name.
+		if err == nil && len(group) == 0 {
 			err = api.Invalid("antiAffinityGroup can't be empty")
 		}
 		if err != nil {

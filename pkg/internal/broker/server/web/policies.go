@@ -76,6 +76,9 @@ func policyBody(r *request, spec *policy.Spec, level policy.Level) ([]byte, erro
 		return strconv.AppendInt(nil, number, 10), nil
 	}
 	body, err := r.body()
+	if err == nil && body == nil && level.NoneRefused != "" {
+		return nil, api.Refuse(http.StatusBadRequest, "%s", level.NoneRefused)
+	}
 	// Pulsar's clients remove a document by setting null, but a forgotten number must not remove a limit.
 	isScalar := len(spec.Inputs) == 1 && spec.Inputs[0].Field == ""
 	if err == nil && body == nil && (isScalar && !level.RemovedBySet || level.Permanent) {

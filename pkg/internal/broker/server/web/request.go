@@ -3,7 +3,6 @@ package web
 import (
 	"bytes"
 	"errors"
-	"mime"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -49,7 +48,7 @@ func (r *request) subscription() string {
 func (r *request) intParam(name string) (int64, error) {
 	number, err := strconv.ParseInt(r.param(name), 10, 64)
 	if err != nil {
-		return 0, api.Refuse(http.StatusBadRequest, "The %s in the path is not a whole number: %q", name, r.param(name))
+		return 0, api.NotFound("Not Found: the %s in the path is not a whole number: %q", name, r.param(name))
 	}
 	return number, nil
 }
@@ -67,26 +66,27 @@ func (r *request) query(name string) string { return r.URL.Query().Get(name) }
 // flag reads a query parameter as Java does: only "true" is true.
 func (r *request) flag(name string) bool { return strings.EqualFold(r.query(name), "true") }
 
-func (r *request) mediaType() string {
-	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	return kind
-}
-
 // body returns the JSON that was sent, or nil if that was nothing or null.
 func (r *request) body() ([]byte, error) {
+	body, err := r.anyBody()
+	if err == nil {
+		err = r.checkBodyType(body)
+	}
+	if err != nil || len(body) == 0 || string(body) == "null" {
+		return nil, err
+	}
+	return body, nil
+}
+
+// anyBody returns what was sent, whatever its type.
+func (r *request) anyBody() ([]byte, error) {
 	body, err := r.readBody()
 	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
 		return nil, api.Refuse(http.StatusRequestEntityTooLarge, "The body is larger than %d bytes", maxBody)
 	} else if err != nil {
 		return nil, api.Refuse(http.StatusBadRequest, "The body could not be read: %v", err)
 	}
-	if body = bytes.TrimSpace(body); len(body) == 0 || string(body) == "null" {
-		return nil, nil
-	}
-	if kind := r.mediaType(); kind != "" && !strings.HasSuffix(kind, "json") {
-		return nil, api.Refuse(http.StatusUnsupportedMediaType, "Unsupported Media Type: send the body as application/json, not %s", kind)
-	}
-	return body, nil
+	return bytes.TrimSpace(body), nil
 }
 
 // decodeOptional leaves the value alone if there is no body.

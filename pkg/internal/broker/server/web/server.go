@@ -26,6 +26,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/functions"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/server/ws"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/descriptors"
 )
 
@@ -36,6 +37,8 @@ type Options struct {
 	// Addresses is what lookups answer, and BrokerID the host and port by which Pulsar names a broker.
 	Addresses api.Lookup
 	BrokerID  string
+	// Listeners has the addresses that replace those in a lookup.
+	Listeners settings.Listeners
 	Guard     *auth.Guard
 	// Shutdown asks the process to stop, and does not wait for that. It is nil if the broker is a part of some other program.
 	Shutdown func()

@@ -16,6 +16,9 @@ func (s *Server) mountSubscriptions() {
 		if _, err := r.decodeOptional(&at); err != nil {
 			return nil, err
 		}
+		if r.flag("replicated") {
+			r.warn(api.ReplicatedIsRecorded)
+		}
 		return nil, s.Engine.CreateSubscription(name, r.subscription(), at, r.flag("replicated"))
 	})
 	s.onTopic("DELETE "+subscriptionPath, auth.Unsubscribe, func(r *request, name names.Topic) (any, error) {
@@ -45,7 +48,16 @@ func (s *Server) mountSubscriptionSettings() {
 		})
 		return byTopic, err
 	})
-	s.onTopic("POST "+replicated, auth.SetReplicated, withBody(setting(s, (*topic.Subscription).SetReplicated)))
+	s.onTopic("POST "+replicated, auth.SetReplicated, func(r *request, name names.Topic) (any, error) {
+		var isReplicated bool
+		if err := r.decode(&isReplicated); err != nil {
+			return nil, err
+		}
+		if isReplicated {
+			r.warn(api.ReplicatedIsRecorded)
+		}
+		return nil, setting(s, (*topic.Subscription).SetReplicated)(name, r.subscription(), isReplicated)
+	})
 }
 
 func (s *Server) mountCursorMoves() {

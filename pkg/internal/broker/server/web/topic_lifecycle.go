@@ -16,7 +16,9 @@ func (s *Server) mountTopicLifecycle() {
 	}
 	on("PUT /unload", auth.Unload, s.Engine.Unload)
 	on("DELETE /truncate", auth.TenantAdmin, s.Engine.Truncate)
-	on("POST /trim", auth.Trim, s.Engine.Trim)
+	s.onTopic("POST /trim", auth.Trim, func(_ *request, name names.Topic) (any, error) {
+		return emptyOK{}, s.Engine.Trim(name)
+	})
 	on("PUT /compaction", auth.Compact, s.Engine.Compact)
 	on("POST /createMissedPartitions", auth.All{auth.Lookup, auth.CreateTopic}, s.Engine.Catalog.Topics.CreateMissedPartitions)
 	s.onTopic("GET /compaction", auth.Compact, func(_ *request, name names.Topic) (any, error) {

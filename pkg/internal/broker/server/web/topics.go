@@ -78,5 +78,8 @@ func (s *Server) topicsInBundle(ns names.Namespace, domain names.Domain, bundle 
 	}
 	layers, err := s.Engine.Catalog.Policies.OfNamespace(ns)
 	bundles := policy.Bundles.Effective(layers)
+	if err == nil && domain == names.NonPersistent {
+		_, err = bundles.Find(ns.String(), bundle)
+	}
 	return fullNames(slices.DeleteFunc(topics, func(topic names.Topic) bool { return err != nil || bundles.Of(topic.String()) != bundle }), err)
 }

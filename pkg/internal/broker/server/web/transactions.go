@@ -26,13 +26,14 @@ func (s *Server) mountTransactions() {
 		}
 		return nil, s.Engine.Txns.Abort(id)
 	})
-	s.onTransactions("POST /transactionCoordinator/replicas", auth.SuperUser, func(r *request) (any, error) {
-		var count int32
-		if err := r.decode(&count); err != nil {
-			return nil, err
+	s.onTransactions("POST /transactionCoordinator/replicas", auth.SuperUser, s.scaleCoordinators)
+	s.mount("PUT", auth.SuperUser, func(r *request) (any, error) {
+		_, err := s.scaleCoordinators(r)
+		if api.StatusOf(err) == http.StatusNotAcceptable {
+			err = nil
 		}
-		return nil, s.Engine.Catalog.ScaleCoordinators(count)
-	})
+		return nil, err
+	}, api.CoordinatorsPath)
 	for route, describe := range map[string]func(*request, topic.TxnStats) (any, error){
 		"/transactionBufferStats" + topicPath:                                         s.bufferStats,
 		"/pendingAckStats" + topicPath + "/{subscription}":                            s.pendingAckStats,
@@ -53,6 +54,14 @@ func (s *Server) mountTransactions() {
 			return nil, api.NotAllowed("The bundled broker keeps the state of transactions with its metadata, so there are no ledgers to describe")
 		})
 	}
+}
+
+func (s *Server) scaleCoordinators(r *request) (any, error) {
+	var count int32
+	if err := r.decode(&count); err != nil {
+		return nil, err
+	}
+	return nil, s.Engine.Catalog.ScaleCoordinators(count)
 }
 
 func transactionsOff() error {

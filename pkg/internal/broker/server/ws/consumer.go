@@ -202,7 +202,7 @@ func (c *consumer) obey(text []byte) {
 		return
 	}
 	var command wsapi.Command
-	err := api.Unmarshal(text, &command)
+	err := api.UnmarshalMessage(text, &command)
 	if err == nil {
 		err = c.execute(command)
 	}

@@ -191,7 +191,7 @@ func (p *producer) publish(text []byte) {
 	r := &reply{size: len(text), isReady: make(chan struct{}), pool: p.engine.Memory.Sockets}
 	r.pool.Overdraw(r.size)
 	var message wsapi.ProducerMessage
-	if err := api.Unmarshal(text, &message); err != nil {
+	if err := api.UnmarshalMessage(text, &message); err != nil {
 		r.fail(wsapi.BadJSON, err)
 	} else {
 		r.Context = message.Context
