@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"strings"
@@ -73,14 +74,10 @@ func (l Listeners) Lookup(name string, own api.Lookup) (api.Lookup, error) {
 	} else if !isListed {
 		return own, api.Invalid("the broker do not have %s listener", name)
 	}
-	if listener.BrokerURL != "" || listener.BrokerURLTLS != "" {
-		own.BrokerURL = listener.BrokerURL
-		own.NativeURL = listener.BrokerURL
-		own.BrokerURLTLS = listener.BrokerURLTLS
-	}
-	if listener.HTTPURL != "" || listener.HTTPURLTLS != "" {
-		own.HTTPURL = listener.HTTPURL
-		own.HTTPURLTLS = listener.HTTPURLTLS
-	}
+	own.BrokerURL = cmp.Or(listener.BrokerURL, own.BrokerURL)
+	own.NativeURL = cmp.Or(listener.BrokerURL, own.NativeURL)
+	own.BrokerURLTLS = cmp.Or(listener.BrokerURLTLS, own.BrokerURLTLS)
+	own.HTTPURL = cmp.Or(listener.HTTPURL, own.HTTPURL)
+	own.HTTPURLTLS = cmp.Or(listener.HTTPURLTLS, own.HTTPURLTLS)
 	return own, nil
 }

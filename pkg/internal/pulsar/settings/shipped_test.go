@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/conffile"
 )
@@ -46,5 +47,13 @@ func TestMalformedListenersStopTheStart(t *testing.T) {
 		if _, _, err := settings.Default().With(values); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAListenerWithoutTLSLeavesTheBrokersOwnAddressForIt(t *testing.T) {
+	listeners, _ := (&settings.Broker{AdvertisedListeners: "in:pulsar://a:1"}).Listeners()
+	got, err := listeners.Lookup("", api.Lookup{BrokerURL: "pulsar://own:1", BrokerURLTLS: "pulsar+ssl://own:2"})
+	if err != nil || got.BrokerURL != "pulsar://a:1" || got.BrokerURLTLS != "pulsar+ssl://own:2" {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
