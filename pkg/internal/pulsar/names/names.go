@@ -115,6 +115,10 @@ func ParseTopic(s string) (Topic, error) {
 				"<tenant>/<namespace>/<topic> or <topic>", Printable(s))
 		}
 	}
+	if domain == "topic" || domain == "segment" {
+		return Topic{}, invalid("Invalid topic domain: %s:// is for Pulsar 5.0's scalable topics, "+
+			"which pulsarkit neither stores nor reads: use a persistent:// topic", domain)
+	}
 	if Domain(domain) != Persistent && Domain(domain) != NonPersistent {
 		return Topic{}, invalid("Invalid topic domain: '%s' is neither persistent nor non-persistent", Printable(domain))
 	}

@@ -63,6 +63,9 @@ type Broker struct {
 	SubscriptionMinutes  int32 `key:"subscriptionExpirationTimeMinutes" min:"0"`
 	SubscriptionEveryMin int32 `key:"subscriptionExpiryCheckIntervalInMinutes" default:"5" min:"0"`
 
+	// GroupGraceSeconds is how long a V5 consumer that has lost its connection keeps its partitions.
+	GroupGraceSeconds int32 `key:"scalableTopicConsumerSessionGracePeriodSeconds" default:"60" min:"0"`
+
 	QuotaCheck     bool            `key:"backlogQuotaCheckEnabled" default:"true"`
 	QuotaEvery     int32           `key:"backlogQuotaCheckIntervalInSeconds" default:"60" min:"1"`
 	QuotaGigabytes float64         `key:"backlogQuotaDefaultLimitGB" default:"10"`

@@ -152,6 +152,13 @@ func TestEveryCommandAnswersEachRoleAsItsGrantsSay(t *testing.T) {
 		pb.BaseCommand_GET_TOPICS_OF_NAMESPACE: {want: eitherGrant}, pb.BaseCommand_WATCH_TOPIC_LIST: {want: eitherGrant},
 		pb.BaseCommand_WATCH_TOPIC_LIST_CLOSE: {want: anyone},
 
+		pb.BaseCommand_SCALABLE_TOPIC_LOOKUP:       {want: eitherGrant},
+		pb.BaseCommand_SCALABLE_TOPIC_CLOSE:        {want: anyone, isSilent: true},
+		pb.BaseCommand_SCALABLE_TOPIC_SUBSCRIBE:    {want: "closed denied denied denied ok ok ok"},
+		pb.BaseCommand_SCALABLE_TOPIC_UNSUBSCRIBE:  {want: anyone},
+		pb.BaseCommand_WATCH_SCALABLE_TOPICS:       {want: unavailable},
+		pb.BaseCommand_WATCH_SCALABLE_TOPICS_CLOSE: {want: anyone, isSilent: true},
+
 		pb.BaseCommand_PRODUCER:             {want: "closed denied denied ok denied ok ok"},
 		pb.BaseCommand_GET_OR_CREATE_SCHEMA: {want: "closed denied denied ok denied ok ok"},
 		pb.BaseCommand_SEND:                 {want: "closed closed closed ok closed ok ok", after: pb.BaseCommand_PRODUCER},

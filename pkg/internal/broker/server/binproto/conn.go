@@ -40,6 +40,8 @@ type conn struct {
 	// lastProducer is the one that has sent last, or nil.
 	lastProducer *producer
 	watchers     map[uint64]func() // Each ends its watcher.
+	// members are the V5 consumers that have joined a group, by their ids.
+	members map[uint64]*member
 
 	consumersMu sync.Mutex // Only the reader changes the map, so it reads it without the lock.
 	consumers   map[uint64]*topic.Consumer
@@ -54,6 +56,7 @@ func newConn(s *Server, socket net.Conn) *conn {
 		ended:     make(chan struct{}),
 		producers: map[uint64]*producer{},
 		watchers:  map[uint64]func(){},
+		members:   map[uint64]*member{},
 		consumers: map[uint64]*topic.Consumer{},
 	}
 }
@@ -153,6 +156,9 @@ func (c *conn) release() {
 	for id := range c.watchers {
 		c.stopWatcher(id)
 	}
+	for _, m := range c.members {
+		c.groups.disconnect(m)
+	}
 	var receipts sync.WaitGroup
 	for _, p := range c.producers {
 		receipts.Add(1)
@@ -211,6 +217,16 @@ func (c *conn) handle(command *pb.BaseCommand) error {
 		c.unsubscribe(command.Unsubscribe)
 	case pb.BaseCommand_CLOSE_CONSUMER:
 		c.closeConsumer(command.CloseConsumer)
+	case pb.BaseCommand_SCALABLE_TOPIC_LOOKUP:
+		c.lookupLayout(command.ScalableTopicLookup)
+	case pb.BaseCommand_SCALABLE_TOPIC_SUBSCRIBE:
+		c.joinGroup(command.ScalableTopicSubscribe)
+	case pb.BaseCommand_SCALABLE_TOPIC_UNSUBSCRIBE:
+		c.leaveGroup(command.ScalableTopicUnsubscribe.GetConsumerId())
+		c.reply(command.ScalableTopicUnsubscribe.GetRequestId(), nil)
+	case pb.BaseCommand_WATCH_SCALABLE_TOPICS:
+		c.refuseNamespaceWatch(command.WatchScalableTopics)
+	case pb.BaseCommand_SCALABLE_TOPIC_CLOSE, pb.BaseCommand_WATCH_SCALABLE_TOPICS_CLOSE: // Neither left any state.
 	default:
 		return c.coordinate(command)
 	}

@@ -26,6 +26,7 @@ func (c *conn) connect(request *pb.CommandConnect) {
 		FeatureFlags: &pb.FeatureFlags{
 			SupportsGetPartitionedMetadataWithoutAutoCreation: new(true), SupportsTopicWatchers: new(c.Engine.Settings().PatternEvaluation),
 			SupportsReplDedupByLidAndEid: new(true),
+			SupportsScalableTopics:       new(true),
 		},
 	}})
 }

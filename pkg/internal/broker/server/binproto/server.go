@@ -44,6 +44,7 @@ type Server struct {
 	buffers      wire.Buffers
 	blocks       sync.Pool // of *block
 	replicators  replicatorSources
+	groups       *groups
 	listener     net.Listener
 	closing      chan struct{}
 	workers      sync.WaitGroup
@@ -61,6 +62,7 @@ type Server struct {
 func Serve(listener net.Listener, options Options) *Server {
 	s := &Server{Options: options, listener: listener, closing: make(chan struct{}), conns: map[*conn]struct{}{}, hosts: map[string]int{}}
 	s.logsRequests = s.Logger.Enabled(context.Background(), slog.LevelDebug)
+	s.groups = newGroups(options.Engine)
 	s.workers.Go(s.accept)
 	return s
 }
@@ -164,5 +166,6 @@ func (s *Server) Close() error {
 	}
 	s.mu.Unlock()
 	s.workers.Wait()
+	s.groups.close()
 	return err
 }

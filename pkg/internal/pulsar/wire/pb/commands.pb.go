@@ -1225,6 +1225,118 @@ func (CommandGetTopicsOfNamespace_Mode) EnumDescriptor() ([]byte, []int) {
 	return file_commands_proto_rawDescGZIP(), []int{46, 0}
 }
 
+type SegmentInfo_State int32
+
+const (
+	SegmentInfo_ACTIVE SegmentInfo_State = 0
+	SegmentInfo_SEALED SegmentInfo_State = 1
+)
+
+// Enum value maps for SegmentInfo_State.
+var (
+	SegmentInfo_State_name = map[int32]string{
+		0: "ACTIVE",
+		1: "SEALED",
+	}
+	SegmentInfo_State_value = map[string]int32{
+		"ACTIVE": 0,
+		"SEALED": 1,
+	}
+)
+
+func (x SegmentInfo_State) Enum() *SegmentInfo_State {
+	p := new(SegmentInfo_State)
+	*p = x
+	return p
+}
+
+func (x SegmentInfo_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SegmentInfo_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_commands_proto_enumTypes[17].Descriptor()
+}
+
+func (SegmentInfo_State) Type() protoreflect.EnumType {
+	return &file_commands_proto_enumTypes[17]
+}
+
+func (x SegmentInfo_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *SegmentInfo_State) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = SegmentInfo_State(num)
+	return nil
+}
+
+// Deprecated: Use SegmentInfo_State.Descriptor instead.
+func (SegmentInfo_State) EnumDescriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{71, 0}
+}
+
+type CommandScalableTopicSubscribe_ConsumerType int32
+
+const (
+	CommandScalableTopicSubscribe_STREAM     CommandScalableTopicSubscribe_ConsumerType = 0
+	CommandScalableTopicSubscribe_CHECKPOINT CommandScalableTopicSubscribe_ConsumerType = 1
+)
+
+// Enum value maps for CommandScalableTopicSubscribe_ConsumerType.
+var (
+	CommandScalableTopicSubscribe_ConsumerType_name = map[int32]string{
+		0: "STREAM",
+		1: "CHECKPOINT",
+	}
+	CommandScalableTopicSubscribe_ConsumerType_value = map[string]int32{
+		"STREAM":     0,
+		"CHECKPOINT": 1,
+	}
+)
+
+func (x CommandScalableTopicSubscribe_ConsumerType) Enum() *CommandScalableTopicSubscribe_ConsumerType {
+	p := new(CommandScalableTopicSubscribe_ConsumerType)
+	*p = x
+	return p
+}
+
+func (x CommandScalableTopicSubscribe_ConsumerType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CommandScalableTopicSubscribe_ConsumerType) Descriptor() protoreflect.EnumDescriptor {
+	return file_commands_proto_enumTypes[18].Descriptor()
+}
+
+func (CommandScalableTopicSubscribe_ConsumerType) Type() protoreflect.EnumType {
+	return &file_commands_proto_enumTypes[18]
+}
+
+func (x CommandScalableTopicSubscribe_ConsumerType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *CommandScalableTopicSubscribe_ConsumerType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = CommandScalableTopicSubscribe_ConsumerType(num)
+	return nil
+}
+
+// Deprecated: Use CommandScalableTopicSubscribe_ConsumerType.Descriptor instead.
+func (CommandScalableTopicSubscribe_ConsumerType) EnumDescriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{78, 0}
+}
+
 type BaseCommand_Type int32
 
 const (
@@ -1286,6 +1398,16 @@ const (
 	BaseCommand_WATCH_TOPIC_UPDATE                BaseCommand_Type = 66
 	BaseCommand_WATCH_TOPIC_LIST_CLOSE            BaseCommand_Type = 67
 	BaseCommand_TOPIC_MIGRATED                    BaseCommand_Type = 68
+	BaseCommand_SCALABLE_TOPIC_LOOKUP             BaseCommand_Type = 70
+	BaseCommand_SCALABLE_TOPIC_UPDATE             BaseCommand_Type = 71
+	BaseCommand_SCALABLE_TOPIC_CLOSE              BaseCommand_Type = 72
+	BaseCommand_SCALABLE_TOPIC_SUBSCRIBE          BaseCommand_Type = 73
+	BaseCommand_SCALABLE_TOPIC_SUBSCRIBE_RESPONSE BaseCommand_Type = 74
+	BaseCommand_SCALABLE_TOPIC_ASSIGNMENT_UPDATE  BaseCommand_Type = 75
+	BaseCommand_WATCH_SCALABLE_TOPICS             BaseCommand_Type = 76
+	BaseCommand_WATCH_SCALABLE_TOPICS_UPDATE      BaseCommand_Type = 77
+	BaseCommand_WATCH_SCALABLE_TOPICS_CLOSE       BaseCommand_Type = 78
+	BaseCommand_SCALABLE_TOPIC_UNSUBSCRIBE        BaseCommand_Type = 82
 )
 
 // Enum value maps for BaseCommand_Type.
@@ -1349,6 +1471,16 @@ var (
 		66: "WATCH_TOPIC_UPDATE",
 		67: "WATCH_TOPIC_LIST_CLOSE",
 		68: "TOPIC_MIGRATED",
+		70: "SCALABLE_TOPIC_LOOKUP",
+		71: "SCALABLE_TOPIC_UPDATE",
+		72: "SCALABLE_TOPIC_CLOSE",
+		73: "SCALABLE_TOPIC_SUBSCRIBE",
+		74: "SCALABLE_TOPIC_SUBSCRIBE_RESPONSE",
+		75: "SCALABLE_TOPIC_ASSIGNMENT_UPDATE",
+		76: "WATCH_SCALABLE_TOPICS",
+		77: "WATCH_SCALABLE_TOPICS_UPDATE",
+		78: "WATCH_SCALABLE_TOPICS_CLOSE",
+		82: "SCALABLE_TOPIC_UNSUBSCRIBE",
 	}
 	BaseCommand_Type_value = map[string]int32{
 		"CONNECT":                           2,
@@ -1409,6 +1541,16 @@ var (
 		"WATCH_TOPIC_UPDATE":                66,
 		"WATCH_TOPIC_LIST_CLOSE":            67,
 		"TOPIC_MIGRATED":                    68,
+		"SCALABLE_TOPIC_LOOKUP":             70,
+		"SCALABLE_TOPIC_UPDATE":             71,
+		"SCALABLE_TOPIC_CLOSE":              72,
+		"SCALABLE_TOPIC_SUBSCRIBE":          73,
+		"SCALABLE_TOPIC_SUBSCRIBE_RESPONSE": 74,
+		"SCALABLE_TOPIC_ASSIGNMENT_UPDATE":  75,
+		"WATCH_SCALABLE_TOPICS":             76,
+		"WATCH_SCALABLE_TOPICS_UPDATE":      77,
+		"WATCH_SCALABLE_TOPICS_CLOSE":       78,
+		"SCALABLE_TOPIC_UNSUBSCRIBE":        82,
 	}
 )
 
@@ -1423,11 +1565,11 @@ func (x BaseCommand_Type) String() string {
 }
 
 func (BaseCommand_Type) Descriptor() protoreflect.EnumDescriptor {
-	return file_commands_proto_enumTypes[17].Descriptor()
+	return file_commands_proto_enumTypes[19].Descriptor()
 }
 
 func (BaseCommand_Type) Type() protoreflect.EnumType {
-	return &file_commands_proto_enumTypes[17]
+	return &file_commands_proto_enumTypes[19]
 }
 
 func (x BaseCommand_Type) Number() protoreflect.EnumNumber {
@@ -1446,7 +1588,7 @@ func (x *BaseCommand_Type) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use BaseCommand_Type.Descriptor instead.
 func (BaseCommand_Type) EnumDescriptor() ([]byte, []int) {
-	return file_commands_proto_rawDescGZIP(), []int{71, 0}
+	return file_commands_proto_rawDescGZIP(), []int{85, 0}
 }
 
 type Schema struct {
@@ -2418,6 +2560,7 @@ type FeatureFlags struct {
 	SupportsGetPartitionedMetadataWithoutAutoCreation *bool                  `protobuf:"varint,5,opt,name=supports_get_partitioned_metadata_without_auto_creation,json=supportsGetPartitionedMetadataWithoutAutoCreation,def=0" json:"supports_get_partitioned_metadata_without_auto_creation,omitempty"`
 	SupportsReplDedupByLidAndEid                      *bool                  `protobuf:"varint,6,opt,name=supports_repl_dedup_by_lid_and_eid,json=supportsReplDedupByLidAndEid,def=0" json:"supports_repl_dedup_by_lid_and_eid,omitempty"`
 	SupportsTopicWatcherReconcile                     *bool                  `protobuf:"varint,7,opt,name=supports_topic_watcher_reconcile,json=supportsTopicWatcherReconcile,def=0" json:"supports_topic_watcher_reconcile,omitempty"`
+	SupportsScalableTopics                            *bool                  `protobuf:"varint,8,opt,name=supports_scalable_topics,json=supportsScalableTopics,def=0" json:"supports_scalable_topics,omitempty"`
 	unknownFields                                     protoimpl.UnknownFields
 	sizeCache                                         protoimpl.SizeCache
 }
@@ -2431,6 +2574,7 @@ const (
 	Default_FeatureFlags_SupportsGetPartitionedMetadataWithoutAutoCreation = bool(false)
 	Default_FeatureFlags_SupportsReplDedupByLidAndEid                      = bool(false)
 	Default_FeatureFlags_SupportsTopicWatcherReconcile                     = bool(false)
+	Default_FeatureFlags_SupportsScalableTopics                            = bool(false)
 )
 
 func (x *FeatureFlags) Reset() {
@@ -2510,6 +2654,13 @@ func (x *FeatureFlags) GetSupportsTopicWatcherReconcile() bool {
 		return *x.SupportsTopicWatcherReconcile
 	}
 	return Default_FeatureFlags_SupportsTopicWatcherReconcile
+}
+
+func (x *FeatureFlags) GetSupportsScalableTopics() bool {
+	if x != nil && x.SupportsScalableTopics != nil {
+		return *x.SupportsScalableTopics
+	}
+	return Default_FeatureFlags_SupportsScalableTopics
 }
 
 type CommandConnected struct {
@@ -7061,6 +7212,867 @@ func (x *CommandEndTxnOnSubscriptionResponse) GetMessage() string {
 	return ""
 }
 
+type SegmentInfo struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	SegmentId       *uint64                `protobuf:"varint,1,req,name=segment_id,json=segmentId" json:"segment_id,omitempty"`
+	HashStart       *uint32                `protobuf:"varint,2,req,name=hash_start,json=hashStart" json:"hash_start,omitempty"`
+	HashEnd         *uint32                `protobuf:"varint,3,req,name=hash_end,json=hashEnd" json:"hash_end,omitempty"`
+	State           *SegmentInfo_State     `protobuf:"varint,4,req,name=state,enum=pulsarkit.wire.SegmentInfo_State" json:"state,omitempty"`
+	CreatedAtEpoch  *uint64                `protobuf:"varint,7,req,name=created_at_epoch,json=createdAtEpoch" json:"created_at_epoch,omitempty"`
+	CreatedAtMs     *uint64                `protobuf:"varint,9,req,name=created_at_ms,json=createdAtMs" json:"created_at_ms,omitempty"`
+	LegacyTopicName *string                `protobuf:"bytes,11,opt,name=legacy_topic_name,json=legacyTopicName" json:"legacy_topic_name,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *SegmentInfo) Reset() {
+	*x = SegmentInfo{}
+	mi := &file_commands_proto_msgTypes[71]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SegmentInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SegmentInfo) ProtoMessage() {}
+
+func (x *SegmentInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[71]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SegmentInfo.ProtoReflect.Descriptor instead.
+func (*SegmentInfo) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{71}
+}
+
+func (x *SegmentInfo) GetSegmentId() uint64 {
+	if x != nil && x.SegmentId != nil {
+		return *x.SegmentId
+	}
+	return 0
+}
+
+func (x *SegmentInfo) GetHashStart() uint32 {
+	if x != nil && x.HashStart != nil {
+		return *x.HashStart
+	}
+	return 0
+}
+
+func (x *SegmentInfo) GetHashEnd() uint32 {
+	if x != nil && x.HashEnd != nil {
+		return *x.HashEnd
+	}
+	return 0
+}
+
+func (x *SegmentInfo) GetState() SegmentInfo_State {
+	if x != nil && x.State != nil {
+		return *x.State
+	}
+	return SegmentInfo_ACTIVE
+}
+
+func (x *SegmentInfo) GetCreatedAtEpoch() uint64 {
+	if x != nil && x.CreatedAtEpoch != nil {
+		return *x.CreatedAtEpoch
+	}
+	return 0
+}
+
+func (x *SegmentInfo) GetCreatedAtMs() uint64 {
+	if x != nil && x.CreatedAtMs != nil {
+		return *x.CreatedAtMs
+	}
+	return 0
+}
+
+func (x *SegmentInfo) GetLegacyTopicName() string {
+	if x != nil && x.LegacyTopicName != nil {
+		return *x.LegacyTopicName
+	}
+	return ""
+}
+
+type ScalableTopicDAG struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Epoch         *uint64                `protobuf:"varint,1,req,name=epoch" json:"epoch,omitempty"`
+	Segments      []*SegmentInfo         `protobuf:"bytes,2,rep,name=segments" json:"segments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScalableTopicDAG) Reset() {
+	*x = ScalableTopicDAG{}
+	mi := &file_commands_proto_msgTypes[72]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScalableTopicDAG) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScalableTopicDAG) ProtoMessage() {}
+
+func (x *ScalableTopicDAG) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[72]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScalableTopicDAG.ProtoReflect.Descriptor instead.
+func (*ScalableTopicDAG) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{72}
+}
+
+func (x *ScalableTopicDAG) GetEpoch() uint64 {
+	if x != nil && x.Epoch != nil {
+		return *x.Epoch
+	}
+	return 0
+}
+
+func (x *ScalableTopicDAG) GetSegments() []*SegmentInfo {
+	if x != nil {
+		return x.Segments
+	}
+	return nil
+}
+
+type CommandScalableTopicLookup struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	SessionId       *uint64                `protobuf:"varint,1,req,name=session_id,json=sessionId" json:"session_id,omitempty"`
+	Topic           *string                `protobuf:"bytes,2,req,name=topic" json:"topic,omitempty"`
+	CreateIfMissing *bool                  `protobuf:"varint,3,opt,name=create_if_missing,json=createIfMissing,def=1" json:"create_if_missing,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+// Default values for CommandScalableTopicLookup fields.
+const (
+	Default_CommandScalableTopicLookup_CreateIfMissing = bool(true)
+)
+
+func (x *CommandScalableTopicLookup) Reset() {
+	*x = CommandScalableTopicLookup{}
+	mi := &file_commands_proto_msgTypes[73]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandScalableTopicLookup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandScalableTopicLookup) ProtoMessage() {}
+
+func (x *CommandScalableTopicLookup) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[73]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandScalableTopicLookup.ProtoReflect.Descriptor instead.
+func (*CommandScalableTopicLookup) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{73}
+}
+
+func (x *CommandScalableTopicLookup) GetSessionId() uint64 {
+	if x != nil && x.SessionId != nil {
+		return *x.SessionId
+	}
+	return 0
+}
+
+func (x *CommandScalableTopicLookup) GetTopic() string {
+	if x != nil && x.Topic != nil {
+		return *x.Topic
+	}
+	return ""
+}
+
+func (x *CommandScalableTopicLookup) GetCreateIfMissing() bool {
+	if x != nil && x.CreateIfMissing != nil {
+		return *x.CreateIfMissing
+	}
+	return Default_CommandScalableTopicLookup_CreateIfMissing
+}
+
+type CommandScalableTopicUpdate struct {
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	SessionId         *uint64                `protobuf:"varint,1,req,name=session_id,json=sessionId" json:"session_id,omitempty"`
+	Dag               *ScalableTopicDAG      `protobuf:"bytes,2,opt,name=dag" json:"dag,omitempty"`
+	Error             *ServerError           `protobuf:"varint,3,opt,name=error,enum=pulsarkit.wire.ServerError" json:"error,omitempty"`
+	Message           *string                `protobuf:"bytes,4,opt,name=message" json:"message,omitempty"`
+	ResolvedTopicName *string                `protobuf:"bytes,5,opt,name=resolved_topic_name,json=resolvedTopicName" json:"resolved_topic_name,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *CommandScalableTopicUpdate) Reset() {
+	*x = CommandScalableTopicUpdate{}
+	mi := &file_commands_proto_msgTypes[74]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandScalableTopicUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandScalableTopicUpdate) ProtoMessage() {}
+
+func (x *CommandScalableTopicUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[74]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandScalableTopicUpdate.ProtoReflect.Descriptor instead.
+func (*CommandScalableTopicUpdate) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{74}
+}
+
+func (x *CommandScalableTopicUpdate) GetSessionId() uint64 {
+	if x != nil && x.SessionId != nil {
+		return *x.SessionId
+	}
+	return 0
+}
+
+func (x *CommandScalableTopicUpdate) GetDag() *ScalableTopicDAG {
+	if x != nil {
+		return x.Dag
+	}
+	return nil
+}
+
+func (x *CommandScalableTopicUpdate) GetError() ServerError {
+	if x != nil && x.Error != nil {
+		return *x.Error
+	}
+	return ServerError_UnknownError
+}
+
+func (x *CommandScalableTopicUpdate) GetMessage() string {
+	if x != nil && x.Message != nil {
+		return *x.Message
+	}
+	return ""
+}
+
+func (x *CommandScalableTopicUpdate) GetResolvedTopicName() string {
+	if x != nil && x.ResolvedTopicName != nil {
+		return *x.ResolvedTopicName
+	}
+	return ""
+}
+
+type CommandScalableTopicClose struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     *uint64                `protobuf:"varint,1,req,name=session_id,json=sessionId" json:"session_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandScalableTopicClose) Reset() {
+	*x = CommandScalableTopicClose{}
+	mi := &file_commands_proto_msgTypes[75]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandScalableTopicClose) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandScalableTopicClose) ProtoMessage() {}
+
+func (x *CommandScalableTopicClose) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[75]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandScalableTopicClose.ProtoReflect.Descriptor instead.
+func (*CommandScalableTopicClose) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{75}
+}
+
+func (x *CommandScalableTopicClose) GetSessionId() uint64 {
+	if x != nil && x.SessionId != nil {
+		return *x.SessionId
+	}
+	return 0
+}
+
+type ScalableAssignedSegment struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SegmentId     *uint64                `protobuf:"varint,1,req,name=segment_id,json=segmentId" json:"segment_id,omitempty"`
+	HashStart     *uint32                `protobuf:"varint,2,req,name=hash_start,json=hashStart" json:"hash_start,omitempty"`
+	HashEnd       *uint32                `protobuf:"varint,3,req,name=hash_end,json=hashEnd" json:"hash_end,omitempty"`
+	SegmentTopic  *string                `protobuf:"bytes,4,req,name=segment_topic,json=segmentTopic" json:"segment_topic,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScalableAssignedSegment) Reset() {
+	*x = ScalableAssignedSegment{}
+	mi := &file_commands_proto_msgTypes[76]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScalableAssignedSegment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScalableAssignedSegment) ProtoMessage() {}
+
+func (x *ScalableAssignedSegment) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[76]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScalableAssignedSegment.ProtoReflect.Descriptor instead.
+func (*ScalableAssignedSegment) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{76}
+}
+
+func (x *ScalableAssignedSegment) GetSegmentId() uint64 {
+	if x != nil && x.SegmentId != nil {
+		return *x.SegmentId
+	}
+	return 0
+}
+
+func (x *ScalableAssignedSegment) GetHashStart() uint32 {
+	if x != nil && x.HashStart != nil {
+		return *x.HashStart
+	}
+	return 0
+}
+
+func (x *ScalableAssignedSegment) GetHashEnd() uint32 {
+	if x != nil && x.HashEnd != nil {
+		return *x.HashEnd
+	}
+	return 0
+}
+
+func (x *ScalableAssignedSegment) GetSegmentTopic() string {
+	if x != nil && x.SegmentTopic != nil {
+		return *x.SegmentTopic
+	}
+	return ""
+}
+
+type ScalableConsumerAssignment struct {
+	state         protoimpl.MessageState     `protogen:"open.v1"`
+	LayoutEpoch   *uint64                    `protobuf:"varint,1,req,name=layout_epoch,json=layoutEpoch" json:"layout_epoch,omitempty"`
+	Segments      []*ScalableAssignedSegment `protobuf:"bytes,2,rep,name=segments" json:"segments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScalableConsumerAssignment) Reset() {
+	*x = ScalableConsumerAssignment{}
+	mi := &file_commands_proto_msgTypes[77]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScalableConsumerAssignment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScalableConsumerAssignment) ProtoMessage() {}
+
+func (x *ScalableConsumerAssignment) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[77]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScalableConsumerAssignment.ProtoReflect.Descriptor instead.
+func (*ScalableConsumerAssignment) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{77}
+}
+
+func (x *ScalableConsumerAssignment) GetLayoutEpoch() uint64 {
+	if x != nil && x.LayoutEpoch != nil {
+		return *x.LayoutEpoch
+	}
+	return 0
+}
+
+func (x *ScalableConsumerAssignment) GetSegments() []*ScalableAssignedSegment {
+	if x != nil {
+		return x.Segments
+	}
+	return nil
+}
+
+type CommandScalableTopicSubscribe struct {
+	state         protoimpl.MessageState                      `protogen:"open.v1"`
+	RequestId     *uint64                                     `protobuf:"varint,1,req,name=request_id,json=requestId" json:"request_id,omitempty"`
+	Topic         *string                                     `protobuf:"bytes,2,req,name=topic" json:"topic,omitempty"`
+	Subscription  *string                                     `protobuf:"bytes,3,req,name=subscription" json:"subscription,omitempty"`
+	ConsumerName  *string                                     `protobuf:"bytes,4,req,name=consumer_name,json=consumerName" json:"consumer_name,omitempty"`
+	ConsumerId    *uint64                                     `protobuf:"varint,5,req,name=consumer_id,json=consumerId" json:"consumer_id,omitempty"`
+	ConsumerType  *CommandScalableTopicSubscribe_ConsumerType `protobuf:"varint,6,req,name=consumer_type,json=consumerType,enum=pulsarkit.wire.CommandScalableTopicSubscribe_ConsumerType" json:"consumer_type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandScalableTopicSubscribe) Reset() {
+	*x = CommandScalableTopicSubscribe{}
+	mi := &file_commands_proto_msgTypes[78]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandScalableTopicSubscribe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandScalableTopicSubscribe) ProtoMessage() {}
+
+func (x *CommandScalableTopicSubscribe) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[78]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandScalableTopicSubscribe.ProtoReflect.Descriptor instead.
+func (*CommandScalableTopicSubscribe) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{78}
+}
+
+func (x *CommandScalableTopicSubscribe) GetRequestId() uint64 {
+	if x != nil && x.RequestId != nil {
+		return *x.RequestId
+	}
+	return 0
+}
+
+func (x *CommandScalableTopicSubscribe) GetTopic() string {
+	if x != nil && x.Topic != nil {
+		return *x.Topic
+	}
+	return ""
+}
+
+func (x *CommandScalableTopicSubscribe) GetSubscription() string {
+	if x != nil && x.Subscription != nil {
+		return *x.Subscription
+	}
+	return ""
+}
+
+func (x *CommandScalableTopicSubscribe) GetConsumerName() string {
+	if x != nil && x.ConsumerName != nil {
+		return *x.ConsumerName
+	}
+	return ""
+}
+
+func (x *CommandScalableTopicSubscribe) GetConsumerId() uint64 {
+	if x != nil && x.ConsumerId != nil {
+		return *x.ConsumerId
+	}
+	return 0
+}
+
+func (x *CommandScalableTopicSubscribe) GetConsumerType() CommandScalableTopicSubscribe_ConsumerType {
+	if x != nil && x.ConsumerType != nil {
+		return *x.ConsumerType
+	}
+	return CommandScalableTopicSubscribe_STREAM
+}
+
+type CommandScalableTopicSubscribeResponse struct {
+	state         protoimpl.MessageState      `protogen:"open.v1"`
+	RequestId     *uint64                     `protobuf:"varint,1,req,name=request_id,json=requestId" json:"request_id,omitempty"`
+	Error         *ServerError                `protobuf:"varint,2,opt,name=error,enum=pulsarkit.wire.ServerError" json:"error,omitempty"`
+	Message       *string                     `protobuf:"bytes,3,opt,name=message" json:"message,omitempty"`
+	Assignment    *ScalableConsumerAssignment `protobuf:"bytes,4,opt,name=assignment" json:"assignment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandScalableTopicSubscribeResponse) Reset() {
+	*x = CommandScalableTopicSubscribeResponse{}
+	mi := &file_commands_proto_msgTypes[79]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandScalableTopicSubscribeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandScalableTopicSubscribeResponse) ProtoMessage() {}
+
+func (x *CommandScalableTopicSubscribeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[79]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandScalableTopicSubscribeResponse.ProtoReflect.Descriptor instead.
+func (*CommandScalableTopicSubscribeResponse) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{79}
+}
+
+func (x *CommandScalableTopicSubscribeResponse) GetRequestId() uint64 {
+	if x != nil && x.RequestId != nil {
+		return *x.RequestId
+	}
+	return 0
+}
+
+func (x *CommandScalableTopicSubscribeResponse) GetError() ServerError {
+	if x != nil && x.Error != nil {
+		return *x.Error
+	}
+	return ServerError_UnknownError
+}
+
+func (x *CommandScalableTopicSubscribeResponse) GetMessage() string {
+	if x != nil && x.Message != nil {
+		return *x.Message
+	}
+	return ""
+}
+
+func (x *CommandScalableTopicSubscribeResponse) GetAssignment() *ScalableConsumerAssignment {
+	if x != nil {
+		return x.Assignment
+	}
+	return nil
+}
+
+type CommandScalableTopicAssignmentUpdate struct {
+	state         protoimpl.MessageState      `protogen:"open.v1"`
+	ConsumerId    *uint64                     `protobuf:"varint,1,req,name=consumer_id,json=consumerId" json:"consumer_id,omitempty"`
+	Assignment    *ScalableConsumerAssignment `protobuf:"bytes,2,req,name=assignment" json:"assignment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandScalableTopicAssignmentUpdate) Reset() {
+	*x = CommandScalableTopicAssignmentUpdate{}
+	mi := &file_commands_proto_msgTypes[80]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandScalableTopicAssignmentUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandScalableTopicAssignmentUpdate) ProtoMessage() {}
+
+func (x *CommandScalableTopicAssignmentUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[80]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandScalableTopicAssignmentUpdate.ProtoReflect.Descriptor instead.
+func (*CommandScalableTopicAssignmentUpdate) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{80}
+}
+
+func (x *CommandScalableTopicAssignmentUpdate) GetConsumerId() uint64 {
+	if x != nil && x.ConsumerId != nil {
+		return *x.ConsumerId
+	}
+	return 0
+}
+
+func (x *CommandScalableTopicAssignmentUpdate) GetAssignment() *ScalableConsumerAssignment {
+	if x != nil {
+		return x.Assignment
+	}
+	return nil
+}
+
+type CommandScalableTopicUnsubscribe struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     *uint64                `protobuf:"varint,1,req,name=request_id,json=requestId" json:"request_id,omitempty"`
+	ConsumerId    *uint64                `protobuf:"varint,2,req,name=consumer_id,json=consumerId" json:"consumer_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandScalableTopicUnsubscribe) Reset() {
+	*x = CommandScalableTopicUnsubscribe{}
+	mi := &file_commands_proto_msgTypes[81]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandScalableTopicUnsubscribe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandScalableTopicUnsubscribe) ProtoMessage() {}
+
+func (x *CommandScalableTopicUnsubscribe) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[81]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandScalableTopicUnsubscribe.ProtoReflect.Descriptor instead.
+func (*CommandScalableTopicUnsubscribe) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{81}
+}
+
+func (x *CommandScalableTopicUnsubscribe) GetRequestId() uint64 {
+	if x != nil && x.RequestId != nil {
+		return *x.RequestId
+	}
+	return 0
+}
+
+func (x *CommandScalableTopicUnsubscribe) GetConsumerId() uint64 {
+	if x != nil && x.ConsumerId != nil {
+		return *x.ConsumerId
+	}
+	return 0
+}
+
+type CommandWatchScalableTopics struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	WatchId       *uint64                `protobuf:"varint,1,req,name=watch_id,json=watchId" json:"watch_id,omitempty"`
+	Namespace     *string                `protobuf:"bytes,2,req,name=namespace" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandWatchScalableTopics) Reset() {
+	*x = CommandWatchScalableTopics{}
+	mi := &file_commands_proto_msgTypes[82]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandWatchScalableTopics) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandWatchScalableTopics) ProtoMessage() {}
+
+func (x *CommandWatchScalableTopics) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[82]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandWatchScalableTopics.ProtoReflect.Descriptor instead.
+func (*CommandWatchScalableTopics) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{82}
+}
+
+func (x *CommandWatchScalableTopics) GetWatchId() uint64 {
+	if x != nil && x.WatchId != nil {
+		return *x.WatchId
+	}
+	return 0
+}
+
+func (x *CommandWatchScalableTopics) GetNamespace() string {
+	if x != nil && x.Namespace != nil {
+		return *x.Namespace
+	}
+	return ""
+}
+
+type CommandWatchScalableTopicsUpdate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	WatchId       *uint64                `protobuf:"varint,1,req,name=watch_id,json=watchId" json:"watch_id,omitempty"`
+	Error         *ServerError           `protobuf:"varint,4,opt,name=error,enum=pulsarkit.wire.ServerError" json:"error,omitempty"`
+	Message       *string                `protobuf:"bytes,5,opt,name=message" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandWatchScalableTopicsUpdate) Reset() {
+	*x = CommandWatchScalableTopicsUpdate{}
+	mi := &file_commands_proto_msgTypes[83]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandWatchScalableTopicsUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandWatchScalableTopicsUpdate) ProtoMessage() {}
+
+func (x *CommandWatchScalableTopicsUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[83]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandWatchScalableTopicsUpdate.ProtoReflect.Descriptor instead.
+func (*CommandWatchScalableTopicsUpdate) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{83}
+}
+
+func (x *CommandWatchScalableTopicsUpdate) GetWatchId() uint64 {
+	if x != nil && x.WatchId != nil {
+		return *x.WatchId
+	}
+	return 0
+}
+
+func (x *CommandWatchScalableTopicsUpdate) GetError() ServerError {
+	if x != nil && x.Error != nil {
+		return *x.Error
+	}
+	return ServerError_UnknownError
+}
+
+func (x *CommandWatchScalableTopicsUpdate) GetMessage() string {
+	if x != nil && x.Message != nil {
+		return *x.Message
+	}
+	return ""
+}
+
+type CommandWatchScalableTopicsClose struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	WatchId       *uint64                `protobuf:"varint,1,req,name=watch_id,json=watchId" json:"watch_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandWatchScalableTopicsClose) Reset() {
+	*x = CommandWatchScalableTopicsClose{}
+	mi := &file_commands_proto_msgTypes[84]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandWatchScalableTopicsClose) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandWatchScalableTopicsClose) ProtoMessage() {}
+
+func (x *CommandWatchScalableTopicsClose) ProtoReflect() protoreflect.Message {
+	mi := &file_commands_proto_msgTypes[84]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandWatchScalableTopicsClose.ProtoReflect.Descriptor instead.
+func (*CommandWatchScalableTopicsClose) Descriptor() ([]byte, []int) {
+	return file_commands_proto_rawDescGZIP(), []int{84}
+}
+
+func (x *CommandWatchScalableTopicsClose) GetWatchId() uint64 {
+	if x != nil && x.WatchId != nil {
+		return *x.WatchId
+	}
+	return 0
+}
+
 type BaseCommand struct {
 	state                           protoimpl.MessageState                   `protogen:"open.v1"`
 	Type                            *BaseCommand_Type                        `protobuf:"varint,1,req,name=type,enum=pulsarkit.wire.BaseCommand_Type" json:"type,omitempty"`
@@ -7122,13 +8134,23 @@ type BaseCommand struct {
 	WatchTopicUpdate                *CommandWatchTopicUpdate                 `protobuf:"bytes,66,opt,name=watchTopicUpdate" json:"watchTopicUpdate,omitempty"`
 	WatchTopicListClose             *CommandWatchTopicListClose              `protobuf:"bytes,67,opt,name=watchTopicListClose" json:"watchTopicListClose,omitempty"`
 	TopicMigrated                   *CommandTopicMigrated                    `protobuf:"bytes,68,opt,name=topicMigrated" json:"topicMigrated,omitempty"`
+	ScalableTopicLookup             *CommandScalableTopicLookup              `protobuf:"bytes,70,opt,name=scalableTopicLookup" json:"scalableTopicLookup,omitempty"`
+	ScalableTopicUpdate             *CommandScalableTopicUpdate              `protobuf:"bytes,71,opt,name=scalableTopicUpdate" json:"scalableTopicUpdate,omitempty"`
+	ScalableTopicClose              *CommandScalableTopicClose               `protobuf:"bytes,72,opt,name=scalableTopicClose" json:"scalableTopicClose,omitempty"`
+	ScalableTopicSubscribe          *CommandScalableTopicSubscribe           `protobuf:"bytes,73,opt,name=scalableTopicSubscribe" json:"scalableTopicSubscribe,omitempty"`
+	ScalableTopicSubscribeResponse  *CommandScalableTopicSubscribeResponse   `protobuf:"bytes,74,opt,name=scalableTopicSubscribeResponse" json:"scalableTopicSubscribeResponse,omitempty"`
+	ScalableTopicAssignmentUpdate   *CommandScalableTopicAssignmentUpdate    `protobuf:"bytes,75,opt,name=scalableTopicAssignmentUpdate" json:"scalableTopicAssignmentUpdate,omitempty"`
+	WatchScalableTopics             *CommandWatchScalableTopics              `protobuf:"bytes,76,opt,name=watchScalableTopics" json:"watchScalableTopics,omitempty"`
+	WatchScalableTopicsUpdate       *CommandWatchScalableTopicsUpdate        `protobuf:"bytes,77,opt,name=watchScalableTopicsUpdate" json:"watchScalableTopicsUpdate,omitempty"`
+	WatchScalableTopicsClose        *CommandWatchScalableTopicsClose         `protobuf:"bytes,78,opt,name=watchScalableTopicsClose" json:"watchScalableTopicsClose,omitempty"`
+	ScalableTopicUnsubscribe        *CommandScalableTopicUnsubscribe         `protobuf:"bytes,82,opt,name=scalableTopicUnsubscribe" json:"scalableTopicUnsubscribe,omitempty"`
 	unknownFields                   protoimpl.UnknownFields
 	sizeCache                       protoimpl.SizeCache
 }
 
 func (x *BaseCommand) Reset() {
 	*x = BaseCommand{}
-	mi := &file_commands_proto_msgTypes[71]
+	mi := &file_commands_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7140,7 +8162,7 @@ func (x *BaseCommand) String() string {
 func (*BaseCommand) ProtoMessage() {}
 
 func (x *BaseCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_commands_proto_msgTypes[71]
+	mi := &file_commands_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7153,7 +8175,7 @@ func (x *BaseCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BaseCommand.ProtoReflect.Descriptor instead.
 func (*BaseCommand) Descriptor() ([]byte, []int) {
-	return file_commands_proto_rawDescGZIP(), []int{71}
+	return file_commands_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *BaseCommand) GetType() BaseCommand_Type {
@@ -7569,6 +8591,76 @@ func (x *BaseCommand) GetTopicMigrated() *CommandTopicMigrated {
 	return nil
 }
 
+func (x *BaseCommand) GetScalableTopicLookup() *CommandScalableTopicLookup {
+	if x != nil {
+		return x.ScalableTopicLookup
+	}
+	return nil
+}
+
+func (x *BaseCommand) GetScalableTopicUpdate() *CommandScalableTopicUpdate {
+	if x != nil {
+		return x.ScalableTopicUpdate
+	}
+	return nil
+}
+
+func (x *BaseCommand) GetScalableTopicClose() *CommandScalableTopicClose {
+	if x != nil {
+		return x.ScalableTopicClose
+	}
+	return nil
+}
+
+func (x *BaseCommand) GetScalableTopicSubscribe() *CommandScalableTopicSubscribe {
+	if x != nil {
+		return x.ScalableTopicSubscribe
+	}
+	return nil
+}
+
+func (x *BaseCommand) GetScalableTopicSubscribeResponse() *CommandScalableTopicSubscribeResponse {
+	if x != nil {
+		return x.ScalableTopicSubscribeResponse
+	}
+	return nil
+}
+
+func (x *BaseCommand) GetScalableTopicAssignmentUpdate() *CommandScalableTopicAssignmentUpdate {
+	if x != nil {
+		return x.ScalableTopicAssignmentUpdate
+	}
+	return nil
+}
+
+func (x *BaseCommand) GetWatchScalableTopics() *CommandWatchScalableTopics {
+	if x != nil {
+		return x.WatchScalableTopics
+	}
+	return nil
+}
+
+func (x *BaseCommand) GetWatchScalableTopicsUpdate() *CommandWatchScalableTopicsUpdate {
+	if x != nil {
+		return x.WatchScalableTopicsUpdate
+	}
+	return nil
+}
+
+func (x *BaseCommand) GetWatchScalableTopicsClose() *CommandWatchScalableTopicsClose {
+	if x != nil {
+		return x.WatchScalableTopicsClose
+	}
+	return nil
+}
+
+func (x *BaseCommand) GetScalableTopicUnsubscribe() *CommandScalableTopicUnsubscribe {
+	if x != nil {
+		return x.ScalableTopicUnsubscribe
+	}
+	return nil
+}
+
 type ReplicatedSubscriptionsSnapshotRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	SnapshotId    *string                `protobuf:"bytes,1,req,name=snapshot_id,json=snapshotId" json:"snapshot_id,omitempty"`
@@ -7579,7 +8671,7 @@ type ReplicatedSubscriptionsSnapshotRequest struct {
 
 func (x *ReplicatedSubscriptionsSnapshotRequest) Reset() {
 	*x = ReplicatedSubscriptionsSnapshotRequest{}
-	mi := &file_commands_proto_msgTypes[72]
+	mi := &file_commands_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7591,7 +8683,7 @@ func (x *ReplicatedSubscriptionsSnapshotRequest) String() string {
 func (*ReplicatedSubscriptionsSnapshotRequest) ProtoMessage() {}
 
 func (x *ReplicatedSubscriptionsSnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_commands_proto_msgTypes[72]
+	mi := &file_commands_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7604,7 +8696,7 @@ func (x *ReplicatedSubscriptionsSnapshotRequest) ProtoReflect() protoreflect.Mes
 
 // Deprecated: Use ReplicatedSubscriptionsSnapshotRequest.ProtoReflect.Descriptor instead.
 func (*ReplicatedSubscriptionsSnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_commands_proto_rawDescGZIP(), []int{72}
+	return file_commands_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *ReplicatedSubscriptionsSnapshotRequest) GetSnapshotId() string {
@@ -7631,7 +8723,7 @@ type ReplicatedSubscriptionsSnapshotResponse struct {
 
 func (x *ReplicatedSubscriptionsSnapshotResponse) Reset() {
 	*x = ReplicatedSubscriptionsSnapshotResponse{}
-	mi := &file_commands_proto_msgTypes[73]
+	mi := &file_commands_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7643,7 +8735,7 @@ func (x *ReplicatedSubscriptionsSnapshotResponse) String() string {
 func (*ReplicatedSubscriptionsSnapshotResponse) ProtoMessage() {}
 
 func (x *ReplicatedSubscriptionsSnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_commands_proto_msgTypes[73]
+	mi := &file_commands_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7656,7 +8748,7 @@ func (x *ReplicatedSubscriptionsSnapshotResponse) ProtoReflect() protoreflect.Me
 
 // Deprecated: Use ReplicatedSubscriptionsSnapshotResponse.ProtoReflect.Descriptor instead.
 func (*ReplicatedSubscriptionsSnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_commands_proto_rawDescGZIP(), []int{73}
+	return file_commands_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *ReplicatedSubscriptionsSnapshotResponse) GetSnapshotId() string {
@@ -7684,7 +8776,7 @@ type ReplicatedSubscriptionsSnapshot struct {
 
 func (x *ReplicatedSubscriptionsSnapshot) Reset() {
 	*x = ReplicatedSubscriptionsSnapshot{}
-	mi := &file_commands_proto_msgTypes[74]
+	mi := &file_commands_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7696,7 +8788,7 @@ func (x *ReplicatedSubscriptionsSnapshot) String() string {
 func (*ReplicatedSubscriptionsSnapshot) ProtoMessage() {}
 
 func (x *ReplicatedSubscriptionsSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_commands_proto_msgTypes[74]
+	mi := &file_commands_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7709,7 +8801,7 @@ func (x *ReplicatedSubscriptionsSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicatedSubscriptionsSnapshot.ProtoReflect.Descriptor instead.
 func (*ReplicatedSubscriptionsSnapshot) Descriptor() ([]byte, []int) {
-	return file_commands_proto_rawDescGZIP(), []int{74}
+	return file_commands_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *ReplicatedSubscriptionsSnapshot) GetSnapshotId() string {
@@ -7743,7 +8835,7 @@ type ReplicatedSubscriptionsUpdate struct {
 
 func (x *ReplicatedSubscriptionsUpdate) Reset() {
 	*x = ReplicatedSubscriptionsUpdate{}
-	mi := &file_commands_proto_msgTypes[75]
+	mi := &file_commands_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7755,7 +8847,7 @@ func (x *ReplicatedSubscriptionsUpdate) String() string {
 func (*ReplicatedSubscriptionsUpdate) ProtoMessage() {}
 
 func (x *ReplicatedSubscriptionsUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_commands_proto_msgTypes[75]
+	mi := &file_commands_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7768,7 +8860,7 @@ func (x *ReplicatedSubscriptionsUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicatedSubscriptionsUpdate.ProtoReflect.Descriptor instead.
 func (*ReplicatedSubscriptionsUpdate) Descriptor() ([]byte, []int) {
-	return file_commands_proto_rawDescGZIP(), []int{75}
+	return file_commands_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *ReplicatedSubscriptionsUpdate) GetSubscriptionName() string {
@@ -7795,7 +8887,7 @@ type ClusterMessageId struct {
 
 func (x *ClusterMessageId) Reset() {
 	*x = ClusterMessageId{}
-	mi := &file_commands_proto_msgTypes[76]
+	mi := &file_commands_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7807,7 +8899,7 @@ func (x *ClusterMessageId) String() string {
 func (*ClusterMessageId) ProtoMessage() {}
 
 func (x *ClusterMessageId) ProtoReflect() protoreflect.Message {
-	mi := &file_commands_proto_msgTypes[76]
+	mi := &file_commands_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7820,7 +8912,7 @@ func (x *ClusterMessageId) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterMessageId.ProtoReflect.Descriptor instead.
 func (*ClusterMessageId) Descriptor() ([]byte, []int) {
-	return file_commands_proto_rawDescGZIP(), []int{76}
+	return file_commands_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *ClusterMessageId) GetCluster() string {
@@ -7847,7 +8939,7 @@ type MarkersMessageIdData struct {
 
 func (x *MarkersMessageIdData) Reset() {
 	*x = MarkersMessageIdData{}
-	mi := &file_commands_proto_msgTypes[77]
+	mi := &file_commands_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7859,7 +8951,7 @@ func (x *MarkersMessageIdData) String() string {
 func (*MarkersMessageIdData) ProtoMessage() {}
 
 func (x *MarkersMessageIdData) ProtoReflect() protoreflect.Message {
-	mi := &file_commands_proto_msgTypes[77]
+	mi := &file_commands_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7872,7 +8964,7 @@ func (x *MarkersMessageIdData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkersMessageIdData.ProtoReflect.Descriptor instead.
 func (*MarkersMessageIdData) Descriptor() ([]byte, []int) {
-	return file_commands_proto_rawDescGZIP(), []int{77}
+	return file_commands_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *MarkersMessageIdData) GetLedgerId() uint64 {
@@ -8019,7 +9111,7 @@ const file_commands_proto_rawDesc = "" +
 	"\x14original_auth_method\x18\t \x01(\tR\x12originalAuthMethod\x12A\n" +
 	"\rfeature_flags\x18\n" +
 	" \x01(\v2\x1c.pulsarkit.wire.FeatureFlagsR\ffeatureFlags\x12#\n" +
-	"\rproxy_version\x18\v \x01(\tR\fproxyVersion\"\xb3\x04\n" +
+	"\rproxy_version\x18\v \x01(\tR\fproxyVersion\"\xf4\x04\n" +
 	"\fFeatureFlags\x129\n" +
 	"\x15supports_auth_refresh\x18\x01 \x01(\b:\x05falseR\x13supportsAuthRefresh\x12J\n" +
 	"\x1esupports_broker_entry_metadata\x18\x02 \x01(\b:\x05falseR\x1bsupportsBrokerEntryMetadata\x12A\n" +
@@ -8027,7 +9119,8 @@ const file_commands_proto_rawDesc = "" +
 	"\x17supports_topic_watchers\x18\x04 \x01(\b:\x05falseR\x15supportsTopicWatchers\x12y\n" +
 	"7supports_get_partitioned_metadata_without_auto_creation\x18\x05 \x01(\b:\x05falseR1supportsGetPartitionedMetadataWithoutAutoCreation\x12O\n" +
 	"\"supports_repl_dedup_by_lid_and_eid\x18\x06 \x01(\b:\x05falseR\x1csupportsReplDedupByLidAndEid\x12N\n" +
-	" supports_topic_watcher_reconcile\x18\a \x01(\b:\x05falseR\x1dsupportsTopicWatcherReconcile\"\xd4\x01\n" +
+	" supports_topic_watcher_reconcile\x18\a \x01(\b:\x05falseR\x1dsupportsTopicWatcherReconcile\x12?\n" +
+	"\x18supports_scalable_topics\x18\b \x01(\b:\x05falseR\x16supportsScalableTopics\"\xd4\x01\n" +
 	"\x10CommandConnected\x12%\n" +
 	"\x0eserver_version\x18\x01 \x02(\tR\rserverVersion\x12,\n" +
 	"\x10protocol_version\x18\x02 \x01(\x05:\x010R\x0fprotocolVersion\x12(\n" +
@@ -8511,7 +9604,92 @@ const file_commands_proto_rawDesc = "" +
 	"\x10txnid_least_bits\x18\x02 \x01(\x04:\x010R\x0etxnidLeastBits\x12)\n" +
 	"\x0ftxnid_most_bits\x18\x03 \x01(\x04:\x010R\rtxnidMostBits\x121\n" +
 	"\x05error\x18\x04 \x01(\x0e2\x1b.pulsarkit.wire.ServerErrorR\x05error\x12\x18\n" +
-	"\amessage\x18\x05 \x01(\tR\amessage\"\xef/\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\"\xba\x02\n" +
+	"\vSegmentInfo\x12\x1d\n" +
+	"\n" +
+	"segment_id\x18\x01 \x02(\x04R\tsegmentId\x12\x1d\n" +
+	"\n" +
+	"hash_start\x18\x02 \x02(\rR\thashStart\x12\x19\n" +
+	"\bhash_end\x18\x03 \x02(\rR\ahashEnd\x127\n" +
+	"\x05state\x18\x04 \x02(\x0e2!.pulsarkit.wire.SegmentInfo.StateR\x05state\x12(\n" +
+	"\x10created_at_epoch\x18\a \x02(\x04R\x0ecreatedAtEpoch\x12\"\n" +
+	"\rcreated_at_ms\x18\t \x02(\x04R\vcreatedAtMs\x12*\n" +
+	"\x11legacy_topic_name\x18\v \x01(\tR\x0flegacyTopicName\"\x1f\n" +
+	"\x05State\x12\n" +
+	"\n" +
+	"\x06ACTIVE\x10\x00\x12\n" +
+	"\n" +
+	"\x06SEALED\x10\x01\"a\n" +
+	"\x10ScalableTopicDAG\x12\x14\n" +
+	"\x05epoch\x18\x01 \x02(\x04R\x05epoch\x127\n" +
+	"\bsegments\x18\x02 \x03(\v2\x1b.pulsarkit.wire.SegmentInfoR\bsegments\"\x83\x01\n" +
+	"\x1aCommandScalableTopicLookup\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x02(\x04R\tsessionId\x12\x14\n" +
+	"\x05topic\x18\x02 \x02(\tR\x05topic\x120\n" +
+	"\x11create_if_missing\x18\x03 \x01(\b:\x04trueR\x0fcreateIfMissing\"\xec\x01\n" +
+	"\x1aCommandScalableTopicUpdate\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x02(\x04R\tsessionId\x122\n" +
+	"\x03dag\x18\x02 \x01(\v2 .pulsarkit.wire.ScalableTopicDAGR\x03dag\x121\n" +
+	"\x05error\x18\x03 \x01(\x0e2\x1b.pulsarkit.wire.ServerErrorR\x05error\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x12.\n" +
+	"\x13resolved_topic_name\x18\x05 \x01(\tR\x11resolvedTopicName\":\n" +
+	"\x19CommandScalableTopicClose\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x02(\x04R\tsessionId\"\x97\x01\n" +
+	"\x17ScalableAssignedSegment\x12\x1d\n" +
+	"\n" +
+	"segment_id\x18\x01 \x02(\x04R\tsegmentId\x12\x1d\n" +
+	"\n" +
+	"hash_start\x18\x02 \x02(\rR\thashStart\x12\x19\n" +
+	"\bhash_end\x18\x03 \x02(\rR\ahashEnd\x12#\n" +
+	"\rsegment_topic\x18\x04 \x02(\tR\fsegmentTopic\"\x84\x01\n" +
+	"\x1aScalableConsumerAssignment\x12!\n" +
+	"\flayout_epoch\x18\x01 \x02(\x04R\vlayoutEpoch\x12C\n" +
+	"\bsegments\x18\x02 \x03(\v2'.pulsarkit.wire.ScalableAssignedSegmentR\bsegments\"\xcb\x02\n" +
+	"\x1dCommandScalableTopicSubscribe\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x02(\x04R\trequestId\x12\x14\n" +
+	"\x05topic\x18\x02 \x02(\tR\x05topic\x12\"\n" +
+	"\fsubscription\x18\x03 \x02(\tR\fsubscription\x12#\n" +
+	"\rconsumer_name\x18\x04 \x02(\tR\fconsumerName\x12\x1f\n" +
+	"\vconsumer_id\x18\x05 \x02(\x04R\n" +
+	"consumerId\x12_\n" +
+	"\rconsumer_type\x18\x06 \x02(\x0e2:.pulsarkit.wire.CommandScalableTopicSubscribe.ConsumerTypeR\fconsumerType\"*\n" +
+	"\fConsumerType\x12\n" +
+	"\n" +
+	"\x06STREAM\x10\x00\x12\x0e\n" +
+	"\n" +
+	"CHECKPOINT\x10\x01\"\xdf\x01\n" +
+	"%CommandScalableTopicSubscribeResponse\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x02(\x04R\trequestId\x121\n" +
+	"\x05error\x18\x02 \x01(\x0e2\x1b.pulsarkit.wire.ServerErrorR\x05error\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12J\n" +
+	"\n" +
+	"assignment\x18\x04 \x01(\v2*.pulsarkit.wire.ScalableConsumerAssignmentR\n" +
+	"assignment\"\x93\x01\n" +
+	"$CommandScalableTopicAssignmentUpdate\x12\x1f\n" +
+	"\vconsumer_id\x18\x01 \x02(\x04R\n" +
+	"consumerId\x12J\n" +
+	"\n" +
+	"assignment\x18\x02 \x02(\v2*.pulsarkit.wire.ScalableConsumerAssignmentR\n" +
+	"assignment\"a\n" +
+	"\x1fCommandScalableTopicUnsubscribe\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x02(\x04R\trequestId\x12\x1f\n" +
+	"\vconsumer_id\x18\x02 \x02(\x04R\n" +
+	"consumerId\"U\n" +
+	"\x1aCommandWatchScalableTopics\x12\x19\n" +
+	"\bwatch_id\x18\x01 \x02(\x04R\awatchId\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x02(\tR\tnamespace\"\x8a\x01\n" +
+	" CommandWatchScalableTopicsUpdate\x12\x19\n" +
+	"\bwatch_id\x18\x01 \x02(\x04R\awatchId\x121\n" +
+	"\x05error\x18\x04 \x01(\x0e2\x1b.pulsarkit.wire.ServerErrorR\x05error\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\"<\n" +
+	"\x1fCommandWatchScalableTopicsClose\x12\x19\n" +
+	"\bwatch_id\x18\x01 \x02(\x04R\awatchId\"\xc9:\n" +
 	"\vBaseCommand\x124\n" +
 	"\x04type\x18\x01 \x02(\x0e2 .pulsarkit.wire.BaseCommand.TypeR\x04type\x128\n" +
 	"\aconnect\x18\x02 \x01(\v2\x1e.pulsarkit.wire.CommandConnectR\aconnect\x12>\n" +
@@ -8573,8 +9751,17 @@ const file_commands_proto_rawDesc = "" +
 	"\x15watchTopicListSuccess\x18A \x01(\v2,.pulsarkit.wire.CommandWatchTopicListSuccessR\x15watchTopicListSuccess\x12S\n" +
 	"\x10watchTopicUpdate\x18B \x01(\v2'.pulsarkit.wire.CommandWatchTopicUpdateR\x10watchTopicUpdate\x12\\\n" +
 	"\x13watchTopicListClose\x18C \x01(\v2*.pulsarkit.wire.CommandWatchTopicListCloseR\x13watchTopicListClose\x12J\n" +
-	"\rtopicMigrated\x18D \x01(\v2$.pulsarkit.wire.CommandTopicMigratedR\rtopicMigrated\"\x9a\n" +
-	"\n" +
+	"\rtopicMigrated\x18D \x01(\v2$.pulsarkit.wire.CommandTopicMigratedR\rtopicMigrated\x12\\\n" +
+	"\x13scalableTopicLookup\x18F \x01(\v2*.pulsarkit.wire.CommandScalableTopicLookupR\x13scalableTopicLookup\x12\\\n" +
+	"\x13scalableTopicUpdate\x18G \x01(\v2*.pulsarkit.wire.CommandScalableTopicUpdateR\x13scalableTopicUpdate\x12Y\n" +
+	"\x12scalableTopicClose\x18H \x01(\v2).pulsarkit.wire.CommandScalableTopicCloseR\x12scalableTopicClose\x12e\n" +
+	"\x16scalableTopicSubscribe\x18I \x01(\v2-.pulsarkit.wire.CommandScalableTopicSubscribeR\x16scalableTopicSubscribe\x12}\n" +
+	"\x1escalableTopicSubscribeResponse\x18J \x01(\v25.pulsarkit.wire.CommandScalableTopicSubscribeResponseR\x1escalableTopicSubscribeResponse\x12z\n" +
+	"\x1dscalableTopicAssignmentUpdate\x18K \x01(\v24.pulsarkit.wire.CommandScalableTopicAssignmentUpdateR\x1dscalableTopicAssignmentUpdate\x12\\\n" +
+	"\x13watchScalableTopics\x18L \x01(\v2*.pulsarkit.wire.CommandWatchScalableTopicsR\x13watchScalableTopics\x12n\n" +
+	"\x19watchScalableTopicsUpdate\x18M \x01(\v20.pulsarkit.wire.CommandWatchScalableTopicsUpdateR\x19watchScalableTopicsUpdate\x12k\n" +
+	"\x18watchScalableTopicsClose\x18N \x01(\v2/.pulsarkit.wire.CommandWatchScalableTopicsCloseR\x18watchScalableTopicsClose\x12k\n" +
+	"\x18scalableTopicUnsubscribe\x18R \x01(\v2/.pulsarkit.wire.CommandScalableTopicUnsubscribeR\x18scalableTopicUnsubscribe\"\xd3\f\n" +
 	"\x04Type\x12\v\n" +
 	"\aCONNECT\x10\x02\x12\r\n" +
 	"\tCONNECTED\x10\x03\x12\r\n" +
@@ -8637,7 +9824,17 @@ const file_commands_proto_rawDesc = "" +
 	"\x18WATCH_TOPIC_LIST_SUCCESS\x10A\x12\x16\n" +
 	"\x12WATCH_TOPIC_UPDATE\x10B\x12\x1a\n" +
 	"\x16WATCH_TOPIC_LIST_CLOSE\x10C\x12\x12\n" +
-	"\x0eTOPIC_MIGRATED\x10D\"p\n" +
+	"\x0eTOPIC_MIGRATED\x10D\x12\x19\n" +
+	"\x15SCALABLE_TOPIC_LOOKUP\x10F\x12\x19\n" +
+	"\x15SCALABLE_TOPIC_UPDATE\x10G\x12\x18\n" +
+	"\x14SCALABLE_TOPIC_CLOSE\x10H\x12\x1c\n" +
+	"\x18SCALABLE_TOPIC_SUBSCRIBE\x10I\x12%\n" +
+	"!SCALABLE_TOPIC_SUBSCRIBE_RESPONSE\x10J\x12$\n" +
+	" SCALABLE_TOPIC_ASSIGNMENT_UPDATE\x10K\x12\x19\n" +
+	"\x15WATCH_SCALABLE_TOPICS\x10L\x12 \n" +
+	"\x1cWATCH_SCALABLE_TOPICS_UPDATE\x10M\x12\x1f\n" +
+	"\x1bWATCH_SCALABLE_TOPICS_CLOSE\x10N\x12\x1e\n" +
+	"\x1aSCALABLE_TOPIC_UNSUBSCRIBE\x10R\"p\n" +
 	"&ReplicatedSubscriptionsSnapshotRequest\x12\x1f\n" +
 	"\vsnapshot_id\x18\x01 \x02(\tR\n" +
 	"snapshotId\x12%\n" +
@@ -8765,8 +9962,8 @@ func file_commands_proto_rawDescGZIP() []byte {
 	return file_commands_proto_rawDescData
 }
 
-var file_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 18)
-var file_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 78)
+var file_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 20)
+var file_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 92)
 var file_commands_proto_goTypes = []any{
 	(CompressionType)(0),                  // 0: pulsarkit.wire.CompressionType
 	(ProducerAccessMode)(0),               // 1: pulsarkit.wire.ProducerAccessMode
@@ -8785,220 +9982,256 @@ var file_commands_proto_goTypes = []any{
 	(CommandAck_ValidationError)(0),                         // 14: pulsarkit.wire.CommandAck.ValidationError
 	(CommandTopicMigrated_ResourceType)(0),                  // 15: pulsarkit.wire.CommandTopicMigrated.ResourceType
 	(CommandGetTopicsOfNamespace_Mode)(0),                   // 16: pulsarkit.wire.CommandGetTopicsOfNamespace.Mode
-	(BaseCommand_Type)(0),                                   // 17: pulsarkit.wire.BaseCommand.Type
-	(*Schema)(nil),                                          // 18: pulsarkit.wire.Schema
-	(*MessageIdData)(nil),                                   // 19: pulsarkit.wire.MessageIdData
-	(*KeyValue)(nil),                                        // 20: pulsarkit.wire.KeyValue
-	(*KeyLongValue)(nil),                                    // 21: pulsarkit.wire.KeyLongValue
-	(*IntRange)(nil),                                        // 22: pulsarkit.wire.IntRange
-	(*EncryptionKeys)(nil),                                  // 23: pulsarkit.wire.EncryptionKeys
-	(*MessageMetadata)(nil),                                 // 24: pulsarkit.wire.MessageMetadata
-	(*SingleMessageMetadata)(nil),                           // 25: pulsarkit.wire.SingleMessageMetadata
-	(*BrokerEntryMetadata)(nil),                             // 26: pulsarkit.wire.BrokerEntryMetadata
-	(*CommandConnect)(nil),                                  // 27: pulsarkit.wire.CommandConnect
-	(*FeatureFlags)(nil),                                    // 28: pulsarkit.wire.FeatureFlags
-	(*CommandConnected)(nil),                                // 29: pulsarkit.wire.CommandConnected
-	(*CommandAuthResponse)(nil),                             // 30: pulsarkit.wire.CommandAuthResponse
-	(*CommandAuthChallenge)(nil),                            // 31: pulsarkit.wire.CommandAuthChallenge
-	(*AuthData)(nil),                                        // 32: pulsarkit.wire.AuthData
-	(*KeySharedMeta)(nil),                                   // 33: pulsarkit.wire.KeySharedMeta
-	(*CommandSubscribe)(nil),                                // 34: pulsarkit.wire.CommandSubscribe
-	(*CommandPartitionedTopicMetadata)(nil),                 // 35: pulsarkit.wire.CommandPartitionedTopicMetadata
-	(*CommandPartitionedTopicMetadataResponse)(nil),         // 36: pulsarkit.wire.CommandPartitionedTopicMetadataResponse
-	(*CommandLookupTopic)(nil),                              // 37: pulsarkit.wire.CommandLookupTopic
-	(*CommandLookupTopicResponse)(nil),                      // 38: pulsarkit.wire.CommandLookupTopicResponse
-	(*CommandProducer)(nil),                                 // 39: pulsarkit.wire.CommandProducer
-	(*CommandSend)(nil),                                     // 40: pulsarkit.wire.CommandSend
-	(*CommandSendReceipt)(nil),                              // 41: pulsarkit.wire.CommandSendReceipt
-	(*CommandSendError)(nil),                                // 42: pulsarkit.wire.CommandSendError
-	(*CommandMessage)(nil),                                  // 43: pulsarkit.wire.CommandMessage
-	(*CommandAck)(nil),                                      // 44: pulsarkit.wire.CommandAck
-	(*CommandAckResponse)(nil),                              // 45: pulsarkit.wire.CommandAckResponse
-	(*CommandActiveConsumerChange)(nil),                     // 46: pulsarkit.wire.CommandActiveConsumerChange
-	(*CommandFlow)(nil),                                     // 47: pulsarkit.wire.CommandFlow
-	(*CommandUnsubscribe)(nil),                              // 48: pulsarkit.wire.CommandUnsubscribe
-	(*CommandSeek)(nil),                                     // 49: pulsarkit.wire.CommandSeek
-	(*CommandReachedEndOfTopic)(nil),                        // 50: pulsarkit.wire.CommandReachedEndOfTopic
-	(*CommandTopicMigrated)(nil),                            // 51: pulsarkit.wire.CommandTopicMigrated
-	(*CommandCloseProducer)(nil),                            // 52: pulsarkit.wire.CommandCloseProducer
-	(*CommandCloseConsumer)(nil),                            // 53: pulsarkit.wire.CommandCloseConsumer
-	(*CommandRedeliverUnacknowledgedMessages)(nil),          // 54: pulsarkit.wire.CommandRedeliverUnacknowledgedMessages
-	(*CommandSuccess)(nil),                                  // 55: pulsarkit.wire.CommandSuccess
-	(*CommandProducerSuccess)(nil),                          // 56: pulsarkit.wire.CommandProducerSuccess
-	(*CommandError)(nil),                                    // 57: pulsarkit.wire.CommandError
-	(*CommandPing)(nil),                                     // 58: pulsarkit.wire.CommandPing
-	(*CommandPong)(nil),                                     // 59: pulsarkit.wire.CommandPong
-	(*CommandConsumerStats)(nil),                            // 60: pulsarkit.wire.CommandConsumerStats
-	(*CommandConsumerStatsResponse)(nil),                    // 61: pulsarkit.wire.CommandConsumerStatsResponse
-	(*CommandGetLastMessageId)(nil),                         // 62: pulsarkit.wire.CommandGetLastMessageId
-	(*CommandGetLastMessageIdResponse)(nil),                 // 63: pulsarkit.wire.CommandGetLastMessageIdResponse
-	(*CommandGetTopicsOfNamespace)(nil),                     // 64: pulsarkit.wire.CommandGetTopicsOfNamespace
-	(*CommandGetTopicsOfNamespaceResponse)(nil),             // 65: pulsarkit.wire.CommandGetTopicsOfNamespaceResponse
-	(*CommandWatchTopicList)(nil),                           // 66: pulsarkit.wire.CommandWatchTopicList
-	(*CommandWatchTopicListSuccess)(nil),                    // 67: pulsarkit.wire.CommandWatchTopicListSuccess
-	(*CommandWatchTopicUpdate)(nil),                         // 68: pulsarkit.wire.CommandWatchTopicUpdate
-	(*CommandWatchTopicListClose)(nil),                      // 69: pulsarkit.wire.CommandWatchTopicListClose
-	(*CommandGetSchema)(nil),                                // 70: pulsarkit.wire.CommandGetSchema
-	(*CommandGetSchemaResponse)(nil),                        // 71: pulsarkit.wire.CommandGetSchemaResponse
-	(*CommandGetOrCreateSchema)(nil),                        // 72: pulsarkit.wire.CommandGetOrCreateSchema
-	(*CommandGetOrCreateSchemaResponse)(nil),                // 73: pulsarkit.wire.CommandGetOrCreateSchemaResponse
-	(*CommandTcClientConnectRequest)(nil),                   // 74: pulsarkit.wire.CommandTcClientConnectRequest
-	(*CommandTcClientConnectResponse)(nil),                  // 75: pulsarkit.wire.CommandTcClientConnectResponse
-	(*CommandNewTxn)(nil),                                   // 76: pulsarkit.wire.CommandNewTxn
-	(*CommandNewTxnResponse)(nil),                           // 77: pulsarkit.wire.CommandNewTxnResponse
-	(*CommandAddPartitionToTxn)(nil),                        // 78: pulsarkit.wire.CommandAddPartitionToTxn
-	(*CommandAddPartitionToTxnResponse)(nil),                // 79: pulsarkit.wire.CommandAddPartitionToTxnResponse
-	(*Subscription)(nil),                                    // 80: pulsarkit.wire.Subscription
-	(*CommandAddSubscriptionToTxn)(nil),                     // 81: pulsarkit.wire.CommandAddSubscriptionToTxn
-	(*CommandAddSubscriptionToTxnResponse)(nil),             // 82: pulsarkit.wire.CommandAddSubscriptionToTxnResponse
-	(*CommandEndTxn)(nil),                                   // 83: pulsarkit.wire.CommandEndTxn
-	(*CommandEndTxnResponse)(nil),                           // 84: pulsarkit.wire.CommandEndTxnResponse
-	(*CommandEndTxnOnPartition)(nil),                        // 85: pulsarkit.wire.CommandEndTxnOnPartition
-	(*CommandEndTxnOnPartitionResponse)(nil),                // 86: pulsarkit.wire.CommandEndTxnOnPartitionResponse
-	(*CommandEndTxnOnSubscription)(nil),                     // 87: pulsarkit.wire.CommandEndTxnOnSubscription
-	(*CommandEndTxnOnSubscriptionResponse)(nil),             // 88: pulsarkit.wire.CommandEndTxnOnSubscriptionResponse
-	(*BaseCommand)(nil),                                     // 89: pulsarkit.wire.BaseCommand
-	(*ReplicatedSubscriptionsSnapshotRequest)(nil),          // 90: pulsarkit.wire.ReplicatedSubscriptionsSnapshotRequest
-	(*ReplicatedSubscriptionsSnapshotResponse)(nil),         // 91: pulsarkit.wire.ReplicatedSubscriptionsSnapshotResponse
-	(*ReplicatedSubscriptionsSnapshot)(nil),                 // 92: pulsarkit.wire.ReplicatedSubscriptionsSnapshot
-	(*ReplicatedSubscriptionsUpdate)(nil),                   // 93: pulsarkit.wire.ReplicatedSubscriptionsUpdate
-	(*ClusterMessageId)(nil),                                // 94: pulsarkit.wire.ClusterMessageId
-	(*MarkersMessageIdData)(nil),                            // 95: pulsarkit.wire.MarkersMessageIdData
+	(SegmentInfo_State)(0),                                  // 17: pulsarkit.wire.SegmentInfo.State
+	(CommandScalableTopicSubscribe_ConsumerType)(0),         // 18: pulsarkit.wire.CommandScalableTopicSubscribe.ConsumerType
+	(BaseCommand_Type)(0),                                   // 19: pulsarkit.wire.BaseCommand.Type
+	(*Schema)(nil),                                          // 20: pulsarkit.wire.Schema
+	(*MessageIdData)(nil),                                   // 21: pulsarkit.wire.MessageIdData
+	(*KeyValue)(nil),                                        // 22: pulsarkit.wire.KeyValue
+	(*KeyLongValue)(nil),                                    // 23: pulsarkit.wire.KeyLongValue
+	(*IntRange)(nil),                                        // 24: pulsarkit.wire.IntRange
+	(*EncryptionKeys)(nil),                                  // 25: pulsarkit.wire.EncryptionKeys
+	(*MessageMetadata)(nil),                                 // 26: pulsarkit.wire.MessageMetadata
+	(*SingleMessageMetadata)(nil),                           // 27: pulsarkit.wire.SingleMessageMetadata
+	(*BrokerEntryMetadata)(nil),                             // 28: pulsarkit.wire.BrokerEntryMetadata
+	(*CommandConnect)(nil),                                  // 29: pulsarkit.wire.CommandConnect
+	(*FeatureFlags)(nil),                                    // 30: pulsarkit.wire.FeatureFlags
+	(*CommandConnected)(nil),                                // 31: pulsarkit.wire.CommandConnected
+	(*CommandAuthResponse)(nil),                             // 32: pulsarkit.wire.CommandAuthResponse
+	(*CommandAuthChallenge)(nil),                            // 33: pulsarkit.wire.CommandAuthChallenge
+	(*AuthData)(nil),                                        // 34: pulsarkit.wire.AuthData
+	(*KeySharedMeta)(nil),                                   // 35: pulsarkit.wire.KeySharedMeta
+	(*CommandSubscribe)(nil),                                // 36: pulsarkit.wire.CommandSubscribe
+	(*CommandPartitionedTopicMetadata)(nil),                 // 37: pulsarkit.wire.CommandPartitionedTopicMetadata
+	(*CommandPartitionedTopicMetadataResponse)(nil),         // 38: pulsarkit.wire.CommandPartitionedTopicMetadataResponse
+	(*CommandLookupTopic)(nil),                              // 39: pulsarkit.wire.CommandLookupTopic
+	(*CommandLookupTopicResponse)(nil),                      // 40: pulsarkit.wire.CommandLookupTopicResponse
+	(*CommandProducer)(nil),                                 // 41: pulsarkit.wire.CommandProducer
+	(*CommandSend)(nil),                                     // 42: pulsarkit.wire.CommandSend
+	(*CommandSendReceipt)(nil),                              // 43: pulsarkit.wire.CommandSendReceipt
+	(*CommandSendError)(nil),                                // 44: pulsarkit.wire.CommandSendError
+	(*CommandMessage)(nil),                                  // 45: pulsarkit.wire.CommandMessage
+	(*CommandAck)(nil),                                      // 46: pulsarkit.wire.CommandAck
+	(*CommandAckResponse)(nil),                              // 47: pulsarkit.wire.CommandAckResponse
+	(*CommandActiveConsumerChange)(nil),                     // 48: pulsarkit.wire.CommandActiveConsumerChange
+	(*CommandFlow)(nil),                                     // 49: pulsarkit.wire.CommandFlow
+	(*CommandUnsubscribe)(nil),                              // 50: pulsarkit.wire.CommandUnsubscribe
+	(*CommandSeek)(nil),                                     // 51: pulsarkit.wire.CommandSeek
+	(*CommandReachedEndOfTopic)(nil),                        // 52: pulsarkit.wire.CommandReachedEndOfTopic
+	(*CommandTopicMigrated)(nil),                            // 53: pulsarkit.wire.CommandTopicMigrated
+	(*CommandCloseProducer)(nil),                            // 54: pulsarkit.wire.CommandCloseProducer
+	(*CommandCloseConsumer)(nil),                            // 55: pulsarkit.wire.CommandCloseConsumer
+	(*CommandRedeliverUnacknowledgedMessages)(nil),          // 56: pulsarkit.wire.CommandRedeliverUnacknowledgedMessages
+	(*CommandSuccess)(nil),                                  // 57: pulsarkit.wire.CommandSuccess
+	(*CommandProducerSuccess)(nil),                          // 58: pulsarkit.wire.CommandProducerSuccess
+	(*CommandError)(nil),                                    // 59: pulsarkit.wire.CommandError
+	(*CommandPing)(nil),                                     // 60: pulsarkit.wire.CommandPing
+	(*CommandPong)(nil),                                     // 61: pulsarkit.wire.CommandPong
+	(*CommandConsumerStats)(nil),                            // 62: pulsarkit.wire.CommandConsumerStats
+	(*CommandConsumerStatsResponse)(nil),                    // 63: pulsarkit.wire.CommandConsumerStatsResponse
+	(*CommandGetLastMessageId)(nil),                         // 64: pulsarkit.wire.CommandGetLastMessageId
+	(*CommandGetLastMessageIdResponse)(nil),                 // 65: pulsarkit.wire.CommandGetLastMessageIdResponse
+	(*CommandGetTopicsOfNamespace)(nil),                     // 66: pulsarkit.wire.CommandGetTopicsOfNamespace
+	(*CommandGetTopicsOfNamespaceResponse)(nil),             // 67: pulsarkit.wire.CommandGetTopicsOfNamespaceResponse
+	(*CommandWatchTopicList)(nil),                           // 68: pulsarkit.wire.CommandWatchTopicList
+	(*CommandWatchTopicListSuccess)(nil),                    // 69: pulsarkit.wire.CommandWatchTopicListSuccess
+	(*CommandWatchTopicUpdate)(nil),                         // 70: pulsarkit.wire.CommandWatchTopicUpdate
+	(*CommandWatchTopicListClose)(nil),                      // 71: pulsarkit.wire.CommandWatchTopicListClose
+	(*CommandGetSchema)(nil),                                // 72: pulsarkit.wire.CommandGetSchema
+	(*CommandGetSchemaResponse)(nil),                        // 73: pulsarkit.wire.CommandGetSchemaResponse
+	(*CommandGetOrCreateSchema)(nil),                        // 74: pulsarkit.wire.CommandGetOrCreateSchema
+	(*CommandGetOrCreateSchemaResponse)(nil),                // 75: pulsarkit.wire.CommandGetOrCreateSchemaResponse
+	(*CommandTcClientConnectRequest)(nil),                   // 76: pulsarkit.wire.CommandTcClientConnectRequest
+	(*CommandTcClientConnectResponse)(nil),                  // 77: pulsarkit.wire.CommandTcClientConnectResponse
+	(*CommandNewTxn)(nil),                                   // 78: pulsarkit.wire.CommandNewTxn
+	(*CommandNewTxnResponse)(nil),                           // 79: pulsarkit.wire.CommandNewTxnResponse
+	(*CommandAddPartitionToTxn)(nil),                        // 80: pulsarkit.wire.CommandAddPartitionToTxn
+	(*CommandAddPartitionToTxnResponse)(nil),                // 81: pulsarkit.wire.CommandAddPartitionToTxnResponse
+	(*Subscription)(nil),                                    // 82: pulsarkit.wire.Subscription
+	(*CommandAddSubscriptionToTxn)(nil),                     // 83: pulsarkit.wire.CommandAddSubscriptionToTxn
+	(*CommandAddSubscriptionToTxnResponse)(nil),             // 84: pulsarkit.wire.CommandAddSubscriptionToTxnResponse
+	(*CommandEndTxn)(nil),                                   // 85: pulsarkit.wire.CommandEndTxn
+	(*CommandEndTxnResponse)(nil),                           // 86: pulsarkit.wire.CommandEndTxnResponse
+	(*CommandEndTxnOnPartition)(nil),                        // 87: pulsarkit.wire.CommandEndTxnOnPartition
+	(*CommandEndTxnOnPartitionResponse)(nil),                // 88: pulsarkit.wire.CommandEndTxnOnPartitionResponse
+	(*CommandEndTxnOnSubscription)(nil),                     // 89: pulsarkit.wire.CommandEndTxnOnSubscription
+	(*CommandEndTxnOnSubscriptionResponse)(nil),             // 90: pulsarkit.wire.CommandEndTxnOnSubscriptionResponse
+	(*SegmentInfo)(nil),                                     // 91: pulsarkit.wire.SegmentInfo
+	(*ScalableTopicDAG)(nil),                                // 92: pulsarkit.wire.ScalableTopicDAG
+	(*CommandScalableTopicLookup)(nil),                      // 93: pulsarkit.wire.CommandScalableTopicLookup
+	(*CommandScalableTopicUpdate)(nil),                      // 94: pulsarkit.wire.CommandScalableTopicUpdate
+	(*CommandScalableTopicClose)(nil),                       // 95: pulsarkit.wire.CommandScalableTopicClose
+	(*ScalableAssignedSegment)(nil),                         // 96: pulsarkit.wire.ScalableAssignedSegment
+	(*ScalableConsumerAssignment)(nil),                      // 97: pulsarkit.wire.ScalableConsumerAssignment
+	(*CommandScalableTopicSubscribe)(nil),                   // 98: pulsarkit.wire.CommandScalableTopicSubscribe
+	(*CommandScalableTopicSubscribeResponse)(nil),           // 99: pulsarkit.wire.CommandScalableTopicSubscribeResponse
+	(*CommandScalableTopicAssignmentUpdate)(nil),            // 100: pulsarkit.wire.CommandScalableTopicAssignmentUpdate
+	(*CommandScalableTopicUnsubscribe)(nil),                 // 101: pulsarkit.wire.CommandScalableTopicUnsubscribe
+	(*CommandWatchScalableTopics)(nil),                      // 102: pulsarkit.wire.CommandWatchScalableTopics
+	(*CommandWatchScalableTopicsUpdate)(nil),                // 103: pulsarkit.wire.CommandWatchScalableTopicsUpdate
+	(*CommandWatchScalableTopicsClose)(nil),                 // 104: pulsarkit.wire.CommandWatchScalableTopicsClose
+	(*BaseCommand)(nil),                                     // 105: pulsarkit.wire.BaseCommand
+	(*ReplicatedSubscriptionsSnapshotRequest)(nil),          // 106: pulsarkit.wire.ReplicatedSubscriptionsSnapshotRequest
+	(*ReplicatedSubscriptionsSnapshotResponse)(nil),         // 107: pulsarkit.wire.ReplicatedSubscriptionsSnapshotResponse
+	(*ReplicatedSubscriptionsSnapshot)(nil),                 // 108: pulsarkit.wire.ReplicatedSubscriptionsSnapshot
+	(*ReplicatedSubscriptionsUpdate)(nil),                   // 109: pulsarkit.wire.ReplicatedSubscriptionsUpdate
+	(*ClusterMessageId)(nil),                                // 110: pulsarkit.wire.ClusterMessageId
+	(*MarkersMessageIdData)(nil),                            // 111: pulsarkit.wire.MarkersMessageIdData
 }
 var file_commands_proto_depIdxs = []int32{
 	8,   // 0: pulsarkit.wire.Schema.type:type_name -> pulsarkit.wire.Schema.Type
-	20,  // 1: pulsarkit.wire.Schema.properties:type_name -> pulsarkit.wire.KeyValue
-	19,  // 2: pulsarkit.wire.MessageIdData.first_chunk_message_id:type_name -> pulsarkit.wire.MessageIdData
-	20,  // 3: pulsarkit.wire.EncryptionKeys.metadata:type_name -> pulsarkit.wire.KeyValue
-	20,  // 4: pulsarkit.wire.MessageMetadata.properties:type_name -> pulsarkit.wire.KeyValue
+	22,  // 1: pulsarkit.wire.Schema.properties:type_name -> pulsarkit.wire.KeyValue
+	21,  // 2: pulsarkit.wire.MessageIdData.first_chunk_message_id:type_name -> pulsarkit.wire.MessageIdData
+	22,  // 3: pulsarkit.wire.EncryptionKeys.metadata:type_name -> pulsarkit.wire.KeyValue
+	22,  // 4: pulsarkit.wire.MessageMetadata.properties:type_name -> pulsarkit.wire.KeyValue
 	0,   // 5: pulsarkit.wire.MessageMetadata.compression:type_name -> pulsarkit.wire.CompressionType
-	23,  // 6: pulsarkit.wire.MessageMetadata.encryption_keys:type_name -> pulsarkit.wire.EncryptionKeys
-	20,  // 7: pulsarkit.wire.SingleMessageMetadata.properties:type_name -> pulsarkit.wire.KeyValue
+	25,  // 6: pulsarkit.wire.MessageMetadata.encryption_keys:type_name -> pulsarkit.wire.EncryptionKeys
+	22,  // 7: pulsarkit.wire.SingleMessageMetadata.properties:type_name -> pulsarkit.wire.KeyValue
 	3,   // 8: pulsarkit.wire.CommandConnect.auth_method:type_name -> pulsarkit.wire.AuthMethod
-	28,  // 9: pulsarkit.wire.CommandConnect.feature_flags:type_name -> pulsarkit.wire.FeatureFlags
-	28,  // 10: pulsarkit.wire.CommandConnected.feature_flags:type_name -> pulsarkit.wire.FeatureFlags
-	32,  // 11: pulsarkit.wire.CommandAuthResponse.response:type_name -> pulsarkit.wire.AuthData
-	32,  // 12: pulsarkit.wire.CommandAuthChallenge.challenge:type_name -> pulsarkit.wire.AuthData
+	30,  // 9: pulsarkit.wire.CommandConnect.feature_flags:type_name -> pulsarkit.wire.FeatureFlags
+	30,  // 10: pulsarkit.wire.CommandConnected.feature_flags:type_name -> pulsarkit.wire.FeatureFlags
+	34,  // 11: pulsarkit.wire.CommandAuthResponse.response:type_name -> pulsarkit.wire.AuthData
+	34,  // 12: pulsarkit.wire.CommandAuthChallenge.challenge:type_name -> pulsarkit.wire.AuthData
 	5,   // 13: pulsarkit.wire.KeySharedMeta.keySharedMode:type_name -> pulsarkit.wire.KeySharedMode
-	22,  // 14: pulsarkit.wire.KeySharedMeta.hashRanges:type_name -> pulsarkit.wire.IntRange
+	24,  // 14: pulsarkit.wire.KeySharedMeta.hashRanges:type_name -> pulsarkit.wire.IntRange
 	9,   // 15: pulsarkit.wire.CommandSubscribe.subType:type_name -> pulsarkit.wire.CommandSubscribe.SubType
-	19,  // 16: pulsarkit.wire.CommandSubscribe.start_message_id:type_name -> pulsarkit.wire.MessageIdData
-	20,  // 17: pulsarkit.wire.CommandSubscribe.metadata:type_name -> pulsarkit.wire.KeyValue
-	18,  // 18: pulsarkit.wire.CommandSubscribe.schema:type_name -> pulsarkit.wire.Schema
+	21,  // 16: pulsarkit.wire.CommandSubscribe.start_message_id:type_name -> pulsarkit.wire.MessageIdData
+	22,  // 17: pulsarkit.wire.CommandSubscribe.metadata:type_name -> pulsarkit.wire.KeyValue
+	20,  // 18: pulsarkit.wire.CommandSubscribe.schema:type_name -> pulsarkit.wire.Schema
 	10,  // 19: pulsarkit.wire.CommandSubscribe.initialPosition:type_name -> pulsarkit.wire.CommandSubscribe.InitialPosition
-	33,  // 20: pulsarkit.wire.CommandSubscribe.keySharedMeta:type_name -> pulsarkit.wire.KeySharedMeta
-	20,  // 21: pulsarkit.wire.CommandSubscribe.subscription_properties:type_name -> pulsarkit.wire.KeyValue
+	35,  // 20: pulsarkit.wire.CommandSubscribe.keySharedMeta:type_name -> pulsarkit.wire.KeySharedMeta
+	22,  // 21: pulsarkit.wire.CommandSubscribe.subscription_properties:type_name -> pulsarkit.wire.KeyValue
 	11,  // 22: pulsarkit.wire.CommandPartitionedTopicMetadataResponse.response:type_name -> pulsarkit.wire.CommandPartitionedTopicMetadataResponse.LookupType
 	2,   // 23: pulsarkit.wire.CommandPartitionedTopicMetadataResponse.error:type_name -> pulsarkit.wire.ServerError
-	20,  // 24: pulsarkit.wire.CommandLookupTopic.properties:type_name -> pulsarkit.wire.KeyValue
+	22,  // 24: pulsarkit.wire.CommandLookupTopic.properties:type_name -> pulsarkit.wire.KeyValue
 	12,  // 25: pulsarkit.wire.CommandLookupTopicResponse.response:type_name -> pulsarkit.wire.CommandLookupTopicResponse.LookupType
 	2,   // 26: pulsarkit.wire.CommandLookupTopicResponse.error:type_name -> pulsarkit.wire.ServerError
-	20,  // 27: pulsarkit.wire.CommandProducer.metadata:type_name -> pulsarkit.wire.KeyValue
-	18,  // 28: pulsarkit.wire.CommandProducer.schema:type_name -> pulsarkit.wire.Schema
+	22,  // 27: pulsarkit.wire.CommandProducer.metadata:type_name -> pulsarkit.wire.KeyValue
+	20,  // 28: pulsarkit.wire.CommandProducer.schema:type_name -> pulsarkit.wire.Schema
 	1,   // 29: pulsarkit.wire.CommandProducer.producer_access_mode:type_name -> pulsarkit.wire.ProducerAccessMode
-	19,  // 30: pulsarkit.wire.CommandSend.message_id:type_name -> pulsarkit.wire.MessageIdData
-	19,  // 31: pulsarkit.wire.CommandSendReceipt.message_id:type_name -> pulsarkit.wire.MessageIdData
+	21,  // 30: pulsarkit.wire.CommandSend.message_id:type_name -> pulsarkit.wire.MessageIdData
+	21,  // 31: pulsarkit.wire.CommandSendReceipt.message_id:type_name -> pulsarkit.wire.MessageIdData
 	2,   // 32: pulsarkit.wire.CommandSendError.error:type_name -> pulsarkit.wire.ServerError
-	19,  // 33: pulsarkit.wire.CommandMessage.message_id:type_name -> pulsarkit.wire.MessageIdData
+	21,  // 33: pulsarkit.wire.CommandMessage.message_id:type_name -> pulsarkit.wire.MessageIdData
 	13,  // 34: pulsarkit.wire.CommandAck.ack_type:type_name -> pulsarkit.wire.CommandAck.AckType
-	19,  // 35: pulsarkit.wire.CommandAck.message_id:type_name -> pulsarkit.wire.MessageIdData
+	21,  // 35: pulsarkit.wire.CommandAck.message_id:type_name -> pulsarkit.wire.MessageIdData
 	14,  // 36: pulsarkit.wire.CommandAck.validation_error:type_name -> pulsarkit.wire.CommandAck.ValidationError
-	21,  // 37: pulsarkit.wire.CommandAck.properties:type_name -> pulsarkit.wire.KeyLongValue
+	23,  // 37: pulsarkit.wire.CommandAck.properties:type_name -> pulsarkit.wire.KeyLongValue
 	2,   // 38: pulsarkit.wire.CommandAckResponse.error:type_name -> pulsarkit.wire.ServerError
-	19,  // 39: pulsarkit.wire.CommandSeek.message_id:type_name -> pulsarkit.wire.MessageIdData
+	21,  // 39: pulsarkit.wire.CommandSeek.message_id:type_name -> pulsarkit.wire.MessageIdData
 	15,  // 40: pulsarkit.wire.CommandTopicMigrated.resource_type:type_name -> pulsarkit.wire.CommandTopicMigrated.ResourceType
-	19,  // 41: pulsarkit.wire.CommandRedeliverUnacknowledgedMessages.message_ids:type_name -> pulsarkit.wire.MessageIdData
-	18,  // 42: pulsarkit.wire.CommandSuccess.schema:type_name -> pulsarkit.wire.Schema
+	21,  // 41: pulsarkit.wire.CommandRedeliverUnacknowledgedMessages.message_ids:type_name -> pulsarkit.wire.MessageIdData
+	20,  // 42: pulsarkit.wire.CommandSuccess.schema:type_name -> pulsarkit.wire.Schema
 	2,   // 43: pulsarkit.wire.CommandError.error:type_name -> pulsarkit.wire.ServerError
 	2,   // 44: pulsarkit.wire.CommandConsumerStatsResponse.error_code:type_name -> pulsarkit.wire.ServerError
-	19,  // 45: pulsarkit.wire.CommandGetLastMessageIdResponse.last_message_id:type_name -> pulsarkit.wire.MessageIdData
-	19,  // 46: pulsarkit.wire.CommandGetLastMessageIdResponse.consumer_mark_delete_position:type_name -> pulsarkit.wire.MessageIdData
+	21,  // 45: pulsarkit.wire.CommandGetLastMessageIdResponse.last_message_id:type_name -> pulsarkit.wire.MessageIdData
+	21,  // 46: pulsarkit.wire.CommandGetLastMessageIdResponse.consumer_mark_delete_position:type_name -> pulsarkit.wire.MessageIdData
 	16,  // 47: pulsarkit.wire.CommandGetTopicsOfNamespace.mode:type_name -> pulsarkit.wire.CommandGetTopicsOfNamespace.Mode
 	2,   // 48: pulsarkit.wire.CommandGetSchemaResponse.error_code:type_name -> pulsarkit.wire.ServerError
-	18,  // 49: pulsarkit.wire.CommandGetSchemaResponse.schema:type_name -> pulsarkit.wire.Schema
-	18,  // 50: pulsarkit.wire.CommandGetOrCreateSchema.schema:type_name -> pulsarkit.wire.Schema
+	20,  // 49: pulsarkit.wire.CommandGetSchemaResponse.schema:type_name -> pulsarkit.wire.Schema
+	20,  // 50: pulsarkit.wire.CommandGetOrCreateSchema.schema:type_name -> pulsarkit.wire.Schema
 	2,   // 51: pulsarkit.wire.CommandGetOrCreateSchemaResponse.error_code:type_name -> pulsarkit.wire.ServerError
 	2,   // 52: pulsarkit.wire.CommandTcClientConnectResponse.error:type_name -> pulsarkit.wire.ServerError
 	2,   // 53: pulsarkit.wire.CommandNewTxnResponse.error:type_name -> pulsarkit.wire.ServerError
 	2,   // 54: pulsarkit.wire.CommandAddPartitionToTxnResponse.error:type_name -> pulsarkit.wire.ServerError
-	80,  // 55: pulsarkit.wire.CommandAddSubscriptionToTxn.subscription:type_name -> pulsarkit.wire.Subscription
+	82,  // 55: pulsarkit.wire.CommandAddSubscriptionToTxn.subscription:type_name -> pulsarkit.wire.Subscription
 	2,   // 56: pulsarkit.wire.CommandAddSubscriptionToTxnResponse.error:type_name -> pulsarkit.wire.ServerError
 	6,   // 57: pulsarkit.wire.CommandEndTxn.txn_action:type_name -> pulsarkit.wire.TxnAction
 	2,   // 58: pulsarkit.wire.CommandEndTxnResponse.error:type_name -> pulsarkit.wire.ServerError
 	6,   // 59: pulsarkit.wire.CommandEndTxnOnPartition.txn_action:type_name -> pulsarkit.wire.TxnAction
 	2,   // 60: pulsarkit.wire.CommandEndTxnOnPartitionResponse.error:type_name -> pulsarkit.wire.ServerError
-	80,  // 61: pulsarkit.wire.CommandEndTxnOnSubscription.subscription:type_name -> pulsarkit.wire.Subscription
+	82,  // 61: pulsarkit.wire.CommandEndTxnOnSubscription.subscription:type_name -> pulsarkit.wire.Subscription
 	6,   // 62: pulsarkit.wire.CommandEndTxnOnSubscription.txn_action:type_name -> pulsarkit.wire.TxnAction
 	2,   // 63: pulsarkit.wire.CommandEndTxnOnSubscriptionResponse.error:type_name -> pulsarkit.wire.ServerError
-	17,  // 64: pulsarkit.wire.BaseCommand.type:type_name -> pulsarkit.wire.BaseCommand.Type
-	27,  // 65: pulsarkit.wire.BaseCommand.connect:type_name -> pulsarkit.wire.CommandConnect
-	29,  // 66: pulsarkit.wire.BaseCommand.connected:type_name -> pulsarkit.wire.CommandConnected
-	34,  // 67: pulsarkit.wire.BaseCommand.subscribe:type_name -> pulsarkit.wire.CommandSubscribe
-	39,  // 68: pulsarkit.wire.BaseCommand.producer:type_name -> pulsarkit.wire.CommandProducer
-	40,  // 69: pulsarkit.wire.BaseCommand.send:type_name -> pulsarkit.wire.CommandSend
-	41,  // 70: pulsarkit.wire.BaseCommand.send_receipt:type_name -> pulsarkit.wire.CommandSendReceipt
-	42,  // 71: pulsarkit.wire.BaseCommand.send_error:type_name -> pulsarkit.wire.CommandSendError
-	43,  // 72: pulsarkit.wire.BaseCommand.message:type_name -> pulsarkit.wire.CommandMessage
-	44,  // 73: pulsarkit.wire.BaseCommand.ack:type_name -> pulsarkit.wire.CommandAck
-	47,  // 74: pulsarkit.wire.BaseCommand.flow:type_name -> pulsarkit.wire.CommandFlow
-	48,  // 75: pulsarkit.wire.BaseCommand.unsubscribe:type_name -> pulsarkit.wire.CommandUnsubscribe
-	55,  // 76: pulsarkit.wire.BaseCommand.success:type_name -> pulsarkit.wire.CommandSuccess
-	57,  // 77: pulsarkit.wire.BaseCommand.error:type_name -> pulsarkit.wire.CommandError
-	52,  // 78: pulsarkit.wire.BaseCommand.close_producer:type_name -> pulsarkit.wire.CommandCloseProducer
-	53,  // 79: pulsarkit.wire.BaseCommand.close_consumer:type_name -> pulsarkit.wire.CommandCloseConsumer
-	56,  // 80: pulsarkit.wire.BaseCommand.producer_success:type_name -> pulsarkit.wire.CommandProducerSuccess
-	58,  // 81: pulsarkit.wire.BaseCommand.ping:type_name -> pulsarkit.wire.CommandPing
-	59,  // 82: pulsarkit.wire.BaseCommand.pong:type_name -> pulsarkit.wire.CommandPong
-	54,  // 83: pulsarkit.wire.BaseCommand.redeliverUnacknowledgedMessages:type_name -> pulsarkit.wire.CommandRedeliverUnacknowledgedMessages
-	35,  // 84: pulsarkit.wire.BaseCommand.partitionMetadata:type_name -> pulsarkit.wire.CommandPartitionedTopicMetadata
-	36,  // 85: pulsarkit.wire.BaseCommand.partitionMetadataResponse:type_name -> pulsarkit.wire.CommandPartitionedTopicMetadataResponse
-	37,  // 86: pulsarkit.wire.BaseCommand.lookupTopic:type_name -> pulsarkit.wire.CommandLookupTopic
-	38,  // 87: pulsarkit.wire.BaseCommand.lookupTopicResponse:type_name -> pulsarkit.wire.CommandLookupTopicResponse
-	60,  // 88: pulsarkit.wire.BaseCommand.consumerStats:type_name -> pulsarkit.wire.CommandConsumerStats
-	61,  // 89: pulsarkit.wire.BaseCommand.consumerStatsResponse:type_name -> pulsarkit.wire.CommandConsumerStatsResponse
-	50,  // 90: pulsarkit.wire.BaseCommand.reachedEndOfTopic:type_name -> pulsarkit.wire.CommandReachedEndOfTopic
-	49,  // 91: pulsarkit.wire.BaseCommand.seek:type_name -> pulsarkit.wire.CommandSeek
-	62,  // 92: pulsarkit.wire.BaseCommand.getLastMessageId:type_name -> pulsarkit.wire.CommandGetLastMessageId
-	63,  // 93: pulsarkit.wire.BaseCommand.getLastMessageIdResponse:type_name -> pulsarkit.wire.CommandGetLastMessageIdResponse
-	46,  // 94: pulsarkit.wire.BaseCommand.active_consumer_change:type_name -> pulsarkit.wire.CommandActiveConsumerChange
-	64,  // 95: pulsarkit.wire.BaseCommand.getTopicsOfNamespace:type_name -> pulsarkit.wire.CommandGetTopicsOfNamespace
-	65,  // 96: pulsarkit.wire.BaseCommand.getTopicsOfNamespaceResponse:type_name -> pulsarkit.wire.CommandGetTopicsOfNamespaceResponse
-	70,  // 97: pulsarkit.wire.BaseCommand.getSchema:type_name -> pulsarkit.wire.CommandGetSchema
-	71,  // 98: pulsarkit.wire.BaseCommand.getSchemaResponse:type_name -> pulsarkit.wire.CommandGetSchemaResponse
-	31,  // 99: pulsarkit.wire.BaseCommand.authChallenge:type_name -> pulsarkit.wire.CommandAuthChallenge
-	30,  // 100: pulsarkit.wire.BaseCommand.authResponse:type_name -> pulsarkit.wire.CommandAuthResponse
-	45,  // 101: pulsarkit.wire.BaseCommand.ackResponse:type_name -> pulsarkit.wire.CommandAckResponse
-	72,  // 102: pulsarkit.wire.BaseCommand.getOrCreateSchema:type_name -> pulsarkit.wire.CommandGetOrCreateSchema
-	73,  // 103: pulsarkit.wire.BaseCommand.getOrCreateSchemaResponse:type_name -> pulsarkit.wire.CommandGetOrCreateSchemaResponse
-	76,  // 104: pulsarkit.wire.BaseCommand.newTxn:type_name -> pulsarkit.wire.CommandNewTxn
-	77,  // 105: pulsarkit.wire.BaseCommand.newTxnResponse:type_name -> pulsarkit.wire.CommandNewTxnResponse
-	78,  // 106: pulsarkit.wire.BaseCommand.addPartitionToTxn:type_name -> pulsarkit.wire.CommandAddPartitionToTxn
-	79,  // 107: pulsarkit.wire.BaseCommand.addPartitionToTxnResponse:type_name -> pulsarkit.wire.CommandAddPartitionToTxnResponse
-	81,  // 108: pulsarkit.wire.BaseCommand.addSubscriptionToTxn:type_name -> pulsarkit.wire.CommandAddSubscriptionToTxn
-	82,  // 109: pulsarkit.wire.BaseCommand.addSubscriptionToTxnResponse:type_name -> pulsarkit.wire.CommandAddSubscriptionToTxnResponse
-	83,  // 110: pulsarkit.wire.BaseCommand.endTxn:type_name -> pulsarkit.wire.CommandEndTxn
-	84,  // 111: pulsarkit.wire.BaseCommand.endTxnResponse:type_name -> pulsarkit.wire.CommandEndTxnResponse
-	85,  // 112: pulsarkit.wire.BaseCommand.endTxnOnPartition:type_name -> pulsarkit.wire.CommandEndTxnOnPartition
-	86,  // 113: pulsarkit.wire.BaseCommand.endTxnOnPartitionResponse:type_name -> pulsarkit.wire.CommandEndTxnOnPartitionResponse
-	87,  // 114: pulsarkit.wire.BaseCommand.endTxnOnSubscription:type_name -> pulsarkit.wire.CommandEndTxnOnSubscription
-	88,  // 115: pulsarkit.wire.BaseCommand.endTxnOnSubscriptionResponse:type_name -> pulsarkit.wire.CommandEndTxnOnSubscriptionResponse
-	74,  // 116: pulsarkit.wire.BaseCommand.tcClientConnectRequest:type_name -> pulsarkit.wire.CommandTcClientConnectRequest
-	75,  // 117: pulsarkit.wire.BaseCommand.tcClientConnectResponse:type_name -> pulsarkit.wire.CommandTcClientConnectResponse
-	66,  // 118: pulsarkit.wire.BaseCommand.watchTopicList:type_name -> pulsarkit.wire.CommandWatchTopicList
-	67,  // 119: pulsarkit.wire.BaseCommand.watchTopicListSuccess:type_name -> pulsarkit.wire.CommandWatchTopicListSuccess
-	68,  // 120: pulsarkit.wire.BaseCommand.watchTopicUpdate:type_name -> pulsarkit.wire.CommandWatchTopicUpdate
-	69,  // 121: pulsarkit.wire.BaseCommand.watchTopicListClose:type_name -> pulsarkit.wire.CommandWatchTopicListClose
-	51,  // 122: pulsarkit.wire.BaseCommand.topicMigrated:type_name -> pulsarkit.wire.CommandTopicMigrated
-	94,  // 123: pulsarkit.wire.ReplicatedSubscriptionsSnapshotResponse.cluster:type_name -> pulsarkit.wire.ClusterMessageId
-	95,  // 124: pulsarkit.wire.ReplicatedSubscriptionsSnapshot.local_message_id:type_name -> pulsarkit.wire.MarkersMessageIdData
-	94,  // 125: pulsarkit.wire.ReplicatedSubscriptionsSnapshot.clusters:type_name -> pulsarkit.wire.ClusterMessageId
-	94,  // 126: pulsarkit.wire.ReplicatedSubscriptionsUpdate.clusters:type_name -> pulsarkit.wire.ClusterMessageId
-	95,  // 127: pulsarkit.wire.ClusterMessageId.message_id:type_name -> pulsarkit.wire.MarkersMessageIdData
-	128, // [128:128] is the sub-list for method output_type
-	128, // [128:128] is the sub-list for method input_type
-	128, // [128:128] is the sub-list for extension type_name
-	128, // [128:128] is the sub-list for extension extendee
-	0,   // [0:128] is the sub-list for field type_name
+	17,  // 64: pulsarkit.wire.SegmentInfo.state:type_name -> pulsarkit.wire.SegmentInfo.State
+	91,  // 65: pulsarkit.wire.ScalableTopicDAG.segments:type_name -> pulsarkit.wire.SegmentInfo
+	92,  // 66: pulsarkit.wire.CommandScalableTopicUpdate.dag:type_name -> pulsarkit.wire.ScalableTopicDAG
+	2,   // 67: pulsarkit.wire.CommandScalableTopicUpdate.error:type_name -> pulsarkit.wire.ServerError
+	96,  // 68: pulsarkit.wire.ScalableConsumerAssignment.segments:type_name -> pulsarkit.wire.ScalableAssignedSegment
+	18,  // 69: pulsarkit.wire.CommandScalableTopicSubscribe.consumer_type:type_name -> pulsarkit.wire.CommandScalableTopicSubscribe.ConsumerType
+	2,   // 70: pulsarkit.wire.CommandScalableTopicSubscribeResponse.error:type_name -> pulsarkit.wire.ServerError
+	97,  // 71: pulsarkit.wire.CommandScalableTopicSubscribeResponse.assignment:type_name -> pulsarkit.wire.ScalableConsumerAssignment
+	97,  // 72: pulsarkit.wire.CommandScalableTopicAssignmentUpdate.assignment:type_name -> pulsarkit.wire.ScalableConsumerAssignment
+	2,   // 73: pulsarkit.wire.CommandWatchScalableTopicsUpdate.error:type_name -> pulsarkit.wire.ServerError
+	19,  // 74: pulsarkit.wire.BaseCommand.type:type_name -> pulsarkit.wire.BaseCommand.Type
+	29,  // 75: pulsarkit.wire.BaseCommand.connect:type_name -> pulsarkit.wire.CommandConnect
+	31,  // 76: pulsarkit.wire.BaseCommand.connected:type_name -> pulsarkit.wire.CommandConnected
+	36,  // 77: pulsarkit.wire.BaseCommand.subscribe:type_name -> pulsarkit.wire.CommandSubscribe
+	41,  // 78: pulsarkit.wire.BaseCommand.producer:type_name -> pulsarkit.wire.CommandProducer
+	42,  // 79: pulsarkit.wire.BaseCommand.send:type_name -> pulsarkit.wire.CommandSend
+	43,  // 80: pulsarkit.wire.BaseCommand.send_receipt:type_name -> pulsarkit.wire.CommandSendReceipt
+	44,  // 81: pulsarkit.wire.BaseCommand.send_error:type_name -> pulsarkit.wire.CommandSendError
+	45,  // 82: pulsarkit.wire.BaseCommand.message:type_name -> pulsarkit.wire.CommandMessage
+	46,  // 83: pulsarkit.wire.BaseCommand.ack:type_name -> pulsarkit.wire.CommandAck
+	49,  // 84: pulsarkit.wire.BaseCommand.flow:type_name -> pulsarkit.wire.CommandFlow
+	50,  // 85: pulsarkit.wire.BaseCommand.unsubscribe:type_name -> pulsarkit.wire.CommandUnsubscribe
+	57,  // 86: pulsarkit.wire.BaseCommand.success:type_name -> pulsarkit.wire.CommandSuccess
+	59,  // 87: pulsarkit.wire.BaseCommand.error:type_name -> pulsarkit.wire.CommandError
+	54,  // 88: pulsarkit.wire.BaseCommand.close_producer:type_name -> pulsarkit.wire.CommandCloseProducer
+	55,  // 89: pulsarkit.wire.BaseCommand.close_consumer:type_name -> pulsarkit.wire.CommandCloseConsumer
+	58,  // 90: pulsarkit.wire.BaseCommand.producer_success:type_name -> pulsarkit.wire.CommandProducerSuccess
+	60,  // 91: pulsarkit.wire.BaseCommand.ping:type_name -> pulsarkit.wire.CommandPing
+	61,  // 92: pulsarkit.wire.BaseCommand.pong:type_name -> pulsarkit.wire.CommandPong
+	56,  // 93: pulsarkit.wire.BaseCommand.redeliverUnacknowledgedMessages:type_name -> pulsarkit.wire.CommandRedeliverUnacknowledgedMessages
+	37,  // 94: pulsarkit.wire.BaseCommand.partitionMetadata:type_name -> pulsarkit.wire.CommandPartitionedTopicMetadata
+	38,  // 95: pulsarkit.wire.BaseCommand.partitionMetadataResponse:type_name -> pulsarkit.wire.CommandPartitionedTopicMetadataResponse
+	39,  // 96: pulsarkit.wire.BaseCommand.lookupTopic:type_name -> pulsarkit.wire.CommandLookupTopic
+	40,  // 97: pulsarkit.wire.BaseCommand.lookupTopicResponse:type_name -> pulsarkit.wire.CommandLookupTopicResponse
+	62,  // 98: pulsarkit.wire.BaseCommand.consumerStats:type_name -> pulsarkit.wire.CommandConsumerStats
+	63,  // 99: pulsarkit.wire.BaseCommand.consumerStatsResponse:type_name -> pulsarkit.wire.CommandConsumerStatsResponse
+	52,  // 100: pulsarkit.wire.BaseCommand.reachedEndOfTopic:type_name -> pulsarkit.wire.CommandReachedEndOfTopic
+	51,  // 101: pulsarkit.wire.BaseCommand.seek:type_name -> pulsarkit.wire.CommandSeek
+	64,  // 102: pulsarkit.wire.BaseCommand.getLastMessageId:type_name -> pulsarkit.wire.CommandGetLastMessageId
+	65,  // 103: pulsarkit.wire.BaseCommand.getLastMessageIdResponse:type_name -> pulsarkit.wire.CommandGetLastMessageIdResponse
+	48,  // 104: pulsarkit.wire.BaseCommand.active_consumer_change:type_name -> pulsarkit.wire.CommandActiveConsumerChange
+	66,  // 105: pulsarkit.wire.BaseCommand.getTopicsOfNamespace:type_name -> pulsarkit.wire.CommandGetTopicsOfNamespace
+	67,  // 106: pulsarkit.wire.BaseCommand.getTopicsOfNamespaceResponse:type_name -> pulsarkit.wire.CommandGetTopicsOfNamespaceResponse
+	72,  // 107: pulsarkit.wire.BaseCommand.getSchema:type_name -> pulsarkit.wire.CommandGetSchema
+	73,  // 108: pulsarkit.wire.BaseCommand.getSchemaResponse:type_name -> pulsarkit.wire.CommandGetSchemaResponse
+	33,  // 109: pulsarkit.wire.BaseCommand.authChallenge:type_name -> pulsarkit.wire.CommandAuthChallenge
+	32,  // 110: pulsarkit.wire.BaseCommand.authResponse:type_name -> pulsarkit.wire.CommandAuthResponse
+	47,  // 111: pulsarkit.wire.BaseCommand.ackResponse:type_name -> pulsarkit.wire.CommandAckResponse
+	74,  // 112: pulsarkit.wire.BaseCommand.getOrCreateSchema:type_name -> pulsarkit.wire.CommandGetOrCreateSchema
+	75,  // 113: pulsarkit.wire.BaseCommand.getOrCreateSchemaResponse:type_name -> pulsarkit.wire.CommandGetOrCreateSchemaResponse
+	78,  // 114: pulsarkit.wire.BaseCommand.newTxn:type_name -> pulsarkit.wire.CommandNewTxn
+	79,  // 115: pulsarkit.wire.BaseCommand.newTxnResponse:type_name -> pulsarkit.wire.CommandNewTxnResponse
+	80,  // 116: pulsarkit.wire.BaseCommand.addPartitionToTxn:type_name -> pulsarkit.wire.CommandAddPartitionToTxn
+	81,  // 117: pulsarkit.wire.BaseCommand.addPartitionToTxnResponse:type_name -> pulsarkit.wire.CommandAddPartitionToTxnResponse
+	83,  // 118: pulsarkit.wire.BaseCommand.addSubscriptionToTxn:type_name -> pulsarkit.wire.CommandAddSubscriptionToTxn
+	84,  // 119: pulsarkit.wire.BaseCommand.addSubscriptionToTxnResponse:type_name -> pulsarkit.wire.CommandAddSubscriptionToTxnResponse
+	85,  // 120: pulsarkit.wire.BaseCommand.endTxn:type_name -> pulsarkit.wire.CommandEndTxn
+	86,  // 121: pulsarkit.wire.BaseCommand.endTxnResponse:type_name -> pulsarkit.wire.CommandEndTxnResponse
+	87,  // 122: pulsarkit.wire.BaseCommand.endTxnOnPartition:type_name -> pulsarkit.wire.CommandEndTxnOnPartition
+	88,  // 123: pulsarkit.wire.BaseCommand.endTxnOnPartitionResponse:type_name -> pulsarkit.wire.CommandEndTxnOnPartitionResponse
+	89,  // 124: pulsarkit.wire.BaseCommand.endTxnOnSubscription:type_name -> pulsarkit.wire.CommandEndTxnOnSubscription
+	90,  // 125: pulsarkit.wire.BaseCommand.endTxnOnSubscriptionResponse:type_name -> pulsarkit.wire.CommandEndTxnOnSubscriptionResponse
+	76,  // 126: pulsarkit.wire.BaseCommand.tcClientConnectRequest:type_name -> pulsarkit.wire.CommandTcClientConnectRequest
+	77,  // 127: pulsarkit.wire.BaseCommand.tcClientConnectResponse:type_name -> pulsarkit.wire.CommandTcClientConnectResponse
+	68,  // 128: pulsarkit.wire.BaseCommand.watchTopicList:type_name -> pulsarkit.wire.CommandWatchTopicList
+	69,  // 129: pulsarkit.wire.BaseCommand.watchTopicListSuccess:type_name -> pulsarkit.wire.CommandWatchTopicListSuccess
+	70,  // 130: pulsarkit.wire.BaseCommand.watchTopicUpdate:type_name -> pulsarkit.wire.CommandWatchTopicUpdate
+	71,  // 131: pulsarkit.wire.BaseCommand.watchTopicListClose:type_name -> pulsarkit.wire.CommandWatchTopicListClose
+	53,  // 132: pulsarkit.wire.BaseCommand.topicMigrated:type_name -> pulsarkit.wire.CommandTopicMigrated
+	93,  // 133: pulsarkit.wire.BaseCommand.scalableTopicLookup:type_name -> pulsarkit.wire.CommandScalableTopicLookup
+	94,  // 134: pulsarkit.wire.BaseCommand.scalableTopicUpdate:type_name -> pulsarkit.wire.CommandScalableTopicUpdate
+	95,  // 135: pulsarkit.wire.BaseCommand.scalableTopicClose:type_name -> pulsarkit.wire.CommandScalableTopicClose
+	98,  // 136: pulsarkit.wire.BaseCommand.scalableTopicSubscribe:type_name -> pulsarkit.wire.CommandScalableTopicSubscribe
+	99,  // 137: pulsarkit.wire.BaseCommand.scalableTopicSubscribeResponse:type_name -> pulsarkit.wire.CommandScalableTopicSubscribeResponse
+	100, // 138: pulsarkit.wire.BaseCommand.scalableTopicAssignmentUpdate:type_name -> pulsarkit.wire.CommandScalableTopicAssignmentUpdate
+	102, // 139: pulsarkit.wire.BaseCommand.watchScalableTopics:type_name -> pulsarkit.wire.CommandWatchScalableTopics
+	103, // 140: pulsarkit.wire.BaseCommand.watchScalableTopicsUpdate:type_name -> pulsarkit.wire.CommandWatchScalableTopicsUpdate
+	104, // 141: pulsarkit.wire.BaseCommand.watchScalableTopicsClose:type_name -> pulsarkit.wire.CommandWatchScalableTopicsClose
+	101, // 142: pulsarkit.wire.BaseCommand.scalableTopicUnsubscribe:type_name -> pulsarkit.wire.CommandScalableTopicUnsubscribe
+	110, // 143: pulsarkit.wire.ReplicatedSubscriptionsSnapshotResponse.cluster:type_name -> pulsarkit.wire.ClusterMessageId
+	111, // 144: pulsarkit.wire.ReplicatedSubscriptionsSnapshot.local_message_id:type_name -> pulsarkit.wire.MarkersMessageIdData
+	110, // 145: pulsarkit.wire.ReplicatedSubscriptionsSnapshot.clusters:type_name -> pulsarkit.wire.ClusterMessageId
+	110, // 146: pulsarkit.wire.ReplicatedSubscriptionsUpdate.clusters:type_name -> pulsarkit.wire.ClusterMessageId
+	111, // 147: pulsarkit.wire.ClusterMessageId.message_id:type_name -> pulsarkit.wire.MarkersMessageIdData
+	148, // [148:148] is the sub-list for method output_type
+	148, // [148:148] is the sub-list for method input_type
+	148, // [148:148] is the sub-list for extension type_name
+	148, // [148:148] is the sub-list for extension extendee
+	0,   // [0:148] is the sub-list for field type_name
 }
 
 func init() { file_commands_proto_init() }
@@ -9011,8 +10244,8 @@ func file_commands_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_commands_proto_rawDesc), len(file_commands_proto_rawDesc)),
-			NumEnums:      18,
-			NumMessages:   78,
+			NumEnums:      20,
+			NumMessages:   92,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
