@@ -117,6 +117,11 @@ func groups() []group {
 		{Name: "namespaces", Short: "Manage namespaces and their policies", Commands: namespaceCommands},
 		{Name: "topics", Short: "Manage topics and their subscriptions", Commands: topicCommands},
 		{Name: "topicPolicies", Short: "Manage the policies of single topics", Commands: topicPolicyCommands},
+		{Name: "scalable-topics", Short: "Manage the topic:// topics of Pulsar 5.0", Commands: scalableTopicCommands},
+		{
+			Name: "migration", Aliases: []string{"metadata-migration"},
+			Short: "Move the metadata of a Pulsar 5.0 cluster to another store", Commands: metadataMigrationCommands,
+		},
 		{Name: "resourcegroups", Short: "Manage limits that namespaces share", Commands: resourceGroupCommands},
 		{Name: "resource-quotas", Short: "Manage the load that is expected of bundles", Commands: resourceQuotaCommands},
 		{Name: "persistent", Short: "The older commands for persistent topics", Hidden: true, Commands: persistentCommands},

@@ -162,29 +162,3 @@ func sumOfSizes(from *cmdline.Value[api.MessageID]) onPartitions {
 		return c.out.JSON(output.Number(total))
 	}
 }
-
-// sumOfAnalyses adds up the counts, and keeps each partition's own answer, which has the ids.
-func sumOfAnalyses(from *cmdline.Value[api.MessageID]) onPartitions {
-	return func(c *call, plain command, partitions []*call) error {
-		if err := checkEnd(from, partitions); err != nil {
-			return err
-		}
-		analyses, err := answersOfEach(plain, partitions)
-		if err != nil {
-			return err
-		}
-		sum := output.Value{Kind: output.Object}
-		for _, analysis := range analyses.Items {
-			for _, field := range analysis.Items {
-				soFar := sum.Field(field.Key)
-				switch {
-				case field.Key == "aborted":
-					sum = sum.With(field.Key, output.Bool(soFar.Text == "true" || field.Text == "true"))
-				case field.Kind == output.Literal:
-					sum = sum.With(field.Key, output.Number(soFar.Int()+field.Int()))
-				}
-			}
-		}
-		return c.out.JSON(sum.With("partitions", analyses))
-	}
-}

@@ -30,6 +30,12 @@ func brokerCommands() []command {
 		{
 			Name: "healthcheck", Short: "Check that the broker can take messages", Flags: flags{topicVersion},
 			Call: "GET " + brokers + "/health?topicVersion={--topic-version}", Print: asMessage("ok"),
+			Body: func(c *call) (any, error) {
+				if topicVersion.Given {
+					return nil, c.goneIn50("--topic-version")
+				}
+				return nil, nil
+			},
 		},
 		{Name: "version", Short: "Show the broker's version", Call: "GET " + brokers + "/version", Print: asVerbatim},
 		{Name: "get-runtime-config", Short: "Show every setting that is in force", Call: "GET " + settings + "/runtime", Print: asMap},

@@ -22,7 +22,7 @@ func clusterCommands() []command {
 	settings, document := clusterSettings()
 	return slices.Concat([]command{
 		{Name: "list", Short: "List the clusters", Flags: flags{current}, Run: func(c *call) error { return listClusters(c, current.Value) }},
-		{Name: "get", Short: "Show how to reach a cluster", On: cluster, Call: "GET ~", Print: asJSON},
+		{Name: "get", Short: "Show how to reach a cluster", On: cluster, Call: "GET ~", Print: asDocument(output.Cluster)},
 		{
 			Name: "create", Short: "Register a cluster", On: cluster, Flags: settings, Call: "PUT ~", Body: document,
 			Probe:   "GET ~",
@@ -87,6 +87,7 @@ func clusterSettings() (flags, func(*call) (any, error)) {
 	text := func(field **string, name, help string) override {
 		return ontoOptional(field, cmdline.String(name, help))
 	}
+	var factory tlsFactory
 	settings := overrides{
 		fromFile(&cluster, cmdline.Path("--cluster-config-file", "YAML with the fields that 'clusters get' shows; the other flags override it")),
 		text(&cluster.ServiceURL, "--url", "Its web address"),
@@ -112,6 +113,8 @@ func clusterSettings() (flags, func(*call) (any, error)) {
 		text(&cluster.BrokerClientTLSKeyStorePassword, "--tls-key-store-pwd", "The key store's password"),
 		onto(&cluster.BrokerClientSSLFactoryPlugin, cmdline.String("--tls-factory-plugin", "The Java class that sets up TLS")),
 		text(&cluster.BrokerClientSSLFactoryPluginParams, "--tls-factory-plugin-params", "That class's parameters"),
+		text(&factory.Class, "--tls-factory-class-name", "Pulsar 5.0's form of --tls-factory-plugin"),
+		text(&factory.Config, "--tls-factory-config", "That class's settings"),
 	}
 	return settings.flags(), func(c *call) (any, error) {
 		if err := settings.apply(c); err != nil {
@@ -121,8 +124,28 @@ func clusterSettings() (flags, func(*call) (any, error)) {
 		if cluster.BrokerClientTLSEnabled && cluster.BrokerClientTLSEnabledWithKeyStore && slices.ContainsFunc(trustStore, isBlank) {
 			return nil, cmdline.Usagef("--tls-enable-keystore needs --tls-trust-store-type, --tls-trust-store and --tls-trust-store-pwd")
 		}
-		return cluster, nil
+		if factory == (tlsFactory{}) && !c.out.Compat.Is50() {
+			return cluster, nil
+		}
+		isDefaultPlugin := cluster.BrokerClientSSLFactoryPlugin == api.NewCluster().BrokerClientSSLFactoryPlugin
+		if !isDefaultPlugin || cluster.BrokerClientSSLFactoryPluginParams != nil {
+			return nil, cmdline.Usagef("Pulsar 5.0 takes --tls-factory-class-name in the place of --tls-factory-plugin")
+		}
+		return cluster50{Cluster: cluster, tlsFactory: factory}, nil
 	}
+}
+
+type tlsFactory struct {
+	Class  *string `json:"brokerClientTlsFactoryClassName,omitzero"`
+	Config *string `json:"brokerClientTlsFactoryConfig,omitzero"`
+}
+
+// cluster50 is a cluster as Pulsar 5.0 takes it.
+type cluster50 struct {
+	api.Cluster
+	tlsFactory
+	// NoPlugin stays empty, and so hides the cluster's field of that name.
+	NoPlugin string `json:"brokerClientSslFactoryPlugin,omitzero"`
 }
 
 func isBlank(text *string) bool { return text == nil || strings.TrimSpace(*text) == "" }

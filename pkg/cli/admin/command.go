@@ -77,6 +77,11 @@ func (s *session) bind(group string, row command) *cmdline.Command {
 					return err
 				}
 			}
+			if c.namespace.IsV1() {
+				if err := c.goneIn50("names with a cluster in them"); err != nil {
+					return err
+				}
+			}
 			return row.run(c)
 		},
 	}

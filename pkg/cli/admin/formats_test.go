@@ -27,7 +27,7 @@ func plausible(path []string, command *cmdline.Command) []string {
 	samples := map[string]string{
 		"tenant/namespace": "a/b", "tenant/cluster": "a/b", "--namespace": "a/b", "k=v,l=w": "min_limit=1,usage_threshold=80", "--source-file": "setup.yaml", "group...": "tenants", "name...": "a",
 		"--datetime": "2024-03-01T12:30:00Z", "--file": "setup.yaml", "--filename": "schema.json", "key=value": "k=v", "--state": `{"key":"k"}`,
-		"length": "1s", "count": "1",
+		"length": "1s", "count": "1", "segment": "segment://a/b/c/0000-ffff-0",
 		"--driver": "filesystem", "--auto-failover-policy-type": "min_available", "--time": "60", "--size": "1M", "--bundle": "0x00000000_0xffffffff",
 	}
 	if path[0] == "non-persistent" {

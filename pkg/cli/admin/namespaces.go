@@ -36,7 +36,10 @@ func namespaceCommands() []command {
 		}.withCall(topicsOrDestinations),
 		command{Name: "destinations", Short: "The older name of topics", Hidden: true, Call: "GET ~/topics", Print: asSorted}.withCall(topicsOrDestinations),
 		{Name: "get-clusters", Short: "List the clusters that hold a namespace's messages", Call: "GET ~/replication", Print: asSorted},
-		{Name: "set-clusters", Short: "Set the clusters that hold a namespace's messages", Flags: flags{clusters}, Call: "POST ~/replication", Body: setOf(clusters)},
+		command{
+			Name: "set-clusters", Short: "Set the clusters that hold a namespace's messages", Flags: flags{clusters},
+			Call: "POST ~/replication", Body: setOf(clusters),
+		}.withPartitionCheck(),
 		{Name: "get-allowed-clusters", Short: "List the clusters that a namespace may use", Call: "GET ~/allowedClusters", Print: asSorted},
 		{Name: "set-allowed-clusters", Short: "Set the clusters that a namespace may use", Flags: flags{clusters}, Call: "POST ~/allowedClusters", Body: setOf(clusters)},
 	}, namespacePermissionVerbs(), namespacePropertyVerbs(), bundleVerbs(), namespacePolicyVerbs()).on(onNamespace()))
@@ -49,7 +52,7 @@ func onTenantCluster() target {
 			return cmdline.Usagef("%s is not tenant/cluster", cmdline.Quote(c.args[0]))
 		}
 		c.path = "/admin/namespaces/" + url.PathEscape(parts[0]) + "/" + url.PathEscape(parts[1])
-		return nil
+		return c.goneIn50("list-cluster")
 	}}
 }
 

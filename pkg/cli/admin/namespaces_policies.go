@@ -21,6 +21,7 @@ func namespacePolicyVerbs() (all verbs) {
 	return slices.Concat(
 		all, backlogQuotaVerbs("backlog-quotas", true), autoTopicCreationVerbs(), schemaStrategyVerbs(strategy), autoUpdateStrategyVerbs(),
 		offloadPolicyVerbs(namespaceOffloadFlags(), "removeOffloadPolicies"), offloadValueVerbs(), placementVerbs(),
+		metricKeyVerbs(),
 	)
 }
 

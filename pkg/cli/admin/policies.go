@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
 )
@@ -15,7 +16,17 @@ func policyVerbs(spec *policy.Spec, level policy.Level) verbs {
 	if level.Query != "" {
 		set.Call += "?" + level.Query + "={" + inputs[0].Describe().Name() + "}"
 		set.Body = func(c *call) (any, error) { _, err := body(c); return nil, err }
+	}
+	if level.Query != "" && !level.Since50 {
 		remove.Call += "?" + level.Query + "=0"
+	}
+	switch spec {
+	case policy.DelayedDelivery.Describe():
+		get.Print = asDocument(output.DelayedDelivery)
+	case policy.SchemaAutoUpdate.Describe():
+		set = set.withReplicatorSchemas()
+	case policy.Persistence.Describe():
+		set = set.withBrokersMarkDeleteRate()
 	}
 	if level.RemovedBySet {
 		remove.Call = set.Call

@@ -23,6 +23,11 @@ func parsed(show func(output.Printer, output.Value) error) printer {
 // asJSON is for numbers, booleans, enums, Java sets and objects. An empty answer is null.
 func asJSON(out output.Printer, body []byte) error { return parsed(output.Printer.JSON)(out, body) }
 
+// asDocument is asJSON for a document whose fields depend on the version.
+func asDocument(kind output.Document) printer {
+	return parsed(func(out output.Printer, doc output.Value) error { return out.Versioned(kind, doc) })
+}
+
 // asSorted is for a list in no order, an item a line.
 func asSorted(out output.Printer, body []byte) error {
 	return parsed(func(out output.Printer, list output.Value) error { return out.Set(list.Items) })(out, body)

@@ -81,7 +81,7 @@ func cursorCommands() []command {
 	topic, stored, subscription := onTopic(), onPersistentTopic(), subscriptionFlag()
 	count := cmdline.Int64("-n,--count", "The number of messages").Required()
 	age := cmdline.Ago("-t,--expireTime", "Expire the messages that are older than this, such as 90s, 10m or 3d").Required()
-	from := messageIDFlag("--position,-p", "Start here instead of at the subscription's position")
+
 	after := messageIDFlag("--messageId,-m", "Count from here").Default("-1:-1")
 	return []command{
 		{
@@ -102,17 +102,7 @@ func cursorCommands() []command {
 			Name: "get-backlog-size", Short: "Show the bytes from a message to the end of the topic", On: stored, Flags: flags{after},
 			Call: "PUT ~/backlogSize", Body: func(*call) (any, error) { return api.PositionAt(after.Value), nil }, Print: asJSON,
 		}.withAllPartitions(sumOfSizes(after)),
-		command{
-			Name: "analyze-backlog", Short: "Count a subscription's entries and messages by reading them", On: stored, Flags: flags{subscription, from},
-			Call: "POST " + subscriptionPath + "/analyzeBacklog", Print: asJSON,
-			Body: func(c *call) (any, error) {
-				if !from.Given {
-					return nil, nil
-				}
-				return positionInPartition(c, from.Value), nil
-			},
-			Example: "pulsar-admin topics analyze-backlog orders -s billing --all-partitions",
-		}.withAllPartitions(sumOfAnalyses(from)),
+		analyzeBacklogCommand(stored, subscription),
 	}
 }
 

@@ -31,9 +31,11 @@ func topicListCommands() []command {
 	domain := cmdline.Enum("-td,--topic-domain", "Only the topics of this domain", "persistent", "non-persistent", "non_persistent")
 	bundle := cmdline.String("-b,--bundle", "Only the topics in this bundle, such as 0x00000000_0x40000000")
 	system := cmdline.Bool("-ist,--include-system-topic", "Include the topics that the broker keeps for itself")
+	properties := cmdline.Map("-p,--property", "A property for the broker's plugin that lists topics, if it has one")
 	list := func(suffix string) func(*call) error {
 		return func(c *call) error {
-			topics, err := topicsIn(c, c.namespace, names.Domain(strings.ReplaceAll(domain.Value, "_", "-")), suffix)
+			only := names.Domain(strings.ReplaceAll(domain.Value, "_", "-"))
+			topics, err := topicsWith(c, c.namespace, only, suffix, properties.Value)
 			if err != nil {
 				return err
 			}
@@ -42,7 +44,8 @@ func topicListCommands() []command {
 	}
 	return []command{
 		{
-			Name: "list", Short: "List a namespace's topics, each partition on its own", On: onNamespace(), Flags: flags{domain, bundle, system},
+			Name: "list", Short: "List a namespace's topics, each partition on its own", On: onNamespace(),
+			Flags:   flags{domain, bundle, system, properties},
 			Example: "pulsar-admin topics list public/default", Run: list("?bundle={--bundle}&includeSystemTopic={-ist}"),
 		},
 		{
@@ -59,16 +62,37 @@ const (
 )
 
 // topicsIn asks one domain, or else both.
-func topicsIn(c *call, ns names.Namespace, only names.Domain, suffix string) (all []string, err error) {
+func topicsIn(c *call, ns names.Namespace, only names.Domain, suffix string) ([]string, error) {
+	return topicsWith(c, ns, only, suffix, nil)
+}
+
+// topicsWith sends properties with the request for the persistent topics.
+func topicsWith(
+	c *call,
+	ns names.Namespace,
+	only names.Domain,
+	suffix string,
+	properties map[string]string,
+) ([]string, error) {
+	var all []string
+	var refusal error
 	for _, domain := range []names.Domain{names.Persistent, names.NonPersistent} {
 		if cmp.Or(only, domain) != domain {
 			continue
 		}
-		topics, err := fetch[[]string](c, "GET "+rest.DomainPath(ns, domain)+suffix)
-		if err != nil {
+		request := "GET " + rest.DomainPath(ns, domain) + suffix
+		if domain == names.Persistent {
+			request += propertiesQuery(properties)
+		}
+		topics, err := fetch[[]string](c, request)
+		if err != nil && api.StatusOf(err) == 0 {
 			return nil, err
 		}
+		refusal = cmp.Or(refusal, err) // Pulsar's tool sends both requests, whatever the first one's answer.
 		all = append(all, topics...)
+	}
+	if refusal != nil {
+		return nil, refusal
 	}
 	return api.Set(all), nil
 }

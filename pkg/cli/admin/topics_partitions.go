@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
@@ -24,7 +25,10 @@ func partitionCommands() []command {
 			Example: "pulsar-admin topics update-partitioned-topic orders --partitions 8",
 		},
 		{Name: "create-missed-partitions", Short: "Create the partitions that a topic should have and lacks", On: topic, Call: "POST ~/createMissedPartitions"},
-		{Name: "get-partitioned-topic-metadata", Short: "Show a topic's number of partitions", On: topic, Call: "GET ~/partitions", Print: asJSON},
+		{
+			Name: "get-partitioned-topic-metadata", Short: "Show a topic's number of partitions", On: topic,
+			Call: "GET ~/partitions", Print: asDocument(output.PartitionCount),
+		},
 		{
 			Name: "delete-partitioned-topic", Short: "Delete a partitioned topic, with its messages and schema", On: topic, Flags: topicDeletionFlags(),
 			Call: "DELETE ~/partitions?force={--force}&deleteSchema=true",

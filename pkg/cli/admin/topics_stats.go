@@ -16,11 +16,11 @@ func topicStatsCommands() []command {
 		lagCommand(),
 		{
 			Name: "stats-internal", Short: "Show a topic's ledgers and cursors", On: topic, Flags: flags{metadata},
-			Call: "GET ~/internalStats?metadata={--metadata}", Print: asJSON,
+			Call: "GET ~/internalStats?metadata={--metadata}", Print: asDocument(output.InternalStats),
 		},
 		{
 			Name: "partitioned-stats-internal", Short: "Show the ledgers and cursors of each partition", On: topic,
-			Call: "GET ~/partitioned-internalStats", Print: asJSON,
+			Call: "GET ~/partitioned-internalStats", Print: asDocument(output.InternalStats),
 		},
 		{
 			Name: "info-internal", Short: "Show the stored metadata of a topic's log", On: topic, Call: "GET ~/internal-info",
@@ -47,12 +47,13 @@ func rateCommands(topic target, withBacklogSize string) []command {
 	return []command{
 		command{
 			Name: "stats", Short: "Show a topic's rates, backlogs, producers and consumers", On: topic, Flags: detail,
-			Example: "pulsar-admin topics stats orders | jq .subscriptions.billing.msgBacklog", Call: "GET ~/stats?" + query, Print: asJSON,
+			Example: "pulsar-admin topics stats orders | jq .subscriptions.billing.msgBacklog",
+			Call:    "GET ~/stats?" + query, Print: asDocument(output.Stats),
 		}.withAllPartitions(func(c *call, plain command, partitions []*call) error {
 			if !partitions[0].isOneOfSeveral {
 				return plain.run(c)
 			}
-			return c.show("GET ~/partitioned-stats?perPartition=true&"+query, asJSON)
+			return c.show("GET ~/partitioned-stats?perPartition=true&"+query, asDocument(output.Stats))
 		}),
 		{
 			Name: "partitioned-stats", Short: "Show the statistics of all partitions together", On: topic, Flags: append(flags{perPartition}, detail...),
@@ -61,7 +62,7 @@ func rateCommands(topic target, withBacklogSize string) []command {
 				if !perPartition.Value {
 					stats = stats.With("partitions", output.Value{Kind: output.Object})
 				}
-				return out.JSON(stats)
+				return out.Versioned(output.Stats, stats)
 			}),
 		},
 	}

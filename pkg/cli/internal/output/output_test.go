@@ -78,7 +78,7 @@ func TestPulsar29QuotesItsLines(t *testing.T) {
 		return p.BacklogQuotas(parse(t, `{"message_age":{"limitSize":5,"limitTime":-1,"policy":"producer_exception","limit":5}}`))
 	}
 	want(t, printed(t, pulsar40, quotas), "message_age    BacklogQuotaImpl(limit=5, limitSize=5, limitTime=-1, policy=producer_exception)\n")
-	want(t, printed(t, pulsar29, quotas), "\"message_age    BacklogQuotaImpl(limitSize=5, limitTime=-1, policy=producer_exception)\"\n")
+	want(t, printed(t, pulsar29, quotas), "\"message_age    BacklogQuotaImpl(limit=5, limitSize=5, limitTime=-1, policy=producer_exception)\"\n")
 }
 
 func TestParseCompat(t *testing.T) {

@@ -22,16 +22,18 @@ type Compat string
 const (
 	pulsar40 Compat = "4.0"
 	pulsar29 Compat = "2.9"
+	pulsar50 Compat = "5.0"
 )
 
 // ParseCompat also takes a full version such as 2.9.1. The empty text is the baseline.
 func ParseCompat(text string) (Compat, error) {
-	for _, known := range []Compat{pulsar40, pulsar29} {
+	for _, known := range []Compat{pulsar40, pulsar29, pulsar50} {
 		if text == "" || text == string(known) || strings.HasPrefix(text, string(known)+".") {
 			return known, nil
 		}
 	}
-	return "", fmt.Errorf("compat %q is not a version whose output is known: use %s or %s", text, pulsar40, pulsar29)
+	return "", fmt.Errorf("compat %q is not a version whose output is known: use %s, %s or %s",
+		text, pulsar40, pulsar29, pulsar50)
 }
 
 // Printer writes results.

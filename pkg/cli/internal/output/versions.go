@@ -9,12 +9,8 @@ func (p Printer) Policies(doc Value) error {
 	if doc.Field(autoUpdate).Kind == Null {
 		doc = doc.With(autoUpdate, Text("Full"))
 	}
-	if quotas := doc.Field("backlog_quota_map"); len(quotas.Items) > 0 {
-		for _, quota := range quotas.Items {
-			quotas = quotas.With(quota.Key, p.quotaFields(quota))
-		}
-		doc = doc.With("backlog_quota_map", quotas)
-	}
+	doc = doc.With("backlog_quota_map", doc.Field("backlog_quota_map").Each(quotaFields))
+	doc = doc.With("delayed_delivery_policies", DelayedDelivery.in29(doc.Field("delayed_delivery_policies")))
 	return p.JSON(doc.Pick(
 		"auth_policies", "replication_clusters", "bundles", "backlog_quota_map", "clusterDispatchRate", "topicDispatchRate",
 		"subscriptionDispatchRate", "replicatorDispatchRate", "clusterSubscribeRate", "persistence", "deduplicationEnabled",
@@ -31,15 +27,13 @@ func (p Printer) Policies(doc Value) error {
 
 // BacklogQuotas prints a line for each type of quota.
 func (p Printer) BacklogQuotas(quotas Value) error {
-	return p.Map(quotas, func(quota Value) string { return p.quotaFields(quota).JavaObject("BacklogQuotaImpl") })
+	return p.Map(quotas, func(quota Value) string { return quotaFields(quota).JavaObject("BacklogQuotaImpl") })
 }
 
-func (p Printer) quotaFields(quota Value) Value {
-	if p.Compat == pulsar29 {
-		return quota.Pick("limitSize", "limitTime", "policy")
-	}
-	return quota.Pick("limit", "limitSize", "limitTime", "policy")
-}
+func quotaFields(quota Value) Value { return quota.Pick("limit", "limitSize", "limitTime", "policy") }
+
+// Is50 reports whether a command has the defaults of Pulsar 5.0, and refuses what that release has dropped.
+func (c Compat) Is50() bool { return c == pulsar50 }
 
 // HasMessageTimes reports whether a consumed message's line starts with its publish and event times.
 func (c Compat) HasMessageTimes() bool { return c != pulsar29 }

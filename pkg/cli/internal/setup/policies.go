@@ -167,7 +167,8 @@ func namespacePolicies() (all []*attribute) {
 func topicPolicies(section string) (all []*attribute) {
 	for _, p := range policy.All() {
 		// Pulsar's own commands can make only those global that have regular verbs.
-		if level := p.Describe().Topic; level.Path != "" && (section == policies || level.Noun != "") {
+		level := p.Describe().Topic
+		if level.Path != "" && !level.Since50 && (section == policies || level.Noun != "") {
 			all = append(all, tablePolicy(p, level, section))
 		}
 	}

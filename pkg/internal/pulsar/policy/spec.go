@@ -73,6 +73,8 @@ type Level struct {
 	Query string
 	// NoneRefused is the reason for which a document that is null or missing is refused, and does not remove the value.
 	NoneRefused string
+	// Since50 is true if Pulsar 4.0 lacks the routes. Set-up files leave such a level out, so that they fit both.
+	Since50 bool
 	// RemovedBySet is true if Pulsar removes the value by setting none, and has no DELETE.
 	RemovedBySet bool
 	// Missing and MissingOnGet are the reasons, where they are not the usual one, for a missing namespace.

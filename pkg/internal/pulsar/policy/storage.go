@@ -160,7 +160,11 @@ var SubscriptionExpiry = &Policy[int32]{
 		Access: "SUBSCRIPTION_EXPIRATION_TIME", HindersCopying: true, Timed: true,
 		InFile:    []Input{{Kind: Minutes}},
 		Namespace: Level{Noun: "subscription-expiration-time", Path: "subscriptionExpirationTime", Negative: "Invalid value for subscription expiration time"},
-		Inputs:    []Input{{Flag: "--time,-t", Kind: Int32, Help: "The time in minutes; 0 is for ever"}},
+		Topic: Level{
+			Noun: "subscription-expiration-time", Path: "subscriptionExpirationTime", Query: "subscriptionExpirationTime",
+			Applied: AppliedFlag, Negative: "Invalid value for subscription expiration time", Since50: true,
+		},
+		Inputs: []Input{{Flag: "--time,-t", Kind: Int32, Help: "The time in minutes; 0 is for ever"}},
 	},
 	Broker: func(b *settings.Broker) int32 { return b.SubscriptionMinutes },
 }

@@ -85,6 +85,12 @@ func TestEveryRouteAnswersEachRoleAsApachePulsarDoes(t *testing.T) {
 	expected["PUT /admin/tenants/{tenant}"] = "401 401 401 401 401 in in"
 	// Apache Pulsar removes this by setting none.
 	expected["DELETE /admin/namespaces/{tenant}/{namespace}/deduplicationSnapshotInterval"] = "401 403 403 403 403 in in"
+	// Pulsar 5.0 adds this policy to topics. It is guarded as their other policies are.
+	for _, method := range []string{"GET", "POST", "DELETE"} {
+		const topic = "/admin/v2/persistent/acme/app/t/"
+		like := expected[family(find(method, topic+"messageTTL"))]
+		expected[family(find(method, topic+"subscriptionExpirationTime"))] = like
+	}
 
 	url = start(t, authtest.Settings())
 	setUp(t, url)

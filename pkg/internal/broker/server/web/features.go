@@ -28,6 +28,15 @@ func (s *Server) refuseMissingFeature(r *http.Request) (refusal error) {
 		}
 	case "packages":
 		refusal = api.Refuse(http.StatusServiceUnavailable, "Package Management Service is not enabled in the broker.")
+	case "scalable":
+		refusal = api.NotAllowed("The bundled broker does not have scalable topics")
+	case "metadata":
+		refusal = api.NotAllowed("The bundled broker has no metadata store to migrate")
+	case "namespaces":
+		if strings.Count(path, "/") != 4 || !strings.HasSuffix(path, "/allowedTopicPropertyKeysForMetrics") {
+			return nil
+		}
+		refusal = api.NotAllowed("The bundled broker does not label metrics with the properties of topics")
 	case "transactions":
 		if s.Engine.Settings().Transactions {
 			return nil

@@ -54,6 +54,9 @@ func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level) {
 		if err != nil {
 			return nil, err
 		}
+		if r.query("allowAutoUpdateSchemaWithReplicator") != "" {
+			r.warn("the bundled broker has no separate rule for the schemas of replicators")
+		}
 		return nil, notFoundAs(h.store(r, p, body), level.Missing)
 	})
 	if !level.Permanent {
