@@ -21,6 +21,7 @@ func cases() []scaleCase {
 		survival{load: loadHoles, check: checkHoles, megabytes: 250}.named("holes", 1_000_000, noUnackedLimits...),
 		greedyClients(),
 		neighbours(),
+		lagOfANamespace(),
 	}
 }
 

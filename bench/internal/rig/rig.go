@@ -179,6 +179,14 @@ func (b *Broker) Verify() (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
+// Admin runs pulsar-admin on the broker, and returns its stdout.
+func (b *Broker) Admin(args ...string) ([]byte, error) {
+	command := exec.Command(filepath.Join(b.bin, "pulsar-admin"), append(args, "--admin-url", b.AdminURL)...)
+	command.Env = b.env
+	command.Stderr = os.Stderr
+	return command.Output()
+}
+
 // Call sends a request. A relative path starts at /admin/v2/.
 func (b *Broker) Call(method, path, body string) ([]byte, error) {
 	if !strings.HasPrefix(path, "/") {

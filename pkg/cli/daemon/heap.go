@@ -11,7 +11,10 @@ import (
 const (
 	// ballastBytes is never touched, so it takes no memory, but the collector counts it. A broker keeps so little else
 	// that it would otherwise collect a hundred times a second under load.
-	ballastBytes = 16 << 20
+	ballastBytes = 80 << 20
+	// gcPercent lets 16 MB of garbage gather for the ballast, and a fifth of what the broker keeps.
+	// Go's default would double the memory of a broker with many topics.
+	gcPercent    = 20
 	heapInterval = 2 * time.Second
 	// quietBytes is less than an interval of work allocates, and more than one of idling does.
 	quietBytes = 256 << 10

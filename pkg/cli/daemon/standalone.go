@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -61,6 +62,10 @@ func (d *daemon) serve(ctx context.Context, flags *standaloneFlags) (err error) 
 
 	// The ballast comes first, because the runtime would clear memory that has been used before, and so make it resident.
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
+	if d.env.Get("GOGC") == "" {
+		earlier := debug.SetGCPercent(gcPercent)
+		defer debug.SetGCPercent(earlier)
+	}
 	hold, err := datadir.AwaitHold(ctx, f.home.DataDir(), holderPatience)
 	if err != nil {
 		return home.WithAdvice(err)
