@@ -65,7 +65,7 @@ func (in *inspection) readInline(p *page, leaf node) {
 	if !isRight() && !in.mendRecords(p, leaf) {
 		in.mend(p, leaf[:pageHeadSize+leaf.count()*elementSize], isRight)
 	}
-	in.readLeaf(p, leaf)
+	in.readLeaf(p, leaf, false)
 }
 
 // isNode reports whether the page has the shape of a branch or a leaf, and reads all of it if so.
@@ -118,7 +118,8 @@ func (in *inspection) descend(e edge) {
 	if p != nil && in.skipsLeaves && !in.isFree[p.id] && in.skip(p) {
 		return
 	}
-	if p == nil || in.isFree[p.id] || !in.isRight(p) || !in.fits(p.data, e.key()) {
+	isRight := p != nil && !in.isFree[p.id] && in.isRight(p) && in.fits(p.data, e.key())
+	if !isRight {
 		if p = in.recover(e, p); p == nil {
 			in.broken("page %d is unreadable", e.child())
 			return
@@ -127,7 +128,7 @@ func (in *inspection) descend(e edge) {
 	defer in.close(p)
 	in.use(p)
 	if p.data.kind() == leafPage {
-		in.readLeaf(p, p.data)
+		in.readLeaf(p, p.data, isRight)
 		return
 	}
 	for i := 0; i < p.data.count() && in.failure == nil; i++ {
@@ -193,15 +194,18 @@ func (in *inspection) mendRecords(p *page, leaf node) bool {
 	return hasRightRecords(leaf)
 }
 
-func (in *inspection) readLeaf(p *page, leaf node) {
+// readLeaf does not compute the checksums of a leaf again that is known to be right.
+func (in *inspection) readLeaf(p *page, leaf node, isRight bool) {
 	for i := range leaf.count() {
 		r := leaf.record(i)
-		if leaf.isBucket(i) || !r.hasRightKey() || bytes.Compare(in.lastKey, r.key) >= 0 {
+		hasRightKey := isRight || !leaf.isBucket(i) && r.hasRightKey()
+		if !hasRightKey || bytes.Compare(in.lastKey, r.key) >= 0 {
 			in.broken("page %d has the unreadable key %.80q", p.id, r.key)
 			continue
 		}
-		in.lastKey, in.sum = append(in.lastKey[:0], r.key...), in.sum+weight(r.value)
-		if !r.isRight() {
+		in.lastKey = append(in.lastKey[:0], r.key...)
+		in.sum += weight(r.value)
+		if !isRight && !r.isRight() {
 			in.Damaged = append(in.Damaged, r.name())
 		} else if in.visit != nil {
 			in.failure = cmp.Or(in.failure, in.visit(record{slices.Clone(r.key), slices.Clone(r.value)}))
