@@ -16,9 +16,16 @@ const (
 	messageSize = 1024
 	// outstanding is what perf has on their way by default.
 	outstanding = 10_000
-	// jvmWarmUp is for each kind of load, before the first is measured.
-	jvmWarmUp = 6 * time.Second
+	smallSize   = 100
 )
+
+// jvmWarmUp is for each kind of load, before the first is measured.
+func (b *bench) jvmWarmUp() time.Duration {
+	if b.isQuick {
+		return 3 * time.Second
+	}
+	return 6 * time.Second
+}
 
 // outcome is one run of perf. The processor times are for each message, and include the client's set-up.
 type outcome struct {
@@ -62,7 +69,7 @@ func (b *bench) addLoad(s *server, work string, o outcome) {
 func (b *bench) warmUp(lines ...string) error {
 	return each(b.pulsars[1:], func(s *server, _ int) (err error) {
 		for _, line := range lines {
-			_, failure := b.perf(s, line+" -time %s", jvmWarmUp)
+			_, failure := b.perf(s, line+" -time %s", b.jvmWarmUp())
 			err = errors.Join(err, failure)
 		}
 		return err
@@ -75,6 +82,9 @@ func (b *bench) publish() error {
 	}
 	var steps []func(int) error
 	for _, load := range loads {
+		if b.isQuick && load.work == spread {
+			continue
+		}
 		_, err := b.perf(b.ours, load.line+" -m 1") // It creates the topics.
 		if err = errors.Join(err, b.warmUp(load.line)); err != nil {
 			return err
@@ -89,21 +99,39 @@ func (b *bench) publish() error {
 			return errors.Join(err, settle())
 		}))
 	}
-	for _, form := range []struct {
-		work, topic string
-		messages    int
-	}{{batched, "batched", 100}, {pipelined, "pipelined", 1}} {
-		steps = append(steps, each(b.pulsars, func(s *server, _ int) error {
-			rate, err := replay(s, form.topic, form.messages, b.length)
-			b.add(form.work+replayed, s.name, rate)
-			return errors.Join(err, settle())
-		}))
-	}
 	return b.inTurns(append(steps, each(b.nats, b.pipelineToNATS), b.streamToDisk)...)
 }
 
 // settle writes out what a broker that does not sync has left in the page cache, so that the next one does not pay for it.
 func settle() error { return exec.Command("sync").Run() }
+
+// inAndOut counts the small messages that a consumer gets while a producer sends as many as it can.
+func (b *bench) inAndOut() error {
+	measure := func(s *server, length time.Duration) (outcome, error) {
+		topic := fmt.Sprint("small-", time.Now().UnixNano())
+		if err := b.subscribe(s, topic, "sub"); err != nil {
+			return outcome{}, err
+		}
+		const warmUp = time.Second / 2
+		produced := make(chan error)
+		go func() {
+			_, err := b.perf(s, "produce %s -s %d -bm 1000 -o 100000 -time %s", topic, smallSize, length+2*warmUp)
+			produced <- err
+		}()
+		o, err := b.perf(s, "consume %s -q 100000 --warmup-time %s -time %s", topic, warmUp, length)
+		return o, errors.Join(err, <-produced, settle())
+	}
+	for _, s := range b.syncing()[1:] {
+		if _, err := measure(s, b.jvmWarmUp()); err != nil {
+			return err
+		}
+	}
+	return b.inTurns(each(b.syncing(), func(s *server, _ int) error {
+		o, err := measure(s, b.length)
+		b.add(small+perSecond, s.name, o.MessagesPerSecond)
+		return err
+	}))
+}
 
 func (b *bench) latency() error {
 	const single = "produce single -o 1"
@@ -122,7 +150,7 @@ func (b *bench) latency() error {
 			return errors.Join(err, settle())
 		}
 	}
-	if err := each(b.pulsars[1:], func(s *server, _ int) error { _, err := b.endToEnd(s, jvmWarmUp); return err })(0); err != nil {
+	if err := each(b.pulsars[1:], func(s *server, _ int) error { _, err := b.endToEnd(s, b.jvmWarmUp()); return err })(0); err != nil {
 		return err
 	}
 	return b.inTurns(oneAtATime, each(b.nats, b.singlesToNATS), b.singlesToDisk, each(b.pulsars, endToEnd(time.Second)))
@@ -150,15 +178,25 @@ func (b *bench) subscribe(s *server, topic, subscription string) error {
 
 func subscriptionTypes() []string { return []string{"Exclusive", "Failover", "Shared", "Key_Shared"} }
 
+func (b *bench) drainedTypes() []string {
+	if b.isQuick {
+		return []string{"Exclusive", "Shared"}
+	}
+	return subscriptionTypes()
+}
+
 func drained(form, kind string) string { return "drain " + form + ", " + kind }
 
 // drain has the brokers that sync. Each run has a subscription of its own to one backlog, and the first of each type is the warm-up.
 func (b *bench) drain() error {
-	brokers := b.pulsars[:min(len(b.pulsars), 2)]
+	brokers := b.syncing()
 	for _, backlog := range []struct {
 		form, flags string
 		messages    int
-	}{{"batched", "", 400_000}, {"unbatched", "-db --num-keys 1000", 100_000}} {
+	}{{"batched", "", 1_000_000}, {"unbatched", "-db --num-keys 1000", 100_000}} {
+		if b.isQuick && backlog.form != "batched" {
+			continue
+		}
 		topic := "backlog-" + backlog.form
 		consume := func(kind string, isCounted bool) func(int) error {
 			return each(brokers, func(s *server, round int) error {
@@ -173,7 +211,7 @@ func (b *bench) drain() error {
 			})
 		}
 		err := each(brokers, func(s *server, _ int) (err error) {
-			for _, kind := range subscriptionTypes() {
+			for _, kind := range b.drainedTypes() {
 				for round := range b.rounds + 1 {
 					err = errors.Join(err, b.subscribe(s, topic, kind+strconv.Itoa(round)))
 				}
@@ -182,7 +220,7 @@ func (b *bench) drain() error {
 			return errors.Join(err, failure, settle())
 		})(0)
 		var steps []func(int) error
-		for _, kind := range subscriptionTypes() {
+		for _, kind := range b.drainedTypes() {
 			if err == nil {
 				err = consume(kind, false)(0)
 			}

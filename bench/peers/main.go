@@ -1,5 +1,5 @@
 // Command peers measures pulsarkit beside Apache Pulsar, NATS JetStream, curl and the bare disk, and prints the ratios that are its targets.
-// All brokers run throughout, and take turns in each round, so they share whatever else the machine is doing. bench/peers/run starts it.
+// It fails if one is missed. All brokers run throughout, and take turns in each round, so they share whatever else the machine is doing. bench/peers/run starts it.
 package main
 
 import (
@@ -20,6 +20,8 @@ type bench struct {
 	rounds  int
 	length  time.Duration
 	isAlone bool
+	// isQuick leaves out the cases that no target needs, and those that take minutes to set up.
+	isQuick bool
 
 	ours          *server
 	pulsars, nats []*server
@@ -41,15 +43,25 @@ func main() {
 	flags.IntVar(&b.rounds, "rounds", 3, "how often each case runs; the median counts")
 	seconds := flags.Float64("seconds", 3, "how long each load is measured")
 	flags.BoolVar(&b.isAlone, "alone", false, "leave out the other brokers")
-	only := flags.String("only", "", "a pattern for the groups to run: idle, commands, publish, latency, drain, start")
+	flags.BoolVar(&b.isQuick, "quick", false, "take under three minutes, with fewer cases and loads of one second")
+	chart := flags.String("chart", "", "an SVG file to draw the ratios to Apache Pulsar into")
+	only := flags.String("only", "", "a pattern for the groups to run: idle, commands, publish, small, latency, drain, library, start")
 	_ = flags.Parse(os.Args[1:]) // It exits on an error.
 	b.length = time.Duration(*seconds * float64(time.Second))
+	if b.isQuick {
+		b.length = min(b.length, time.Second)
+	}
 	rig.Main(func(dir string) error {
+		b.dir = dir
 		wanted, err := regexp.Compile(*only)
-		if b.dir = dir; err != nil {
+		if err != nil {
 			return err
 		}
-		return errors.Join(b.run(wanted), b.stopAll(), b.report(os.Stdout))
+		err = errors.Join(b.run(wanted), b.stopAll())
+		if err == nil && *chart != "" {
+			err = b.drawChart(*chart)
+		}
+		return errors.Join(err, b.report(os.Stdout))
 	})
 }
 
@@ -58,8 +70,14 @@ func (b *bench) run(wanted *regexp.Regexp) error {
 		return err
 	}
 	for _, g := range []group{
-		{"idle", (*bench).idle}, {"commands", (*bench).commands}, {"publish", (*bench).publish},
-		{"latency", (*bench).latency}, {"drain", (*bench).drain}, {"start", (*bench).starts},
+		{"idle", (*bench).idle},
+		{"commands", (*bench).commands},
+		{"publish", (*bench).publish},
+		{"small", (*bench).inAndOut},
+		{"latency", (*bench).latency},
+		{"drain", (*bench).drain},
+		{"library", (*bench).library},
+		{"start", (*bench).starts},
 	} {
 		if wanted.MatchString(g.name) {
 			fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), g.name)

@@ -39,14 +39,9 @@ func (b *bench) startPeers() error {
 	if b.ours, err = b.newPulsar(ours); err != nil {
 		return err
 	}
-	if b.pulsars = []*server{b.ours}; !b.isAlone {
-		for _, name := range []string{apache, apacheLoose} {
-			s, err := b.newPulsar(name, fmt.Sprint("journalSyncData=", name == apache))
-			if b.pulsars = append(b.pulsars, s); err != nil {
-				return err
-			}
-		}
-		if err := b.startNATS(); err != nil {
+	b.pulsars = []*server{b.ours}
+	if !b.isAlone {
+		if err := errors.Join(b.addApaches(), b.startNATS()); err != nil {
 			return err
 		}
 	}
@@ -55,6 +50,23 @@ func (b *bench) startPeers() error {
 		return err
 	})(0)
 }
+
+func (b *bench) addApaches() error {
+	for _, name := range []string{apache, apacheLoose} {
+		if b.isQuick && name == apacheLoose {
+			continue
+		}
+		s, err := b.newPulsar(name, fmt.Sprint("journalSyncData=", name == apache))
+		if err != nil {
+			return err
+		}
+		b.pulsars = append(b.pulsars, s)
+	}
+	return nil
+}
+
+// syncing returns the Pulsar brokers whose receipts mean that a message is on disk.
+func (b *bench) syncing() []*server { return b.pulsars[:min(len(b.pulsars), 2)] }
 
 func (b *bench) newServer(name string) (s *server, ports [3]string, err error) {
 	s = &server{name: name}

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -36,7 +40,17 @@ func (b *bench) timing(work, column string, command func() *exec.Cmd) func(int) 
 func (b *bench) commands() error {
 	list := []string{"pulsar-admin", "--admin-url", b.ours.adminURL, "tenants", "list"}
 	produce := []string{"pulsar-client", "--url", b.ours.url, "produce", "one", "-m", "hello"}
+	empty, err := b.buildEmptyProgram()
+	if err != nil {
+		return err
+	}
+	inNewDirectory := func() *exec.Cmd {
+		dir := filepath.Join(b.dir, "embedded-"+rand.Text())
+		return b.ours.command("pulsar-client", "--embedded="+dir, "produce", "one", "-m", "hello")
+	}
 	quick := []func(int) error{
+		b.timing(emptyProgram, floor, func() *exec.Cmd { return exec.Command(empty) }),
+		b.timing(embeddedProduce, ours, inNewDirectory),
 		b.timing(adminCommand, ours, func() *exec.Cmd { return b.ours.command(list...) }),
 		b.timing(adminCommand, floor, func() *exec.Cmd { return exec.Command("curl", "-sf", b.ours.adminURL+"/admin/v2/tenants") }),
 		b.timing(produceCommand, ours, func() *exec.Cmd { return b.ours.command(produce...) }),
@@ -45,7 +59,7 @@ func (b *bench) commands() error {
 	for range quickRuns {
 		steps = append(steps, quick...)
 	}
-	if !b.isAlone {
+	if !b.isAlone && !b.isQuick {
 		steps = append(steps,
 			b.timing(adminCommand, apache, func() *exec.Cmd { return b.pulsars[1].command(list...) }),
 			b.timing(produceCommand, apache, func() *exec.Cmd { return b.pulsars[1].command(produce...) }))
@@ -58,6 +72,15 @@ func (b *bench) commands() error {
 		b.add(testStart, ours, millis(result.T)/float64(result.N))
 		return nil
 	})...)
+}
+
+// buildEmptyProgram returns the path of the least that a Go program can cost.
+func (b *bench) buildEmptyProgram() (string, error) {
+	source := filepath.Join(b.dir, "empty.go")
+	if err := os.WriteFile(source, []byte("package main\n\nfunc main() {}\n"), 0o600); err != nil {
+		return "", err
+	}
+	return filepath.Join(b.dir, "bin", "empty"), rig.Build(b.dir, source)
 }
 
 // scoped runs its clean-ups when it is told to, not when the benchmark ends.
@@ -85,7 +108,7 @@ func (b *bench) starts() error {
 		return err
 	}
 	full, err := b.newPulsar(ours)
-	if err == nil {
+	if err == nil && !b.isQuick {
 		err = b.fill(full)
 	}
 	if err != nil {
@@ -103,9 +126,12 @@ func (b *bench) starts() error {
 	}
 	return b.inTurns(func(int) (err error) {
 		for range quickRuns / 3 {
-			err = errors.Join(err, startNew(ours), startOnce(fullStart, full))
+			err = errors.Join(err, startNew(ours))
+			if !b.isQuick {
+				err = errors.Join(err, startOnce(fullStart, full))
+			}
 		}
-		if !b.isAlone {
+		if !b.isAlone && !b.isQuick {
 			err = errors.Join(err, startNew(apache, "journalSyncData=true"))
 		}
 		return err
@@ -122,7 +148,7 @@ func (b *bench) fill(s *server) error {
 			return err
 		}
 	}
-	// The client has a timer for each producer that batches, so large messages stand in for batches.
+	// Large messages stand in for batches.
 	const size = 64 << 10
 	_, err := b.perf(s, "produce many -t %d -db -o 200 -s %d -m %d", manyTopics, size, storedBytes/size)
 	return errors.Join(err, s.stop(), settle())
@@ -145,6 +171,9 @@ func put(s *server, path string) error {
 
 // idle runs first, while no broker has had any work.
 func (b *bench) idle() error {
+	if b.isQuick {
+		return b.idleBriefly()
+	}
 	many, err := b.newPulsar(ours)
 	if err == nil {
 		_, err = many.start()
@@ -174,4 +203,14 @@ func (b *bench) idle() error {
 		err = errors.Join(err, failure, memoryErr)
 	}
 	return errors.Join(err, many.stop())
+}
+
+// idleBriefly has the memory alone, which needs no minute of waiting.
+func (b *bench) idleBriefly() error {
+	time.Sleep(5 * time.Second)
+	return each(slices.Concat(b.nats, b.pulsars), func(s *server, _ int) error {
+		megabytes, err := rig.Megabytes(s.pid, "Pss")
+		b.add(idleEmpty+memory, s.name, megabytes)
+		return err
+	})(0)
 }
