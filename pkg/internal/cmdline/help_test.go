@@ -10,6 +10,7 @@ func TestEveryWayToAskForHelp(t *testing.T) {
 		"help":            "--help",
 		"help topics":     "topics --help",
 		"topics help":     "topics --help",
+		"topics help set": "topics set --help",
 		"help topics put": "topics set --help",
 	} {
 		want, _ := execute(t.Context(), strings.Fields(same)...)

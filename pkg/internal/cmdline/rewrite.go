@@ -107,8 +107,8 @@ func (l *line) takeWord(word string, rest []string) error {
 	}
 	// A name may stand before its verb, as in "topics my-topic stats".
 	isBeforeVerb := len(l.path) > 1 && len(rest) > 0 && group.child(rest[0]) != nil
-	// Before a verb, help may be a name: "topics help stats" shows the statistics of that topic, as in Pulsar.
-	if group.Children != nil && !isBeforeVerb && word == "help" {
+	// Here help is never a name, or "topics help delete" would delete a topic.
+	if group.Children != nil && word == "help" {
 		l.asksForHelp = true
 		return nil
 	}
