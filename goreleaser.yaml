@@ -39,13 +39,13 @@ archives:
   - id: unix
     ids: [pulsar-admin, pulsar-client, pulsar-daemon, pulsar-perf, pulsar-shell]
     wrap_in_directory: true
-    files: [LICENSE, NOTICES, README.md, conf, completions, docs, man/*.1, { src: release/bin/*, dst: bin, strip_parent: true }]
+    files: [LICENSE, NOTICES, README.md, CONTRIBUTING.md, conf, completions, docs, man/*.1, { src: release/bin/*, dst: bin, strip_parent: true }]
   # Windows has no links, sh or man.
   - id: windows
     ids: [pulsar-admin.exe, pulsar-client.exe, pulsar-daemon.exe, pulsar-perf.exe, pulsar-shell.exe]
     formats: [zip]
     wrap_in_directory: true
-    files: [LICENSE, NOTICES, README.md, conf, completions, docs]
+    files: [LICENSE, NOTICES, README.md, CONTRIBUTING.md, conf, completions, docs]
 
 # A package has no conf/ beside its commands, so each user has a home directory of their own.
 nfpms:
@@ -70,6 +70,7 @@ nfpms:
       - { src: LICENSE, dst: /usr/share/doc/pulsarkit/copyright }
       - { src: NOTICES, dst: /usr/share/doc/pulsarkit/NOTICES }
       - { src: README.md, dst: /usr/share/doc/pulsarkit/README.md }
+      - { src: CONTRIBUTING.md, dst: /usr/share/doc/pulsarkit/CONTRIBUTING.md }
       - { src: docs, dst: /usr/share/doc/pulsarkit/docs }
       - { src: conf, dst: /usr/share/doc/pulsarkit/conf }
 
