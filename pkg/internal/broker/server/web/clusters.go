@@ -1,6 +1,7 @@
 package web
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -37,17 +38,34 @@ func (s *Server) mountClusters() {
 
 func storeCluster(store func(string, api.Cluster) error) handler {
 	return func(r *request) (any, error) {
-		cluster := api.NewCluster()
-		if isGiven, err := r.decodeOptional(&cluster); err != nil {
+		body, err := r.body()
+		if err != nil {
 			return nil, err
-		} else if !isGiven {
+		}
+		if body == nil {
 			return nil, api.Refuse(http.StatusBadRequest, "cluster data is required")
+		}
+		cluster := api.NewCluster()
+		if err := api.Unmarshal(body, &cluster); err != nil {
+			return nil, err
+		}
+		if namesTLSFactory(body) {
+			r.warn("the TLS factory has no effect: it is Java code")
 		}
 		if err := checkClusterURLs(cluster); err != nil {
 			return nil, err
 		}
 		return emptyOK{}, store(r.param("cluster"), cluster)
 	}
+}
+
+// namesTLSFactory looks for the fields that Pulsar 5.0 has added to a cluster.
+func namesTLSFactory(body []byte) bool {
+	var factory struct {
+		Class  string `json:"brokerClientTlsFactoryClassName"`
+		Config string `json:"brokerClientTlsFactoryConfig"`
+	}
+	return json.Unmarshal(body, &factory) == nil && factory.Class+factory.Config != ""
 }
 
 func checkClusterURLs(c api.Cluster) error {

@@ -11,6 +11,9 @@ import (
 
 func (s *Server) mountTopics() {
 	s.onDomain("GET", auth.GetTopics, func(r *request, ns names.Namespace, domain names.Domain) (any, error) {
+		if r.query("properties") != "" {
+			r.warn("the properties have no effect: they are for a plugin that lists topics, and the bundled broker has none")
+		}
 		return s.topicsInBundle(ns, domain, r.query("bundle"))
 	})
 	s.mount("GET", auth.GetBundle, withNamespace(func(r *request, ns names.Namespace) (any, error) {
