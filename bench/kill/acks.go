@@ -64,7 +64,8 @@ func (l *ackLog) check(broker *rig.Broker, killedAt time.Time) error {
 	if i := slices.IndexFunc(l.answered, func(a answeredAck) bool { return a.through.compare(saved) > 0 }); i >= 0 {
 		l.oldestForgotten = max(l.oldestForgotten, killedAt.Sub(l.answered[i].at))
 	}
-	if l.answered = nil; l.oldestForgotten > time.Second {
+	l.answered = nil
+	if l.oldestForgotten > time.Second {
 		return fmt.Errorf("an acknowledgement from %s before the kill was forgotten", l.oldestForgotten)
 	}
 	return nil

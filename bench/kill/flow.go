@@ -73,7 +73,8 @@ func (f *flow) start(ctx context.Context, broker *rig.Broker) (err error) {
 	if _, err := broker.Call(http.MethodPost, path+"/deduplicationEnabled", strconv.FormatBool(!f.mayRepeat)); err != nil {
 		return err
 	}
-	if f.client, err = broker.Client(); err != nil {
+	f.client, err = broker.Client()
+	if err != nil {
 		return err
 	}
 	f.producer, err = f.client.CreateProducer(pulsar.ProducerOptions{
@@ -113,7 +114,8 @@ func (f *flow) startReceiving() error {
 	f.stopReceiving = cancel
 	f.receiver.Go(func() {
 		for message, err := consumer.Receive(ctx); err == nil; message, err = consumer.Receive(ctx) {
-			if f.note(message); f.acks != nil {
+			f.note(message)
+			if f.acks != nil {
 				f.acks.acknowledge(consumer, message)
 			} else {
 				_ = consumer.Ack(message) // If that fails, the message comes again.
@@ -148,7 +150,9 @@ func (f *flow) note(message pulsar.Message) {
 	case number < f.next:
 		f.repeats++
 	}
-	f.stored[at], f.last, f.next = number, at, max(f.next, number+1)
+	f.stored[at] = number
+	f.last = at
+	f.next = max(f.next, number+1)
 }
 
 // finish waits for the last message, and compares the receipts with the deliveries.
@@ -181,12 +185,14 @@ func (f *flow) awaitAll() error {
 	for seen, since := 0, time.Now(); time.Since(since) < time.Minute; time.Sleep(10 * time.Millisecond) {
 		f.mu.Lock()
 		last := f.receipts[len(f.receipts)-1]
-		isDone, count := f.failure != nil || f.next >= len(f.receipts) && f.last.compare(last) >= 0, len(f.stored)
+		isDone := f.failure != nil || f.next >= len(f.receipts) && f.last.compare(last) >= 0
+		count := len(f.stored)
 		f.mu.Unlock()
 		if isDone {
 			return nil
 		} else if count > seen {
-			seen, since = count, time.Now()
+			seen = count
+			since = time.Now()
 		}
 	}
 	return errors.New("its last messages never came")

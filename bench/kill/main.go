@@ -89,8 +89,10 @@ func (t *trial) live(random *rand.Rand) error {
 	time.Sleep(time.Duration(random.Int64N(int64(2500 * time.Millisecond))))
 	t.acks.isPaused.Store(true)
 	defer t.acks.isPaused.Store(false)
-	killedAt, err := time.Now(), t.broker.Kill()
-	if changes.Wait(); err == nil && random.IntN(5) == 0 {
+	killedAt := time.Now()
+	err := t.broker.Kill()
+	changes.Wait()
+	if err == nil && random.IntN(5) == 0 {
 		if err = t.broker.Launch(); err == nil {
 			time.Sleep(time.Duration(random.Int64N(int64(30 * time.Millisecond))))
 			t.recoveriesKilled++

@@ -44,7 +44,9 @@ func withStream(s *server, name string, work func(jetstream.JetStream) error) er
 func (b *bench) pipelineToNATS(s *server, _ int) error {
 	const subject = "pipelined"
 	return withStream(s, subject, func(js jetstream.JetStream) error {
-		payload, begun, sent := randomBytes(messageSize), time.Now(), uint64(0)
+		payload := randomBytes(messageSize)
+		begun := time.Now()
+		sent := uint64(0)
 		for ; time.Since(begun) < b.length; sent++ {
 			if _, err := js.PublishAsync(subject, payload, jetstream.WithStallWait(time.Minute)); err != nil {
 				return err
@@ -89,7 +91,8 @@ func (b *bench) appendAndSync(size int) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, fd := randomBytes(size), int(file.Fd())
+	data := randomBytes(size)
+	fd := int(file.Fd())
 	if err := syscall.Fallocate(fd, 0, 0, 4<<30); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}

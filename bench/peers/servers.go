@@ -36,7 +36,8 @@ type server struct {
 
 func (b *bench) startPeers() error {
 	var err error
-	if b.ours, err = b.newPulsar(ours); err != nil {
+	b.ours, err = b.newPulsar(ours)
+	if err != nil {
 		return err
 	}
 	b.pulsars = []*server{b.ours}
@@ -83,10 +84,13 @@ func (b *bench) newServer(name string) (s *server, ports [3]string, err error) {
 // newPulsar leaves every setting as shipped, but for the ports and the deletion of inactive topics.
 func (b *bench) newPulsar(name string, settings ...string) (*server, error) {
 	s, ports, err := b.newServer(name)
-	s.url, s.adminURL = "pulsar://localhost:"+ports[0], "http://localhost:"+ports[1]
-	s.bin, s.env = filepath.Join(b.dir, "bin"), []string{"PULSAR_HOME=" + s.home}
+	s.url = "pulsar://localhost:" + ports[0]
+	s.adminURL = "http://localhost:" + ports[1]
+	s.bin = filepath.Join(b.dir, "bin")
+	s.env = []string{"PULSAR_HOME=" + s.home}
 	if name != ours {
-		s.bin, s.env = "compat/apache/bin", append(os.Environ(), s.env[0], "AS_SHIPPED=1", "BOOKIE_PORT="+ports[2])
+		s.bin = "compat/apache/bin"
+		s.env = append(os.Environ(), s.env[0], "AS_SHIPPED=1", "BOOKIE_PORT="+ports[2])
 	}
 	settings = append(settings, "brokerServicePort="+ports[0], "webServicePort="+ports[1], "brokerDeleteInactiveTopicsEnabled=false", "")
 	return s, errors.Join(err, os.Mkdir(filepath.Join(s.home, "conf"), 0o700),
@@ -143,7 +147,8 @@ func (b *bench) startNATS() error {
 	}
 	for name, sync := range map[string]string{nats: "sync_interval: always", natsLoose: ""} {
 		s, ports, err := b.newServer(name)
-		address, conf := "127.0.0.1:"+ports[0], filepath.Join(s.home, "nats.conf")
+		address := "127.0.0.1:" + ports[0]
+		conf := filepath.Join(s.home, "nats.conf")
 		err = errors.Join(err, os.WriteFile(conf, fmt.Appendf(nil, "listen: %s\njetstream {\nstore_dir: %q\n%s\n}\n", address, s.home, sync), 0o600))
 		process := exec.Command(program, "-c", conf)
 		if err = errors.Join(err, process.Start()); err != nil {

@@ -185,7 +185,8 @@ func (b *bench) idle() error {
 		return err
 	}
 	time.Sleep(5 * time.Second)
-	works, before := map[*server]string{many: idleMany}, map[*server]time.Duration{}
+	works := map[*server]string{many: idleMany}
+	before := map[*server]time.Duration{}
 	for _, s := range append(b.nats, b.pulsars...) {
 		works[s] = idleEmpty
 	}

@@ -37,7 +37,8 @@ func cases(topic, all, half string, lines int) []benchCase {
 		keyed = " --stdin --key-separator :"
 		both  = " --template {{.Key}}:{{.Value}}"
 	)
-	plain, keys := "BROKER produce "+topic+"-SIDE --stdin", "BROKER produce "+topic+"-k-SIDE"+keyed
+	plain := "BROKER produce " + topic + "-SIDE --stdin"
+	keys := "BROKER produce " + topic + "-k-SIDE" + keyed
 	needle := fmt.Sprint(lines/2 - 1)
 	return []benchCase{
 		{name: "lines in", line: plain, input: all, gain: 3},
@@ -140,7 +141,9 @@ func checksum(path, pattern string) (uint32, error) {
 		return 0, err
 	}
 	defer file.Close() //nolint:errcheck // It was only read.
-	sum, matcher, lines := crc32.NewIEEE(), regexp.MustCompile(pattern), bufio.NewReader(file)
+	sum := crc32.NewIEEE()
+	matcher := regexp.MustCompile(pattern)
+	lines := bufio.NewReader(file)
 	for {
 		line, err := lines.ReadBytes('\n')
 		if matcher.Match(line) {

@@ -57,7 +57,8 @@ func (b *bench) run(baseline string) (err error) {
 			err = errors.Join(err, b.command(context.Background(), "bin/pulsar-daemon stop standalone").Run())
 		}()
 	}
-	all, half := filepath.Join(b.dir, "all"), filepath.Join(b.dir, "half")
+	all := filepath.Join(b.dir, "all")
+	half := filepath.Join(b.dir, "half")
 	if err := errors.Join(writeLines(all, b.lines), writeLines(half, b.lines/2)); err != nil {
 		return err
 	}
@@ -111,7 +112,8 @@ func writeLines(path string, count int) error {
 	if err != nil {
 		return err
 	}
-	out, random := bufio.NewWriter(file), rand.New(rand.NewPCG(1, 1))
+	out := bufio.NewWriter(file)
+	random := rand.New(rand.NewPCG(1, 1))
 	for i := range count {
 		value := strings.Repeat(fmt.Sprintf("%016x,é", random.Uint64()), random.IntN(11))
 		_, _ = fmt.Fprintf(out, "%d:%s\n", i, value) // Flush reports a failure.

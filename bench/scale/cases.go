@@ -70,9 +70,11 @@ func oneEach(hasOwnConnection, isRestarted bool) func(*session) error {
 			return err
 		}
 		err = s.inParallel(func(i int) (err error) {
-			client, topic := shared, fmt.Sprint("topic-", i)
+			client := shared
+			topic := fmt.Sprint("topic-", i)
 			if hasOwnConnection {
-				if client, err = s.client(); err != nil {
+				client, err = s.client()
+				if err != nil {
 					return err
 				}
 			}

@@ -69,9 +69,11 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 		logger.Warn("the bundled broker does not read these settings", "keys", strings.Join(notes.Ignored, ","))
 	}
 
-	dir, cleanUp := config.Dir, func() error { return nil }
+	dir := config.Dir
+	cleanUp := func() error { return nil }
 	if dir == "" {
-		if dir, err = os.MkdirTemp("", "pulsarkit-"); err != nil {
+		dir, err = os.MkdirTemp("", "pulsarkit-")
+		if err != nil {
 			return nil, fmt.Errorf("start the broker: %w", err)
 		}
 		cleanUp = func() error { return os.RemoveAll(dir) }

@@ -59,7 +59,8 @@ func TestABrokerIsUsableAtOnceAndLeavesNothingBehind(t *testing.T) {
 }
 
 func TestAFailedStartNamesItsCauseAndFreesTheDirectory(t *testing.T) {
-	busyDir, dir := t.TempDir(), t.TempDir()
+	busyDir := t.TempDir()
+	dir := t.TempDir()
 	busy, _ := url.Parse(start(t, broker.Config{Dir: busyDir}).AdminURL())
 	for want, config := range map[string]broker.Config{
 		"setting defaultNumPartitions":  {Dir: dir, Settings: map[string]string{"defaultNumPartitions": "many"}},

@@ -48,7 +48,8 @@ func (s site) try(method, path, body string) (string, error) {
 	response, err := http.DefaultClient.Do(request)
 	s.check(err)
 	answer, err := io.ReadAll(response.Body)
-	if s.check(errors.Join(err, response.Body.Close())); response.StatusCode > 299 {
+	s.check(errors.Join(err, response.Body.Close()))
+	if response.StatusCode > 299 {
 		return "", fmt.Errorf("%s %s on %s: %s", method, path, s.name, answer)
 	}
 	return string(answer), nil
@@ -170,7 +171,9 @@ func (s site) want(want ...string) {
 
 func TestMessagesReachEveryClusterOnceAndAsTheyWere(t *testing.T) {
 	all := sites(t, "a", "b", "c")
-	a, b, c := all[0], all[1], all[2]
+	a := all[0]
+	b := all[1]
+	c := all[2]
 	a.send(pulsar.ProducerOptions{Topic: "t", Name: "origin", DisableBatching: true, CompressionType: pulsar.LZ4},
 		&pulsar.ProducerMessage{Payload: []byte("everywhere"), Key: "k", Properties: map[string]string{"p": "v"}, EventTime: time.UnixMilli(1234)},
 		&pulsar.ProducerMessage{Payload: []byte("local"), DisableReplication: true},
@@ -184,7 +187,8 @@ func TestMessagesReachEveryClusterOnceAndAsTheyWere(t *testing.T) {
 	b.want("everywhere", "from b")
 	c.want("everywhere", "for c", "from b")
 
-	original, replica := a.stored("t")[0], b.stored("t")[0]
+	original := a.stored("t")[0]
+	replica := b.stored("t")[0]
 	if replica.GetReplicatedFrom() != "a" || replica.ProducerName() != "origin" || replica.Key() != "k" || replica.Properties()["p"] != "v" ||
 		replica.EventTime().UnixMilli() != 1234 || !replica.PublishTime().Equal(original.PublishTime()) {
 		t.Errorf("the replica is %+v", replica)
@@ -206,7 +210,9 @@ func numbered(count int) (texts []string) {
 
 func TestTheBacklogWaitsForAClusterThatIsDownAndNothingIsRepeated(t *testing.T) {
 	all := sites(t, "a", "b")
-	a, b, texts := all[0], all[1], numbered(3000)
+	a := all[0]
+	b := all[1]
+	texts := numbered(3000)
 	a.sendTexts("t", texts[:1000]...)
 	a.awaitCaughtUp("t", b)
 
@@ -245,7 +251,8 @@ func (e answerEater) Write(data []byte) (int, error) {
 
 func TestWhatWasStoredButNotConfirmedIsNotSentAgain(t *testing.T) {
 	all := sites(t, "a", "b")
-	a, b := all[0], all[1]
+	a := all[0]
+	b := all[1]
 	b.call(http.MethodPost, "namespaces/public/geo/deduplication", "false") // It stands for a broker that has lost its marks.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	a.check(err)
@@ -254,7 +261,8 @@ func TestWhatWasStoredButNotConfirmedIsNotSentAgain(t *testing.T) {
 	go func() {
 		for here, err := listener.Accept(); err == nil; here, err = listener.Accept() {
 			there, err := net.Dial("tcp", strings.TrimPrefix(b.ServiceURL(), "pulsar://"))
-			if isHungry.Store(false); err != nil {
+			isHungry.Store(false)
+			if err != nil {
 				_ = here.Close()
 				continue
 			}
@@ -278,7 +286,8 @@ func TestWhatWasStoredButNotConfirmedIsNotSentAgain(t *testing.T) {
 
 func TestPartitionsAndSchemasFollow(t *testing.T) {
 	all := sites(t, "a", "b")
-	a, b := all[0], all[1]
+	a := all[0]
+	b := all[1]
 	hasPartitions := func(count int) func() bool {
 		return func() bool {
 			answer, _ := b.try(http.MethodGet, geo+"p/partitions", "")
@@ -302,7 +311,8 @@ func TestPartitionsAndSchemasFollow(t *testing.T) {
 
 func TestATopicsOwnClustersBeatItsNamespaces(t *testing.T) {
 	all := sites(t, "a", "b")
-	a, b := all[0], all[1]
+	a := all[0]
+	b := all[1]
 	a.sendTexts("t", "before")
 	a.awaitCaughtUp("t", b)
 	a.call(http.MethodPost, geo+"t/replication", `["a"]`)
@@ -315,7 +325,8 @@ func TestATopicsOwnClustersBeatItsNamespaces(t *testing.T) {
 
 func TestTheReplicatorsRateHoldsItBack(t *testing.T) {
 	all := sites(t, "a", "b")
-	a, b := all[0], all[1]
+	a := all[0]
+	b := all[1]
 	a.call(http.MethodPost, "namespaces/public/geo/replicatorDispatchRate", `{"dispatchThrottlingRateInMsg":2,"dispatchThrottlingRateInByte":-1,"ratePeriodInSecond":3600}`)
 	a.sendTexts("t", numbered(5)...)
 	a.await("two have gone", func() bool { r := a.replication("t", "b"); return r.MsgOutCount == 2 && r.Backlog == 3 })
@@ -327,7 +338,9 @@ func TestTheReplicatorsRateHoldsItBack(t *testing.T) {
 
 func TestAnEntryThatIsRefusedHoldsBackTheLaterOnes(t *testing.T) {
 	all := sites(t, "a", "b")
-	a, b, large := all[0], all[1], strings.Repeat("x", 2000)
+	a := all[0]
+	b := all[1]
+	large := strings.Repeat("x", 2000)
 	b.call(http.MethodPut, geo+"t", "")
 	b.call(http.MethodPost, geo+"t/maxMessageSize", "1000")
 	a.sendTexts("t", "first", large, "last")
@@ -340,7 +353,8 @@ func TestAnEntryThatIsRefusedHoldsBackTheLaterOnes(t *testing.T) {
 
 func TestANonPersistentTopicIsReplicatedWhileBothAreUp(t *testing.T) {
 	all := sites(t, "a", "b")
-	a, b := all[0], all[1]
+	a := all[0]
+	b := all[1]
 	const topic = "non-persistent://public/geo/live"
 	b.withClient(func(there pulsar.Client) {
 		consumer, err := there.Subscribe(pulsar.ConsumerOptions{Topic: topic, SubscriptionName: "s"})

@@ -25,7 +25,8 @@ func anchorsOf(page string) (anchors []string) {
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	for _, path := range manualPages() {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(readText(path), -1) {
-			target, anchor := path, link[2]
+			target := path
+			anchor := link[2]
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(path), link[1])
 			}

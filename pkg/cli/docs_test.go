@@ -43,7 +43,8 @@ func examplesOf(page string) (examples []example) {
 		last := len(examples) - 1
 		switch {
 		case fence == "" && strings.HasPrefix(line, "```"):
-			if fence = line; title.MatchString(line) {
+			fence = line
+			if title.MatchString(line) {
 				examples = append(examples, example{line: i + 1, file: title.FindStringSubmatch(line)[1]})
 			}
 		case line == "```":
@@ -119,7 +120,8 @@ func runPage(t *testing.T, page string) {
 			broker = now
 			must(0, repoint(home, broker, func(key, value string) { must(sh.run(t.Context(), "export "+key+"="+value)) }))
 		}
-		web, service := portOf(broker.AdminURL, ":8080"), portOf(broker.ServiceURL, ":6650")
+		web := portOf(broker.AdminURL, ":8080")
+		service := portOf(broker.ServiceURL, ":6650")
 		printed, err := sh.run(t.Context(), strings.NewReplacer("localhost:8080", "localhost"+web, "localhost:6650", "localhost"+service).Replace(e.command))
 		printed = regexp.MustCompile(`(localhost|127\.0\.0\.1)`+web+`\b`).ReplaceAllString(printed, "localhost:8080")
 		printed = regexp.MustCompile(`(localhost|127\.0\.0\.1)`+service+`\b`).ReplaceAllString(printed, "localhost:6650")

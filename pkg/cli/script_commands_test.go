@@ -102,9 +102,11 @@ func exits(ts *testscript.TestScript, args []string) {
 	code := 0
 	err := ts.Exec(args[1], args[2:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		code, err = exit.ExitCode(), nil
+		code = exit.ExitCode()
+		err = nil
 	}
-	if ts.Check(err); strconv.Itoa(code) != args[0] {
+	ts.Check(err)
+	if strconv.Itoa(code) != args[0] {
 		ts.Fatalf("the exit code is %d, not %s", code, args[0])
 	}
 }
@@ -168,7 +170,8 @@ func capture(ts *testscript.TestScript, args []string) {
 }
 
 func until(ts *testscript.TestScript, what string, isDone func() bool) {
-	deadline, poll := time.After(30*time.Second), time.NewTicker(5*time.Millisecond)
+	deadline := time.After(30 * time.Second)
+	poll := time.NewTicker(5 * time.Millisecond)
 	defer poll.Stop()
 	for !isDone() {
 		select {
@@ -198,11 +201,13 @@ func useDaemon(ts *testscript.TestScript, _ []string) {
 }
 
 func findHolder(ts *testscript.TestScript, args []string) (dir string, process *os.Process) {
-	if dir = daemonDir(ts); len(args) > 0 {
+	dir = daemonDir(ts)
+	if len(args) > 0 {
 		dir = ts.MkAbs(args[0])
 	}
 	pid, isHeld, err := datadir.Holder(dir)
-	if ts.Check(err); !isHeld || pid <= 0 || pid == os.Getpid() {
+	ts.Check(err)
+	if !isHeld || pid <= 0 || pid == os.Getpid() {
 		ts.Fatalf("no other process holds %s", dir)
 	}
 	process, err = os.FindProcess(pid)

@@ -10,7 +10,8 @@ import (
 
 // flip changes one bit in each copy of a text in a file.
 func flip(ts *testscript.TestScript, args []string) {
-	data, text := []byte(ts.ReadFile(args[0])), []byte(args[1])
+	data := []byte(ts.ReadFile(args[0]))
+	text := []byte(args[1])
 	if !bytes.Contains(data, text) {
 		ts.Fatalf("%s has no %q", args[0], text)
 	}

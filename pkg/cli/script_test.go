@@ -57,7 +57,8 @@ func TestWalkthroughs(t *testing.T) {
 				t.Parallel()
 				runScripts(t, "walkthrough", map[string]bool{place: true, "v" + compat: true}, func(env *testscript.Env) error {
 					env.Setenv("PULSAR_COMPAT", compat)
-					if env.Setenv("Q", quote); place == "embedded" {
+					env.Setenv("Q", quote)
+					if place == "embedded" {
 						env.Setenv("PULSAR_EMBEDDED", filepath.Join(env.WorkDir, "embedded"))
 					}
 					return nil

@@ -63,7 +63,8 @@ func (s *shell) run(ctx context.Context, command string) (printed string, err er
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	printed, s.printed = string(s.printed), nil
+	printed = string(s.printed)
+	s.printed = nil
 	return printed, err
 }
 

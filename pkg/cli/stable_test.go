@@ -58,7 +58,8 @@ func TestAStableScriptPrintsTheSameBytesEveryTime(t *testing.T) {
 		if run == 0 {
 			first = printed
 		}
-		want, got := strings.Split(first+"\n(end)", "\n"), strings.Split(printed+"\n(end)", "\n")
+		want := strings.Split(first+"\n(end)", "\n")
+		got := strings.Split(printed+"\n(end)", "\n")
 		for i := range min(len(want), len(got)) {
 			if got[i] != want[i] {
 				t.Fatalf("on line %d, run %d printed\n%s\nand the first\n%s", i+1, run, got[i], want[i])

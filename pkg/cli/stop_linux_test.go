@@ -11,7 +11,8 @@ import (
 // A daemon in another PID namespace leaves a lock that is held, with a pid in it that names a stranger here.
 func TestStopSparesAProcessThatOnlyHasTheHoldersPID(t *testing.T) {
 	t.Parallel()
-	home, other := newHome(t), newHome(t)
+	home := newHome(t)
+	other := newHome(t)
 	home.want(`pulsar-daemon start standalone`, `starting`)
 	other.want(`pulsar-daemon start standalone`, `starting`)
 	lock := filepath.Join(home.dir, "bin", "pulsar-standalone.pid.lock")

@@ -12,7 +12,8 @@ import (
 func TestTheCommandsWithABrokerThatHasOnlyTLS(t *testing.T) {
 	t.Parallel()
 	authority := authtest.Issue(t, "authority", nil, time.Hour)
-	own, stranger := authtest.Issue(t, "root", authority, time.Hour), authtest.Issue(t, "root", nil, time.Hour)
+	own := authtest.Issue(t, "root", authority, time.Hour)
+	stranger := authtest.Issue(t, "root", nil, time.Hour)
 	home := t.TempDir()
 	t.Cleanup(func() { stopDaemon(home) })
 	env := append(isolation(home), "PATH="+os.Getenv("PATH"), "CA="+authority.File, "CERT="+own.File, "KEY="+own.KeyFile,

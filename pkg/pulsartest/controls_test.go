@@ -108,7 +108,8 @@ func TestAControlThatCannotWorkFailsTheTest(t *testing.T) {
 	b.Advance(-time.Second)
 	b.FailPublishes(-1)
 	must(0, b.Close())
-	if b.Restart(); tb.count != 3 {
+	b.Restart()
+	if tb.count != 3 {
 		t.Errorf("%d complaints, want 3", tb.count)
 	}
 	must(0, must(net.Listen("tcp", strings.TrimPrefix(b.AdminURL(), "http://"))).Close()) // Close has released the port.

@@ -58,7 +58,8 @@ func Start(tb testing.TB, options ...Option) *Broker {
 }
 
 func (b *Broker) check(action string, err error) {
-	if b.tb.Helper(); err != nil {
+	b.tb.Helper()
+	if err != nil {
 		b.tb.Errorf("pulsartest: %s: %v", action, err)
 	}
 }

@@ -30,7 +30,9 @@ func TestDropConnectionsCutsWebSockets(t *testing.T) {
 		must(0, json.Unmarshal(text, &message))
 		return string(message.Payload)
 	}
-	consumer, reader, producer := open("consumer", "/s"), open("reader", ""), open("producer", "")
+	consumer := open("consumer", "/s")
+	reader := open("reader", "")
+	producer := open("producer", "")
 	must(0, producer.Write(ctx, websocket.MessageText, []byte(`{"payload":"b3Blbg=="}`)))
 	conns := []*websocket.Conn{consumer, reader, producer}
 	for _, conn := range conns {

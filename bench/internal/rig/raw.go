@@ -107,11 +107,13 @@ func (r *Raw) await(wanted int) {
 
 func (r *Raw) read() (kind int, command []byte) {
 	var sizes [8]byte
-	if _, r.err = io.ReadFull(r.reader, sizes[:]); r.err != nil {
+	_, r.err = io.ReadFull(r.reader, sizes[:])
+	if r.err != nil {
 		return 0, nil
 	}
 	command = make([]byte, binary.BigEndian.Uint32(sizes[4:]))
-	if _, r.err = io.ReadFull(r.reader, command); r.err != nil {
+	_, r.err = io.ReadFull(r.reader, command)
+	if r.err != nil {
 		return 0, nil
 	}
 	_, r.err = r.reader.Discard(int(binary.BigEndian.Uint32(sizes[:])) - 4 - len(command))

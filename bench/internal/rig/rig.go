@@ -76,9 +76,12 @@ func NewBroker(dir string, settings ...string) (*Broker, error) {
 	for key, url := range map[string]*string{"brokerServicePort": &b.ServiceURL, "webServicePort": &b.AdminURL} {
 		// A port among those that the kernel hands out could go to a client while the broker is down.
 		port, failure := FreePort(20000 + len(key)*500)
-		err, settings, *url = errors.Join(err, failure), append(settings, key+"="+port), "://127.0.0.1:"+port
+		err = errors.Join(err, failure)
+		settings = append(settings, key+"="+port)
+		*url = "://127.0.0.1:" + port
 	}
-	b.ServiceURL, b.AdminURL = "pulsar"+b.ServiceURL, "http"+b.AdminURL
+	b.ServiceURL = "pulsar" + b.ServiceURL
+	b.AdminURL = "http" + b.AdminURL
 	for _, setting := range settings {
 		b.env = append(b.env, "PULSAR_PREFIX_"+setting)
 	}
@@ -101,12 +104,16 @@ func (b *Broker) Launch() error {
 	if err != nil {
 		return err
 	}
-	process, exited := exec.Command(filepath.Join(b.bin, "pulsar-daemon"), "standalone"), make(chan struct{})
-	process.Env, process.Stdout, process.Stderr = b.env, out, out
+	process := exec.Command(filepath.Join(b.bin, "pulsar-daemon"), "standalone")
+	exited := make(chan struct{})
+	process.Env = b.env
+	process.Stdout = out
+	process.Stderr = out
 	if err := errors.Join(process.Start(), out.Close()); err != nil {
 		return err
 	}
-	b.process, b.exited = process, exited
+	b.process = process
+	b.exited = exited
 	go func() {
 		defer close(exited)
 		_ = process.Wait() // Log has the cause.

@@ -19,7 +19,8 @@ func brokerStatsCommands() []command {
 			Print: parsed(func(out output.Printer, groups output.Value) error {
 				var text strings.Builder
 				for _, group := range groups.Items {
-					if text.WriteString(format(group)); indent.Value {
+					text.WriteString(format(group))
+					if indent.Value {
 						text.WriteString("\n\n")
 					}
 				}

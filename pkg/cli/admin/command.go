@@ -93,7 +93,8 @@ func (row command) run(c *call) (err error) {
 	}
 	var body any
 	if row.Body != nil {
-		if body, err = row.Body(c); err != nil {
+		body, err = row.Body(c)
+		if err != nil {
 			return err
 		}
 	}
@@ -119,7 +120,8 @@ func (row command) withQuery(key string, flag cmdline.Flag) command {
 func (row command) withCall(adapt func(c *call, template string) (string, error)) command {
 	plain := row
 	row.Run = func(c *call) (err error) {
-		if plain.Call, err = adapt(c, plain.Call); err != nil {
+		plain.Call, err = adapt(c, plain.Call)
+		if err != nil {
 			return err
 		}
 		return plain.run(c)

@@ -56,7 +56,8 @@ func (n *componentName) flags(kind component) overrides {
 
 // namespacePath also fills in the defaults.
 func (n *componentName) namespacePath(kind component) string {
-	n.Tenant, n.Namespace = cmp.Or(n.Tenant, "public"), cmp.Or(n.Namespace, "default")
+	n.Tenant = cmp.Or(n.Tenant, "public")
+	n.Namespace = cmp.Or(n.Namespace, "default")
 	return kind.root + escapedPath(n.Tenant, n.Namespace)
 }
 
@@ -107,7 +108,8 @@ func (kind component) commands(declare func() deployment) []command {
 		c.path = name.namespacePath(kind)
 		return err
 	}}
-	creation, update := declare(), declare()
+	creation := declare()
+	update := declare()
 	newCredentials := cmdline.Bool("--update-auth-data", "Let it run with the credentials of this command from now on")
 	return []command{
 		{Name: "list", Short: "List a namespace's " + kind.noun + "s", On: namespace, Flags: naming.flags(), Call: "GET ~", Print: kind.list},

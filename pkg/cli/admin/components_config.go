@@ -114,7 +114,8 @@ func (config *inputConfig) inputFlags(retriesFlag string, own inputNames) overri
 
 func (config *inputConfig) completeInputs(position string) error {
 	for topic, spec := range config.InputSpecs {
-		spec.RegexPattern, spec.IsRegexPattern = spec.RegexPattern || spec.IsRegexPattern, false
+		spec.RegexPattern = spec.RegexPattern || spec.IsRegexPattern
+		spec.IsRegexPattern = false
 		for _, properties := range []*map[string]string{&spec.SchemaProperties, &spec.ConsumerProperties} {
 			if *properties == nil {
 				*properties = map[string]string{}

@@ -38,7 +38,8 @@ func (d deployment) send(c *call, kind component, method, success string, more .
 	if err != nil {
 		return err
 	}
-	if c.path, err = d.common.path(kind); err != nil {
+	c.path, err = d.common.path(kind)
+	if err != nil {
 		return err
 	}
 	form := append(rest.Form{{Name: kind.noun + "Config", Value: d.document}}, more...)

@@ -45,9 +45,11 @@ func listContexts(c *call) error {
 	if _, err := file.Find(file.Current); file.Current != "" && err != nil {
 		c.warn("the current context is missing: %v", err)
 	}
-	records, lines := output.ArrayOf(), output.ArrayOf()
+	records := output.ArrayOf()
+	lines := output.ArrayOf()
 	for _, context := range file.Contexts {
-		line, isCurrent := context.Name, context.Name == file.Current
+		line := context.Name
+		isCurrent := context.Name == file.Current
 		if isCurrent {
 			line += " (current)"
 		}
@@ -121,7 +123,8 @@ func readParams(c *call, params *cmdline.Value[string]) error {
 		return nil
 	}
 	text, err := io.ReadAll(c.session.Stdin)
-	if params.Value = strings.TrimSpace(string(source.Text(text))); err == nil && params.Value == "" {
+	params.Value = strings.TrimSpace(string(source.Text(text)))
+	if err == nil && params.Value == "" {
 		return cmdline.Usagef("--auth-params - found nothing on stdin")
 	}
 	return err

@@ -46,7 +46,8 @@ func decodeDocument(c *call, source string, text []byte, document any) error {
 		cause := strings.TrimPrefix(err.Error(), "decoding failed due to the following error(s):")
 		return fmt.Errorf("%s is not valid: %s", source, strings.Join(strings.Fields(cause), " "))
 	}
-	if slices.Sort(seen.Unused); len(seen.Unused) > 0 {
+	slices.Sort(seen.Unused)
+	if len(seen.Unused) > 0 {
 		c.warn("%s has unknown fields, which are left out: %s", source, strings.Join(seen.Unused, ", "))
 	}
 	return nil
@@ -188,7 +189,8 @@ func retag(node *yaml.Node, depth int) {
 		if isKey || child.ShortTag() == "!!timestamp" {
 			child.Tag = "!!str"
 		} else if truth, ok := booleanWord(child.Value); ok && depth > 1 && child.Kind == yaml.ScalarNode && child.Style == 0 {
-			child.Tag, child.Value = "!!bool", strconv.FormatBool(truth)
+			child.Tag = "!!bool"
+			child.Value = strconv.FormatBool(truth)
 		}
 		retag(child, depth+1)
 	}

@@ -28,7 +28,8 @@ func (row command) withExistenceFlag() command {
 		flag := cmdline.Bool("--if-exists", "Succeed if it does not exist")
 		row.Flags = append(slices.Clip(row.Flags), flag)
 		row.Run = func(c *call) error {
-			if c.mayBeMissing = flag.Value; flag.Value && row.Probe != "" {
+			c.mayBeMissing = flag.Value
+			if flag.Value && row.Probe != "" {
 				if _, err := c.send(row.Probe, nil); err != nil {
 					return c.unlessMissing(err)
 				}

@@ -109,10 +109,12 @@ func TestEveryCommandPrintsEveryFormat(t *testing.T) {
 		for _, further := range furtherFlags() {
 			line := slices.Concat([]string{broker}, plausible(path, command), further)
 			for i := range answers {
-				if answer.Store(int32(i)); command.Name == "coordinators-list" && i < 2 { // It takes the ids for keys.
+				answer.Store(int32(i))
+				if command.Name == "coordinators-list" && i < 2 { // It takes the ids for keys.
 					continue
 				}
-				if got = run(t, line...); got.code == 0 {
+				got = run(t, line...)
+				if got.code == 0 {
 					checkFormats(t, line)
 					return
 				} else if strings.HasPrefix(got.stderr, "Unknown option") {
@@ -142,7 +144,8 @@ func checkFormats(t *testing.T, line []string) {
 			run(t, "contexts", "set", "x", line[0])
 		}
 		got := run(t, args...)
-		if printed[format] = got.stdout; got.code != 0 {
+		printed[format] = got.stdout
+		if got.code != 0 {
 			t.Errorf("%v: %s", args, got.stderr)
 		}
 		if format == "json" && printed[""]+got.stdout == "" {
@@ -254,7 +257,8 @@ func TestWaitOutlastsABrokerThatIsStarting(t *testing.T) {
 			_, _ = io.WriteString(w, `["standalone"]`)
 		}
 	})
-	if run(t, broker, "wait").wantOutput(t, ""); requests.Load() != 9 {
+	run(t, broker, "wait").wantOutput(t, "")
+	if requests.Load() != 9 {
 		t.Errorf("it ended after %d requests, want 9", requests.Load())
 	}
 	refusing := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })

@@ -45,7 +45,9 @@ func messagesIn(response rest.Response) ([]output.Message, error) {
 	messages := make([]output.Message, len(batch))
 	for i, single := range batch {
 		message := entry
-		message.BatchIndex, message.Payload, message.Properties = &i, single.Payload, maps.Clone(entry.Properties)
+		message.BatchIndex = &i
+		message.Payload = single.Payload
+		message.Properties = maps.Clone(entry.Properties)
 		message.EventTime = cmp.Or(int64(single.Metadata.GetEventTime()), entry.EventTime)
 		message.Key = nil
 		if key := single.Metadata.PartitionKey; key != nil {

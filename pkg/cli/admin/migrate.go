@@ -10,7 +10,8 @@ import (
 )
 
 func migrateCommand() command {
-	from, to := newSideFlags("--from", "source"), newSideFlags("--to", "target")
+	from := newSideFlags("--from", "source")
+	to := newSideFlags("--to", "target")
 	dryRun := cmdline.Bool("--dry-run", "Print what would be done, and change nothing")
 	return command{
 		Name: "migrate", Short: "Copy tenants, namespaces or topics to another broker, with their messages and subscriptions",

@@ -45,7 +45,8 @@ func (r *migrationReport) foretell(m *migrate.Migration) error {
 func (r *migrationReport) run(m *migrate.Migration) error {
 	stop := r.showProgress(m)
 	left, err := m.Run(r.call.ctx, r)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
 	for _, change := range left {
@@ -70,7 +71,8 @@ func (r *migrationReport) showProgress(m *migrate.Migration) (stop func()) {
 	}
 	r.terminal = file
 	var drawer sync.WaitGroup
-	stopped, ticker := make(chan struct{}), time.NewTicker(200*time.Millisecond)
+	stopped := make(chan struct{})
+	ticker := time.NewTicker(200 * time.Millisecond)
 	drawer.Go(func() {
 		for {
 			p := m.Progress()
@@ -95,7 +97,8 @@ func (r *migrationReport) showProgress(m *migrate.Migration) (stop func()) {
 
 // clear removes the line of progress, and keeps it away until the returned function is called.
 func (r *migrationReport) clear() (unlock func()) {
-	if r.mu.Lock(); r.terminal != nil {
+	r.mu.Lock()
+	if r.terminal != nil {
 		_, _ = io.WriteString(r.terminal, "\r\x1b[K") // As above.
 	}
 	return r.mu.Unlock
@@ -118,7 +121,9 @@ func (r *migrationReport) Finished(result migrate.Result) error {
 	if result.IsSourceAhead {
 		r.call.warn("%s: the source has got more since the copy began, or has an open transaction: stop its producers, and run this again", topic)
 	}
-	r.topics, r.messages, r.isDifferent = r.topics+1, r.messages+result.Matching, r.isDifferent || len(result.Differences) > 0
+	r.topics = r.topics + 1
+	r.messages = r.messages + result.Matching
+	r.isDifferent = r.isDifferent || len(result.Differences) > 0
 	line := fmt.Sprintf("> %s: %s copied, %d on both sides, %s", topic, counted(result.Copied, "message", "messages"), result.Matching,
 		counted(len(result.Subscriptions), "subscription", "subscriptions"))
 	for _, difference := range result.Differences {

@@ -85,7 +85,8 @@ func (f sideFlags) openAt(ctx context.Context, s *session, config *connect.Confi
 	if client.IsDaemon {
 		// The address marks the copies, so it must be the same as when the user gives the usual URL.
 		broker.Address = strings.Replace(broker.Address, "127.0.0.1", "localhost", 1)
-		if daemon, err = config.DaemonServiceAddress(); err != nil {
+		daemon, err = config.DaemonServiceAddress()
+		if err != nil {
 			return broker, err
 		}
 		serviceURL = cmp.Or(f.serviceURL.Value, daemon.URL)

@@ -125,7 +125,8 @@ func namespacePermissionVerbs() verbs {
 }
 
 func namespacePropertyVerbs() verbs {
-	key, value := cmdline.String("--key,-k", "The property's name").Required(), cmdline.String("--value,-v", "Its value").Required()
+	key := cmdline.String("--key,-k", "The property's name").Required()
+	value := cmdline.String("--value,-v", "Its value").Required()
 	properties := cmdline.Map("--properties,-p", "A property").Required()
 	asProperty := func(out output.Printer, body []byte) error {
 		if len(body) == 0 {

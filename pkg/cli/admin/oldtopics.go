@@ -21,7 +21,8 @@ func borrow(from []command, on target, verbs ...string) []command {
 }
 
 func persistentCommands() []command {
-	topics, stored := topicCommands(), onPersistentTopic()
+	topics := topicCommands()
+	stored := onPersistentTopic()
 	skipAll := borrow(topics, stored, "clear-backlog")[0]
 	skipAll.Name = "skip-all"
 	grant := topicGrant(cmdline.String("--role", "The role").Required(), cmdline.RepeatedEnum("--actions", "One thing that it may do", api.Actions()...))
@@ -55,7 +56,8 @@ func persistentCommands() []command {
 }
 
 func nonPersistentCommands() []command {
-	topics, fleeting := topicCommands(), onTopicIn(names.NonPersistent)
+	topics := topicCommands()
+	fleeting := onTopicIn(names.NonPersistent)
 	count := partitionsFlag()
 	bundle := cmdline.String("-b,--bundle", "The bundle, such as 0x00000000_0x40000000").Required()
 	ns := onNamespace()

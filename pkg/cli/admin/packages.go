@@ -24,7 +24,8 @@ func onPackage(oneVersion bool) target {
 		kind, path, _ := strings.Cut(c.args[0], "://")
 		path, version, _ := strings.Cut(path, "@")
 		parts := strings.Split(path, "/")
-		if kind = strings.ToLower(kind); !slices.Contains(packageTypes(), kind) || len(parts) != 3 || slices.Contains(parts, "") {
+		kind = strings.ToLower(kind)
+		if !slices.Contains(packageTypes(), kind) || len(parts) != 3 || slices.Contains(parts, "") {
 			return cmdline.Usagef("Invalid package name %s: expected %s, where the type is function, source or sink", cmdline.Quote(c.args[0]), form)
 		}
 		if oneVersion {

@@ -34,7 +34,8 @@ func policyInputs(spec *policy.Spec, level policy.Level) (all flags, body func(*
 		return all, inputs[0].value
 	}
 	return all, func(c *call) (any, error) {
-		object, refusal := map[string]json.RawMessage{}, error(nil)
+		object := map[string]json.RawMessage{}
+		refusal := error(nil)
 		for i, in := range inputs {
 			value, err := in.value(c)
 			if flag, ok := value.(negativeFraction); ok {
@@ -141,7 +142,8 @@ func scaledInput(in policy.Input, flag *cmdline.Value[int64], unit int64, unitNa
 
 // toggle is a pair of switches of which exactly one must be on.
 func toggle(onNames, offNames, subject string) input {
-	on, off := cmdline.Bool(onNames, "Turn on "+subject), cmdline.Bool(offNames, "Turn off "+subject)
+	on := cmdline.Bool(onNames, "Turn on "+subject)
+	off := cmdline.Bool(offNames, "Turn off "+subject)
 	return input{flags{on, off}, func(*call) (any, error) {
 		if on.Value == off.Value {
 			return nil, either(on, off)

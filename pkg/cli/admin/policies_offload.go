@@ -58,10 +58,13 @@ func offloadPolicyVerbs(f offloadFlags, removePath string) verbs {
 		}
 		return name, nil
 	}).Required()
-	region, bucket := cmdline.String("--region,-r", "The storage's region"), cmdline.String("--bucket,-b", "The bucket")
+	region := cmdline.String("--region,-r", "The storage's region")
+	bucket := cmdline.String("--bucket,-b", "The bucket")
 	endpoint := cmdline.String("--endpoint,-e", "The storage's URL")
-	id, secret := cmdline.String("--aws-id,-i", "The id of the S3 credential"), cmdline.String("--aws-secret,-s", "Its secret")
-	role, session := cmdline.String(f.role, "The S3 role to assume"), cmdline.String("--s3-role-session-name,-rsn", "The name of that role's session")
+	id := cmdline.String("--aws-id,-i", "The id of the S3 credential")
+	secret := cmdline.String("--aws-secret,-s", "Its secret")
+	role := cmdline.String(f.role, "The S3 role to assume")
+	session := cmdline.String("--s3-role-session-name,-rsn", "The name of that role's session")
 	priority := cmdline.Enum("--offloadedReadPriority,-orp", "Which copy is read while there are two", "bookkeeper-first", "tiered-storage-first")
 	f.block.Default("67108864")
 	f.buffer.Default("1048576")
@@ -76,16 +79,25 @@ func offloadPolicyVerbs(f offloadFlags, removePath string) verbs {
 		}
 		o := api.NewOffload(driver.Value)
 		o.Region, o.Bucket, o.Endpoint = region.Pointer(), bucket.Pointer(), endpoint.Pointer()
-		o.Block, o.Buffer = new(int32(f.block.Value)), new(int32(f.buffer.Value))
+		o.Block = new(int32(f.block.Value))
+		o.Buffer = new(int32(f.buffer.Value))
 		o.ThresholdBytes, o.ThresholdSeconds, o.LagMillis = f.thresholdBytes.Pointer(), f.thresholdSeconds.Pointer(), f.lagMillis.Pointer()
 		o.ReadPriority = api.ReadPriority(strings.ToUpper(strings.ReplaceAll(priority.Value, "-", "_")))
 		if o.IsS3 {
-			o.S3Region, o.S3Bucket, o.S3Endpoint, o.S3Block, o.S3Buffer = o.Region, o.Bucket, o.Endpoint, o.Block, o.Buffer
-			if o.S3ID, o.S3Secret, o.S3Role = id.Pointer(), secret.Pointer(), role.Pointer(); session.Given {
+			o.S3Region = o.Region
+			o.S3Bucket = o.Bucket
+			o.S3Endpoint = o.Endpoint
+			o.S3Block = o.Block
+			o.S3Buffer = o.Buffer
+			o.S3ID, o.S3Secret, o.S3Role = id.Pointer(), secret.Pointer(), role.Pointer()
+			if session.Given {
 				o.S3Session = session.Pointer()
 			}
 		} else if o.IsGCS {
-			o.GCSRegion, o.GCSBucket, o.GCSBlock, o.GCSBuffer = o.Region, o.Bucket, o.Block, o.Buffer
+			o.GCSRegion = o.Region
+			o.GCSBucket = o.Bucket
+			o.GCSBlock = o.Block
+			o.GCSBuffer = o.Buffer
 		}
 		return o, nil
 	}

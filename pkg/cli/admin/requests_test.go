@@ -85,8 +85,10 @@ func parseSteps(t *testing.T, text string) (steps []*step) {
 			if err != nil {
 				t.Fatalf("line %d: %v", i+1, err)
 			}
-			next.line, next.args = i+1, args
-			steps, next = append(steps, next), &step{}
+			next.line = i + 1
+			next.args = args
+			steps = append(steps, next)
+			next = &step{}
 		case "|", "?":
 			steps[len(steps)-1].want = append(steps[len(steps)-1].want, line)
 		case "!":
@@ -141,7 +143,9 @@ type recorder struct {
 func (r *recorder) prepare(answers [][2]string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.answers, r.requests, r.hasRefused = answers, "", false
+	r.answers = answers
+	r.requests = ""
+	r.hasRefused = false
 }
 
 func (r *recorder) seen() (requests string, hasRefused bool) {
@@ -177,10 +181,12 @@ func plainPath(u *url.URL) string {
 }
 
 func plainQuery(u *url.URL) (text string) {
-	query, separator := u.Query(), "?"
+	query := u.Query()
+	separator := "?"
 	for _, key := range slices.Sorted(maps.Keys(query)) {
 		for _, value := range query[key] {
-			text, separator = text+separator+key+"="+value, "&"
+			text = text + separator + key + "=" + value
+			separator = "&"
 		}
 	}
 	return text
@@ -206,7 +212,8 @@ func plainBody(request *http.Request) string {
 func canonical(body []byte) string {
 	var value any
 	decoder := json.NewDecoder(bytes.NewReader(body))
-	if decoder.UseNumber(); json.Valid(body) && decoder.Decode(&value) == nil {
+	decoder.UseNumber()
+	if json.Valid(body) && decoder.Decode(&value) == nil {
 		text, _ := api.Marshal(plain(value)) // It was JSON a moment ago.
 		return regexp.MustCompile(`"(batchIndex":-1|batchSize":0|excluded":false),`).ReplaceAllString(string(text), "")
 	}
@@ -221,7 +228,8 @@ func plain(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, item := range value {
-			if value[key] = plain(item); item == nil {
+			value[key] = plain(item)
+			if item == nil {
 				delete(value, key)
 			}
 		}

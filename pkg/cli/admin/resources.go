@@ -37,8 +37,10 @@ func resourceQuotaCommands() []command {
 	}
 	namespace, bundle := bundleFlags()
 	ownNamespace, ownBundle := bundleFlags()
-	rateIn, rateOut := cmdline.Int64("--msgRateIn,-mi", "Messages in a second").Required(), cmdline.Int64("--msgRateOut,-mo", "Messages out a second").Required()
-	bytesIn, bytesOut := cmdline.Int64("--bandwidthIn,-bi", "Bytes in a second").Required(), cmdline.Int64("--bandwidthOut,-bo", "Bytes out a second").Required()
+	rateIn := cmdline.Int64("--msgRateIn,-mi", "Messages in a second").Required()
+	rateOut := cmdline.Int64("--msgRateOut,-mo", "Messages out a second").Required()
+	bytesIn := cmdline.Int64("--bandwidthIn,-bi", "Bytes in a second").Required()
+	bytesOut := cmdline.Int64("--bandwidthOut,-bo", "Bytes out a second").Required()
 	memory := cmdline.Int64("--memory,-mem", "Memory, in MiB").Required()
 	dynamic := cmdline.Bool("--dynamic,-d", "Let the load manager adjust it")
 	return []command{

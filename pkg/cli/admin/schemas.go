@@ -60,7 +60,8 @@ func failIfIncompatible(_ output.Printer, body []byte) error {
 }
 
 func showSchema(c *call, version *cmdline.Value[int64], all bool) error {
-	template, show := "GET ~/schema", c.out.SchemaWithVersion
+	template := "GET ~/schema"
+	show := c.out.SchemaWithVersion
 	switch {
 	case version.Given && all:
 		return cmdline.Usagef("Only one of --version and --all-version can be given")
@@ -69,7 +70,8 @@ func showSchema(c *call, version *cmdline.Value[int64], all bool) error {
 	case version.Value < 0:
 		return cmdline.Usagef("Invalid value for option '--version': %d is negative", version.Value)
 	case version.Given:
-		template, show = "GET ~/schema/{--version}", c.out.Schema
+		template = "GET ~/schema/{--version}"
+		show = c.out.Schema
 	}
 	schema, err := fetch[output.Schema](c, template)
 	if err != nil {

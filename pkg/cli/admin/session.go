@@ -75,7 +75,8 @@ func newSession(process cli.Process) *session {
 }
 
 func (s *session) configure() (err error) {
-	if s.isStable, err = cmdline.IsStable(s.flags.stable, home.Env(s.Env).Get("PULSAR_STABLE")); err != nil {
+	s.isStable, err = cmdline.IsStable(s.flags.stable, home.Env(s.Env).Get("PULSAR_STABLE"))
+	if err != nil {
 		return err
 	} else if s.isStable {
 		s.Stderr = output.StableWriter{Out: s.Stderr}
@@ -152,6 +153,7 @@ func (s *session) close() (err error) {
 	for _, client := range slices.Backward(s.opened) {
 		err = errors.Join(err, client.Close())
 	}
-	s.client, s.opened = nil, nil
+	s.client = nil
+	s.opened = nil
 	return err
 }

@@ -20,13 +20,16 @@ func messageIDFlag(spellings, help string) *cmdline.Value[api.MessageID] {
 }
 
 func subscriptionCommands() []command {
-	topic, stored, subscription := onTopic(), onPersistentTopic(), subscriptionFlag()
+	topic := onTopic()
+	stored := onPersistentTopic()
+	subscription := subscriptionFlag()
 	start := messageIDFlag("-m,--messageId", "Where it starts").Default("latest")
 	replicated := cmdline.Bool("-r,--replicated", "Keep its position in step across clusters")
 	properties := cmdline.Map("--property,-p", "A property of the subscription")
 	clearAll := cmdline.Bool("--clear,-c", "Remove all of its properties")
 	force := cmdline.Bool("-f,--force", "Disconnect its consumers first")
-	enable, disable := cmdline.Bool("--enable,-e", "Keep its position in step"), cmdline.Bool("--disable,-d", "Let each cluster keep its own")
+	enable := cmdline.Bool("--enable,-e", "Keep its position in step")
+	disable := cmdline.Bool("--disable,-d", "Let each cluster keep its own")
 	return []command{
 		{Name: "subscriptions", Short: "List a topic's subscriptions", On: topic, Call: "GET ~/subscriptions", Print: asSorted},
 		{
@@ -78,7 +81,9 @@ func subscriptionCommands() []command {
 
 // cursorCommands move a subscription through its topic, or measure what lies ahead of it.
 func cursorCommands() []command {
-	topic, stored, subscription := onTopic(), onPersistentTopic(), subscriptionFlag()
+	topic := onTopic()
+	stored := onPersistentTopic()
+	subscription := subscriptionFlag()
 	count := cmdline.Int64("-n,--count", "The number of messages").Required()
 	age := cmdline.Ago("-t,--expireTime", "Expire the messages that are older than this, such as 90s, 10m or 3d").Required()
 

@@ -25,7 +25,8 @@ func topicPolicyCommands() []command {
 	}
 	global := cmdline.OptionalBool("--global,-g", "The policy that is shared by all clusters, instead of this cluster's")
 	for i, row := range commands {
-		if commands[i] = row.withQuery("isGlobal", global); strings.HasSuffix(row.Name, "-"+policy.SubscriptionDispatchRate.Topic.Noun) {
+		commands[i] = row.withQuery("isGlobal", global)
+		if strings.HasSuffix(row.Name, "-"+policy.SubscriptionDispatchRate.Topic.Noun) {
 			commands[i] = forOneSubscription(commands[i])
 		}
 	}

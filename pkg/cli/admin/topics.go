@@ -128,7 +128,8 @@ func topicLifeCommands() []command {
 func parseTopics(list []string) (topics []names.Topic, err error) {
 	topics = make([]names.Topic, len(list))
 	for i, name := range list {
-		if topics[i], err = names.ParseTopic(name); err != nil {
+		topics[i], err = names.ParseTopic(name)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -68,7 +68,8 @@ func lookUpPartitions(c *call, byBroker bool) error {
 	if metadata.Partitions <= 0 {
 		return fmt.Errorf("the topic %s is not a partitioned topic", c.topic)
 	}
-	brokers, served := output.Value{Kind: output.Object}, output.Value{Kind: output.Object}
+	brokers := output.Value{Kind: output.Object}
+	served := output.Value{Kind: output.Object}
 	for index := range int(metadata.Partitions) {
 		partition := c.topic.Partition(index)
 		address, err := brokerOf(c, partition)

@@ -16,7 +16,8 @@ import (
 
 // topicLogCommands shorten, close, compact or move a topic's log.
 func topicLogCommands() []command {
-	topic, stored := onTopic(), onPersistentTopic()
+	topic := onTopic()
+	stored := onPersistentTopic()
 	keep := cmdline.Size("-s,--size-threshold", "How much of the newest data stays on the bookies, such as 10G").Required()
 	wait := cmdline.Bool("-w,--wait-complete", "Wait until it has ended")
 	return []command{
@@ -127,7 +128,8 @@ func offloadLedgers(c *call, keep int64) error {
 	}
 	stats.Ledgers[open].Size = stats.CurrentLedgerSize
 	for i, ledger := range slices.Backward(stats.Ledgers) {
-		if keep -= ledger.Size; keep < 0 {
+		keep -= ledger.Size
+		if keep < 0 {
 			firstKept := storedID{api.MessageID{Ledger: stats.Ledgers[min(i+1, open)].LedgerID}, -1}
 			if err := c.change("PUT ~/offload", api.PositionAt(firstKept.MessageID)); err != nil {
 				return err

@@ -28,7 +28,8 @@ func shadowCommands() []command {
 					return err
 				}
 				all := pairsIn(properties)
-				if all[sourceKey] = source.Value.String(); metadata.Partitions == 0 {
+				all[sourceKey] = source.Value.String()
+				if metadata.Partitions == 0 {
 					return c.change("PUT ~", all)
 				}
 				return createPartitioned(c, metadata.Partitions, all)

@@ -75,7 +75,8 @@ func (c *command) launch(t *testing.T, stdout io.Writer, args []string) {
 
 func (c *command) wait(t *testing.T, code int) *command {
 	t.Helper()
-	if <-c.done; c.code != code {
+	<-c.done
+	if c.code != code {
 		t.Fatalf("exit code %d, want %d\nstdout: %s\nstderr: %s", c.code, code, &c.stdout, &c.stderr)
 	}
 	return c
@@ -167,7 +168,8 @@ func TestAMessageThatCannotBeWrittenIsNotAcknowledged(t *testing.T) {
 	run(t, url, "produce", "t", "-m", "a,b,c")
 	piped := new(command)
 	piped.launch(t, new(closingPipe), []string{url, "consume", "t", "-s", "s", "-p", "Earliest", "-n", "0"})
-	if piped.wait(t, 141); piped.stderr.String() != "" {
+	piped.wait(t, 141)
+	if piped.stderr.String() != "" {
 		t.Errorf("stderr %q, want none", &piped.stderr)
 	}
 	run(t, url, "consume", "t", "-s", "s", "-n", "2").wantContents(t, "b", "c")
@@ -189,7 +191,8 @@ func TestEncryption(t *testing.T) {
 		return "data:application/x-pem-file;base64," + base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 	}
 	key := must(rsa.GenerateKey(rand.Reader, 1024))
-	public, private := dataURL("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(&key.PublicKey))), dataURL("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))
+	public := dataURL("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(&key.PublicKey)))
+	private := dataURL("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))
 	url := "--url=" + pulsartest.Start(t).ServiceURL()
 	run(t, url, "produce", "t", "-m", "hidden", "-ekn", "k", "-ekv", public)
 	run(t, url, "produce", "t", "-m", "clear")
@@ -199,7 +202,8 @@ func TestEncryption(t *testing.T) {
 
 	for action, warning := range map[string]string{"FAIL": "stays unacknowledged", "DISCARD": "was discarded"} {
 		c := consume("-s", action, "-ca", action)
-		if c.wantContents(t, "clear"); !strings.Contains(c.stderr.String(), warning) {
+		c.wantContents(t, "clear")
+		if !strings.Contains(c.stderr.String(), warning) {
 			t.Errorf("%s: stderr %q, want %q", action, &c.stderr, warning)
 		}
 	}

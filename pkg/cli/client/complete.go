@@ -34,7 +34,8 @@ func (s *session) complete(ctx context.Context, word cmdline.Word) ([]string, bo
 		} else if url != "" && !strings.HasPrefix(url, "http") {
 			return nil, errors.New("that broker's web address is unknown")
 		}
-		if client, err = config.Admin(ctx, url, f.security()); err != nil {
+		client, err = config.Admin(ctx, url, f.security())
+		if err != nil {
 			return nil, err
 		}
 		return client.Client, nil

@@ -74,7 +74,8 @@ func (s *session) admin(l *link, adminURL string) (client *rest.Client, closeIt 
 	if l.lease != nil {
 		return l.lease.Admin(), func() {}, nil
 	}
-	config, given := s.broker.config, s.flags.url.Value
+	config := s.broker.config
+	given := s.flags.url.Value
 	switch {
 	case adminURL != "":
 	case strings.HasPrefix(given, "http"):

@@ -33,7 +33,8 @@ func leave(t *testing.T, holder io.Closer) {
 
 func eventually(t *testing.T, what string, isTrue func() bool) {
 	t.Helper()
-	deadline, poll := time.After(15*time.Second), time.Tick(2*time.Millisecond)
+	deadline := time.After(15 * time.Second)
+	poll := time.Tick(2 * time.Millisecond)
 	for !isTrue() {
 		select {
 		case <-deadline:
@@ -60,7 +61,8 @@ func numbers(count int) (all []string) {
 
 func TestAProducerOutlivesItsHolder(t *testing.T) {
 	t.Parallel()
-	dir, messages := t.TempDir(), numbers(100)
+	dir := t.TempDir()
+	messages := numbers(100)
 	holder := embed(t, dir)
 	producer := start(t, "--embedded="+dir, "produce", "t", "-m", strings.Join(messages, ","), "-r", "200")
 	awaitStats(t, holder, "t", "producerName")
@@ -81,7 +83,8 @@ func TestAReceiverMovesInTheMiddleOfABatch(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dir, messages := t.TempDir(), numbers(50)
+			dir := t.TempDir()
+			messages := numbers(50)
 			holder := must(broker.Start(t.Context(), broker.Config{Dir: dir}))
 			t.Cleanup(func() { leave(t, holder) })
 			sendBatch(t, holder.ServiceURL(), "t", messages[:2]...)

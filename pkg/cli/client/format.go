@@ -134,7 +134,8 @@ func brokerIndex(m *messaging.Message) int64 {
 }
 
 func appendEncryption(text []byte, sealed *wire.Packing) []byte {
-	encode, encryption := base64.StdEncoding.EncodeToString, sealed.Encryption
+	encode := base64.StdEncoding.EncodeToString
+	encryption := sealed.Encryption
 	text = append(text, ", encryption-keys:, "...)
 	for _, key := range encryption.Keys {
 		text = fmt.Appendf(

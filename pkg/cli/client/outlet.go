@@ -52,7 +52,8 @@ func (o *outlet) flush(
 	write func([]byte) error,
 	receiver messaging.Receiver,
 ) (count int64, err error) {
-	text, waiting := o.text, o.waiting
+	text := o.text
+	waiting := o.waiting
 	size := o.pieceSize
 	*o = outlet{pieceSize: size, text: text[:0], waiting: waiting[:0]}
 	written := len(waiting)

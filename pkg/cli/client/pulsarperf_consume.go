@@ -47,7 +47,8 @@ func (f subscriptionFlags) all() []cmdline.Flag {
 
 // receivers has the options for each subscription.
 func (f subscriptionFlags) receivers(topics []names.Topic) (all []messaging.ReceiverOptions, err error) {
-	list, count := f.names.Value, int(f.count.Value)
+	list := f.names.Value
+	count := int(f.count.Value)
 	if len(list) == 0 {
 		list = []string{"sub"}
 	}
@@ -153,7 +154,9 @@ func (c *perfConsumer) consume(ctx context.Context, args []string) error {
 		return cmdline.Usagef("An Exclusive subscription has only one consumer: give another --subscription-type")
 	}
 	receivers = slices.Repeat(receivers, int(c.consumers.Value))
-	meter, received, plan := newLoadMeter(0, c.duration.Value), new(atomic.Int64), c.transactions.plan()
+	meter := newLoadMeter(0, c.duration.Value)
+	received := new(atomic.Int64)
+	plan := c.transactions.plan()
 	if plan != nil {
 		plan.limit = c.maxTransactions.Value
 	}

@@ -168,7 +168,8 @@ func hasLoneSurrogate(text []byte) bool {
 	for at := bytes.IndexByte(text, '\\'); at >= 0; at = bytes.IndexByte(text, '\\') {
 		text = text[at:]
 		if first := unit(); utf16.IsSurrogate(first) {
-			if text = text[len(`\ud800`):]; utf16.DecodeRune(first, unit()) == utf8.RuneError {
+			text = text[len(`\ud800`):]
+			if utf16.DecodeRune(first, unit()) == utf8.RuneError {
 				return true
 			}
 		}

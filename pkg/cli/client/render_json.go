@@ -75,7 +75,8 @@ func appendQuoted(out, text []byte) []byte {
 	out = append(out, '"')
 	start := 0
 	for at := 0; at < len(text); {
-		r, size := rune(text[at]), 1
+		r := rune(text[at])
+		size := 1
 		if r >= ' ' && r < utf8.RuneSelf && r != '"' && r != '\\' {
 			at++
 			continue
@@ -103,7 +104,8 @@ func appendQuoted(out, text []byte) []byte {
 
 // appendRecord writes what a record reads.
 func (f *formatter) appendRecord(text []byte, m *messaging.Message, decoded string) ([]byte, error) {
-	o, id := object{text: append(text, '{')}, shownID(m)
+	o := object{text: append(text, '{')}
+	id := shownID(m)
 	o.string("topic", []byte(m.Source.Name))
 	o.name("id")
 	o.text = append(appendID(append(o.text, '"'), id), '"')
@@ -189,7 +191,8 @@ func (o *object) properties(list []wire.Property) {
 	if len(list) == 0 {
 		return
 	}
-	texts, others := propertyMap(list), map[string][]byte{}
+	texts := propertyMap(list)
+	others := map[string][]byte{}
 	for name, value := range texts {
 		if !utf8.ValidString(name) || !utf8.ValidString(value) {
 			delete(texts, name)

@@ -106,7 +106,8 @@ func (s *tailSearch) scan(
 	from *messaging.Place,
 	isWorth func(messaging.ID) bool,
 ) (first *messaging.ID, marks []mark, err error) {
-	l, options := s.link, s.options
+	l := s.link
+	options := s.options
 	options.Topics = []names.Topic{topic}
 	options.Progress = messaging.Progress{topic: from}
 	options.Ending = messaging.StopAtEnd

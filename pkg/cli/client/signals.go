@@ -17,7 +17,8 @@ func (s signaled) Error() string { return syscall.Signal(s).String() }
 // While SIGPIPE is caught, a write to a closed pipe fails instead of killing the process.
 func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	ending, brokenPipes := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	ending := make(chan os.Signal, 1)
+	brokenPipes := make(chan os.Signal, 1)
 	signal.Notify(ending, os.Interrupt, syscall.SIGTERM)
 	signal.Notify(brokenPipes, syscall.SIGPIPE)
 	var watcher sync.WaitGroup

@@ -74,7 +74,8 @@ func (f *flights) account() string {
 	case f.storedUpto == 0:
 		stored = ""
 	}
-	first, last := f.lines[0], f.lines[len(f.lines)-1]
+	first := f.lines[0]
+	last := f.lines[len(f.lines)-1]
 	if first == last {
 		return fmt.Sprintf("%sline %d may or may not be stored, and nothing after it was sent", stored, first)
 	}

@@ -73,14 +73,16 @@ func TestAFailedSendEndsAStreamWhoseStdinIsSilent(t *testing.T) {
 	defer leave(t, typed)
 	c := feed(t, stdin, "--url="+b.ServiceURL(), "produce", "t", "--stdin")
 	must(io.WriteString(typed, "a\n"))
-	if c.wait(t, 255); !strings.Contains(c.stderr.String(), "publish fail; line 1 may or may not be stored") {
+	c.wait(t, 255)
+	if !strings.Contains(c.stderr.String(), "publish fail; line 1 may or may not be stored") {
 		t.Errorf("stderr %q", &c.stderr)
 	}
 }
 
 func TestAStreamOutlivesItsHolder(t *testing.T) {
 	t.Parallel()
-	dir, lines := t.TempDir(), numbers(3000)
+	dir := t.TempDir()
+	lines := numbers(3000)
 	holder := embed(t, dir)
 	stdin, typed := io.Pipe()
 	producer := feed(t, stdin, "--embedded="+dir, "produce", "t", "--stdin")
@@ -94,7 +96,8 @@ func TestAStreamOutlivesItsHolder(t *testing.T) {
 
 func TestTheEndStaysWhereItWasWhenTheHolderLeaves(t *testing.T) {
 	t.Parallel()
-	dir, lines := t.TempDir(), numbers(40)
+	dir := t.TempDir()
+	lines := numbers(40)
 	holder := embed(t, dir)
 	run(t, "--embedded="+dir, "produce", "t", "-m", strings.Join(lines, ","))
 	reader := start(t, "--embedded="+dir, "read", "t", "--last", "30", "--output", "raw", "-r", "50")
@@ -122,7 +125,8 @@ func TestTheEndIsFoundWhenTheLastEntryNeverBecomesAMessage(t *testing.T) {
 	run(t, "--url", url, "produce", "sealed", "-m", "hidden", "-ekn", "k", "-ekv="+string(bytes.TrimSpace(key)))
 	for action, warning := range map[string]string{"FAIL": "are left out", "DISCARD": "was discarded"} {
 		c := run(t, "--url", url, "read", "sealed", "--to-end", "--output", "raw", "-ca", action)
-		if c.wantLines(t, "clear"); !strings.Contains(c.stderr.String(), warning) {
+		c.wantLines(t, "clear")
+		if !strings.Contains(c.stderr.String(), warning) {
 			t.Errorf("%s: stderr %q, want %q", action, &c.stderr, warning)
 		}
 	}
@@ -136,7 +140,8 @@ func TestABrokerThatIsGoneIsNotAnIdleTopic(t *testing.T) {
 	reader := start(t, "--url", b.ServiceURL(), "read", "t", "-m", "earliest", "--idle-timeout", "3s", "--output", "raw")
 	eventually(t, "a message", func() bool { return reader.stdout.String() != "" })
 	leave(t, b)
-	if reader.wait(t, 255); !strings.Contains(reader.stderr.String(), "no broker answers") {
+	reader.wait(t, 255)
+	if !strings.Contains(reader.stderr.String(), "no broker answers") {
 		t.Errorf("stderr %q", &reader.stderr)
 	}
 }

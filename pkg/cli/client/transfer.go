@@ -293,7 +293,8 @@ func (t *transfer) settle(l *link, receiver messaging.Receiver) (err error) {
 
 // summary has a line for each target if that is wanted, and ends with the total.
 func (t *transfer) summary(verb string, listsTargets bool) (text string) {
-	sentTo, total := "sent to", "successfully "+verb
+	sentTo := "sent to"
+	total := "successfully " + verb
 	if t.isDryRun.Value {
 		sentTo = "would be sent to"
 		total = "would be " + verb

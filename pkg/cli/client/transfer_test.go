@@ -22,7 +22,8 @@ import (
 
 func TestAReplayAcknowledgesOnlyWhatHasAReceipt(t *testing.T) {
 	t.Parallel()
-	b, lines := pulsartest.Start(t), numbers(200)
+	b := pulsartest.Start(t)
+	lines := numbers(200)
 	url := "--url=" + b.ServiceURL()
 	run(t, url, "produce", "home", "-m", "first")
 	feed(
@@ -38,10 +39,11 @@ func TestAReplayAcknowledgesOnlyWhatHasAReceipt(t *testing.T) {
 	run(t, url, "replay", "dead", "-s", "s", "-n", "50")
 	b.FailPublishes(1)
 	failed := start(t, url, "replay", "dead", "-s", "s").wait(t, 255)
-	if failed.wantLines(
+	failed.wantLines(
 		t,
 		"0 messages successfully replayed",
-	); !strings.HasPrefix(
+	)
+	if !strings.HasPrefix(
 		failed.stderr.String(),
 		"150 messages stay",
 	) {
@@ -56,7 +58,8 @@ func TestACopyAndAReplayOutliveTheirHolder(t *testing.T) {
 	for name, args := range map[string][]string{"copy": {"copy", "a", "b"}, "replay": {"replay", "a", "-s", "s", "--to", "b"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dir, lines := t.TempDir(), numbers(100)
+			dir := t.TempDir()
+			lines := numbers(100)
 			holder := embed(t, dir)
 			run(t, "--embedded="+dir, "produce", "a", "-m", strings.Join(lines, ","))
 			mover := start(t, append(args, "--embedded="+dir, "-r", "200")...)
@@ -74,8 +77,11 @@ func TestWhatIsEncryptedStaysSoOnAnotherBroker(t *testing.T) {
 	flag := func(der []byte) string {
 		return "-ekv=" + string(pem.EncodeToMemory(&pem.Block{Type: "KEY", Bytes: der}))
 	}
-	public, private := flag(x509.MarshalPKCS1PublicKey(&key.PublicKey)), flag(x509.MarshalPKCS1PrivateKey(key))
-	source, target, lines := pulsartest.Start(t), pulsartest.Start(t), numbers(1500)
+	public := flag(x509.MarshalPKCS1PublicKey(&key.PublicKey))
+	private := flag(x509.MarshalPKCS1PrivateKey(key))
+	source := pulsartest.Start(t)
+	target := pulsartest.Start(t)
+	lines := numbers(1500)
 	for _, b := range []*pulsartest.Broker{source, target} {
 		web := rest.Client{
 			BaseURL: b.AdminURL(),
@@ -84,7 +90,8 @@ func TestWhatIsEncryptedStaysSoOnAnotherBroker(t *testing.T) {
 		path := "/admin/v2/namespaces/public/default/encryptionRequired"
 		must(web.Do(t.Context(), rest.Request{Method: http.MethodPost, Path: path, Body: true}))
 	}
-	from, to := "--url="+source.ServiceURL(), "--url="+target.ServiceURL()
+	from := "--url=" + source.ServiceURL()
+	to := "--url=" + target.ServiceURL()
 	feed(
 		t,
 		strings.NewReader(strings.Join(lines, "\n")),
@@ -120,9 +127,11 @@ func TestWhatIsEncryptedStaysSoOnAnotherBroker(t *testing.T) {
 
 func TestClientConfBoundsTheWaitForASilentServer(t *testing.T) {
 	t.Parallel()
-	silent, home := must(net.Listen("tcp", "127.0.0.1:0")), t.TempDir()
+	silent := must(net.Listen("tcp", "127.0.0.1:0"))
+	home := t.TempDir()
 	defer leave(t, silent)
-	address, conf := silent.Addr().String(), filepath.Join(home, "client.conf")
+	address := silent.Addr().String()
+	conf := filepath.Join(home, "client.conf")
 	text := "webServiceUrl=http://" + address + "\nbrokerServiceUrl=pulsar://" + address + "\nconnectionTimeoutMs=200\nreadTimeoutMs=20\n"
 	must(0, os.WriteFile(conf, []byte(text), 0o600))
 	var stderr transcript

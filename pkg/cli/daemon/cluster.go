@@ -148,7 +148,8 @@ func (m member) start(ctx context.Context, endpoints []apache.Endpoint) error {
 	for started := time.Now(); ; {
 		var silence error
 		for _, endpoint := range endpoints {
-			if silence = endpoint.Probe(ctx); silence != nil {
+			silence = endpoint.Probe(ctx)
+			if silence != nil {
 				silence = fmt.Errorf("%s does not answer at %s after %d seconds (%w). It still runs, as process %d: see %s",
 					m.Name, endpoint.Address, patience, silence, m.shownPID(child.Process.Pid), m.shownLog(m.files))
 				break

@@ -14,7 +14,8 @@ import (
 
 // newLogger logs to stdout, or for a broker in the background to the file.
 func (d *daemon) newLogger(h home.Home, level slog.Level, file io.Writer) *slog.Logger {
-	out, format := d.Stdout, &slog.HandlerOptions{Level: level}
+	out := d.Stdout
+	format := &slog.HandlerOptions{Level: level}
 	switch {
 	case file == nil && d.isStable:
 		format.ReplaceAttr = stableLog(h)

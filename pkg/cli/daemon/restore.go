@@ -15,7 +15,8 @@ import (
 )
 
 func (d *daemon) restore(ctx context.Context, job dataJob) (err error) {
-	packed, size := d.Stdin, int64(-1)
+	packed := d.Stdin
+	size := int64(-1)
 	if job.archive != "-" {
 		file, err := os.Open(job.archive)
 		if err != nil {
@@ -40,7 +41,8 @@ func (d *daemon) restore(ctx context.Context, job dataJob) (err error) {
 func unpack(ctx context.Context, packed *bufio.Reader, dir string) (err error) {
 	var archive io.Reader = packed
 	if !startsWith(packed, tarMagic) {
-		if archive, err = gzip.NewReader(packed); err != nil {
+		archive, err = gzip.NewReader(packed)
+		if err != nil {
 			return fmt.Errorf("it is not a pulsarkit backup: %s", err.Error()) // A short file is not a backup that was cut short.
 		}
 	}

@@ -13,7 +13,8 @@ import (
 
 // That is how the admin API serves one.
 func TestAnArchiveThatIsNotCompressedIsRestored(t *testing.T) {
-	original, copied := t.TempDir(), t.TempDir()
+	original := t.TempDir()
+	copied := t.TempDir()
 	check := func(err error) {
 		t.Helper()
 		if err != nil {

@@ -99,13 +99,16 @@ func (d *daemon) planRun(f runFlags) (plan runPlan, err error) {
 	if err := d.readStable(); err != nil {
 		return plan, err
 	}
-	if plan.home, err = home.Find(d.env); err != nil {
+	plan.home, err = home.Find(d.env)
+	if err != nil {
 		return plan, err
 	}
-	if plan.level, err = logLevel(d.env); err != nil {
+	plan.level, err = logLevel(d.env)
+	if err != nil {
 		return plan, err
 	}
-	if plan.wanted, err = (&standaloneFlags{setup: f.setup}).readSetup(d.env); err != nil {
+	plan.wanted, err = (&standaloneFlags{setup: f.setup}).readSetup(d.env)
+	if err != nil {
 		return plan, err
 	}
 	plan.settings, plan.notes, err = f.brokerSettings(plan.home)

@@ -51,7 +51,8 @@ func (b runBroker) writeClientConf(plan runPlan, endpoint datadir.Endpoint) erro
 	var usual map[string]string
 	if path := plan.home.ClientConf(); path != "" {
 		var err error
-		if usual, err = conffile.Read(path); err != nil {
+		usual, err = conffile.Read(path)
+		if err != nil {
 			return err
 		}
 	}

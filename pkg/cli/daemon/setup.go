@@ -30,7 +30,8 @@ func applying(wanted *setup.Setup, logger *slog.Logger) func(context.Context, *r
 			return err
 		}
 		return plan.Apply(ctx, func(change setup.Change, warning string) error {
-			if logger.Info("set up", "change", change.String()); warning != "" {
+			logger.Info("set up", "change", change.String())
+			if warning != "" {
 				logger.Warn(warning)
 			}
 			return nil

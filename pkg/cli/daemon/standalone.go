@@ -48,7 +48,8 @@ func (d *daemon) serve(ctx context.Context, flags *standaloneFlags) (err error) 
 	var logFile io.WriteCloser
 	if flags.detached.Value {
 		var lock *pidlock.Lock
-		if lock, err = claim(f); err != nil {
+		lock, err = claim(f)
+		if err != nil {
 			return err
 		}
 		if err := f.noteOutcome(nil); err != nil {

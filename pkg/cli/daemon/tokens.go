@@ -113,12 +113,14 @@ func (f keyFlags) and(others ...cmdline.Flag) []cmdline.Flag {
 }
 
 func (f keyFlags) read() (key tokens.Key, err error) {
-	flag, parse := f.secret, tokens.SecretKey
+	flag := f.secret
+	parse := tokens.SecretKey
 	switch {
 	case f.secret.Given == f.ofPair.Given:
 		return key, fmt.Errorf("give either %s or %s", f.secret.Name(), f.ofPair.Name())
 	case f.ofPair.Given:
-		flag, parse = f.ofPair, f.parseOfPair
+		flag = f.ofPair
+		parse = f.parseOfPair
 	}
 	data, err := source.Read(flag.Value)
 	if err == nil {
@@ -164,7 +166,8 @@ func (d *daemon) createToken() *cmdline.Command {
 
 // onToken is a command that takes a token from its argument, else stdin, else a file, else $TOKEN.
 func (d *daemon) onToken(name, short string, flags []cmdline.Flag, describe func(token string) (string, error)) *cmdline.Command {
-	stdin, file := cmdline.Bool("-i,--stdin", "Read the token from stdin"), cmdline.Path("-f,--token-file", "Read the token from this file")
+	stdin := cmdline.Bool("-i,--stdin", "Read the token from stdin")
+	file := cmdline.Path("-f,--token-file", "Read the token from this file")
 	read := func(args []string) (string, error) {
 		switch {
 		case len(args) > 1:

@@ -13,7 +13,8 @@ import (
 )
 
 func TestOnlyItsOwnerCanReadAKeyThatSigns(t *testing.T) {
-	fresh, old := filepath.Join(t.TempDir(), "key"), filepath.Join(t.TempDir(), "key")
+	fresh := filepath.Join(t.TempDir(), "key")
+	old := filepath.Join(t.TempDir(), "key")
 	if err := os.WriteFile(old, nil, 0o644); err != nil {
 		t.Fatal(err)
 	}

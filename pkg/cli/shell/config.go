@@ -15,7 +15,8 @@ import (
 
 // configProgram builds the commands of config for one line.
 func (s *session) configProgram(process cli.Process) cmdline.Program {
-	created, updated := newSource(), newSource()
+	created := newSource()
+	updated := newSource()
 	cloneName := cmdline.String("--name", "The name of the copy").Required()
 	key := cmdline.String("-p,--property", "The setting, such as webServiceUrl").Required()
 	value := cmdline.String("-v,--value", "Its value, which may be empty: -v=").Required()

@@ -139,7 +139,9 @@ func matches(pattern, role string) bool {
 }
 
 func (r Resource) fill(reason, role string) string {
-	access, kind, holder := "READ", "Namespace", r.Namespace.String()
+	access := "READ"
+	kind := "Namespace"
+	holder := r.Namespace.String()
 	if r.IsChanged {
 		access = "WRITE"
 	}

@@ -55,7 +55,8 @@ func TestWhatAGrantReaches(t *testing.T) {
 		{"inside", "t", false, false}, {"*", "t", false, false},
 	} {
 		for wildcards, want := range map[bool]bool{false: c.plain, true: c.withWildcards} {
-			if d.settings.WildcardRoles = wildcards; d.allows(c.role, auth.Produce, c.topic) != want {
+			d.settings.WildcardRoles = wildcards
+			if d.allows(c.role, auth.Produce, c.topic) != want {
 				t.Errorf("%s on %s, wildcards %v: want %v", c.role, c.topic, wildcards, want)
 			}
 		}
@@ -67,7 +68,8 @@ func TestWhatAGrantReaches(t *testing.T) {
 
 func TestItFailsClosed(t *testing.T) {
 	d := &directory{grants: api.AuthPolicies{Namespace: api.Grants{"*": {"produce"}}}}
-	d.settings.WildcardRoles, d.settings.SuperUserRoles = true, []string{"root", ""}
+	d.settings.WildcardRoles = true
+	d.settings.SuperUserRoles = []string{"root", ""}
 	if !d.allows("ann", auth.Produce, "t") || d.allows("root", nil, "t") {
 		t.Error("the grant does not count, or a missing rule does")
 	}
@@ -76,7 +78,8 @@ func TestItFailsClosed(t *testing.T) {
 			t.Errorf("the empty role meets %v", rule)
 		}
 	}
-	if d.failure = errors.New("the disk is gone"); d.allows("ann", auth.Produce, "t") {
+	d.failure = errors.New("the disk is gone")
+	if d.allows("ann", auth.Produce, "t") {
 		t.Error("grants that could not be read count")
 	}
 }

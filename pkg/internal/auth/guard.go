@@ -113,7 +113,8 @@ func (g *Guard) Begin(method string) Step {
 		case negotiation == nil:
 			who, err = verify(ctx, providers, given)
 		default:
-			if who, challenge, err = negotiation(ctx, given); challenge == nil {
+			who, challenge, err = negotiation(ctx, given)
+			if challenge == nil {
 				who, err = proven(who, method, err)
 			}
 		}
@@ -155,7 +156,8 @@ func verify(ctx context.Context, providers []Provider, given Credentials) (Ident
 	failure := errNoCredentials
 	for i, provider := range providers {
 		who, err := provider.Verify(ctx, given)
-		if who, err = proven(who, given.Method, err); err == nil {
+		who, err = proven(who, given.Method, err)
+		if err == nil {
 			return who, nil
 		} else if i > 0 {
 			err = fmt.Errorf("%w; %w", failure, err)

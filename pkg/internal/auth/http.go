@@ -34,7 +34,8 @@ func (g *Guard) AuthenticateHTTP(w http.ResponseWriter, r *http.Request) (Identi
 		return who, &Failure{Reason: err.Error(), Cause: err}
 	}
 	if !isSettled {
-		if who, err = g.askProviders(w, r, given); errors.Is(err, ErrAnswered) {
+		who, err = g.askProviders(w, r, given)
+		if errors.Is(err, ErrAnswered) {
 			return who, err
 		} else if err != nil {
 			return who, &Failure{Reason: unauthorized(given), Cause: err}
@@ -52,7 +53,8 @@ func unauthorized(given Credentials) string {
 }
 
 func (g *Guard) askProviders(w http.ResponseWriter, r *http.Request, given Credentials) (Identity, error) {
-	providers, named := g.providersOf(given.Method), r.Header.Get(MethodHeader)
+	providers := g.providersOf(given.Method)
+	named := r.Header.Get(MethodHeader)
 	switch {
 	case named == "" && given.Method != MethodSASL && g.Directory.Settings().StrictAuthMethod:
 		return Identity{}, fmt.Errorf("strictAuthMethod needs the header %s", MethodHeader)

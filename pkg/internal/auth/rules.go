@@ -113,7 +113,8 @@ func (op TopicOperation) demands() []demand {
 	case Produce:
 		d.circle = producers
 	case Publish:
-		d.circle, d.reason = producers, "Unauthorized to produce to topic {topic}"
+		d.circle = producers
+		d.reason = "Unauthorized to produce to topic {topic}"
 	case Consume, Subscribe, Unsubscribe, GetSubscriptions, Skip, ExpireMessages, PeekMessages, ResetCursor, GetBacklogSize, GetReplicated, SetReplicated:
 		d.circle = consumers
 	}

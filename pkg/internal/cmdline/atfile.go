@@ -24,7 +24,8 @@ func expandWithin(args, openFiles []string) (expanded []string, err error) {
 			text, err = source.ReadTextFile(path)
 		}
 		if !isMarked || err != nil {
-			expanded, err = append(expanded, arg), nil
+			expanded = append(expanded, arg)
+			err = nil
 			continue
 		}
 		if slices.Contains(openFiles, path) {
@@ -34,7 +35,8 @@ func expandWithin(args, openFiles []string) (expanded []string, err error) {
 		if err != nil {
 			return nil, Usagef("The argument file %s cannot be read: %v", Quote(path), err)
 		}
-		if words, err = expandWithin(words, append(openFiles, path)); err != nil {
+		words, err = expandWithin(words, append(openFiles, path))
+		if err != nil {
 			return nil, err
 		}
 		expanded = append(expanded, words...)

@@ -9,7 +9,9 @@ import (
 )
 
 func (p Program) run(ctx context.Context, root *cobra.Command, args []string) error {
-	root.SilenceErrors, root.SilenceUsage, root.TraverseChildren = true, true, true
+	root.SilenceErrors = true
+	root.SilenceUsage = true
+	root.TraverseChildren = true
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
 	root.SetArgs(args)
@@ -56,7 +58,8 @@ func (c *Command) toCobra(path []*Command) *cobra.Command {
 func register(command *cobra.Command, set *pflag.FlagSet, flag Flag) {
 	spec := flag.Describe()
 	registered := set.VarPF(flag, spec.key(), "", spec.Help)
-	if registered.Hidden = spec.IsHidden; !spec.needsValue() {
+	registered.Hidden = spec.IsHidden
+	if !spec.needsValue() {
 		registered.NoOptDefVal = "true"
 	}
 	if len(spec.Words) > 0 {

@@ -37,11 +37,13 @@ type Completer func(context.Context, Word) ([]string, bool)
 // withLongNames respells the flags before the word that the shell wants completed, because cobra knows only their long names.
 // It also returns the commands that the words lead through.
 func withLongNames(root *Command, words []string) ([]string, []*Command) {
-	l, words := &line{path: []*Command{root}}, slices.Clone(words)
+	l := &line{path: []*Command{root}}
+	words = slices.Clone(words)
 	for i, word := range words[:len(words)-1] {
 		name, _, hasValue := strings.Cut(word, "=")
 		if spec := l.find(name); spec != nil {
-			if words[i] = "--" + spec.key() + word[len(name):]; !spec.needsValue() && !hasValue {
+			words[i] = "--" + spec.key() + word[len(name):]
+			if !spec.needsValue() && !hasValue {
 				words[i] += "=" + spec.bare
 			}
 		} else if child := l.command().child(word); child != nil {
@@ -53,7 +55,8 @@ func withLongNames(root *Command, words []string) ([]string, []*Command) {
 
 // offer lets the completer answer for the positionals and the flags of the commands on the path.
 func (complete Completer) offer(root *cobra.Command, path []*Command) {
-	target, leaf := root, path[len(path)-1]
+	target := root
+	leaf := path[len(path)-1]
 	for i, command := range path {
 		if i > 0 {
 			target, _, _ = target.Find([]string{command.Name}) // toCobra has added it.

@@ -121,7 +121,9 @@ func (v *Value[T]) Default(text string) *Value[T] {
 	if err != nil {
 		panic(fmt.Sprintf("the default of %s: %v", v.Name(), err))
 	}
-	if v.Value, v.DefaultText = value, text; v.bare == "true" && text == "true" {
+	v.Value = value
+	v.DefaultText = text
+	if v.bare == "true" && text == "true" {
 		v.bare = "false" // As in Pulsar's tools, a bare switch is the opposite of its default.
 	}
 	return v
@@ -156,7 +158,9 @@ func (v *Value[T]) Set(text string) error {
 	if err != nil {
 		return Usagef("Invalid value for option '%s': %v", v.Name(), err)
 	}
-	v.Value, v.Given, v.text = value, true, text
+	v.Value = value
+	v.Given = true
+	v.text = text
 	return nil
 }
 

@@ -110,7 +110,8 @@ func commandRows(command *Command) (rows [][2]string) {
 }
 
 func usageLine(path []*Command) string {
-	command, usage := path[len(path)-1], pathName(path)
+	command := path[len(path)-1]
+	usage := pathName(path)
 	if command.Children != nil {
 		return usage + " <command>"
 	}
@@ -132,7 +133,8 @@ func flagRows(flags []Flag) (rows [][2]string) {
 			continue
 		}
 		names := slices.SortedStableFunc(slices.Values(spec.Names[:len(spec.Names)-spec.formerNames]), func(a, b string) int { return len(a) - len(b) })
-		left, right := strings.Join(names, ", "), spec.Help
+		left := strings.Join(names, ", ")
+		right := spec.Help
 		if spec.needsValue() {
 			left += " <" + spec.Kind + ">"
 		} else if spec.bare != "true" && spec.bare != "false" {

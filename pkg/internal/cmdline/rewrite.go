@@ -33,7 +33,8 @@ func rewrite(root *Command, words []string) (*line, error) {
 	var first error
 	for len(words) > 0 {
 		var err error
-		if words, err = l.take(words[0], words[1:]); first == nil {
+		words, err = l.take(words[0], words[1:])
+		if first == nil {
 			first = err
 		}
 	}
@@ -130,7 +131,8 @@ func (l *line) takeFlag(spec *Spec, value string, hasValue bool, rest []string) 
 	case l.isOption(rest[0]):
 		return rest[1:], Usagef("Expected parameter for option '%s' but found %s", spec.Name(), Quote(rest[0]))
 	default:
-		value, rest = rest[0], rest[1:]
+		value = rest[0]
+		rest = rest[1:]
 	}
 	if l.seen[spec] && !spec.IsRepeatable {
 		return rest, Usagef("option '%s' should be specified only once", spec.Name())

@@ -21,7 +21,8 @@ func parseDate(text string) (time.Time, error) {
 	if len(text) <= dateSize {
 		return time.ParseInLocation(time.DateOnly, text, time.Local)
 	}
-	date, clock := text[:dateSize], strings.Fields(strings.TrimPrefix(text[dateSize:], "T"))
+	date := text[:dateSize]
+	clock := strings.Fields(strings.TrimPrefix(text[dateSize:], "T"))
 	if len(clock) == 3 { // Go prints a zone's name after its offset.
 		clock = clock[:2]
 	}

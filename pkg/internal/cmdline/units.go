@@ -46,10 +46,12 @@ func ParseSeconds(text string) (int64, error) {
 }
 
 func parseWithUnit(text, expected, letters string, units []int64) (int64, error) {
-	digits, unit := text, int64(1)
+	digits := text
+	unit := int64(1)
 	if text != "" {
 		if at := strings.Index(letters, strings.ToLower(text[len(text)-1:])); at >= 0 {
-			digits, unit = text[:len(text)-1], units[at]
+			digits = text[:len(text)-1]
+			unit = units[at]
 		}
 	}
 	number, err := strconv.ParseInt(digits, 10, 64)
@@ -78,7 +80,8 @@ func ParseLength(text string) (time.Duration, error) {
 	}
 	length, err := time.ParseDuration(text)
 	if seconds, failed := ParseSeconds(text); failed == nil && seconds >= 0 && seconds <= math.MaxInt64/int64(time.Second) {
-		length, err = time.Duration(seconds)*time.Second, nil
+		length = time.Duration(seconds) * time.Second
+		err = nil
 	}
 	if err != nil || length < 0 {
 		return 0, fmt.Errorf("%s is not a length of time, such as 500ms, 30s, 1h30m or 7d", Quote(text))

@@ -41,7 +41,9 @@ func Find(ctx context.Context, h home.Home, env home.Env) (*Installation, error)
 			if err != nil {
 				return nil, err
 			}
-			if found.Script, found.dir = target, filepath.Dir(filepath.Dir(target)); env.Get("PULSAR_HOME") == "" {
+			found.Script = target
+			found.dir = filepath.Dir(filepath.Dir(target))
+			if env.Get("PULSAR_HOME") == "" {
 				found.Home = found.dir
 			}
 		}

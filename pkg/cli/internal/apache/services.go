@@ -146,7 +146,8 @@ func readYAML(path string) (map[string]string, error) {
 	}
 	settings := map[string]string{}
 	for key, node := range nodes {
-		if settings[key] = node.Value; node.ShortTag() == "!!null" {
+		settings[key] = node.Value
+		if node.ShortTag() == "!!null" {
 			settings[key] = ""
 		}
 	}

@@ -249,7 +249,8 @@ func appendCounted(data, item []byte) []byte {
 }
 
 func (w *avroWriter) appendScalar(data []byte, t *schema.AvroType, value output.Value) ([]byte, error) {
-	text, isText := value.Text, value.Kind == output.String
+	text := value.Text
+	isText := value.Kind == output.String
 	switch t.Kind {
 	case "boolean":
 		if at := slices.Index([]string{"false", "true"}, text); at >= 0 && !isText {

@@ -70,7 +70,8 @@ func (c *Config) Admin(ctx context.Context, url string, flags SecurityFlags) (*A
 		return credentials.Authenticate(request)
 	}
 	if client.UsesTLS() {
-		if transport.TLSClientConfig, err = credentials.TLSConfig(); err != nil {
+		transport.TLSClientConfig, err = credentials.TLSConfig()
+		if err != nil {
 			return nil, err
 		}
 		transport.DialTLSContext = certs.Dialer{Config: transport.TLSClientConfig, Timeout: connecting}.DialContext

@@ -54,10 +54,12 @@ func Load(env home.Env, stderr io.Writer, embedded, url, context *cmdline.Value[
 		return nil, err
 	}
 	c := &Config{Home: h, Stderr: stderr}
-	if c.file, err = readClientConf(h.ClientConf()); err != nil {
+	c.file, err = readClientConf(h.ClientConf())
+	if err != nil {
 		return nil, err
 	}
-	if c.Compat, err = output.ParseCompat(cmp.Or(env.Get("PULSAR_COMPAT"), c.Get("compat"))); err != nil {
+	c.Compat, err = output.ParseCompat(cmp.Or(env.Get("PULSAR_COMPAT"), c.Get("compat")))
+	if err != nil {
 		return nil, err
 	}
 	switch {
@@ -68,7 +70,8 @@ func Load(env home.Env, stderr io.Writer, embedded, url, context *cmdline.Value[
 	case embedded.Given && context.Given:
 		return nil, cmdline.Usagef("--embedded and --context name two brokers: give one of them")
 	case !url.Given && !context.Given:
-		if c.EmbeddedDir, err = c.dirOf(env, embedded); err != nil {
+		c.EmbeddedDir, err = c.dirOf(env, embedded)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -91,7 +94,8 @@ func (c *Config) useContext(env home.Env, name string) error {
 	if err != nil {
 		return err
 	}
-	if c.Context, err = file.Find(name); err != nil {
+	c.Context, err = file.Find(name)
+	if err != nil {
 		return err
 	}
 	if info, err := os.Stat(contexts.Path(env)); err == nil && info.Mode()&0o044 != 0 && c.Context.AuthParams != "" && runtime.GOOS != "windows" {

@@ -167,7 +167,9 @@ func greet(ctx context.Context, endpoint datadir.Endpoint) error {
 }
 
 func watch(visit *datadir.Visit) *Lease {
-	dismissed, orphaned, stop := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	dismissed := make(chan struct{})
+	orphaned := make(chan struct{})
+	stop := make(chan struct{})
 	dismiss := sync.OnceFunc(func() { close(dismissed) })
 	var watcher sync.WaitGroup
 	watcher.Go(func() {

@@ -69,7 +69,8 @@ func TestOAuth2TokensAreKeptWhileTheyLast(t *testing.T) {
 
 func TestAnAthenzServiceProvesItselfByKeyOrByCertificate(t *testing.T) {
 	authority := authtest.Issue(t, "authority", nil, time.Hour)
-	service, stranger := authtest.Issue(t, "shop.orders", authority, time.Hour), authtest.Issue(t, "stranger", nil, time.Hour)
+	service := authtest.Issue(t, "shop.orders", authority, time.Hour)
+	stranger := authtest.Issue(t, "stranger", nil, time.Hour)
 	registered := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: authtest.Must(x509.MarshalPKIXPublicKey(service.Leaf.PublicKey))})
 	validator := authtest.Must(zmssvctoken.NewPubKeyTokenValidator(registered))
 	zts := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -25,7 +25,8 @@ import (
 // of its own never reaches the broker of its user's current context.
 func Path(env home.Env) string {
 	const name = "contexts.yaml"
-	config, user := env.Get("XDG_CONFIG_HOME"), cmp.Or(env.Get("HOME"), env.Get("USERPROFILE"))
+	config := env.Get("XDG_CONFIG_HOME")
+	user := cmp.Or(env.Get("HOME"), env.Get("USERPROFILE"))
 	switch {
 	case env.Get("PULSAR_CONTEXTS_FILE") != "":
 		return env.Get("PULSAR_CONTEXTS_FILE")
@@ -67,7 +68,10 @@ func parse(data []byte) (*File, error) {
 	}
 	var file File
 	var seen mapstructure.Metadata
-	err = store.Unmarshal(&file, func(config *mapstructure.DecoderConfig) { config.TagName, config.Metadata = "yaml", &seen })
+	err = store.Unmarshal(&file, func(config *mapstructure.DecoderConfig) {
+		config.TagName = "yaml"
+		config.Metadata = &seen
+	})
 	if wrong, ok := errors.AsType[*mapstructure.DecodeError](err); ok {
 		return nil, fmt.Errorf("%s has the wrong kind of value", wrong.Name())
 	} else if err != nil {
@@ -117,7 +121,8 @@ func Change(env home.Env, edit func(*File) error) (err error) {
 func (f *File) save(path string) error {
 	store := viper.New()
 	store.SetConfigType("yaml")
-	if store.Set("contexts", f.Contexts); f.Current != "" {
+	store.Set("contexts", f.Contexts)
+	if f.Current != "" {
 		store.Set("current", f.Current)
 	}
 	return wholefile.Replace(path, store.WriteConfigTo)

@@ -55,7 +55,8 @@ func Find(env Env) (Home, error) {
 	}
 	dir := cmp.Or(env.Get("PULSAR_HOME"), installation())
 	if dir == "" {
-		data, user := env.Get("XDG_DATA_HOME"), cmp.Or(env.Get("HOME"), env.Get("USERPROFILE"))
+		data := env.Get("XDG_DATA_HOME")
+		user := cmp.Or(env.Get("HOME"), env.Get("USERPROFILE"))
 		if data == "" && user == "" {
 			return Home{}, errors.New("no home directory: set PULSAR_HOME")
 		}
@@ -142,7 +143,8 @@ func (h Home) brokerValues(file string) (map[string]string, error) {
 	file = cmp.Or(file, h.conf("PULSAR_STANDALONE_CONF", "standalone.conf"))
 	if file != "" {
 		var err error
-		if values, err = conffile.Read(file); err != nil {
+		values, err = conffile.Read(file)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -83,7 +83,8 @@ type acknowledgements struct {
 
 // groupOf joins what this run, the broker and the bookmarks of earlier runs know of a batch.
 func (f *feed) groupOf(d *wire.Delivery) *group {
-	size, identity := f.envelope.BatchSize, fingerprintOf(&f.envelope)
+	size := f.envelope.BatchSize
+	identity := fingerprintOf(&f.envelope)
 	g := f.place.batches[d.ID]
 	if g == nil || g.fingerprint != identity {
 		g = newGroup(d.ID, size)
@@ -112,7 +113,9 @@ func (r *entryReceiver) Ack(t Ticket) {
 }
 
 func (f *feed) acknowledge(t Ticket) {
-	r, a, g := f.receiver, &f.acks, t.group
+	r := f.receiver
+	a := &f.acks
+	g := t.group
 	if r.isReader() || !f.source.Topic.IsPersistent() {
 		return
 	}

@@ -37,7 +37,8 @@ func (c *chunks) reset() {
 
 // joinChunk takes the current entry's payload, and returns the whole message's with its last chunk.
 func (f *feed) joinChunk(payload []byte) (whole []byte, isComplete bool) {
-	c, chunk := &f.chunks, f.envelope.Chunk
+	c := &f.chunks
+	chunk := f.envelope.Chunk
 	at := slices.IndexFunc(c.incomplete, func(other *chunked) bool { return other.uuid == chunk.UUID })
 	if at < 0 && chunk.Index == 0 {
 		f.makeRoomForChunked()
@@ -62,7 +63,8 @@ func (f *feed) joinChunk(payload []byte) (whole []byte, isComplete bool) {
 }
 
 func (f *feed) makeRoomForChunked() {
-	r, c := f.receiver, &f.chunks
+	r := f.receiver
+	c := &f.chunks
 	limit := cmp.Or(r.options.MaxChunked, defaultMaxChunked)
 	if len(c.incomplete) < limit {
 		return
@@ -80,7 +82,9 @@ func (f *feed) makeRoomForChunked() {
 // takeOrphan is for a chunk whose message has begun earlier. A reader goes back for that: first in the ledger, and then
 // all the way.
 func (f *feed) takeOrphan() {
-	r, c, chunk := f.receiver, &f.chunks, f.envelope.Chunk
+	r := f.receiver
+	c := &f.chunks
+	chunk := f.envelope.Chunk
 	switch {
 	case !f.floor.Admits(f.message.ID):
 		f.passOver()

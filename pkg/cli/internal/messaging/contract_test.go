@@ -73,7 +73,8 @@ func TestContractEachTransportReadsWhatEachWrites(t *testing.T) {
 }
 
 func TestContractEachPackingIsReadByAnotherClient(t *testing.T) {
-	k, keys := newKit(t), newRSAKeys()
+	k := newKit(t)
+	keys := newRSAKeys()
 	packings := map[string]packing{
 		"plain":             {},
 		"chunks":            {chunks: true, compression: pb.CompressionType_ZSTD},
@@ -151,7 +152,8 @@ func TestContractKeySharedGetsEachKeyOnOneConsumer(t *testing.T) {
 }
 
 func TestContractAPositionInsideABatchIsAPosition(t *testing.T) {
-	k, dir := newKit(t), t.TempDir()
+	k := newKit(t)
+	dir := t.TempDir()
 	k.keep()
 	c := k.client()
 	k.send(c, oneBatch(), texts("a", "b", "c", "d"))
@@ -294,7 +296,8 @@ func TestContractAPatternFindsNewTopicsInEitherDomain(t *testing.T) {
 func TestContractGoNamesThePartitionOfADeadLetter(t *testing.T) {
 	k := newKit(t)
 	k.admin(http.MethodPut, "/partitions", 1)
-	home, dead := k.topic.Partition(0), k.topic.String()+"-dead"
+	home := k.topic.Partition(0)
+	dead := k.topic.String() + "-dead"
 	consumer := must(k.library().Subscribe(pulsar.ConsumerOptions{
 		Topic: k.topic.String(), SubscriptionName: "s", Type: pulsar.Shared, NackRedeliveryDelay: time.Millisecond,
 		DLQ: &pulsar.DLQPolicy{MaxDeliveries: 1, DeadLetterTopic: dead},

@@ -128,7 +128,9 @@ func eciesDecrypt(key *ecdh.PrivateKey, data []byte) ([]byte, error) {
 	if len(data) < pointSize+sha1.Size {
 		return nil, errNoKey
 	}
-	point, encrypted, mac := data[:pointSize], data[pointSize:len(data)-sha1.Size], data[len(data)-sha1.Size:]
+	point := data[:pointSize]
+	encrypted := data[pointSize : len(data)-sha1.Size]
+	mac := data[len(data)-sha1.Size:]
 	ephemeral, err := key.Curve().NewPublicKey(point)
 	if err != nil {
 		return nil, err

@@ -96,7 +96,8 @@ func (f *feed) isWithinEnd(id api.MessageID) bool {
 
 // lookForEnd is called while the receiver waits for this feed. It returns when it wants to be called again.
 func (f *feed) lookForEnd(ctx context.Context) (next time.Time, err error) {
-	e, c := &f.end, f.receiver.client
+	e := &f.end
+	c := f.receiver.client
 	now := time.Now()
 	if e.hasMoved {
 		e.hasMoved = false
@@ -142,7 +143,9 @@ func (f *feed) stalled() error {
 }
 
 func (f *feed) checkEnd(ctx context.Context) (isReached bool, err error) {
-	r, e, conn := f.receiver, &f.end, f.link.conn
+	r := f.receiver
+	e := &f.end
+	conn := f.link.conn
 	defer r.client.inbox.lift()()
 	f.moveReaderCursor()
 	bounds, err := conn.Bounds(ctx, f.id)

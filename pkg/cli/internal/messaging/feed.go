@@ -73,7 +73,8 @@ func randomName(length int) string { return strings.ToLower(rand.Text()[:length]
 // open subscribes, and finds where the feed starts and ends. It gives no permits yet.
 func (f *feed) open(ctx context.Context) error {
 	r := f.receiver
-	start, since := r.options.Start, r.options.Since
+	start := r.options.Start
+	since := r.options.Since
 	switch {
 	case f.place.Start != nil:
 		start = *f.place.Start
@@ -139,7 +140,8 @@ func (f *feed) mustExist() bool {
 }
 
 func (f *feed) attach(ctx context.Context, start Start) error {
-	c, options := f.receiver.client, &f.receiver.options
+	c := f.receiver.client
+	options := &f.receiver.options
 	conn, err := c.peer.Owner(ctx, f.source.Topic)
 	if err != nil {
 		return err

@@ -161,7 +161,8 @@ func (k *kit) open(c *messaging.Client, options messaging.ReceiverOptions) messa
 func (k *kit) take(receiver messaging.Receiver, count int) (messages []messaging.Message, err error) {
 	for len(messages) != count && err == nil {
 		var m *messaging.Message
-		if m, err = receiver.Next(); m != nil {
+		m, err = receiver.Next()
+		if m != nil {
 			messages = append(messages, *m)
 			receiver.Ack(m.Ticket)
 		} else if err == nil {

@@ -33,7 +33,8 @@ func (b *batch) takes(m *Message, version []byte) bool {
 }
 
 func (p *producer) addToBatch(ctx context.Context, m *Message, version []byte, tag int64, weight int) error {
-	s, b := p.sender, &p.batch
+	s := p.sender
+	b := &p.batch
 	if len(b.tags) > 0 && (len(b.payload)+weight > s.batchBytes() || !b.takes(m, version)) {
 		if err := p.sealBatch(ctx); err != nil {
 			return err
@@ -57,7 +58,8 @@ func (p *producer) addToBatch(ctx context.Context, m *Message, version []byte, t
 }
 
 func (p *producer) openBatch(version []byte, txn *Transaction) {
-	s, b := p.sender, &p.batch
+	s := p.sender
+	b := &p.batch
 	b.shared = wire.Attributes{}
 	first, _, _ := wire.CutBatched(b.payload, &b.shared) // It has just been written.
 	b.first = first.Payload
@@ -74,7 +76,8 @@ func (p *producer) openBatch(version []byte, txn *Transaction) {
 
 // takeBatch empties the batch. What it returns is valid until the next message is added.
 func (p *producer) takeBatch() (payload []byte, tags []int64) {
-	b, w := &p.batch, &p.sender.client.window
+	b := &p.batch
+	w := &p.sender.client.window
 	payload = b.payload
 	tags = b.tags
 	b.payload = payload[:0]
@@ -86,7 +89,8 @@ func (p *producer) takeBatch() (payload []byte, tags []int64) {
 
 // sealBatch launches the batch, if there is one. A message that has found no company goes as a plain entry.
 func (p *producer) sealBatch(ctx context.Context) error {
-	s, b := p.sender, &p.batch
+	s := p.sender
+	b := &p.batch
 	payload, tags := p.takeBatch()
 	switch {
 	case len(tags) == 0 || s.failure != nil:

@@ -61,7 +61,8 @@ type pendingEntry struct {
 }
 
 func (p *producer) attach(ctx context.Context) error {
-	c, options := p.sender.client, &p.sender.options
+	c := p.sender.client
+	options := &p.sender.options
 	conn, err := c.peer.Owner(ctx, p.topic)
 	if err != nil {
 		return err
@@ -203,7 +204,8 @@ func (p *producer) restart() {
 }
 
 func (p *producer) refuse(refused *pb.CommandSendError) {
-	s, code := p.sender, refused.GetError()
+	s := p.sender
+	code := refused.GetError()
 	mayPass := code == pb.ServerError_PersistenceError || code == pb.ServerError_ChecksumError ||
 		code == pb.ServerError_ServiceNotReady
 	if mayPass && p.resends < maxResends && s.failure == nil {
@@ -213,7 +215,8 @@ func (p *producer) refuse(refused *pb.CommandSendError) {
 	}
 	cause := refusal{&peer.Error{Code: code, Message: refused.GetMessage()}}
 	// A refusal may overtake the receipts of earlier entries, and names a batch by either of its sequence ids.
-	sequence, entries := int64(refused.GetSequenceId()), p.pending.items()
+	sequence := int64(refused.GetSequenceId())
+	entries := p.pending.items()
 	at, _ := slices.BinarySearchFunc(
 		entries,
 		sequence,

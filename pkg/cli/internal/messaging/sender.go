@@ -241,7 +241,9 @@ func (s *entrySender) schemaVersion(ctx context.Context, of *schema.Schema) ([]b
 
 // AwaitRoom waits until the client's window can take a message. An empty one takes any.
 func (s *entrySender) AwaitRoom(ctx context.Context, size int) error {
-	w, config, weight := &s.client.window, &s.client.config, size+messageOverhead
+	w := &s.client.window
+	config := &s.client.config
+	weight := size + messageOverhead
 	hasRoom := func() bool {
 		fits := w.messages < config.MaxPending && w.bytes+weight <= config.MaxPendingBytes
 		return fits || w.entries == 0 && len(w.open) == 0 || s.failure != nil
@@ -281,7 +283,8 @@ func (c *Client) sealBatches(ctx context.Context, by time.Time) error {
 func (s *entrySender) await(ctx context.Context, isMet func() bool) error {
 	c := s.client
 	c.dispatch()
-	answers, since := c.window.answers, time.Now()
+	answers := c.window.answers
+	since := time.Now()
 	for !isMet() {
 		if c.window.answers != answers {
 			answers = c.window.answers

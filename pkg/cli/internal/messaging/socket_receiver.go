@@ -54,7 +54,8 @@ func (c *Client) newSocketReceiver(ctx context.Context, options ReceiverOptions)
 }
 
 func socketRequest(options ReceiverOptions) (path string, query url.Values) {
-	topic, start := options.Topics[0], options.Start
+	topic := options.Topics[0]
+	start := options.Start
 	query = url.Values{"cryptoFailureAction": {string(cmp.Or(options.Undecrypted, CryptoFail))}}
 	if options.QueueSize > 0 {
 		query.Set("receiverQueueSize", strconv.Itoa(options.QueueSize))
@@ -170,7 +171,8 @@ func (r *socketReceiver) Next() (*Message, error) {
 				return nil, nil
 			}
 		}
-		m, start := r.head.message, r.options.Start
+		m := r.head.message
+		start := r.options.Start
 		r.failure = r.head.err
 		r.head = nil
 		switch {

@@ -182,7 +182,8 @@ func (t *Transaction) ask(ctx context.Context, conn *peer.Conn, id uint64, reque
 
 // Ack acknowledges a message of a subscription as part of the transaction, and waits for the broker's answer.
 func (t *Transaction) Ack(ctx context.Context, ticket Ticket) error {
-	f, g := ticket.feed, ticket.group
+	f := ticket.feed
+	g := ticket.group
 	if err := t.enlist(ctx, f.source.Name, f.subscription); err != nil {
 		return err
 	}

@@ -106,7 +106,8 @@ func (f *feed) take(d *wire.Delivery, isWanted bool) bool {
 
 // describe sets all of the current message that its entry's metadata says.
 func (f *feed) describe(d *wire.Delivery) {
-	e, m := &f.envelope, &f.message
+	e := &f.envelope
+	m := &f.message
 	m.Attributes = e.Attributes
 	m.DeliverAt = e.DeliverAt
 	m.ReplicateTo = e.ReplicateTo
@@ -174,7 +175,8 @@ func (f *feed) openBatch(d *wire.Delivery, payload []byte) {
 
 // advanceInBatch reports whether the batch's next message is one for the caller.
 func (f *feed) advanceInBatch() bool {
-	m, index := &f.message, f.nextIndex
+	m := &f.message
+	index := f.nextIndex
 	f.nextIndex++
 	m.Attributes = wire.Attributes{EventTime: f.envelope.EventTime, SequenceID: f.envelope.SequenceID + int64(index)}
 	batched, rest, err := wire.CutBatched(f.batch, &m.Attributes)

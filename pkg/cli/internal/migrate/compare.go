@@ -85,12 +85,14 @@ func (l *log) acknowledge(ctx context.Context, stored copies) (map[string]api.Cu
 		own := both.target.cursors[name]
 		for from, to := range stored.all() {
 			if theirs.HasAcked(from) && !own.HasAcked(to) {
-				if due = append(due, to); len(due) == most {
+				due = append(due, to)
+				if len(due) == most {
 					send()
 				}
 			}
 		}
-		if send(); err != nil {
+		send()
+		if err != nil {
 			return nil, l.target.explain(fmt.Errorf("move the subscription %q, which must have no consumer: %w", name, err))
 		}
 	}
@@ -113,7 +115,8 @@ type tally struct {
 }
 
 func (t *tally) add(id api.MessageID) {
-	if t.count++; t.count == 1 {
+	t.count++
+	if t.count == 1 {
 		t.first = id
 	}
 }
@@ -197,7 +200,8 @@ func (c *comparison) walk(originals func() (entry, error, bool), targets iter.Se
 				c.lack(original)
 			}
 		}
-		if previous = origin.ID; failure != nil {
+		previous = origin.ID
+		if failure != nil {
 			return failure
 		} else if !copied.isCompacted {
 			c.stored.add(origin.ID, copied.ID)
@@ -205,7 +209,8 @@ func (c *comparison) walk(originals func() (entry, error, bool), targets iter.Se
 		}
 	}
 	for ; hasMore && failure == nil; original, failure, hasMore = originals() {
-		if c.IsSourceAhead = original.ID.Compare(c.end) > 0; c.IsSourceAhead {
+		c.IsSourceAhead = original.ID.Compare(c.end) > 0
+		if c.IsSourceAhead {
 			break
 		}
 		c.lack(original)

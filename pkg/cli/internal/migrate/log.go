@@ -34,7 +34,8 @@ type log struct {
 type pair struct{ source, target state }
 
 func (l *log) states(ctx context.Context) (both pair, err error) {
-	if both.source, err = l.source.state(ctx, l.topic); err == nil {
+	both.source, err = l.source.state(ctx, l.topic)
+	if err == nil {
 		both.target, err = l.target.state(ctx, l.topic)
 	}
 	return both, err
@@ -106,7 +107,8 @@ func (l *log) reached(ctx context.Context, both pair) (api.MessageID, error) {
 
 func (l *log) migrate(ctx context.Context) error {
 	both, err := l.states(ctx)
-	if l.result = (Result{Topic: l.topic}); err != nil {
+	l.result = (Result{Topic: l.topic})
+	if err != nil {
 		return err
 	}
 	if both.source.exists { // A partition may never have been used.
@@ -170,14 +172,16 @@ func (l *log) conclude(ctx context.Context, both pair) error {
 
 // copy returns the source's id of the last entry that the target has.
 func (l *log) copy(ctx context.Context, both pair) (reached api.MessageID, err error) {
-	if reached, err = l.reached(ctx, both); err != nil {
+	reached, err = l.reached(ctx, both)
+	if err != nil {
 		return reached, err
 	}
 	var w *writer
 	for original, err := range l.source.entries(ctx, l.topic, reached, both.source.hasView()) {
 		// The producer is opened only if there is something to copy, since a terminated topic admits none.
 		if err == nil && w == nil && original.ID.Compare(reached) > 0 {
-			if w, err = l.newWriter(ctx); err == nil {
+			w, err = l.newWriter(ctx)
+			if err == nil {
 				defer w.Close()
 				reached, err = l.reachedAtRest(ctx)
 			}

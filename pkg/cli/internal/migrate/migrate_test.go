@@ -83,7 +83,8 @@ func (s site) subscribe(name string) pulsar.Consumer {
 }
 
 func (s site) send(options pulsar.ProducerOptions, messages ...*pulsar.ProducerMessage) {
-	options.Topic, options.BatchingMaxPublishDelay = "t", time.Hour
+	options.Topic = "t"
+	options.BatchingMaxPublishDelay = time.Hour
 	producer, err := s.client.CreateProducer(options)
 	s.check(err)
 	defer producer.Close()
@@ -115,7 +116,8 @@ func (s site) consume(name string, count int, isDone func(int) bool) (texts []st
 	for i := range count {
 		message, err := consumer.Receive(ctx)
 		s.check(err)
-		if texts = append(texts, string(message.Payload())); isDone(i) {
+		texts = append(texts, string(message.Payload()))
+		if isDone(i) {
 			s.check(consumer.Ack(message))
 		}
 	}
@@ -187,7 +189,8 @@ func try(ctx context.Context, from, to Broker) (Result, error) {
 func (s site) migrateTo(target site) Result {
 	s.Helper()
 	result, err := try(s.Context(), s.broker(), target.broker())
-	if s.check(err); len(result.Differences) > 0 {
+	s.check(err)
+	if len(result.Differences) > 0 {
 		s.Errorf("the sides differ: %q", result.Differences)
 	}
 	return result
@@ -476,7 +479,8 @@ func TestACopyThatIsCutOffGoesOnWithNothingLostOrDoubled(t *testing.T) {
 			}
 		})
 		result, err := try(ctx, source.broker(), to)
-		if kill(); len(cuts) == 0 || (err == nil) != (run == 3) || len(result.Differences) > 0 {
+		kill()
+		if len(cuts) == 0 || (err == nil) != (run == 3) || len(result.Differences) > 0 {
 			t.Fatalf("after %d cuts, run %d gives %+v, %v", len(cuts), run, result, err)
 		}
 	}
@@ -498,13 +502,16 @@ func TestTheComparisonFindsWhatIsLostChangedOrRepeated(t *testing.T) {
 		source.check(err)
 		copied, err := original.Copy((&log{Migration: &Migration{source: from}}).origin(original.ID), nil)
 		source.check(err)
-		originals, made = append(originals, original), append(made, entry{Stored: peer.Stored{Entry: copied, ID: original.ID}})
+		originals = append(originals, original)
+		made = append(made, entry{Stored: peer.Stored{Entry: copied, ID: original.ID}})
 	}
 	made[3].Payload = []byte("changed")
 	c := comparison{Result: new(Result), end: originals[4].ID}
 	next := func() (e entry, _ error, ok bool) {
-		if ok = len(originals) > 0; ok {
-			e, originals = originals[0], originals[1:]
+		ok = len(originals) > 0
+		if ok {
+			e = originals[0]
+			originals = originals[1:]
 		}
 		return e, nil, ok
 	}
@@ -540,7 +547,8 @@ func TestACursorHasWhatItsRangesSay(t *testing.T) {
 }
 
 func TestCursorsAreFoundUnderPlainAndEncodedNames(t *testing.T) {
-	space, plus := cursorStats{"1:1", "[]"}, cursorStats{"2:2", "[]"}
+	space := cursorStats{"1:1", "[]"}
+	plus := cursorStats{"2:2", "[]"}
 	for _, listed := range []map[string]cursorStats{{"a b": space, "a+b": plus}, {"a+b": space, "a%2Bb": plus}} {
 		cursors, err := cursorsOf([]string{"a b", "a+b"}, listed)
 		if err != nil || cursors["a b"].MarkDelete.Ledger != 1 || cursors["a+b"].MarkDelete.Ledger != 2 {

@@ -35,7 +35,8 @@ func retry(ctx context.Context, isWorthIt func(error) bool, progress func() int6
 		before := progress()
 		err := work()
 		if failingSince.IsZero() || progress() > before {
-			failingSince, pause = time.Now(), firstPause
+			failingSince = time.Now()
+			pause = firstPause
 		}
 		if err == nil || !isWorthIt(err) || time.Since(failingSince) > patience {
 			return err

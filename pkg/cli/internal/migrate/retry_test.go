@@ -31,7 +31,8 @@ func TestATopicMayBeBetweenOwnersAtAnyStage(t *testing.T) {
 		var untilRefusal atomic.Int32
 		untilRefusal.Store(at)
 		target := startSite(t)
-		from, to := source.broker(), target.broker()
+		from := source.broker()
+		to := target.broker()
 		for _, b := range []Broker{from, to} {
 			b.Admin.HTTP.Transport = unloading{b.Admin.HTTP.Transport, &untilRefusal}
 		}
@@ -39,7 +40,8 @@ func TestATopicMayBeBetweenOwnersAtAnyStage(t *testing.T) {
 			t.Fatalf("with request %d refused: %v", at, err)
 		}
 		target.wantSameAs(source, 3)
-		if isPastTheEnd = untilRefusal.Load() > 0; isPastTheEnd && at == 1 {
+		isPastTheEnd = untilRefusal.Load() > 0
+		if isPastTheEnd && at == 1 {
 			t.Error("no request was refused")
 		}
 	}

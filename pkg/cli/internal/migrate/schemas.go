@@ -17,7 +17,8 @@ func (s *side) schemas(ctx context.Context, topic names.Topic) (schema.History, 
 }
 
 func (l *log) readSchemas(ctx context.Context) (found schemas, err error) {
-	if found.source, err = l.source.schemas(ctx, l.topic); err == nil {
+	found.source, err = l.source.schemas(ctx, l.topic)
+	if err == nil {
 		found.target, err = l.target.schemas(ctx, l.topic)
 	}
 	return found, err

@@ -50,7 +50,8 @@ func (s *side) explain(err error) error {
 func (s *side) client(ctx context.Context, topic names.Topic) (client *peer.Client, err error) {
 	config := s.Binary
 	if config.URL == "" {
-		if config.URL, err = s.lookUp(ctx, topic); err != nil {
+		config.URL, err = s.lookUp(ctx, topic)
+		if err != nil {
 			return nil, s.explain(err)
 		}
 	}
@@ -59,8 +60,10 @@ func (s *side) client(ctx context.Context, topic names.Topic) (client *peer.Clie
 	if s.clients == nil {
 		s.clients = map[string]*peer.Client{}
 	}
-	if client = s.clients[config.URL]; client == nil {
-		if client, err = peer.New(config); err != nil {
+	client = s.clients[config.URL]
+	if client == nil {
+		client, err = peer.New(config)
+		if err != nil {
 			return nil, s.explain(refusal(err.Error()))
 		}
 		if err := s.greet(ctx, client); err != nil {

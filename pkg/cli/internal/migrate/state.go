@@ -82,13 +82,16 @@ func (s *side) stats(ctx context.Context, topic names.Topic) (found stats, exist
 }
 
 func (s *side) state(ctx context.Context, topic names.Topic) (found state, err error) {
-	if found.stats, found.exists, err = s.stats(ctx, topic); !found.exists {
+	found.stats, found.exists, err = s.stats(ctx, topic)
+	if !found.exists {
 		return found, err
 	}
-	if found.internals, err = rest.Get[internals](ctx, s.Admin, rest.TopicPath(topic)+"/internalStats"); err != nil {
+	found.internals, err = rest.Get[internals](ctx, s.Admin, rest.TopicPath(topic)+"/internalStats")
+	if err != nil {
 		return found, s.explain(err)
 	}
-	if found.end, err = api.ParseMessageID(found.LastConfirmedEntry); err != nil {
+	found.end, err = api.ParseMessageID(found.LastConfirmedEntry)
+	if err != nil {
 		return found, s.explain(err)
 	}
 	var durable []string
@@ -114,7 +117,8 @@ func cursorsOf(subscriptions []string, listed map[string]cursorStats) (cursors m
 	}
 	cursors = map[string]api.Cursor{}
 	for _, name := range subscriptions {
-		if cursors[name], err = api.ParseCursor(listed[name].MarkDeletePosition, listed[name].IndividuallyDeletedMessages); err != nil {
+		cursors[name], err = api.ParseCursor(listed[name].MarkDeletePosition, listed[name].IndividuallyDeletedMessages)
+		if err != nil {
 			return nil, fmt.Errorf("the position of the subscription %q: %w", name, err)
 		}
 	}

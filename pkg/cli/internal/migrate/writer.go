@@ -46,19 +46,22 @@ func (w *writer) write(ctx context.Context, original entry) error {
 	if err != nil {
 		return err
 	}
-	from, messages := original.ID, messagesIn(original)
+	from := original.ID
+	messages := messagesIn(original)
 	err = w.Send(ctx, copied, func(to api.MessageID) {
 		w.round.add(from, to)
 		l.stored.Add(messages)
 		l.copied.Add(1)
 	})
-	if w.roundBytes += len(copied.Bytes); err != nil || w.roundBytes < roundBytes {
+	w.roundBytes += len(copied.Bytes)
+	if err != nil || w.roundBytes < roundBytes {
 		return l.target.explain(err)
 	}
 	if err := w.Flush(ctx); err != nil {
 		return l.target.explain(err)
 	}
 	_, err = l.acknowledge(ctx, w.round)
-	w.round, w.roundBytes = nil, 0
+	w.round = nil
+	w.roundBytes = 0
 	return err
 }

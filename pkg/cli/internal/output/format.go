@@ -28,7 +28,8 @@ func (p Printer) Either(v Value, text string) error {
 		text = w.String() + "\n"
 	case p.Format == YAML:
 		var err error
-		if text, err = v.YAML(nil); err != nil {
+		text, err = v.YAML(nil)
+		if err != nil {
 			return err
 		}
 	case p.Format == Table:

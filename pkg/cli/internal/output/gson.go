@@ -42,14 +42,17 @@ func (w *itemWriter) write(v Value, newline string) {
 func (w *itemWriter) writeItems(opening, closing string, v Value, newline string) {
 	colon := ": "
 	if w.indent == "" {
-		colon, newline = ":", ""
+		colon = ":"
+		newline = ""
 	}
 	w.WriteString(opening)
 	for i, item := range v.Items {
-		if w.WriteString(newline + w.indent); v.Kind == Object {
+		w.WriteString(newline + w.indent)
+		if v.Kind == Object {
 			w.WriteString(w.quote(item.Key) + colon)
 		}
-		if w.write(item, newline+w.indent); i < len(v.Items)-1 {
+		w.write(item, newline+w.indent)
+		if i < len(v.Items)-1 {
 			w.WriteByte(',')
 		} else {
 			w.WriteString(newline)

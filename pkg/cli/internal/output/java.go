@@ -14,7 +14,8 @@ func (v Value) writePretty(b *strings.Builder, newline string) {
 	case Array:
 		b.WriteString("[ ")
 		for i, item := range v.Items {
-			if item.writePretty(b, newline); i < len(v.Items)-1 {
+			item.writePretty(b, newline)
+			if i < len(v.Items)-1 {
 				b.WriteByte(',')
 			}
 			b.WriteByte(' ')
@@ -60,7 +61,8 @@ func (v Value) JavaObject(class string) string { return class + "(" + v.javaItem
 func (v Value) javaItems() string {
 	items := make([]string, len(v.Items))
 	for i, item := range v.Items {
-		if items[i] = item.Java(); v.Kind == Object {
+		items[i] = item.Java()
+		if v.Kind == Object {
 			items[i] = item.Key + "=" + items[i]
 		}
 	}

@@ -142,7 +142,8 @@ func HexDump(data []byte) string {
 		row := data[offset:min(offset+16, len(data))]
 		letters := make([]byte, len(row))
 		for i, c := range row {
-			if letters[i] = c; c < ' ' || c > '~' {
+			letters[i] = c
+			if c < ' ' || c > '~' {
 				letters[i] = '.'
 			}
 		}

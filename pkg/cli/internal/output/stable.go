@@ -140,7 +140,8 @@ func (s stabilizer) byName(v Value) Value {
 	for _, member := range v.Sorted().Items {
 		name := member.Key
 		member.Key = ""
-		if member = s.value(member); s.reader.MatchString(name) && member.Field("isDurable").Text != "true" {
+		member = s.value(member)
+		if s.reader.MatchString(name) && member.Field("isDurable").Text != "true" {
 			generated = append(generated, member)
 		} else {
 			member.Key = name
@@ -149,7 +150,8 @@ func (s stabilizer) byName(v Value) Value {
 	}
 	slices.SortStableFunc(generated, func(a, b Value) int { return cmp.Compare(a.Compact(), b.Compact()) })
 	for i := range generated {
-		if generated[i].Key = StableName; i > 0 {
+		generated[i].Key = StableName
+		if i > 0 {
 			generated[i].Key = fmt.Sprintf("%s-%d", StableName, i+1)
 		}
 	}

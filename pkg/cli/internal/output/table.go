@@ -58,7 +58,8 @@ func (v Value) records() (header []string, rows [][]string) {
 			row = append(row, record.Key)
 		}
 		for _, member := range record.Pick(keys...).Items {
-			if row = append(row, ""); member.Kind != Null {
+			row = append(row, "")
+			if member.Kind != Null {
 				row[len(row)-1] = member.Java()
 			}
 		}

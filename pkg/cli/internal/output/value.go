@@ -158,7 +158,8 @@ func (v Value) Pick(keys ...string) Value {
 
 // With returns a copy of an object in which the member is replaced, or else added.
 func (v Value) With(key string, member Value) Value {
-	member.Key, v.Items = key, slices.Clone(v.Items)
+	member.Key = key
+	v.Items = slices.Clone(v.Items)
 	if at := slices.IndexFunc(v.Items, func(other Value) bool { return other.Key == key }); at >= 0 {
 		v.Items[at] = member
 	} else {

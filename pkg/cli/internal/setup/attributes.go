@@ -141,7 +141,8 @@ func tenantAttributes() []*attribute {
 }
 
 func entries(a attribute, key, item form) *attribute {
-	a.form, a.entry = mapOf(key, item), &item
+	a.form = mapOf(key, item)
+	a.entry = &item
 	return &a
 }
 

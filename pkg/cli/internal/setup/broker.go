@@ -38,7 +38,8 @@ func isDenied(err error) bool {
 func newReader(ctx context.Context, client *rest.Client) (*reader, error) {
 	r := &reader{client: client, attributes: allAttributes(), documents: map[id]output.Value{}, topics: map[names.Namespace][]rest.ListedTopic{}}
 	var err error
-	if r.clusters, err = rest.Get[[]string](ctx, client, "/admin/v2/clusters"); err != nil && !isDenied(err) {
+	r.clusters, err = rest.Get[[]string](ctx, client, "/admin/v2/clusters")
+	if err != nil && !isDenied(err) {
 		return nil, err
 	}
 	runtime, err := rest.Get[output.Value](ctx, client, "/admin/v2/brokers/configuration/runtime")
@@ -131,7 +132,8 @@ func (r *reader) topicsIn(ctx context.Context, ns names.Namespace) ([]rest.Liste
 	if err != nil || document.Kind == output.Null {
 		return nil, err
 	}
-	if r.topics[ns], err = r.client.Topics(ctx, ns); err != nil {
+	r.topics[ns], err = r.client.Topics(ctx, ns)
+	if err != nil {
 		return nil, fmt.Errorf("list the topics of %s: %w", ns, err)
 	}
 	return r.topics[ns], nil
@@ -149,11 +151,13 @@ func (r *reader) topic(ctx context.Context, listed rest.ListedTopic, model *reso
 		}
 		document = document.With(partitions, metadata.Field(partitions))
 	}
-	if found, err = r.values(ctx, i, document, neededFor(model)); err != nil {
+	found, err = r.values(ctx, i, document, neededFor(model))
+	if err != nil {
 		return nil, err
 	}
 	if model == nil || len(model.schemas) > 0 {
-		if found.schemas, err = readVersions(ctx, r.client, i); err != nil {
+		found.schemas, err = readVersions(ctx, r.client, i)
+		if err != nil {
 			return nil, fmt.Errorf("read the schema of the %s: %w", i, err)
 		}
 	}
@@ -180,9 +184,11 @@ func (r *reader) subscriptions(ctx context.Context, topic rest.ListedTopic, mode
 				continue
 			}
 			isSeen[document.Key] = true
-			i, isWanted := subscriptionID(topic.Topic, document.Key), wanted(nil)
+			i := subscriptionID(topic.Topic, document.Key)
+			isWanted := wanted(nil)
 			if model != nil {
-				if isWanted = neededFor(find(model.subscriptions, i)); isWanted == nil {
+				isWanted = neededFor(find(model.subscriptions, i))
+				if isWanted == nil {
 					continue
 				}
 			}

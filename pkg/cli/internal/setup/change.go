@@ -57,7 +57,8 @@ func (c Change) subject() string {
 
 func inline(value output.Value) string {
 	text, err := withoutSecret(value).YAML(func(output.Value) bool { return true })
-	if text = strings.TrimSuffix(text, "\n"); err != nil || strings.Contains(text, "\n") {
+	text = strings.TrimSuffix(text, "\n")
+	if err != nil || strings.Contains(text, "\n") {
 		text = withoutSecret(value).Compact()
 	}
 	return output.Printable(text)

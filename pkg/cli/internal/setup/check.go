@@ -74,7 +74,8 @@ func (p *planner) checkPolicy(a *attribute, final, parent *resource) error {
 	if a.policy == policy.EntryFilters && p.mayHavePlugins {
 		return nil
 	}
-	value, change := final.values[a.label()], policy.Change{OnTopic: final.kind == Topic}
+	value := final.values[a.label()]
+	change := policy.Change{OnTopic: final.kind == Topic}
 	if change.OnTopic {
 		change.Layers = p.attributes.layersOf(p.settings, parent, final)
 	} else {

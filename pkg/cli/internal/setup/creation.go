@@ -43,7 +43,8 @@ func (p *planner) creation(r *resource) []rest.Request {
 }
 
 func namespaceCreation(r *resource) []rest.Request {
-	count, clusters := api.Bundles{NumBundles: int32(r.values[bundles].Int())}, r.values[policyLabel(policy.ReplicationClusters)].Texts()
+	count := api.Bundles{NumBundles: int32(r.values[bundles].Int())}
+	clusters := r.values[policyLabel(policy.ReplicationClusters)].Texts()
 	if !r.namespace.IsV1() {
 		return one(http.MethodPut, r.path(), struct {
 			Clusters []string    `json:"replication_clusters,omitempty"`

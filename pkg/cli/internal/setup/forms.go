@@ -177,9 +177,11 @@ func quantity(what string, units []unit, base int, most int64, read func(string)
 		return output.Number(number), nil
 	})
 	f.tidy = func(value output.Value) output.Value {
-		number, at := value.Int(), base
+		number := value.Int()
+		at := base
 		for number > 0 && at+1 < len(units) && number%units[at+1].holds == 0 {
-			number, at = number/units[at+1].holds, at+1
+			number = number / units[at+1].holds
+			at = at + 1
 		}
 		if number <= 0 || units[at].suffix == "" {
 			return output.Number(number)
@@ -260,13 +262,16 @@ func parseRecord(p *parser, node *yaml.Node, fields []field) output.Value {
 	for i, f := range fields {
 		keys[i] = f.key
 	}
-	if node = p.resolve(node); node.Kind != yaml.MappingNode {
+	node = p.resolve(node)
+	if node.Kind != yaml.MappingNode {
 		p.expected(node, "keys such as "+strings.Join(keys[:min(len(keys), 4)], ", "))
 		return output.Value{}
 	}
-	given, isMisspelled := map[string]*yaml.Node{}, false
+	given := map[string]*yaml.Node{}
+	isMisspelled := false
 	for _, pair := range p.pairs(node) {
-		if given[pair.key] = pair.value; !slices.Contains(keys, pair.key) {
+		given[pair.key] = pair.value
+		if !slices.Contains(keys, pair.key) {
 			p.unknown(pair, keys)
 			isMisspelled = true
 		}

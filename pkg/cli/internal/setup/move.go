@@ -77,7 +77,8 @@ func hindersCopying(a *attribute, r *resource) bool {
 // Opening is the part of a Setup from ReadToMove that comes before the messages. A parent has all its settings in it,
 // because a second run, after an interruption, would find that parent there and leave it alone.
 func (s *Setup) Opening() *Setup {
-	opening, all := new(Setup), allAttributes()
+	opening := new(Setup)
+	all := allAttributes()
 	for _, r := range s.resources {
 		part := *r
 		part.values = maps.Clone(r.values)

@@ -32,7 +32,8 @@ type pair struct {
 const deepest = 100
 
 func (p *parser) resolve(node *yaml.Node) *yaml.Node {
-	if p.budget--; p.budget < 0 {
+	p.budget--
+	if p.budget < 0 {
 		p.add(0, "its aliases make it too large")
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 	}
@@ -63,7 +64,8 @@ func brief(text string) string {
 
 // scalar returns the text as it was typed, so that 010 and no stay what they look like.
 func (p *parser) scalar(node *yaml.Node, what string) (text string, ok bool) {
-	if node = p.resolve(node); node.Kind != yaml.ScalarNode || isNull(node) {
+	node = p.resolve(node)
+	if node.Kind != yaml.ScalarNode || isNull(node) {
 		p.expected(node, what)
 		return "", false
 	}
@@ -72,7 +74,8 @@ func (p *parser) scalar(node *yaml.Node, what string) (text string, ok bool) {
 
 // items takes a lone value for a list of one.
 func (p *parser) items(node *yaml.Node) []*yaml.Node {
-	if node = p.resolve(node); node.Kind == yaml.SequenceNode {
+	node = p.resolve(node)
+	if node.Kind == yaml.SequenceNode {
 		return node.Content
 	}
 	return []*yaml.Node{node}
@@ -82,7 +85,8 @@ func (p *parser) items(node *yaml.Node) []*yaml.Node {
 func (p *parser) pairs(node *yaml.Node) []pair { return p.mergedPairs(node, 0) }
 
 func (p *parser) mergedPairs(node *yaml.Node, depth int) (own []pair) {
-	switch node = p.resolve(node); {
+	node = p.resolve(node)
+	switch {
 	case isNull(node):
 		return nil
 	case node.Kind != yaml.MappingNode:
@@ -107,12 +111,14 @@ func (p *parser) mergedPairs(node *yaml.Node, depth int) (own []pair) {
 		case lines[key.Value] != 0:
 			p.add(both[0].Line, "'%s' is given on line %d too", brief(key.Value), lines[key.Value])
 		default:
-			lines[key.Value], own = both[0].Line, append(own, pair{key.Value, both[0].Line, both[1]})
+			lines[key.Value] = both[0].Line
+			own = append(own, pair{key.Value, both[0].Line, both[1]})
 		}
 	}
 	for _, inherited := range merged {
 		if lines[inherited.key] == 0 {
-			lines[inherited.key], own = inherited.line, append(own, inherited)
+			lines[inherited.key] = inherited.line
+			own = append(own, inherited)
 		}
 	}
 	return own

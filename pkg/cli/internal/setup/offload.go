@@ -22,7 +22,9 @@ const (
 // offloadPolicy takes the thresholds' default: Pulsar gives a namespace -1, and lets a topic inherit.
 func offloadPolicy(section, threshold string) *attribute {
 	const common, s3, gcs = "managedLedgerOffload", "s3ManagedLedgerOffload", "gcsManagedLedgerOffload"
-	text, block, route := anyText(), size(0, math.MaxInt32), "/offloadPolicies"+scopeQuery(section, "?")
+	text := anyText()
+	block := size(0, math.MaxInt32)
+	route := "/offloadPolicies" + scopeQuery(section, "?")
 	extra := mapOf(text, text)
 	extra.tidy = nullIfEmpty(extra.tidy)
 	return &attribute{
@@ -52,7 +54,8 @@ func offloadPolicy(section, threshold string) *attribute {
 
 func nullIfEmpty(tidy func(output.Value) output.Value) func(output.Value) output.Value {
 	return func(value output.Value) output.Value {
-		if value = tidy(value); len(value.Items) == 0 {
+		value = tidy(value)
+		if len(value.Items) == 0 {
 			return output.Value{}
 		}
 		return value
@@ -68,7 +71,8 @@ func setNamespaceOffload(e edit) []rest.Request {
 	}
 	lag := rest.Request{Method: http.MethodPut, Path: e.path() + "/offloadDeletionLagMs", Body: e.value.Field(offloadLag)}
 	if e.value.Field(offloadLag).Kind == output.Null {
-		lag.Method, lag.Body = http.MethodDelete, nil
+		lag.Method = http.MethodDelete
+		lag.Body = nil
 	}
 	return append(requests, lag,
 		rest.Request{Method: http.MethodPut, Path: e.path() + "/offloadThreshold", Body: e.value.Field(offloadBytes)},

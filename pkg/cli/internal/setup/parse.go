@@ -41,7 +41,9 @@ func Parse(source string, data []byte) (*Setup, error) {
 		p.add(0, "%v", err)
 		return nil, p.err()
 	}
-	s, isEmpty, lines := &Setup{source: source}, true, map[id]int{}
+	s := &Setup{source: source}
+	isEmpty := true
+	lines := map[id]int{}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -72,10 +74,12 @@ func Parse(source string, data []byte) (*Setup, error) {
 
 // syntax finds the line where the library names none: on the first, and for an alias.
 func (p *parser) syntax(err error, text string) {
-	line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	line := 1
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
 	where, rest, _ := strings.Cut(cause, ": ")
 	if number, err := strconv.Atoi(strings.TrimPrefix(where, "line ")); err == nil {
-		line, cause = number, rest
+		line = number
+		cause = rest
 	} else if anchor, ok := strings.CutPrefix(cause, "unknown anchor '"); ok {
 		before, _, _ := strings.Cut(text, "*"+strings.TrimSuffix(anchor, "' referenced"))
 		line += strings.Count(before, "\n")

@@ -88,7 +88,8 @@ func (p *planner) model(want *resource) *resource {
 }
 
 func (p *planner) readTopics(ctx context.Context, topics []*resource) error {
-	wants, isListed := map[names.Topic]*resource{}, map[names.Namespace]bool{}
+	wants := map[names.Topic]*resource{}
+	isListed := map[names.Namespace]bool{}
 	for _, want := range topics {
 		wants[want.topic] = want
 	}
@@ -127,9 +128,11 @@ func (p *planner) lookUp(ctx context.Context, i id) (r *resource, err error) {
 }
 
 func (p *planner) plan(ctx context.Context, want *resource) (err error) {
-	have, parent := p.have[want.id], (*resource)(nil)
+	have := p.have[want.id]
+	parent := (*resource)(nil)
 	if parentID, ok := want.parent(); ok {
-		if parent, err = p.lookUp(ctx, parentID); err != nil {
+		parent, err = p.lookUp(ctx, parentID)
+		if err != nil {
 			return err
 		} else if parent == nil {
 			p.add(want.line(""), "the %s is neither in the file nor on the broker", parentID)
@@ -138,7 +141,8 @@ func (p *planner) plan(ctx context.Context, want *resource) (err error) {
 		}
 	}
 	if want.kind != Topic {
-		if have, err = p.resource(ctx, want.id, neededFor(p.model(want))); err != nil {
+		have, err = p.resource(ctx, want.id, neededFor(p.model(want)))
+		if err != nil {
 			return err
 		}
 	}
@@ -218,7 +222,8 @@ func (p *planner) settle(a *attribute, values, wanted map[string]output.Value) {
 }
 
 func differences(a *attribute, final, have *resource) (edits []edit) {
-	value, old := final.values[a.label()], have.values[a.label()]
+	value := final.values[a.label()]
+	old := have.values[a.label()]
 	if a.entry == nil {
 		if !a.form.same(value, old) {
 			edits = append(edits, edit{resource: final, value: value, old: old})
@@ -247,7 +252,8 @@ func (a *attribute) change(e edit, isNew bool) Change {
 	if e.old.Kind == output.Null {
 		c.Action = Add
 	} else if e.value.Kind == output.Null {
-		c.Action, send = Remove, a.remove
+		c.Action = Remove
+		send = a.remove
 	}
 	if send != nil && (!isNew || !a.isInCreation) {
 		c.requests = send(e)

@@ -53,7 +53,8 @@ func exported(t *testing.T, client *rest.Client, selection setup.Selection) stri
 func TestEverythingGoesFromOneBrokerToAnother(t *testing.T) {
 	t.Parallel()
 	_, want, _ := strings.Cut(strings.ReplaceAll(string(must(os.ReadFile("testdata/everything.yaml"))), "\r\n", "\n"), "\n")
-	first, second := newBroker(t), newBroker(t)
+	first := newBroker(t)
+	second := newBroker(t)
 	apply(t, first, parse(want), setup.Options{})
 	apply(t, second, must(setup.Read(t.Context(), first, setup.Selection{})), setup.Options{Prune: true})
 	if got := exported(t, second, setup.Selection{}); got != want {
@@ -127,7 +128,8 @@ func TestWhatCouldNotBeFinishedIsRefused(t *testing.T) {
 
 func TestThreePartNamespacesAndOddNamesSurvive(t *testing.T) {
 	t.Parallel()
-	first, second := newBroker(t), newBroker(t)
+	first := newBroker(t)
+	second := newBroker(t)
 	apply(t, first, parse(`
 namespaces:
   public/standalone/old: {bundles: 8, policies: {messageTTL: 1h}, properties: {"a?b": "c\nd"}}

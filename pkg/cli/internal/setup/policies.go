@@ -101,7 +101,8 @@ func scopeQuery(section, separator string) string {
 
 // tablePolicy is a row of the policy table that has regular routes at the level.
 func tablePolicy(p policy.Descriptor, level policy.Level, section string) *attribute {
-	spec, route := p.Describe(), "/"+level.Path+scopeQuery(section, "?")
+	spec := p.Describe()
+	route := "/" + level.Path + scopeQuery(section, "?")
 	a := &attribute{
 		section: section, key: spec.Name, form: policyForm(p), unset: cmp.Or(level.Unset, spec.Unset), policy: p,
 		get: under(route), set: sending(level.SetMethod(), route), remove: calling(http.MethodDelete, route),
@@ -186,7 +187,8 @@ func sortedByKey(list []*attribute) []*attribute {
 func quotaPolicies(section string) (all []*attribute) {
 	for key, kind := range map[string]api.QuotaType{"backlogSizeQuota": api.QuotaBySize, "backlogAgeQuota": api.QuotaByAge} {
 		route := "/backlogQuota?backlogQuotaType=" + string(kind) + scopeQuery(section, "&")
-		bySize, byAge := field{"size", "limitSize", bytes(), required}, field{"time", "limitTime", seconds(), "-1"}
+		bySize := field{"size", "limitSize", bytes(), required}
+		byAge := field{"time", "limitTime", seconds(), "-1"}
 		if kind == api.QuotaByAge {
 			bySize.fallback, byAge.fallback = byAge.fallback, bySize.fallback
 		}

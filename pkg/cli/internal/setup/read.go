@@ -56,7 +56,8 @@ func gather(ctx context.Context, client *rest.Client, selected []string) (*expor
 	}
 	e := &exporter{r, map[id]*resource{}}
 	if len(roots) == 0 {
-		if roots, err = e.everything(ctx); err != nil {
+		roots, err = e.everything(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -94,7 +95,8 @@ func (e *exporter) add(ctx context.Context, i id) (err error) {
 	if e.found[i] != nil {
 		return nil
 	}
-	if e.found[i], err = e.resource(ctx, i, nil); err == nil && e.found[i] == nil {
+	e.found[i], err = e.resource(ctx, i, nil)
+	if err == nil && e.found[i] == nil {
 		return fmt.Errorf("the %s does not exist", i)
 	}
 	return err

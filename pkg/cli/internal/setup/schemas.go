@@ -74,14 +74,16 @@ func (p *parser) schema(given output.Value) (schema.Schema, error) {
 
 // definition takes JSON as text, or written out as YAML.
 func (p *parser) definition(node *yaml.Node) output.Value {
-	if node = p.resolve(node); node.Kind == yaml.ScalarNode {
+	node = p.resolve(node)
+	if node.Kind == yaml.ScalarNode {
 		return anyText().parse(p, node)
 	}
 	return output.Text(p.json(node, 0).Compact())
 }
 
 func (p *parser) json(node *yaml.Node, depth int) output.Value {
-	switch node = p.resolve(node); {
+	node = p.resolve(node)
+	switch {
 	case depth > deepest:
 		p.add(node.Line, "this is nested too deeply")
 	case node.Kind == yaml.MappingNode:

@@ -9,7 +9,8 @@ import (
 
 // Document returns the Setup as a file has it.
 func (s *Setup) Document() output.Value {
-	all, document := allAttributes(), output.Value{Kind: output.Object}.With("version", output.Number(formatVersion))
+	all := allAttributes()
+	document := output.Value{Kind: output.Object}.With("version", output.Number(formatVersion))
 	for _, kind := range topKinds() {
 		if resources := s.ofKind(kind); len(resources) > 0 {
 			document = document.With(kind.section(), all.showEach(resources))
@@ -52,7 +53,8 @@ func (all attributes) showEach(resources []*resource) output.Value {
 	object := output.Value{Kind: output.Object}
 	for _, r := range resources {
 		shown := all.show(r)
-		if shown.Key = r.name; r.kind == Topic && !r.namespace.IsV1() && !strings.Contains(r.topic.Local, ":") {
+		shown.Key = r.name
+		if r.kind == Topic && !r.namespace.IsV1() && !strings.Contains(r.topic.Local, ":") {
 			shown.Key = strings.TrimPrefix(r.name, "persistent://")
 		}
 		object.Items = append(object.Items, shown)

@@ -77,7 +77,8 @@ func (l lister) path(ctx context.Context, scheme, prefix string, wanted int) (fo
 		}
 	}
 	for i := range found {
-		if found[i] = scheme + found[i]; len(parts) < wanted {
+		found[i] = scheme + found[i]
+		if len(parts) < wanted {
 			found[i] += "/"
 		}
 	}

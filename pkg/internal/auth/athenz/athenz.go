@@ -67,7 +67,8 @@ func (k Keys) Verify(token string) (Fields, error) {
 		fields[name] = value
 	}
 	signature, err := encoding().DecodeString(text)
-	digest, isSigned := sha256.Sum256([]byte(signed)), false
+	digest := sha256.Sum256([]byte(signed))
+	isSigned := false
 	switch key := k[fields["k"]].(type) {
 	case *rsa.PublicKey:
 		isSigned = rsa.VerifyPKCS1v15(key, crypto.SHA256, digest[:], signature) == nil

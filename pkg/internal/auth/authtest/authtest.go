@@ -128,9 +128,11 @@ func issue(
 		Subject: pkix.Name{CommonName: name}, NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().Add(life),
 		DNSNames: []string{host}, IPAddresses: ips, IsCA: issuer == nil, BasicConstraintsValid: true,
 	}
-	parent, signer := template, any(key)
+	parent := template
+	signer := any(key)
 	if issuer != nil {
-		parent, signer = issuer.Leaf, issuer.PrivateKey
+		parent = issuer.Leaf
+		signer = issuer.PrivateKey
 	}
 	c := &Certificate{
 		File:    writePEM(tb, "CERTIFICATE", Must(x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer))),

@@ -152,8 +152,10 @@ func (f *Files) ServerConfig(protocols, ciphers []string) (*tls.Config, error) {
 		config.ClientAuth = tls.VerifyClientCertIfGiven
 	}
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		current, own := f.get(), config.Clone()
-		own.Certificates, own.ClientCAs = []tls.Certificate{current.own}, current.trusted
+		current := f.get()
+		own := config.Clone()
+		own.Certificates = []tls.Certificate{current.own}
+		own.ClientCAs = current.trusted
 		return own, nil
 	}}, nil
 }
@@ -164,7 +166,8 @@ func Restricted(protocols, ciphers []string) (*tls.Config, error) {
 	var versions []uint16
 	for _, suite := range tls.CipherSuites() {
 		if slices.Contains(ciphers, suite.Name) {
-			config.CipherSuites, versions = append(config.CipherSuites, suite.ID), append(versions, suite.SupportedVersions...)
+			config.CipherSuites = append(config.CipherSuites, suite.ID)
+			versions = append(versions, suite.SupportedVersions...)
 		}
 	}
 	var allowed []uint16
@@ -176,7 +179,8 @@ func Restricted(protocols, ciphers []string) (*tls.Config, error) {
 	if len(allowed) == 0 {
 		return nil, errors.New("they allow no cipher suite that pulsarkit has for TLSv1.2 or TLSv1.3")
 	}
-	config.MinVersion, config.MaxVersion = slices.Min(allowed), slices.Max(allowed)
+	config.MinVersion = slices.Min(allowed)
+	config.MaxVersion = slices.Max(allowed)
 	if len(ciphers) > 0 {
 		// Go does not let TLS 1.3's suites be chosen, so one that is not listed can only be refused.
 		config.VerifyConnection = func(state tls.ConnectionState) error {

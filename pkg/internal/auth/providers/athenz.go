@@ -39,7 +39,8 @@ func loadAthenz(s settings.Security) (auth.Provider, error) {
 // verifyRoleToken takes a token such as v=Z1;d=DOMAIN;r=ROLES;p=PRINCIPAL;t=ISSUED;e=EXPIRES;k=KEY;s=SIGNATURE.
 func verifyRoleToken(token string, keys athenz.Keys, domains []string) (auth.Identity, error) {
 	fields, err := keys.Verify(token)
-	at, latest := fields.Time, time.Now().Add(athenzSkew)
+	at := fields.Time
+	latest := time.Now().Add(athenzSkew)
 	switch {
 	case err != nil:
 		return auth.Identity{}, err

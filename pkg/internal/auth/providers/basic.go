@@ -54,7 +54,8 @@ func readPasswords(where string) (map[string]string, error) {
 	}
 	hashes := map[string]string{}
 	for i, line := range strings.Split(string(data), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		user, hash, _ := strings.Cut(line, ":")
@@ -107,7 +108,8 @@ func apr1(password, salt string) (encoded []byte) {
 			value = value<<8 | int(digest[at])
 		}
 		for range len(group) + 1 {
-			encoded, value = append(encoded, digits[value%64]), value/64
+			encoded = append(encoded, digits[value%64])
+			value = value / 64
 		}
 	}
 	return encoded

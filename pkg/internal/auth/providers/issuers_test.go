@@ -43,21 +43,24 @@ func startIssuer(t *testing.T) *openIDIssuer {
 	own := authtest.Issue(t, "issuer", nil, time.Hour)
 	i.key.Store(authtest.Issue(t, "first", nil, time.Hour))
 	i.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if i.requests.Add(1); r.URL.Path == "/token" {
+		i.requests.Add(1)
+		if r.URL.Path == "/token" {
 			_, _ = fmt.Fprintf(w, `{"access_token":%q}`, i.token(i.key.Load(), jwt.MapClaims{"role": r.PostFormValue("client_id"), "aud": r.PostFormValue("audience")}))
 			return
 		} else if r.URL.Path != "/keys" {
 			_, _ = fmt.Fprintf(w, `{"issuer":"https://%s","jwks_uri":"https://%[1]s/keys","token_endpoint":"https://%[1]s/token"}`, r.Host)
 			return
 		}
-		key, text := i.key.Load().Leaf, base64.RawURLEncoding.EncodeToString
+		key := i.key.Load().Leaf
+		text := base64.RawURLEncoding.EncodeToString
 		point := key.RawSubjectPublicKeyInfo[len(key.RawSubjectPublicKeyInfo)-64:]
 		_, _ = fmt.Fprintf(w, `{"keys":[{"kty":"EC","crv":"P-256","kid":%q,"x":%q,"y":%q}]}`, key.Subject.CommonName, text(point[:32]), text(point[32:]))
 	}))
 	i.TLS = &tls.Config{Certificates: []tls.Certificate{own.Certificate}}
 	i.StartTLS()
 	t.Cleanup(i.Close)
-	i.trustFile, i.settings = own.File, []string{
+	i.trustFile = own.File
+	i.settings = []string{
 		provider + "Token,org.apache.pulsar.broker.authentication.oidc.AuthenticationProviderOpenID", "openIDAllowedTokenIssuers=" + i.URL,
 		"openIDAllowedAudiences=pulsar,other", "openIDTokenIssuerTrustCertsFilePath=" + own.File, "openIDRoleClaim=role",
 	}
@@ -74,8 +77,10 @@ func (i *openIDIssuer) token(key *authtest.Certificate, changed jwt.MapClaims) s
 }
 
 func TestOpenIDTokens(t *testing.T) {
-	i, foreign := startIssuer(t), startIssuer(t)
-	b, key := start(t, i.settings...), i.key.Load()
+	i := startIssuer(t)
+	foreign := startIssuer(t)
+	b := start(t, i.settings...)
+	key := i.key.Load()
 	expectRoles(t, b, "ann", map[string]string{
 		"plain": i.token(key, nil), "lists": i.token(key, jwt.MapClaims{"aud": []string{"x", "other"}, "role": []string{"ann"}}),
 		"the other provider's": authtest.Token("ann"),
@@ -97,7 +102,8 @@ func TestOpenIDTokens(t *testing.T) {
 
 func TestAnIssuersNewKeyTakesThePlaceOfTheOld(t *testing.T) {
 	i := startIssuer(t)
-	b, old := start(t, append(i.settings, "openIDKeyIdCacheMissRefreshSeconds=0")...), i.key.Load()
+	b := start(t, append(i.settings, "openIDKeyIdCacheMissRefreshSeconds=0")...)
+	old := i.key.Load()
 	expectRoles(t, b, "ann", map[string]string{"old": i.token(old, nil)})
 	i.key.Store(authtest.Issue(t, "second", nil, time.Hour))
 	expectRoles(t, b, "ann", map[string]string{"new": i.token(i.key.Load(), nil)})

@@ -75,10 +75,12 @@ func (k *kerberos) readJAAS(path, section string) error {
 	if options["keyTab"] == "" || options["principal"] == "" {
 		return fmt.Errorf("%s has no section %s with a keyTab and a principal", path, section)
 	}
-	if data, err = os.ReadFile(options["keyTab"]); err != nil {
+	data, err = os.ReadFile(options["keyTab"])
+	if err != nil {
 		return err
 	}
-	if k.keys = keytab.New(); k.keys.Unmarshal(data) != nil { // That error would quote the keys.
+	k.keys = keytab.New()
+	if k.keys.Unmarshal(data) != nil { // That error would quote the keys.
 		return fmt.Errorf("%s is not a keytab", options["keyTab"])
 	}
 	k.principal, _ = types.ParseSPNString(options["principal"])
@@ -101,7 +103,9 @@ func (k *kerberos) negotiate() auth.Step {
 		// The library indexes past the end of a ciphertext that is too short.
 		defer func() {
 			if recover() != nil {
-				who, offer, err = auth.Identity{}, nil, errors.New("the Kerberos token is malformed")
+				who = auth.Identity{}
+				offer = nil
+				err = errors.New("the Kerberos token is malformed")
 			}
 		}()
 		steps++
@@ -125,7 +129,8 @@ func (k *kerberos) accept(token []byte) (client string, key types.EncryptionKey,
 		return "", key, nil, fmt.Errorf("the ticket is not valid: %w", err)
 	}
 	ticket := request.Ticket.DecryptedEncPart
-	client, key = ticket.CName.PrincipalNameString()+"@"+ticket.CRealm, ticket.Key
+	client = ticket.CName.PrincipalNameString() + "@" + ticket.CRealm
+	key = ticket.Key
 	switch {
 	case types.IsFlagSet(&request.APOptions, flags.APOptionMutualRequired):
 		return "", key, nil, errors.New("the client wants mutual authentication, which Pulsar's clients do not use")

@@ -54,9 +54,11 @@ func newHTTPNegotiations(negotiate func() auth.Step) (*httpNegotiations, error) 
 }
 
 func (n *httpNegotiations) verify(w http.ResponseWriter, r *http.Request) (_ auth.Identity, err error) {
-	state, status := stateDone, http.StatusOK
+	state := stateDone
+	status := http.StatusOK
 	if pass := r.Header.Get(passHeader); pass == "" {
-		if state, err = n.advance(w.Header(), r); err != nil {
+		state, err = n.advance(w.Header(), r)
+		if err != nil {
 			return auth.Identity{}, err
 		}
 	} else if claims, expires, err := n.key.Verify(pass, 0); err != nil {

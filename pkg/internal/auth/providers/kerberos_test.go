@@ -35,9 +35,11 @@ func keytabOf(password string) *keytab.Keytab {
 func newKerberosClient(name string, service *keytab.Keytab, life time.Duration, change func(*messages.Ticket)) kerberosClient {
 	own, _ := types.ParseSPNString(name)
 	broker, _ := types.ParseSPNString("broker/localhost")
-	begin, end := time.Now().UTC().Add(-2*time.Hour), time.Now().UTC().Add(life)
+	begin := time.Now().UTC().Add(-2 * time.Hour)
+	end := time.Now().UTC().Add(life)
 	ticket, key, err := messages.NewTicket(own, "TEST", broker, "TEST", types.NewKrbFlags(), service, etypeID.AES256_CTS_HMAC_SHA1_96, 1, begin, begin, end, end)
-	if must(0, err); change != nil {
+	must(0, err)
+	if change != nil {
 		change(&ticket)
 	}
 	token := must(spnego.NewKRB5TokenAPREQ(client.NewWithPassword(name, "TEST", "", config.New()), ticket, key, nil, nil))
@@ -48,7 +50,8 @@ func newKerberosClient(name string, service *keytab.Keytab, life time.Duration, 
 func (k kerberosClient) logIn(url, name string) string {
 	step := func(header http.Header, token []byte) http.Header {
 		request := must(http.NewRequest(http.MethodGet, url+"/admin/v2/tenants", nil))
-		request.Header, request.Close = header, true
+		request.Header = header
+		request.Close = true
 		header.Set("SASL-Type", "Kerberos")
 		header.Set("SASL-Token", base64.StdEncoding.EncodeToString(token))
 		response, err := http.DefaultClient.Do(request)

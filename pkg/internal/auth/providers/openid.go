@@ -28,7 +28,8 @@ func loadOpenID(s settings.Security) (auth.Provider, error) {
 	if err != nil {
 		return auth.Provider{}, fmt.Errorf("setting openIDTokenIssuerTrustCertsFilePath: %w", err)
 	}
-	connect, read := time.Duration(s.OpenIDConnectMillis)*time.Millisecond, time.Duration(s.OpenIDReadMillis)*time.Millisecond
+	connect := time.Duration(s.OpenIDConnectMillis) * time.Millisecond
+	read := time.Duration(s.OpenIDReadMillis) * time.Millisecond
 	transport := &http.Transport{
 		DialContext: (&net.Dialer{Timeout: connect}).DialContext, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true,
 	}
@@ -44,7 +45,8 @@ func loadOpenID(s settings.Security) (auth.Provider, error) {
 		issuers[url] = &issuer{url: url, settings: &s, client: client}
 	}
 	return auth.Provider{Method: auth.MethodToken, Verify: func(ctx context.Context, given auth.Credentials) (auth.Identity, error) {
-		token, claims := strings.TrimSpace(given.Data), jwt.MapClaims{}
+		token := strings.TrimSpace(given.Data)
+		claims := jwt.MapClaims{}
 		if _, _, err := jwt.NewParser().ParseUnverified(token, claims); err != nil {
 			return auth.Identity{}, err
 		}

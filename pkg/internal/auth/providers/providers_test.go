@@ -51,7 +51,8 @@ func startWith(t *testing.T, config broker.Config) *broker.Broker {
 func roleAt(url string, header http.Header, config *tls.Config) string {
 	status, reason := authtest.Request{Method: http.MethodGet, URL: url + "/admin/v2/tenants", Header: header, TLS: config}.Do()
 	_, role, isKnown := strings.Cut(reason, "clientAppId [")
-	switch role, _, _ = strings.Cut(role, "] about"); {
+	role, _, _ = strings.Cut(role, "] about")
+	switch {
 	case isKnown:
 		return role
 	case status == http.StatusOK:
@@ -81,9 +82,11 @@ func ago(seconds int64) int64 { return time.Now().Unix() - seconds }
 
 func TestTokensUnderASecretKey(t *testing.T) {
 	// A bad token does not pass for none.
-	b, root := start(t, "anonymousUserRole=guest", "tokenAllowedClockSkewSeconds=300"), jwt.MapClaims{"sub": "root"}
+	b := start(t, "anonymousUserRole=guest", "tokenAllowedClockSkewSeconds=300")
+	root := jwt.MapClaims{"sub": "root"}
 	expectRoles(t, b, "ann", map[string]string{"plain": authtest.Token("ann"), "within the skew": authtest.Token("ann", jwt.MapClaims{"exp": ago(10)})})
-	parts, stolen := strings.Split(authtest.Token("ann"), "."), strings.Split(authtest.Token("root"), ".")
+	parts := strings.Split(authtest.Token("ann"), ".")
+	stolen := strings.Split(authtest.Token("root"), ".")
 	expectRoles(t, b, refused, map[string]string{
 		"expired":          authtest.Token("root", jwt.MapClaims{"exp": ago(400)}),
 		"expired in 1970":  authtest.Token("root", jwt.MapClaims{"exp": 0}),
@@ -153,7 +156,8 @@ func withTLS(t *testing.T, authority *authtest.Certificate, others ...string) []
 
 // canProduce gives up soon, because the client keeps trying after a refusal.
 func canProduce(options pulsar.ClientOptions, patience time.Duration) bool {
-	options.Logger, options.OperationTimeout = log.DefaultNopLogger(), patience
+	options.Logger = log.DefaultNopLogger()
+	options.OperationTimeout = patience
 	c := must(pulsar.NewClient(options))
 	defer c.Close()
 	producer, err := c.CreateProducer(pulsar.ProducerOptions{Topic: "t"})
@@ -164,7 +168,8 @@ func canProduce(options pulsar.ClientOptions, patience time.Duration) bool {
 }
 
 func TestOnlyACertificateFromTheAuthorityProvesARole(t *testing.T) {
-	authority, other := authtest.Issue(t, "authority", nil, time.Hour), authtest.Issue(t, "authority", nil, time.Hour)
+	authority := authtest.Issue(t, "authority", nil, time.Hour)
+	other := authtest.Issue(t, "authority", nil, time.Hour)
 	for _, setting := range []string{"tlsAllowInsecureConnection=false", "tlsAllowInsecureConnection=true", "tlsRequireTrustedClientCertOnConnect=true"} {
 		b := start(t, withTLS(t, authority, setting)...)
 		for name, own := range map[string]*authtest.Certificate{
@@ -172,9 +177,11 @@ func TestOnlyACertificateFromTheAuthorityProvesARole(t *testing.T) {
 			"self-signed": authtest.Issue(t, "root", nil, time.Hour), "expired": authtest.Issue(t, "root", authority, -time.Hour),
 			"nameless": authtest.Issue(t, "", authority, time.Hour),
 		} {
-			want, patience := refused, 200*time.Millisecond
+			want := refused
+			patience := 200 * time.Millisecond
 			if name == "good" {
-				want, patience = "root", time.Minute
+				want = "root"
+				patience = time.Minute
 			}
 			got := roleAt(b.AdminURLTLS(), nil, authority.Client(own))
 			options := pulsar.ClientOptions{URL: b.ServiceURLTLS(), TLSConfig: authority.Client(own), Authentication: pulsar.NewAuthenticationTLS(own.File, own.KeyFile)}
@@ -199,7 +206,8 @@ func TestProtocolsAndCiphersAreRestricted(t *testing.T) {
 		{"webServiceTlsCiphers=" + tls.CipherSuiteName(allowed), "ann", allowed}, {"webServiceTlsCiphers=" + tls.CipherSuiteName(allowed), refused, other},
 	} {
 		config := authority.Client(nil)
-		config.MaxVersion, config.CipherSuites = tls.VersionTLS12, []uint16{c.suite}
+		config.MaxVersion = tls.VersionTLS12
+		config.CipherSuites = []uint16{c.suite}
 		if got := roleAt(start(t, withTLS(t, authority, c.setting)...).AdminURLTLS(), authtest.Bearer("ann"), config); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
@@ -219,14 +227,16 @@ func TestAnEmptyPlainPortLeavesOnlyTLS(t *testing.T) {
 		t.Error("the guests' ports let in a token")
 	}
 	for _, url := range []string{b.ServiceURLTLS(), b.AdminURLTLS()} {
-		if options.URL, options.TLSConfig = url, authority.Client(nil); !canProduce(options, time.Minute) {
+		options.URL, options.TLSConfig = url, authority.Client(nil)
+		if !canProduce(options, time.Minute) {
 			t.Errorf("%s does not work", url)
 		}
 	}
 }
 
 func TestARenewedCertificateIsPickedUp(t *testing.T) {
-	old, next := authtest.Issue(t, "old", nil, time.Hour), authtest.Issue(t, "next", nil, time.Hour)
+	old := authtest.Issue(t, "old", nil, time.Hour)
+	next := authtest.Issue(t, "next", nil, time.Hour)
 	b := start(t, "webServicePortTls=0", "tlsCertificateFilePath="+old.File, "tlsKeyFilePath="+old.KeyFile, "tlsCertRefreshCheckDurationSec=1")
 	must(0, errors.Join(os.Rename(next.File, old.File), os.Rename(next.KeyFile, old.KeyFile)))
 	for deadline := time.Now().Add(time.Minute); roleAt(b.AdminURLTLS(), authtest.Bearer("ann"), next.Client(nil)) != "ann"; time.Sleep(50 * time.Millisecond) {

@@ -29,9 +29,13 @@ func loadToken(s settings.Security) (auth.Provider, error) {
 
 // verifyingKey prefers the secret key, as Pulsar does.
 func verifyingKey(s settings.Security) (key tokens.Key, err error) {
-	setting, where, parse := "tokenSecretKey", s.TokenSecretKey, tokens.SecretKey
+	setting := "tokenSecretKey"
+	where := s.TokenSecretKey
+	parse := tokens.SecretKey
 	if where == "" {
-		setting, where, parse = "tokenPublicKey", s.TokenPublicKey, tokens.PublicKey
+		setting = "tokenPublicKey"
+		where = s.TokenPublicKey
+		parse = tokens.PublicKey
 	}
 	if where == "" {
 		return key, errors.New("AuthenticationProviderToken needs the setting tokenSecretKey or tokenPublicKey")

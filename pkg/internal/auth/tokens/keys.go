@@ -68,7 +68,8 @@ func NewKeyPair(a Algorithm) (private, public []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if private, err = x509.MarshalPKCS8PrivateKey(key); err != nil {
+	private, err = x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
 		return nil, nil, err
 	}
 	public, err = x509.MarshalPKIXPublicKey(key.Public())

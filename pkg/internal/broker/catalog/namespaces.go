@@ -131,7 +131,8 @@ func (ns *Namespaces) store(name names.Namespace, policies policy.Set) (isReplac
 		if !exists && exceeds(records.Namespaces.Keys(tx, name.Tenant+"/"), 1, ns.c.Settings().MaxNamespaces) {
 			return api.Invalid("Exceed the maximum number of namespace in tenant :%s", name.Tenant)
 		}
-		if policies, err = ns.complete(tx, name, policies); err != nil {
+		policies, err = ns.complete(tx, name, policies)
+		if err != nil {
 			return err
 		}
 		if exists && !ns.c.replacesNamespace(tx, name, old, policies) {

@@ -20,7 +20,8 @@ func TestAccessModes(t *testing.T) {
 		_, err := in(pb.ProducerAccessMode_Exclusive)
 		r.wantRefusal(err, pb.ServerError_ProducerFenced, "Topic has existing shared producers")
 
-		first, second := must(in(pb.ProducerAccessMode_WaitForExclusive)), must(in(pb.ProducerAccessMode_WaitForExclusive))
+		first := must(in(pb.ProducerAccessMode_WaitForExclusive))
+		second := must(in(pb.ProducerAccessMode_WaitForExclusive))
 		_, err = in(pb.ProducerAccessMode_Shared)
 		r.wantRefusal(err, pb.ServerError_ProducerBusy, "Topic has an existing exclusive producer")
 		shared.Close(func() {})
@@ -63,7 +64,8 @@ func TestAReaderFindsItsNewPositionAfterASeek(t *testing.T) {
 
 func TestATerminatedTopicEndsOnceItsBacklogIsAcked(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		c, p := r.subscribe("t", "s", api.Shared), r.producer("t")
+		c := r.subscribe("t", "s", api.Shared)
+		p := r.producer("t")
 		id := must(p.send(new(pb.MessageMetadata), "last"))
 		equal(r, "the last id", must(r.Terminate(named("t"))).MessageID, id)
 		r.wantList("the producer", p.news(), "disconnected")

@@ -85,7 +85,8 @@ func TestARetryAfterAFailedWriteIsStoredOnce(t *testing.T) {
 			}
 			r.fs.Intercept(func(operation string) error { return map[bool]error{true: faultfs.ErrInjected}[operation == failing] })
 			r.wantRefusal(send(), pb.ServerError_PersistenceError, "injected")
-			if r.fs.Intercept(nil); failing == "sync" {
+			r.fs.Intercept(nil)
+			if failing == "sync" {
 				r.restart(0)
 			}
 			r.check(send())
@@ -168,7 +169,8 @@ func (faultyPeer) Deliver(subscription.Delivery, *topic.Log) { panic("a fault in
 
 func TestAPanicInOneDispatchSparesTheOthers(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		other, faulty := r.subscribe("t", "other", api.Shared), faultyPeer{new(peer)}
+		other := r.subscribe("t", "other", api.Shared)
+		faulty := faultyPeer{new(peer)}
 		must(r.Subscribe(topic.ConsumerSpec{Topic: named("t"), Subscription: "s", Type: api.Shared, Durable: true, Client: faulty, Events: faulty})).Flow(1)
 		r.produce("t", "a")
 		r.wantList("the other subscription", other.take(), "a")

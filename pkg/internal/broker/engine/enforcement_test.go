@@ -96,7 +96,8 @@ func TestAnUnusedSubscriptionExpires(t *testing.T) {
 }
 
 func TestBacklogQuotas(t *testing.T) {
-	bySize, byAge := api.BacklogQuota{Bytes: 5000, Seconds: -1}, api.BacklogQuota{Bytes: -1, Seconds: 30}
+	bySize := api.BacklogQuota{Bytes: 5000, Seconds: -1}
+	byAge := api.BacklogQuota{Bytes: -1, Seconds: 30}
 	for _, c := range []struct {
 		kind  api.QuotaType
 		quota api.BacklogQuota
@@ -136,7 +137,9 @@ func TestBacklogQuotas(t *testing.T) {
 func TestThePublishRateSlowsOnlyItsOwnTopic(t *testing.T) {
 	for _, rate := range []api.PublishRate{{Messages: 10}, {Bytes: 10_500}} {
 		inBubble(t, func(r *rig) {
-			p, other, start := r.producer("t"), r.producer("other"), time.Now()
+			p := r.producer("t")
+			other := r.producer("other")
+			start := time.Now()
 			setOnTopic(r, "t", policy.PublishRate, rate)
 			for range 50 {
 				time.Sleep(p.Throttle())
@@ -167,7 +170,8 @@ func TestDispatchRates(t *testing.T) {
 		inBubble(t, func(r *rig) {
 			r.produce("t", repeat(strings.Repeat("x", 1000), 100)...)
 			setOnNamespace(r, c.policy, c.rate)
-			a, b := r.subscribe("t", "a", api.Exclusive), r.subscribe("t", "b", api.Shared)
+			a := r.subscribe("t", "a", api.Exclusive)
+			b := r.subscribe("t", "b", api.Shared)
 			equal(r, "at first", len(a.take())+len(b.take()), c.want[0])
 			r.wait(4*time.Second - time.Millisecond)
 			equal(r, "in the rest of the period", len(a.take())+len(b.take()), 0)
@@ -256,7 +260,8 @@ func TestPoliciesThatRefuseAClient(t *testing.T) {
 		for _, isSet := range []bool{false, true} {
 			inBubble(t, func(r *rig) {
 				must(r.tryProducer("t", topic.ProducerSpec{Schema: &schema.Schema{Type: schema.String}}))
-				if r.subscribe("t", "s", api.Shared); !isSet {
+				r.subscribe("t", "s", api.Shared)
+				if !isSet {
 					r.check(c.attempt(r))
 					return
 				}

@@ -82,7 +82,8 @@ func maintain(h *history) error {
 
 // transform begins a transaction that takes the next message of in, and sends it to two topics.
 func transform(h *history) (err error) {
-	if h.txn, err = h.tryBegin(""); err != nil {
+	h.txn, err = h.tryBegin("")
+	if err != nil {
 		return err
 	}
 	c, err := h.trySubscribe("in", "s", topic.ConsumerSpec{Type: api.Shared, Durable: true})
@@ -188,14 +189,16 @@ func (h *history) observe() facts {
 		defer c.Close()
 		messages := c.take()
 		for i := range messages {
-			if messages[i] = strings.TrimSpace(messages[i]); cmp.Or(h.ids[messages[i]], c.taken[i].ID) != c.taken[i].ID {
+			messages[i] = strings.TrimSpace(messages[i])
+			if cmp.Or(h.ids[messages[i]], c.taken[i].ID) != c.taken[i].ID {
 				h.Fatalf("%s was confirmed as %s, and is %s", messages[i], h.ids[messages[i]], c.taken[i].ID)
 			}
 		}
 		return fmt.Sprint(messages)
 	}
 	for _, name := range must(h.Catalog.Topics.List(named("t").Namespace, names.Persistent)) {
-		if seen[name.Local] = "exists"; slices.Contains(must(h.Subscriptions(name)), "s") {
+		seen[name.Local] = "exists"
+		if slices.Contains(must(h.Subscriptions(name)), "s") {
 			seen[name.Local+"/s"] = read(name.Local, "s", topic.ConsumerSpec{Durable: true})
 		}
 	}
@@ -239,7 +242,8 @@ func TestEverythingConfirmedSurvivesAPowerCutAtEveryOperation(t *testing.T) {
 		)
 		r.segmentSize = 4 << 10
 		r.restart(0)
-		h, random := &history{rig: r, ids: map[string]api.MessageID{}}, rand.New(rand.NewPCG(1, 1))
+		h := &history{rig: r, ids: map[string]api.MessageID{}}
+		random := rand.New(rand.NewPCG(1, 1))
 		r.fs.Intercept(func(operation string) error {
 			mu.Lock()
 			defer mu.Unlock()
@@ -280,21 +284,26 @@ func TestEverythingConfirmedSurvivesTheFailureOfEveryOperation(t *testing.T) {
 			r.fs.Intercept(func(string) error {
 				mu.Lock()
 				defer mu.Unlock()
-				if count++; count-1 == failAt {
+				count++
+				if count-1 == failAt {
 					return faultfs.ErrInjected
 				}
 				return nil
 			})
-			h, succeeded, begun := &history{rig: r, ids: map[string]api.MessageID{}}, 0, 0
+			h := &history{rig: r, ids: map[string]api.MessageID{}}
+			succeeded := 0
+			begun := 0
 			for _, s := range story() {
-				if begun++; s.do(h) != nil {
+				begun++
+				if s.do(h) != nil {
 					break
 				}
 				succeeded++
 			}
 			r.fs.Intercept(nil)
 			synctest.Wait() // A checkpoint may still be in the hook.
-			if isPastTheEnd = count <= failAt; isPastTheEnd {
+			isPastTheEnd = count <= failAt
+			if isPastTheEnd {
 				equal(r, "steps without a fault", succeeded, len(story()))
 				r.Logf("%d operations", count)
 			}

@@ -96,7 +96,8 @@ func TestAFullDiskIsFreedByAcknowledging(t *testing.T) {
 
 func TestAWriteThatFindsNoSpaceDoesNotStopTheLog(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		c, p := r.subscribe("t", "s", api.Exclusive), r.producer("t")
+		c := r.subscribe("t", "s", api.Exclusive)
+		p := r.producer("t")
 		must(p.send(new(pb.MessageMetadata), "before"))
 		r.fs.Intercept(func(operation string) error { return map[bool]error{true: syscall.ENOSPC}[operation == "write"] })
 		if _, err := p.send(new(pb.MessageMetadata), "refused"); !errors.Is(err, syscall.ENOSPC) {

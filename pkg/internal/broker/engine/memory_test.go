@@ -63,7 +63,8 @@ func TestAnOperationOnManyPartitionsKeepsFewInMemory(t *testing.T) {
 		const partitions = 3000
 		r.check(r.Catalog.Topics.CreatePartitioned(named("wide"), partitions, nil))
 		r.addSubscription("wide", "s")
-		most, seen := 0, 0
+		most := 0
+		seen := 0
 		must(r.OnEachPartition(named("wide"), func(t *topic.Topic) error {
 			most = max(most, r.Loaded())
 			seen += len(t.SubscriptionNames())

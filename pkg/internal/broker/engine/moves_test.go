@@ -53,7 +53,8 @@ func TestAResetToAChunkedMessageDeliversAllItsChunks(t *testing.T) {
 
 func TestARewindReplaysTheCompactedViewOfTrimmedEntries(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		name, start := named("t"), time.Now()
+		name := named("t")
+		start := time.Now()
 		r.produce("t", "k1=a", "k2=b", "k3=c")
 		r.check(r.Compact(name))
 		r.wait(5 * time.Hour)
@@ -77,7 +78,8 @@ func TestARewindReplaysTheCompactedViewOfTrimmedEntries(t *testing.T) {
 func TestAResetToATimeFindsAMessageThatSlowerOnesFollow(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.addSubscription("t", "s")
-		p, now := r.producer("t"), time.Now().UnixMilli()
+		p := r.producer("t")
+		now := time.Now().UnixMilli()
 		for i, payload := range []string{"early", "wanted", "slow", "slow", "slow", "slow", "next"} {
 			metadata := &pb.MessageMetadata{ProducerName: new("p"), SequenceId: new(uint64(i)), PublishTime: new(uint64(now))}
 			if payload == "early" || payload == "slow" {

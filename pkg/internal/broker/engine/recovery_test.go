@@ -105,10 +105,12 @@ func TestARestoredBrokerGivesOutNoIDAgain(t *testing.T) {
 		var archive bytes.Buffer
 		snapshot := must(r.Snapshot())
 		r.check(errors.Join(snapshot.Archive(&archive), snapshot.Close()))
-		lostID, lostTxn := must(r.producer("t").send(new(pb.MessageMetadata), "lost")), r.begin().id
+		lostID := must(r.producer("t").send(new(pb.MessageMetadata), "lost"))
+		lostTxn := r.begin().id
 		r.check(r.Close())
 
-		options, dir := r.options(), r.TempDir()
+		options := r.options()
+		dir := r.TempDir()
 		options.Storage.FS = nil
 		r.check(storage.Restore(dir, &archive, time.Now()))
 		r.Engine = must(engine.Open(dir, options))

@@ -127,7 +127,8 @@ func TestADamagedEntryIsReportedAndThenRepairedAsLost(t *testing.T) {
 func TestAFlippedBitInTheLogCostsAtMostOneEntry(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.twoTopics()
-		killed, random := r.kill(), rand.New(rand.NewPCG(1, 1))
+		killed := r.kill()
+		random := rand.New(rand.NewPCG(1, 1))
 		r.restart(0)
 		stopped := r.kill()
 		for offset := 0; offset < killed.fs.Find(firstSegment, "spared three")+len("spared three"); offset += 1 + random.IntN(12) {
@@ -175,7 +176,8 @@ func TestARepairBringsMessagesBackWhicheverRecordIsLost(t *testing.T) {
 		inBubble(t, func(r *rig) {
 			r.twoTopics()
 			r.offline(func() {
-				if r.spoil(text); len(r.repair()) == 0 {
+				r.spoil(text)
+				if len(r.repair()) == 0 {
 					r.Errorf("damage to %s was not found", what)
 				}
 			})

@@ -235,7 +235,9 @@ type producer struct {
 
 func (r *rig) tryProducer(name string, spec topic.ProducerSpec) (p *producer, err error) {
 	p = &producer{peer: new(peer)}
-	spec.Topic, spec.Client, spec.Events = named(name), p.peer, p.peer
+	spec.Topic = named(name)
+	spec.Client = p.peer
+	spec.Events = p.peer
 	p.Producer, err = r.OpenProducer(spec)
 	p.sequence = uint64(p.grant.LastSequence + 1)
 	return p, err
@@ -254,7 +256,8 @@ func (r *rig) produce(name string, messages ...string) {
 	for _, message := range messages {
 		metadata := new(pb.MessageMetadata)
 		if key, value, ok := strings.Cut(message, "="); ok {
-			metadata.PartitionKey, message = &key, value
+			metadata.PartitionKey = &key
+			message = value
 		}
 		must(p.send(metadata, message))
 	}
@@ -283,11 +286,17 @@ type consumer struct {
 // trySubscribe starts at the earliest entry. It is an Exclusive reader unless the spec says otherwise.
 func (r *rig) trySubscribe(name, subscriptionName string, spec topic.ConsumerSpec) (c *consumer, err error) {
 	c = &consumer{peer: new(peer)}
-	spec.Topic, spec.Subscription, spec.Client, spec.Events = named(name), subscriptionName, c.peer, c.peer
-	if spec.FromEarliest, spec.MayCreateTopic = true, true; spec.Type == "" {
+	spec.Topic = named(name)
+	spec.Subscription = subscriptionName
+	spec.Client = c.peer
+	spec.Events = c.peer
+	spec.FromEarliest = true
+	spec.MayCreateTopic = true
+	if spec.Type == "" {
 		spec.Type = api.Exclusive
 	}
-	if c.Consumer, err = r.Subscribe(spec); err == nil {
+	c.Consumer, err = r.Subscribe(spec)
+	if err == nil {
 		c.Flow(10_000)
 	}
 	return c, err
@@ -302,7 +311,8 @@ func (c *consumer) take() (payloads []string) {
 	synctest.Wait()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.taken, c.got = c.got, nil
+	c.taken = c.got
+	c.got = nil
 	for _, d := range c.taken {
 		if !d.IsBatch() {
 			payloads = append(payloads, string(d.Payload))

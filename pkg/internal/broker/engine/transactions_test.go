@@ -106,7 +106,8 @@ func TestConsumersWaitForAnOpenTransactionAndSkipAnAbortedOne(t *testing.T) {
 		inBubble(t, func(r *rig) {
 			c := r.subscribe("out", "s", kind)
 			r.wait(time.Second)
-			kept, dropped := r.begin(), r.begin()
+			kept := r.begin()
+			dropped := r.begin()
 			r.produce("out", "before")
 			r.check(dropped.produce("out", "d1"))
 			r.check(kept.produce("out", "k1"))
@@ -132,7 +133,8 @@ func TestAnOpenTransactionOutlivesACrashAndAnUnload(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.addSubscription("out", "s")
 		r.produce("in", "a", "b")
-		x, in := r.begin(), r.subscribe("in", "s", api.Shared)
+		x := r.begin()
+		in := r.subscribe("in", "s", api.Shared)
 		in.take()
 		r.check(x.ack(in, in.at(0), false))
 		r.check(x.produce("out", "A"))
@@ -166,7 +168,8 @@ func TestATransactionIsAbortedWhenItsTimeIsUp(t *testing.T) {
 		inBubble(t, func(r *rig) {
 			r.addSubscription("out", "s")
 			r.produce("in", "a")
-			x, in := r.begin(), r.subscribe("in", "s", api.Shared)
+			x := r.begin()
+			in := r.subscribe("in", "s", api.Shared)
 			in.take()
 			claimed := in.at(0)
 			r.check(x.ack(in, claimed, false))
@@ -196,7 +199,8 @@ func TestATransactionIsAbortedWhenItsTimeIsUp(t *testing.T) {
 
 func TestAPlainMessageIsKeptThoughItsClientNamesAnEndedTransaction(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		c, x := r.subscribe("out", "s", api.Exclusive), r.begin()
+		c := r.subscribe("out", "s", api.Exclusive)
+		x := r.begin()
 		r.check(x.produce("out", "dropped"))
 		r.check(x.abort())
 		r.check(x.sendBatch("from a later batch"))
@@ -218,9 +222,12 @@ func TestAcknowledgementsConflictUntilTheirTransactionEnds(t *testing.T) {
 			r.wait(time.Second)
 			r.produce("in", "a", "b", "c")
 			c.take()
-			a, b, third := c.at(0), c.at(1), c.at(2)
+			a := c.at(0)
+			b := c.at(1)
+			third := c.at(2)
 			r.check(c.ack(2))
-			first, second := r.begin(), r.begin()
+			first := r.begin()
+			second := r.begin()
 			r.check(first.ack(c, a, false))
 			r.check(second.ack(c, b, false))
 			r.wantRefusal(second.ack(c, a, false), pb.ServerError_TransactionConflict, "in pending ack status")
@@ -249,7 +256,8 @@ func TestTransactionsShareABatchByItsMessages(t *testing.T) {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			for _, d := range c.got {
-				sets, c.taken = append(sets, append(d.AckSet, 0b111)[0]), c.got
+				sets = append(sets, append(d.AckSet, 0b111)[0])
+				c.taken = c.got
 			}
 			c.got = nil
 			return sets
@@ -258,7 +266,8 @@ func TestTransactionsShareABatchByItsMessages(t *testing.T) {
 		message := func(index int) topic.Position {
 			return topic.Position{ID: c.taken[0].ID, AckSet: subscription.AckSet{0b111 &^ (1 << index)}, BatchSize: 3}
 		}
-		first, second := r.begin(), r.begin()
+		first := r.begin()
+		second := r.begin()
 		r.check(first.ack(c, message(0), false))
 		r.check(second.ack(c, message(1), false))
 		r.check(second.ack(c, message(2), false))
@@ -279,7 +288,8 @@ func TestOneTransactionAtATimeAcknowledgesCumulatively(t *testing.T) {
 		c := r.subscribe("in", "s", api.Exclusive)
 		r.produce("in", "a", "b", "c")
 		c.take()
-		first, second := r.begin(), r.begin()
+		first := r.begin()
+		second := r.begin()
 		r.check(first.ack(c, c.at(0), true))
 		r.check(first.ack(c, c.at(1), true))
 		r.wantRefusal(first.ack(c, c.at(0), true), pb.ServerError_TransactionConflict, "")
@@ -295,7 +305,8 @@ func TestOneTransactionAtATimeAcknowledgesCumulatively(t *testing.T) {
 func TestCompactionSeesOnlyWhatIsCommitted(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.produce("out", "k=k1", "j=j1")
-		dropped, open := r.begin(), r.begin()
+		dropped := r.begin()
+		open := r.begin()
 		r.check(dropped.produce("out", "k2"))
 		r.check(dropped.abort())
 		r.check(open.produce("out", "j2"))

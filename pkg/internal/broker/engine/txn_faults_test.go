@@ -80,11 +80,13 @@ func TestASendThatFailedIsNotTakenForADuplicateWhenItComesAgain(t *testing.T) {
 
 func TestAnAcknowledgementThatAnUnloadFailedToSaveIsNotConfirmed(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		c, x := r.subscribe("in", "s", api.Shared), r.begin()
+		c := r.subscribe("in", "s", api.Shared)
+		x := r.begin()
 		r.produce("in", "a")
 		c.take()
 		r.check(x.enlist("in", "s"))
-		busy, answer := make(chan struct{}), make(chan error, 1)
+		busy := make(chan struct{})
+		answer := make(chan error, 1)
 		r.Txns.Begin(0, "", 60_000, func(api.TxnID, error) { <-busy }) // This keeps the next round from starting.
 		synctest.Wait()
 		c.AckIn(x.id, []topic.Position{c.at(0)}, false, func(err error) { answer <- err })
@@ -123,7 +125,8 @@ func TestARepairKeepsAbortedMessagesHiddenAndLaterOnesVisible(t *testing.T) {
 	} {
 		t.Run(what, func(t *testing.T) {
 			inBubble(t, func(r *rig) {
-				dropped, kept := r.begin(), r.begin()
+				dropped := r.begin()
+				kept := r.begin()
 				r.check(dropped.produce("out", "aborted"))
 				r.check(kept.produce("out", "committed"))
 				r.check(dropped.abort())

@@ -64,7 +64,10 @@ type Instance struct {
 func Start(ctx context.Context, hold *datadir.Hold, options Options) (*Instance, error) {
 	if options.Private {
 		s := *options.Settings
-		s.BindAddress, s.AdvertisedAddress, s.ServicePort, s.WebPort = "127.0.0.1", "127.0.0.1", 0, 0
+		s.BindAddress = "127.0.0.1"
+		s.AdvertisedAddress = "127.0.0.1"
+		s.ServicePort = 0
+		s.WebPort = 0
 		options.Settings = &s
 	}
 	controls := controlsOf(ctx)
@@ -151,7 +154,8 @@ func (r *running) start(ctx context.Context) error {
 // open opens the engine and the ports. If it fails, it leaves neither open.
 func (r *running) open(ctx context.Context) (err error) {
 	s := r.Settings
-	if r.access, err = prepareAccess(r.Options); err != nil {
+	r.access, err = prepareAccess(r.Options)
+	if err != nil {
 		return err
 	}
 	if r.Wipe {

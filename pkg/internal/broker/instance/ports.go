@@ -39,10 +39,12 @@ type ports struct {
 
 // listen opens the ports of both protocols, or none.
 func (a access) listen(ctx context.Context, bind, advertised string) (service, admin ports, err error) {
-	if service, err = a.service.listen(ctx, bind, advertised); err != nil {
+	service, err = a.service.listen(ctx, bind, advertised)
+	if err != nil {
 		return ports{}, ports{}, err
 	}
-	if admin, err = a.web.listen(ctx, bind, advertised); err != nil {
+	admin, err = a.web.listen(ctx, bind, advertised)
+	if err != nil {
 		return ports{}, ports{}, errors.Join(err, service.close())
 	}
 	return service, admin, nil
@@ -51,7 +53,8 @@ func (a access) listen(ctx context.Context, bind, advertised string) (service, a
 func (p protocol) listen(ctx context.Context, bind, advertised string) (open ports, err error) {
 	var public []net.Listener
 	if p.port == nil {
-		if open.guests, err = listen(ctx, p.key, "127.0.0.1", 0); err != nil {
+		open.guests, err = listen(ctx, p.key, "127.0.0.1", 0)
+		if err != nil {
 			return open, err
 		}
 		open.local = p.scheme + localAddress(open.guests)
@@ -60,7 +63,8 @@ func (p protocol) listen(ctx context.Context, bind, advertised string) (open por
 		if err != nil {
 			return open, err
 		}
-		public, open.public = append(public, plain), plain
+		public = append(public, plain)
+		open.public = plain
 		open.advertised, open.local = p.scheme+address(advertised, plain), p.scheme+localAddress(plain)
 	}
 	if p.tlsPort == nil {

@@ -51,23 +51,28 @@ func prepareAccess(options Options) (a access, err error) {
 	}
 	var files *certs.Files
 	if s.ServicePortTLS != nil || s.WebPortTLS != nil {
-		if files, err = certs.Open(s.Security, options.Logger); err != nil {
+		files, err = certs.Open(s.Security, options.Logger)
+		if err != nil {
 			return a, err
 		}
-		if a.certificateFile, err = filepath.Abs(s.CertificateFile); err != nil {
+		a.certificateFile, err = filepath.Abs(s.CertificateFile)
+		if err != nil {
 			return a, fmt.Errorf("setting tlsCertificateFilePath: %w", err)
 		}
-		if a.service.tls, err = files.ServerConfig(s.Protocols, s.Ciphers); err != nil {
+		a.service.tls, err = files.ServerConfig(s.Protocols, s.Ciphers)
+		if err != nil {
 			return a, fmt.Errorf("settings tlsProtocols and tlsCiphers: %w", err)
 		}
-		if a.web.tls, err = files.ServerConfig(s.WebProtocols, s.WebCiphers); err != nil {
+		a.web.tls, err = files.ServerConfig(s.WebProtocols, s.WebCiphers)
+		if err != nil {
 			return a, fmt.Errorf("settings webServiceTlsProtocols and webServiceTlsCiphers: %w", err)
 		}
 	}
 	if !s.Authentication {
 		return a, nil
 	}
-	if a.providers, err = options.Providers(s.Security, files); err == nil && len(a.providers) == 0 && s.AnonymousRole == "" {
+	a.providers, err = options.Providers(s.Security, files)
+	if err == nil && len(a.providers) == 0 && s.AnonymousRole == "" {
 		err = errors.New("setting authenticationEnabled: it needs authenticationProviders")
 	}
 	return a, err

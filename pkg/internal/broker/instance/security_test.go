@@ -16,7 +16,8 @@ func TestWhatIsExposedIsWarnedOf(t *testing.T) {
 		t.Helper()
 		s, _, err := settings.Default().With(authtest.Settings(changes...))
 		var log strings.Builder
-		if warnOfExposure(authtest.Must(s, err), slog.New(slog.NewTextHandler(&log, nil))); !strings.Contains(log.String(), want) || want == "" && log.Len() > 0 {
+		warnOfExposure(authtest.Must(s, err), slog.New(slog.NewTextHandler(&log, nil)))
+		if !strings.Contains(log.String(), want) || want == "" && log.Len() > 0 {
 			t.Errorf("%q: got %q, want %q", changes, log.String(), want)
 		}
 	}
@@ -32,7 +33,8 @@ func TestWhatIsExposedIsWarnedOf(t *testing.T) {
 	}
 	check("does not guard the plain ports", mutual...)
 	check("", append(mutual, "webServicePort=")...)
-	if authtest.Must(0, os.Chmod(key, 0o644)); runtime.GOOS != "windows" {
+	authtest.Must(0, os.Chmod(key, 0o644))
+	if runtime.GOOS != "windows" {
 		check("setting=tokenSecretKey", "tokenSecretKey=file://"+key)
 	}
 }

@@ -62,7 +62,8 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 func (s *Store) fill(snapshot *Snapshot, meta *os.File) error {
 	s.commitMu.Lock()
 	s.logMu.Lock()
-	end, segments := s.log.End(), s.log.Segments()
+	end := s.log.End()
+	segments := s.log.Segments()
 	s.logMu.Unlock()
 	if err := s.db.CopyTo(meta, s.commitMu.Unlock); err != nil {
 		return err

@@ -18,7 +18,8 @@ func TestASnapshotUnderLoadIsOfOneMoment(t *testing.T) {
 	check(t, store.Update(func(tx *storage.Tx) error { // It makes the copy take a while.
 		return storage.Table[[]byte]("ballast").Put(tx, "", make([]byte, 2<<20))
 	}))
-	stop, ended := make(chan struct{}, 1), make(chan error)
+	stop := make(chan struct{}, 1)
+	ended := make(chan error)
 	go func() {
 		var err error
 		for err == nil && len(stop) == 0 {
@@ -33,7 +34,8 @@ func TestASnapshotUnderLoadIsOfOneMoment(t *testing.T) {
 		check(t, <-ended)
 	}()
 	for range 10 {
-		confirmed, dir := tally.End(), t.TempDir()
+		confirmed := tally.End()
+		dir := t.TempDir()
 		snapshot := must(store.Snapshot())
 		var archive bytes.Buffer
 		check(t, errors.Join(snapshot.Archive(&archive), snapshot.Close()))

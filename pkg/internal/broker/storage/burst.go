@@ -20,8 +20,10 @@ func (s *Store) markBursts(taken []pendingAppend) (found bool) {
 		if i > 0 && p.appender != taken[i-1].appender {
 			inARow = 0
 		}
-		if inARow++; inARow == burstLength {
-			p.appender.burstTake, found = s.takes, true
+		inARow++
+		if inARow == burstLength {
+			p.appender.burstTake = s.takes
+			found = true
 		}
 	}
 	return found

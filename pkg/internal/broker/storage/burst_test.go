@@ -21,7 +21,8 @@ func TestOnlyTheProducerOfABurstWaitsAfterIt(t *testing.T) {
 			spaced.BurstInterval = time.Millisecond
 			store, _ := open(t, t.TempDir(), spaced)
 			stream := must(createStream(store))
-			producer, queued := stream.NewAppender(), make(chan struct{})
+			producer := stream.NewAppender()
+			queued := make(chan struct{})
 			// The writer is kept in a receipt, so that it takes all the entries at once.
 			check(t, producer.Append([]byte("first"), func(storage.Appended, error) { <-queued }))
 			synctest.Wait()

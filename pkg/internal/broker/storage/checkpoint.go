@@ -57,8 +57,10 @@ func (s *Store) takeDeferred() []func(*Tx) error {
 func (s *Store) checkpoint() error {
 	deferred := s.takeDeferred()
 	s.logMu.Lock()
-	position, dirty := s.log.End(), s.dirty
-	s.dirty, s.unindexedBytes = map[StreamID]*Stream{}, 0
+	position := s.log.End()
+	dirty := s.dirty
+	s.dirty = map[StreamID]*Stream{}
+	s.unindexedBytes = 0
 	var snapshots []streamSnapshot
 	for _, id := range slices.Sorted(maps.Keys(dirty)) {
 		if snapshot, ok := dirty[id].snapshot(); ok {
@@ -116,7 +118,8 @@ func (snapshot streamSnapshot) save(tx *Tx) error {
 	}
 	stored := make([]storedLedger, len(snapshot.ledgers))
 	for i, ledger := range snapshot.ledgers {
-		if stored[i] = ledger.stored; len(ledger.tail) == 0 {
+		stored[i] = ledger.stored
+		if len(ledger.tail) == 0 {
 			continue
 		}
 		links, err := tx.extendChain(ledger.stored, ledger.tail, ledger.counts)

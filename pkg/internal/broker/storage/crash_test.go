@@ -114,12 +114,16 @@ func (w *workload) verify(t *testing.T, dir string, fs *faultfs.FS) {
 func TestConfirmedEntriesSurviveAFaultAtEveryStep(t *testing.T) {
 	seen := map[string]bool{}
 	for faultAt, isPastTheEnd := 0, false; !isPastTheEnd; faultAt++ {
-		dir, fs, w, step := t.TempDir(), faultfs.New(), new(workload), 0
+		dir := t.TempDir()
+		fs := faultfs.New()
+		w := new(workload)
+		step := 0
 		var cutDir string
 		var cutFS *faultfs.FS
 		var atCut workload // The store can do without some steps, and then the workload goes on.
 		fault := func(operation string) error {
-			if step++; step-1 != faultAt {
+			step++
+			if step-1 != faultAt {
 				return nil
 			}
 			seen[operation] = true
@@ -135,7 +139,8 @@ func TestConfirmedEntriesSurviveAFaultAtEveryStep(t *testing.T) {
 		w.store, closeStore = open(t, dir, opts)
 		fs.Intercept(fault)
 		err := w.run()
-		if isPastTheEnd = cutFS == nil; isPastTheEnd && err != nil {
+		isPastTheEnd = cutFS == nil
+		if isPastTheEnd && err != nil {
 			t.Fatalf("without a fault, the workload ended with %v", err)
 		}
 		step = faultAt + 1 // Closing is not part of the workload.

@@ -65,7 +65,8 @@ type copier struct {
 
 func (c *copier) add(slot *seglog.Location, body []byte) error {
 	c.group.Add(body)
-	if c.slots = append(c.slots, slot); c.group.Size() < maxGroupBytes/4 {
+	c.slots = append(c.slots, slot)
+	if c.group.Size() < maxGroupBytes/4 {
 		return nil
 	}
 	return c.flush()

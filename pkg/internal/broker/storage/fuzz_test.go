@@ -16,7 +16,8 @@ func FuzzALogIsReadOrRefused(f *testing.F) {
 	f.Add(uint16(28), []byte{0xff, 0xff, 0xff, 0x7f}, false)
 	f.Add(uint16(100), []byte("text where a record's head belongs, and well beyond it"), false)
 	f.Fuzz(func(t *testing.T, offset uint16, patch []byte, isIndexed bool) {
-		dir, fs := t.TempDir(), faultfs.New()
+		dir := t.TempDir()
+		fs := faultfs.New()
 		store, _ := open(t, dir, options(fs, 4))
 		stream := must(createStream(store))
 		for range 3 {

@@ -62,7 +62,8 @@ func (tx *Tx) locations(l link, from, to Seq) ([]seglog.Location, error) {
 	isWhole := true
 	next := func() uint32 {
 		number, size := binary.Varint(value)
-		value, isWhole = value[max(size, 0):], isWhole && size > 0
+		value = value[max(size, 0):]
+		isWhole = isWhole && size > 0
 		return uint32(number)
 	}
 	locations := make([]seglog.Location, 0, to-from)
@@ -137,7 +138,8 @@ func (tx *Tx) extendChain(ledger storedLedger, tail []seglog.Location, counts []
 		head, err := tx.link(previous)
 		if err == nil && head.Entries < smallBlockEntries {
 			var earlier []seglog.Location
-			if earlier, err = tx.takeBlock(head); err == nil {
+			earlier, err = tx.takeBlock(head)
+			if err == nil {
 				previous = head.Previous
 				tail = append(earlier, tail...)
 				counts = append(tx.counts(head), counts...)
@@ -149,7 +151,8 @@ func (tx *Tx) extendChain(ledger storedLedger, tail []seglog.Location, counts []
 		}
 	}
 	var links []link
-	first, bytesBefore := ledger.End()-Seq(len(tail)), ledger.BytesBefore+ledger.Bytes-totalDataSize(tail)
+	first := ledger.End() - Seq(len(tail))
+	bytesBefore := ledger.BytesBefore + ledger.Bytes - totalDataSize(tail)
 	for locations := range slices.Chunk(tail, maxBlockEntries) {
 		tx.root.LastBlock++
 		l := link{tx.root.LastBlock, previous, first, int64(len(locations)), bytesBefore}
@@ -174,7 +177,8 @@ func (tx *Tx) liveBytes(segment uint32) (live int64, err error) {
 func (tx *Tx) saveLiveBytes() error {
 	for segment, change := range tx.liveChanges {
 		live, err := tx.liveBytes(segment)
-		if live += change; err == nil && live == 0 {
+		live += change
+		if err == nil && live == 0 {
 			err = tx.meta.Delete(numberKey(segmentsTable, segment))
 		} else if err == nil {
 			err = tx.putFixed(numberKey(segmentsTable, segment), live)

@@ -134,7 +134,8 @@ func (s *Stream) locate(from Seq, most int64) (Seq, []seglog.Location, error) {
 func (s *Stream) inBlock(v view, seq Seq, read func(*Tx, link) error) error {
 	return s.store.View(func(tx *Tx) (err error) {
 		if v.links == nil {
-			if v.links, err = tx.chain(v.Head); err != nil {
+			v.links, err = tx.chain(v.Head)
+			if err != nil {
 				return err
 			}
 			s.mu.Lock()

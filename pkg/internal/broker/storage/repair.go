@@ -96,7 +96,8 @@ func (v *survey) keepAside(dir string) (err error) {
 	if err := os.MkdirAll(filepath.Join(dir, keptDir), 0o700); err != nil {
 		return err
 	}
-	if v.KeptIn, err = os.MkdirTemp(filepath.Join(dir, keptDir), v.options.Now().UTC().Format("2006-01-02T15-04-05-")); err != nil {
+	v.KeptIn, err = os.MkdirTemp(filepath.Join(dir, keptDir), v.options.Now().UTC().Format("2006-01-02T15-04-05-"))
+	if err != nil {
 		return err
 	}
 	if old, err := os.Open(filepath.Join(dir, metaFile)); err == nil {
@@ -143,7 +144,8 @@ func (v *survey) fillIn(id StreamID, copies *copier) (err error) {
 				head := recordHead{
 					kind: standInRecord, stream: id, seq: ledger.First + Seq(i), id: api.MessageID{Ledger: ledger.ID, Entry: int64(i)}, millis: ledger.CreatedAt,
 				}
-				if body, err = v.standIn(stream.owner, head, last, body); err != nil {
+				body, err = v.standIn(stream.owner, head, last, body)
+				if err != nil {
 					return err
 				}
 			}
@@ -166,7 +168,8 @@ func (v *survey) standIn(owner string, head recordHead, last seglog.Location, be
 		before = bodies[0]
 	}
 	if earlier, err := parseRecord(before); err == nil {
-		head.millis, before = earlier.millis, before[recordHeadSize:]
+		head.millis = earlier.millis
+		before = before[recordHeadSize:]
 	}
 	data, err := v.steward.StandIn(owner, before, head.millis)
 	label := head.encode()
@@ -185,7 +188,8 @@ func dropIndex(tx *Tx) error {
 }
 
 func (s *surveyedStream) index(tx *Tx, id StreamID) error {
-	stored, before := storedStream{owner: s.owner}, s.ledgers[0].BytesBefore
+	stored := storedStream{owner: s.owner}
+	before := s.ledgers[0].BytesBefore
 	for _, ledger := range s.ledgers {
 		next := storedLedger{Ledger: ledger.Ledger}
 		next.BytesBefore, next.Bytes = before, totalDataSize(ledger.locations)
@@ -196,7 +200,8 @@ func (s *surveyedStream) index(tx *Tx, id StreamID) error {
 		if len(links) > 0 {
 			next.Head = links[len(links)-1].Block
 		}
-		stored.ledgers, before = append(stored.ledgers, next), before+next.Bytes
+		stored.ledgers = append(stored.ledgers, next)
+		before = before + next.Bytes
 	}
 	return tx.putStream(id, stored)
 }

@@ -68,7 +68,8 @@ func TestASegmentThatLacksOnlyDeletedEntriesIsRepaired(t *testing.T) {
 }
 
 func TestUnreadableBytesOnBothSidesOfTheCheckpointAreReported(t *testing.T) {
-	dir, fs := t.TempDir(), faultfs.New()
+	dir := t.TempDir()
+	fs := faultfs.New()
 	store, _ := open(t, dir, options(fs, 100))
 	kept, _ := keptAndDeleted(t, store)
 	check(t, store.Checkpoint())

@@ -68,7 +68,11 @@ func createStream(store *storage.Store) (*storage.Stream, error) {
 
 func appendOne(appender *storage.Appender, data string) (at storage.Appended, err error) {
 	done := make(chan struct{})
-	if err := appender.Append([]byte(data), func(a storage.Appended, e error) { at, err = a, e; close(done) }); err != nil {
+	if err := appender.Append([]byte(data), func(a storage.Appended, e error) {
+		at = a
+		err = e
+		close(done)
+	}); err != nil {
 		return at, err
 	}
 	<-done
@@ -78,7 +82,8 @@ func appendOne(appender *storage.Appender, data string) (at storage.Appended, er
 // fill appends the entries "0", "1" and so on, each padded to the size, without waiting for each.
 func fill(t *testing.T, stream *storage.Stream, count, size int) {
 	t.Helper()
-	appender, first := stream.NewAppender(), stream.End()
+	appender := stream.NewAppender()
+	first := stream.End()
 	for i := range int64(count) {
 		check(t, appender.Append(fmt.Appendf(nil, "%-*d", size, first+i), func(storage.Appended, error) {}))
 	}
@@ -88,7 +93,8 @@ func fill(t *testing.T, stream *storage.Stream, count, size int) {
 func readAll(stream *storage.Stream) (all []storage.Entry, err error) {
 	for from := storage.Seq(0); ; from = all[len(all)-1].Seq + 1 {
 		entries, err := stream.Read(from, 300, 1<<20)
-		if all = append(all, entries...); err != nil || len(entries) == 0 {
+		all = append(all, entries...)
+		if err != nil || len(entries) == 0 {
 			return all, err
 		}
 	}
@@ -158,7 +164,9 @@ func TestAnAppendIsNeitherConfirmedNorReadBeforeItsSync(t *testing.T) {
 	store, _ := open(t, t.TempDir(), options(fs, 100))
 	stream := must(createStream(store))
 	fill(t, stream, 1, 1)
-	syncing, resume, confirmed := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	syncing := make(chan struct{})
+	resume := make(chan struct{})
+	confirmed := make(chan error, 1)
 	fs.Intercept(func(operation string) error {
 		if operation == "sync" {
 			syncing <- struct{}{}
@@ -206,9 +214,11 @@ func logBytes(fs *faultfs.FS) int {
 }
 
 func TestReclaimGivesSpaceBackAndKeepsTheSurvivors(t *testing.T) {
-	dir, fs := t.TempDir(), faultfs.New()
+	dir := t.TempDir()
+	fs := faultfs.New()
 	store, closeStore := open(t, dir, options(fs, 1000))
-	kept, doomed := must(createStream(store)), must(createStream(store))
+	kept := must(createStream(store))
+	doomed := must(createStream(store))
 	for range 60 {
 		fill(t, kept, 1, 20)
 		fill(t, doomed, 2, 400)
@@ -230,9 +240,11 @@ func TestReclaimGivesSpaceBackAndKeepsTheSurvivors(t *testing.T) {
 }
 
 func TestAFlippedBitIsReportedAndSparesOtherStreams(t *testing.T) {
-	dir, fs := t.TempDir(), faultfs.New()
+	dir := t.TempDir()
+	fs := faultfs.New()
 	store, closeStore := open(t, dir, options(fs, 100))
-	damaged, intact := must(createStream(store)), must(createStream(store))
+	damaged := must(createStream(store))
+	intact := must(createStream(store))
 	fill(t, damaged, 1, 100)
 	fill(t, intact, 3, 100)
 	check(t, closeStore())
@@ -246,7 +258,8 @@ func TestAFlippedBitIsReportedAndSparesOtherStreams(t *testing.T) {
 }
 
 func TestRecordsThatCannotBeToldApartAfterTheCheckpointStopTheStart(t *testing.T) {
-	dir, fs := t.TempDir(), faultfs.New()
+	dir := t.TempDir()
+	fs := faultfs.New()
 	store, _ := open(t, dir, options(fs, 100))
 	stream := must(createStream(store))
 	fill(t, stream, 1, 100)

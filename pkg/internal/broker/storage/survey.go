@@ -106,7 +106,8 @@ func (v *survey) readMetadata(tx *Tx) (err error) {
 		}
 		v.streams[StreamID(numberIn(name))] = stream
 	}
-	if v.claims, err = v.steward.Claims(tx); err != nil {
+	v.claims, err = v.steward.Claims(tx)
+	if err != nil {
 		return err
 	}
 	for id, claim := range v.claims {
@@ -131,7 +132,8 @@ func (v *survey) noteRecord(at seglog.Location, body []byte, flaw seglog.Flaw) e
 	if err != nil || head.kind == standInRecord { // A stand-in counts only if the index points at it.
 		return err
 	}
-	v.root.LastStream, v.root.NextLedger = max(v.root.LastStream, head.stream), max(v.root.NextLedger, head.id.Ledger+1)
+	v.root.LastStream = max(v.root.LastStream, head.stream)
+	v.root.NextLedger = max(v.root.NextLedger, head.id.Ledger+1)
 	if v.streams[head.stream] == nil && v.remains.IsPartial { // It may also have been deleted.
 		v.streams[head.stream] = &surveyedStream{isRebuilt: true}
 	}
@@ -171,7 +173,8 @@ func (s *surveyedStream) ledgerFor(head recordHead) *surveyedLedger {
 
 func (l *surveyedLedger) extendTo(end Seq) {
 	if end > l.End() {
-		l.locations, l.Entries = append(l.locations, make([]seglog.Location, end-l.End())...), end-l.First
+		l.locations = append(l.locations, make([]seglog.Location, end-l.End())...)
+		l.Entries = end - l.First
 	}
 }
 

@@ -81,7 +81,8 @@ func (s *Store) runWriter() {
 		<-s.queued
 		s.queueMu.Lock()
 		taken, s.queue, closing = s.queue, taken[:0], s.closing
-		takenAt, hasBursts := time.Now(), s.markBursts(taken)
+		takenAt := time.Now()
+		hasBursts := s.markBursts(taken)
 		s.queueMu.Unlock()
 		for rest := taken; len(rest) > 0; {
 			written := s.writeGroup(&group, rest)
@@ -113,7 +114,8 @@ func (s *Store) writeGroup(group *seglog.Group, appends []pendingAppend) int {
 	for i := range appends {
 		p := &appends[i]
 		if p.data != nil && p.err == nil {
-			if p.err = err; err == nil {
+			p.err = err
+			if err == nil {
 				s.publish(p.appender.stream, p.head, locations[0], p.messages)
 				locations = locations[1:]
 			}
@@ -140,13 +142,15 @@ func (s *Store) fillGroup(group *seglog.Group, appends []pendingAppend) []pendin
 		if group.Size() > 0 && group.Size()+len(p.data) > maxGroupBytes {
 			return appends[:i]
 		}
-		if p.err = p.appender.failure; p.err != nil || p.data == nil {
+		p.err = p.appender.failure
+		if p.err != nil || p.data == nil {
 			continue
 		}
 		stream := p.appender.stream
 		ledger, ok := planned[stream]
 		if !ok {
-			if ledger, p.err = stream.openLedger(); p.err != nil {
+			ledger, p.err = stream.openLedger()
+			if p.err != nil {
 				continue
 			}
 		}

@@ -136,7 +136,8 @@ func (s *Subscription) ClaimThrough(id api.TxnID, p Part) error {
 // because it would otherwise be processed twice.
 func (s *Subscription) Commit(id api.TxnID) {
 	c := s.claims[id]
-	if delete(s.claims, id); c == nil {
+	delete(s.claims, id)
+	if c == nil {
 		return
 	}
 	if c.through != nil {
@@ -151,7 +152,8 @@ func (s *Subscription) Commit(id api.TxnID) {
 // Abort delivers again what the transaction has claimed one by one.
 func (s *Subscription) Abort(id api.TxnID) {
 	c := s.claims[id]
-	if delete(s.claims, id); c == nil {
+	delete(s.claims, id)
+	if c == nil {
 		return
 	}
 	switch mode, seqs := s.mode, c.seqs(); mode := mode.(type) {
@@ -200,7 +202,8 @@ func (s *Subscription) SaveClaims() (saved map[api.TxnID]SavedClaim, err error) 
 			saved = map[api.TxnID]SavedClaim{}
 		}
 		each, failure := c.each.Save()
-		saved[id], err = SavedClaim{each, c.through}, errors.Join(err, failure)
+		saved[id] = SavedClaim{each, c.through}
+		err = errors.Join(err, failure)
 	}
 	return saved, err
 }

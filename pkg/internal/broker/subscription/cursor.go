@@ -88,7 +88,8 @@ func (c *Cursor) NthUnacked(first, end Seq, n int64) Seq {
 
 // Backlog counts the entries from one up to another that are not acknowledged.
 func (c *Cursor) Backlog(first, end Seq) int64 {
-	if first = max(first, c.start); first >= end {
+	first = max(first, c.start)
+	if first >= end {
 		return 0
 	}
 	acked := c.beyond.Rank(uint64(end - 1))

@@ -21,7 +21,8 @@ func (s *Subscription) Plan(end Seq, most int, now int64) (Plan, bool) {
 		return Plan{}, false
 	}
 	s.next = s.cursor.NextUnacked(s.next)
-	plan.From, plan.generation = s.next, s.generation
+	plan.From = s.next
+	plan.generation = s.generation
 	return plan, len(plan.Replay) > 0 || s.next < end
 }
 

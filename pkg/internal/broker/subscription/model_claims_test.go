@@ -43,7 +43,8 @@ func (m *model) checkLeft(d subscription.Delivery) {
 }
 
 func (m *model) ackPart(seq subscription.Seq, messages mask) {
-	if m.ackedParts[seq] |= messages; m.ackedParts[seq] == m.whole(seq) {
+	m.ackedParts[seq] |= messages
+	if m.ackedParts[seq] == m.whole(seq) {
 		m.ack(seq)
 	}
 }
@@ -75,7 +76,8 @@ func (m *model) claim(t *rapid.T) {
 		return
 	}
 	m.sub.Claim(id, part)
-	if m.txns[id].claimed[part.Seq] |= message; m.left(part.Seq) == 0 {
+	m.txns[id].claimed[part.Seq] |= message
+	if m.left(part.Seq) == 0 {
 		delete(m.holder, part.Seq)
 	}
 }
@@ -130,7 +132,9 @@ func (m *model) reload(t *rapid.T) {
 	if cursorErr != nil || claimsErr != nil || err != nil {
 		t.Fatal(cursorErr, claimsErr, err)
 	}
-	m.sub, m.clients, m.inFlight = subscription.New(m.config, cursor), nil, nil
+	m.sub = subscription.New(m.config, cursor)
+	m.clients = nil
+	m.inFlight = nil
 	clear(m.holder)
 	m.sub.SetLimits(m.limits)
 	if err := m.sub.RestoreClaims(claims); err != nil {
@@ -162,7 +166,8 @@ func TestAnAbortDoesNotBringADelayedEntryForward(t *testing.T) {
 	r.pump()
 	early := c.take()
 	r.now = 500
-	if r.pump(); len(early) != 0 || len(c.got) != 1 {
+	r.pump()
+	if len(early) != 0 || len(c.got) != 1 {
 		t.Fatalf("%d entries came before their time, and %d at it", len(early), len(c.got))
 	}
 }

@@ -62,7 +62,8 @@ func (m *model) delivered(c *client, d subscription.Delivery) {
 	case !m.isSingle() && d.Metadata.GetDeliverAtTime() > m.now:
 		m.t.Fatalf("entry %d was delivered before its time", d.Seq)
 	}
-	if m.checkLeft(d); m.isSingle() {
+	m.checkLeft(d)
+	if m.isSingle() {
 		m.checkSingleOrder(c, d.Seq)
 	} else if m.laneOf(d.Seq) != "" {
 		m.checkLaneOrder(c, d.Seq)
@@ -131,7 +132,8 @@ func (m *model) publishSome(t *rapid.T) {
 		case 1:
 			metadata.DeliverAtTime = new(m.now + 500)
 		case 2, 3:
-			metadata.NumChunksFromMsg, metadata.Uuid = new(int32(9)), metadata.PartitionKey
+			metadata.NumChunksFromMsg = new(int32(9))
+			metadata.Uuid = metadata.PartitionKey
 		}
 		m.publish(metadata)
 	}
@@ -157,12 +159,14 @@ func (m *model) consumerActions() map[string]func(*rapid.T) {
 		"flow": func(t *rapid.T) { m.sub.Flow(&m.someClient(t).Consumer, rapid.Int64Range(1, 6).Draw(t, "permits")) },
 		"fill or drain a connection": func(t *rapid.T) {
 			c := m.someClient(t)
-			if c.isFull = !c.isFull; !c.isFull {
+			c.isFull = !c.isFull
+			if !c.isFull {
 				m.sub.Resume()
 			}
 		},
 		"redeliver": func(t *rapid.T) {
-			c, seqs := m.someClient(t), []subscription.Seq(nil)
+			c := m.someClient(t)
+			seqs := []subscription.Seq(nil)
 			if rapid.Bool().Draw(t, "one") {
 				seqs = append(seqs, m.someEntry(t))
 			}
@@ -276,7 +280,8 @@ func checkModel(t *testing.T, hasClaims bool) {
 	for _, kind := range api.SubscriptionTypes() {
 		t.Run(string(kind), rapid.MakeCheck(func(t *rapid.T) {
 			config := defaultConfig()
-			config.KeySharedRing, config.RingPoints = rapid.Bool().Draw(t, "ring"), 3
+			config.KeySharedRing = rapid.Bool().Draw(t, "ring")
+			config.RingPoints = 3
 			m := &model{
 				rig: newRig(config), t: t, kind: kind, config: config, acked: map[subscription.Seq]bool{}, holder: map[subscription.Seq]*client{},
 				ackedParts: map[subscription.Seq]mask{}, txns: map[api.TxnID]*modelTxn{},

@@ -64,7 +64,8 @@ func newMulti(s *Subscription, first *Consumer) *multi {
 		lanes: map[laneID]*lane{}, aside: map[Seq]laneID{}, redeliveries: map[Seq]uint32{}, turn: -1,
 	}
 	if first.Type == api.KeyShared {
-		m.slots, m.outOfOrder = newSlotOwners(s.config, first.Keys), first.Keys.OutOfOrder
+		m.slots = newSlotOwners(s.config, first.Keys)
+		m.outOfOrder = first.Keys.OutOfOrder
 	}
 	return m
 }
@@ -120,7 +121,8 @@ func (m *multi) plan(most int, now int64) (Plan, bool) {
 	m.releaseDue(now)
 	var permits int64
 	for _, c := range m.consumers {
-		if c.wasReady = c.isReady(); c.wasReady {
+		c.wasReady = c.isReady()
+		if c.wasReady {
 			permits += c.permits
 		}
 	}
@@ -203,8 +205,10 @@ func (m *multi) destination(id laneID) (c *Consumer, isFixed bool) {
 	if l := m.lanes[id]; l != nil {
 		holder = l.holder
 	}
-	if c = holder; m.slots != nil {
-		if c = m.slots.owner(int(id)); holder != nil && holder != c && !m.outOfOrder {
+	c = holder
+	if m.slots != nil {
+		c = m.slots.owner(int(id))
+		if holder != nil && holder != c && !m.outOfOrder {
 			return nil, true // The slot has moved, and waits for its earlier owner to finish.
 		}
 	} else if holder == nil {
@@ -215,7 +219,8 @@ func (m *multi) destination(id laneID) (c *Consumer, isFixed bool) {
 
 // choose returns the consumer that takes a lane's next entry, or nil if none can now.
 func (m *multi) choose(id laneID) (c *Consumer, isFixed bool) {
-	if c, isFixed = m.destination(id); !isFixed {
+	c, isFixed = m.destination(id)
+	if !isFixed {
 		return m.nextInTurn(), false
 	}
 	if c == nil || !c.isReady() {
@@ -240,7 +245,8 @@ func (m *multi) nextInTurn() *Consumer {
 	if best < 0 {
 		return nil
 	}
-	m.turn, m.turnLeft = best, m.config.RoundRobinEntries-1
+	m.turn = best
+	m.turnLeft = m.config.RoundRobinEntries - 1
 	return m.consumers[best]
 }
 
@@ -315,7 +321,8 @@ func (m *multi) redeliver(c *Consumer, seqs []Seq) (messages int64) {
 			m.requeue(seq)
 		}
 	}
-	c.paused, m.isStalled = false, false
+	c.paused = false
+	m.isStalled = false
 	return messages
 }
 

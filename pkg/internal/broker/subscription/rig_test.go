@@ -29,7 +29,8 @@ func (c *client) Writable() bool          { return !c.isFull }
 func (c *client) SetActive(isActive bool) { c.activity = append(c.activity, isActive) }
 
 func (c *client) Deliver(d subscription.Delivery) {
-	if c.got = append(c.got, d); c.onDeliver != nil {
+	c.got = append(c.got, d)
+	if c.onDeliver != nil {
 		c.onDeliver(c, d)
 	}
 }
@@ -67,7 +68,8 @@ func (r *rig) publishKeys(keys ...string) {
 
 func (r *rig) tryJoin(consumer subscription.Consumer) (*client, error) {
 	c := &client{Consumer: consumer}
-	c.Sink, c.Epoch = c, subscription.NoEpoch
+	c.Sink = c
+	c.Epoch = subscription.NoEpoch
 	if err := r.sub.Add(&c.Consumer, r.now); err != nil {
 		return nil, err
 	}

@@ -126,10 +126,13 @@ func (o *splitOwners) add(c *Consumer) error {
 		o.ring = ring{{lastSlot + 1, c}}
 		return nil
 	}
-	widest, width, bottom := 0, 0, 0
+	widest := 0
+	width := 0
+	bottom := 0
 	for i, p := range o.ring {
 		if p.at-bottom > width {
-			widest, width = i, p.at-bottom
+			widest = i
+			width = p.at - bottom
 		}
 		bottom = p.at
 	}
@@ -141,7 +144,8 @@ func (o *splitOwners) add(c *Consumer) error {
 }
 
 func (o *splitOwners) remove(c *Consumer) {
-	if o.ring = o.without(c); len(o.ring) > 0 {
+	o.ring = o.without(c)
+	if len(o.ring) > 0 {
 		o.ring[len(o.ring)-1].at = lastSlot + 1
 	}
 }

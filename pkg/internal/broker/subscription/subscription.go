@@ -159,7 +159,8 @@ func (s *Subscription) Remove(c *Consumer, now int64) {
 	if at < 0 {
 		return
 	}
-	if s.consumers = slices.Delete(s.consumers, at, at+1); len(s.consumers) > 0 {
+	s.consumers = slices.Delete(s.consumers, at, at+1)
+	if len(s.consumers) > 0 {
 		s.mode.remove(c, now)
 		return
 	}

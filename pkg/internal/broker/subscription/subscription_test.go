@@ -46,14 +46,17 @@ func TestARedeliveredBatchCarriesWhatIsLeftOfIt(t *testing.T) {
 		r.sub.Ack(0, subscription.AckSet{0b1011})
 		r.sub.Redeliver(&c.Consumer, nil, subscription.NoEpoch)
 		r.pump()
-		want, wantPermits := subscription.AckSet{0b1010}, int64(94)
+		want := subscription.AckSet{0b1010}
+		wantPermits := int64(94)
 		if !isEnabled {
-			want, wantPermits = nil, 92
+			want = nil
+			wantPermits = 92
 		}
 		if again := c.got[1]; !slices.Equal(again.AckSet, want) || again.Redeliveries != 1 || c.Permits() != wantPermits {
 			t.Errorf("redelivered with the set %b, the count %d and %d permits left", again.AckSet, again.Redeliveries, c.Permits())
 		}
-		if r.sub.Ack(0, subscription.AckSet{0b0101}); r.sub.Cursor().IsAcked(0) != isEnabled {
+		r.sub.Ack(0, subscription.AckSet{0b0101})
+		if r.sub.Cursor().IsAcked(0) != isEnabled {
 			t.Errorf("with batch-index acks %t, the entry is acked: %t", isEnabled, !isEnabled)
 		}
 	}
@@ -64,7 +67,8 @@ func TestACumulativeAckCountsOnlyWhereOrderDoes(t *testing.T) {
 		r := newRig(defaultConfig())
 		r.join("c", kind)
 		r.publishKeys("a", "b", "c")
-		if r.sub.AckCumulative(1, nil); r.sub.Cursor().Start() != want {
+		r.sub.AckCumulative(1, nil)
+		if r.sub.Cursor().Start() != want {
 			t.Errorf("%s starts at %d, want %d", kind, r.sub.Cursor().Start(), want)
 		}
 	}
@@ -74,7 +78,9 @@ func TestFailoverGivesAPartitionToTheConsumerAtItsIndexAfterTheDelay(t *testing.
 	config := defaultConfig()
 	config.Partition = 4
 	r := newRig(config)
-	c, a, b := r.join("c", api.Failover), r.join("a", api.Failover), r.join("b", api.Failover)
+	c := r.join("c", api.Failover)
+	a := r.join("a", api.Failover)
+	b := r.join("b", api.Failover)
 	r.publishKeys("x", "x")
 	r.flow(10, a, b, c)
 	wantGot(t, b)
@@ -98,7 +104,8 @@ func TestFailoverGivesAPartitionToTheConsumerAtItsIndexAfterTheDelay(t *testing.
 func TestSharedServesALowerPriorityOnlyWhenTheHigherHasNoPermits(t *testing.T) {
 	r := newRig(defaultConfig())
 	low, _ := r.tryJoin(subscription.Consumer{Name: "low", Type: api.Shared, Priority: 1})
-	a, b := r.join("a", api.Shared), r.join("b", api.Shared)
+	a := r.join("a", api.Shared)
+	b := r.join("b", api.Shared)
 	r.flow(2, low, a, b)
 	for range 5 {
 		r.publishKeys("x")
@@ -128,11 +135,13 @@ func TestAnUnackedLimitPausesUntilHalfIsAcked(t *testing.T) {
 
 func TestALeaversMessagesAreNotCountedAsRedelivered(t *testing.T) {
 	r := newRig(defaultConfig())
-	a, b := r.join("a", api.Shared), r.join("b", api.Shared)
+	a := r.join("a", api.Shared)
+	b := r.join("b", api.Shared)
 	r.publishKeys("x")
 	r.flow(1, a)
 	r.leave(a)
-	if r.flow(1, b); b.got[0].Redeliveries != 0 {
+	r.flow(1, b)
+	if b.got[0].Redeliveries != 0 {
 		t.Errorf("the count is %d", b.got[0].Redeliveries)
 	}
 }
@@ -145,7 +154,8 @@ func TestADelayedEntryIsPassedAndHeldOnlyOnTheSharedTypes(t *testing.T) {
 		r.publish(&pb.MessageMetadata{DeliverAtTime: new(int64(5000))})
 		r.publishKeys("x")
 		r.now = 4999
-		if r.flow(10, c); !isHeld {
+		r.flow(10, c)
+		if !isHeld {
 			wantGot(t, c, 0, 1)
 			continue
 		}
@@ -170,11 +180,13 @@ func TestKeySharedHoldsOnlyTheKeysThatHaveMoved(t *testing.T) {
 	r.publishKeys(keys...)
 	r.flow(1000, b)
 	stayed := a.take()
-	if wantGot(t, b); len(stayed) == 0 || len(stayed) == len(keys) {
+	wantGot(t, b)
+	if len(stayed) == 0 || len(stayed) == len(keys) {
 		t.Fatalf("%d of %d keys stayed with the first consumer", len(stayed), len(keys))
 	}
 	r.sub.SkipBefore(40)
-	if r.pump(); len(b.take())+len(stayed) != len(keys) {
+	r.pump()
+	if len(b.take())+len(stayed) != len(keys) {
 		t.Error("the moved keys were not delivered once their earlier owner had finished")
 	}
 }
@@ -184,10 +196,12 @@ func TestAStuckKeySharedConsumerStopsTheReadingAtABound(t *testing.T) {
 	stuck, _ := r.tryJoin(subscription.Consumer{Name: "stuck", Type: api.KeyShared, Keys: sticky(1, 65535)})
 	other, _ := r.tryJoin(subscription.Consumer{Name: "other", Type: api.KeyShared, Keys: sticky(0, 0)})
 	r.publishKeys(slices.Repeat([]string{"k"}, 10_000)...)
-	if r.flow(1, other); r.sub.Stats().Replay > 4100 {
+	r.flow(1, other)
+	if r.sub.Stats().Replay > 4100 {
 		t.Errorf("%d entries wait for the stuck consumer", r.sub.Stats().Replay)
 	}
-	if r.flow(10_000, stuck); !slices.IsSorted(stuck.take()) || r.sub.Stats().Unacked != 10_000 {
+	r.flow(10_000, stuck)
+	if !slices.IsSorted(stuck.take()) || r.sub.Stats().Unacked != 10_000 {
 		t.Error("the stuck consumer did not get everything, in order, when it went on")
 	}
 }
@@ -217,7 +231,9 @@ func TestAutoSplitHalvesTheWidestRange(t *testing.T) {
 	config := defaultConfig()
 	config.KeySharedRing = false
 	r := newRig(config)
-	a, b, c := r.join("a", api.KeyShared), r.join("b", api.KeyShared), r.join("c", api.KeyShared)
+	a := r.join("a", api.KeyShared)
+	b := r.join("b", api.KeyShared)
+	c := r.join("c", api.KeyShared)
 	ranges := func() string {
 		slots := r.sub.Stats().Slots
 		return fmt.Sprint(slots[&a.Consumer], slots[&b.Consumer], slots[&c.Consumer])
@@ -225,7 +241,8 @@ func TestAutoSplitHalvesTheWidestRange(t *testing.T) {
 	if got, want := ranges(), "[[32769 65535]] [[16385 32768]] [[0 16384]]"; got != want {
 		t.Errorf("the ranges are %s, want %s", got, want)
 	}
-	if r.leave(a); ranges() != "[] [[16385 65535]] [[0 16384]]" {
+	r.leave(a)
+	if ranges() != "[] [[16385 65535]] [[0 16384]]" {
 		t.Errorf("after the top one left, the ranges are %s", ranges())
 	}
 }
@@ -239,8 +256,10 @@ func TestKeySharedGoesOnAfterItsSinkWasBrieflyFull(t *testing.T) {
 	c.onDeliver = func(c *client, _ subscription.Delivery) { c.isFull = true }
 	plan, _ := r.sub.Plan(3, 100, r.now)
 	r.sub.Dispatch(plan, r.read(plan), r.now)
-	c.isFull, c.onDeliver = false, nil
-	if r.pump(); !slices.Equal(c.take(), []int64{0, 1, 2}) {
+	c.isFull = false
+	c.onDeliver = nil
+	r.pump()
+	if !slices.Equal(c.take(), []int64{0, 1, 2}) {
 		t.Errorf("%d entries still wait", r.sub.Cursor().Backlog(0, 3))
 	}
 }

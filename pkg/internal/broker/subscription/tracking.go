@@ -28,7 +28,8 @@ func (m *multi) park(seq Seq, id laneID) {
 // enqueue puts in replay an entry that may be deliverable, and may come before those of a plan that is being read.
 func (m *multi) enqueue(seq Seq, id laneID) {
 	m.park(seq, id)
-	if m.isStalled = false; id != noLane {
+	m.isStalled = false
+	if id != noLane {
 		m.generation++
 	}
 }
@@ -70,14 +71,16 @@ func (m *multi) release(seq Seq) {
 		return
 	}
 	l := m.lanes[p.lane]
-	if l.pending--; l.pending == 0 {
+	l.pending--
+	if l.pending == 0 {
 		if m.isDraining(p.lane) {
 			l.holder.drained++
 			if l.waiting > 0 {
 				m.expectReplay(p.lane, 0)
 			}
 		}
-		if l.holder = nil; l.waiting > 0 {
+		l.holder = nil
+		if l.waiting > 0 {
 			m.isStalled = false
 		}
 		m.dropIfIdle(p.lane)

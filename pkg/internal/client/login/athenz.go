@@ -16,7 +16,8 @@ import (
 
 // athenzToken gets a role token from Athenz's token service, for a service that has a certificate or else a registered key.
 func athenzToken(params map[string]string) (*renewable, error) {
-	keyFile, hasCertificate := cmp.Or(params["privateKey"], params["privateKeyPath"]), params["x509CertChain"] != ""
+	keyFile := cmp.Or(params["privateKey"], params["privateKeyPath"])
+	hasCertificate := params["x509CertChain"] != ""
 	if params["ztsUrl"] == "" || params["providerDomain"] == "" || keyFile == "" ||
 		!hasCertificate && (params["tenantDomain"] == "" || params["tenantService"] == "") {
 		return nil, errors.New("Athenz authentication needs the parameters ztsUrl, providerDomain and privateKey, " + //nolint:staticcheck // It is a name.

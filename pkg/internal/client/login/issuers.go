@@ -91,7 +91,8 @@ func (i issuer) ask(ctx context.Context, address string, header http.Header, for
 	if err != nil {
 		return err
 	}
-	if request.Header = header; form != nil {
+	request.Header = header
+	if form != nil {
 		request.Method = http.MethodPost
 		header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}

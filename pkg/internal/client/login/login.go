@@ -60,12 +60,17 @@ func (c *Credentials) UsePlugin(plugin, params string) (err error) {
 		err = c.useToken(params)
 	case builtIn + "AuthenticationBasic", auth.MethodBasic:
 		pairs := parseParams(params)
-		if c.Method, c.data = auth.MethodBasic, pairs["userId"]+":"+pairs["password"]; pairs["userId"] == "" {
+		c.Method = auth.MethodBasic
+		c.data = pairs["userId"] + ":" + pairs["password"]
+		if pairs["userId"] == "" {
 			err = errors.New(`basic authentication needs the parameters {"userId":"...","password":"..."}`)
 		}
 	case builtIn + "AuthenticationTls", auth.MethodTLS:
 		pairs := parseParams(params)
-		if c.Method, c.CertFile, c.KeyFile = auth.MethodTLS, pairs["tlsCertFile"], pairs["tlsKeyFile"]; c.CertFile == "" || c.KeyFile == "" {
+		c.Method = auth.MethodTLS
+		c.CertFile = pairs["tlsCertFile"]
+		c.KeyFile = pairs["tlsKeyFile"]
+		if c.CertFile == "" || c.KeyFile == "" {
 			err = errors.New("TLS authentication needs the parameters tlsCertFile:PATH,tlsKeyFile:PATH")
 		}
 	case builtIn + "oauth2.AuthenticationOAuth2", "oauth2":
@@ -73,7 +78,8 @@ func (c *Credentials) UsePlugin(plugin, params string) (err error) {
 		c.renewable, err = oauth2Token(parseParams(params))
 	case builtIn + "AuthenticationAthenz", auth.MethodAthenz:
 		pairs := parseParams(params)
-		c.Method, c.roleHeader = auth.MethodAthenz, cmp.Or(pairs["roleHeader"], auth.AthenzHeader)
+		c.Method = auth.MethodAthenz
+		c.roleHeader = cmp.Or(pairs["roleHeader"], auth.AthenzHeader)
 		c.renewable, err = athenzToken(pairs)
 	case builtIn + "AuthenticationSasl", auth.MethodSASL:
 		err = errors.New("the commands cannot log in with Kerberos: use a token, or Pulsar's Java tools")
@@ -108,7 +114,8 @@ func parseParams(params string) map[string]string {
 
 // useToken takes token:TEXT, file:///PATH, {"token":"TEXT"} or the token itself. A file is read again for each use.
 func (c *Credentials) useToken(params string) (err error) {
-	switch c.data = strings.TrimPrefix(params, "token:"); {
+	c.data = strings.TrimPrefix(params, "token:")
+	switch {
 	case strings.HasPrefix(params, "file:"):
 		c.data, c.renewable = "", &renewable{fetch: func(context.Context) (string, time.Duration, error) {
 			text, err := source.ReadText(params)
@@ -130,15 +137,18 @@ func (c *Credentials) useToken(params string) (err error) {
 
 // Data is what the binary protocol carries. It may ask an issuer for a new token.
 func (c Credentials) Data(ctx context.Context) (data string, err error) {
-	if data = c.data; c.Method != auth.MethodToken && c.Method != auth.MethodAthenz {
+	data = c.data
+	if c.Method != auth.MethodToken && c.Method != auth.MethodAthenz {
 		return data, nil
 	}
 	if c.renewable != nil {
-		if data, err = c.renewable.get(ctx); err != nil {
+		data, err = c.renewable.get(ctx)
+		if err != nil {
 			return "", err
 		}
 	}
-	if data = strings.TrimSpace(data); data == "" || strings.ContainsFunc(data, unicode.IsControl) {
+	data = strings.TrimSpace(data)
+	if data == "" || strings.ContainsFunc(data, unicode.IsControl) {
 		return "", errors.New("the credentials hold no token, or more than one: a token's parameters are token:TEXT or file:///PATH")
 	}
 	return data, nil
@@ -150,7 +160,8 @@ func (c Credentials) Authenticate(request *http.Request) error {
 	if err != nil || c.Method == "" {
 		return err
 	}
-	switch request.Header.Set(auth.MethodHeader, c.Method); c.Method {
+	request.Header.Set(auth.MethodHeader, c.Method)
+	switch c.Method {
 	case auth.MethodToken:
 		request.Header.Set("Authorization", "Bearer "+data)
 	case auth.MethodBasic:

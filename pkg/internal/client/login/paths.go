@@ -34,10 +34,12 @@ func WithAbsolutePaths(params string) string {
 	if strings.HasPrefix(params, "file:") {
 		return absolute(params)
 	}
-	pairs, isChanged := parseParams(params), false
+	pairs := parseParams(params)
+	isChanged := false
 	for key := range strings.FieldsSeq(pathParams) {
 		if path := absolute(pairs[key]); path != pairs[key] {
-			pairs[key], isChanged = path, true
+			pairs[key] = path
+			isChanged = true
 		}
 	}
 	if !isChanged {

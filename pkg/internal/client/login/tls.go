@@ -27,7 +27,8 @@ func (c Credentials) TLSConfig() (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the settings for TLS protocols and ciphers: %w", err)
 	}
-	if config.RootCAs = roots; c.CertFile != "" || c.KeyFile != "" {
+	config.RootCAs = roots
+	if c.CertFile != "" || c.KeyFile != "" {
 		pair, err := certs.KeyPair(c.CertFile, c.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("read the client's certificate and key: %w", err)

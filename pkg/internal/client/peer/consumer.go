@@ -49,7 +49,9 @@ func (c *Client) subscribe(
 			deliver(answer.Delivery)
 		}
 	})
-	request.Topic, request.ConsumerId, request.ConsumerName = new(topic.String()), &s.id, new("pulsarkit")
+	request.Topic = new(topic.String())
+	request.ConsumerId = &s.id
+	request.ConsumerName = new("pulsarkit")
 	request.ForceTopicCreation, request.InitialPosition = new(false), pb.CommandSubscribe_Earliest.Enum()
 	for _, kind := range types {
 		request.SubType, request.RequestId = &kind, new(conn.NewID())

@@ -60,7 +60,8 @@ func webOf(b *pulsartest.Broker) *rest.Client {
 
 func TestEntriesArePassedOnAsTheyAre(t *testing.T) {
 	t.Parallel()
-	c, topic := newClient(t, peer.Config{URL: pulsartest.Start(t).ServiceURL()}), topicNamed("t")
+	c := newClient(t, peer.Config{URL: pulsartest.Start(t).ServiceURL()})
+	topic := topicNamed("t")
 	ids := produce(t, c, peer.ProducerOptions{Topic: topic, Name: "p", Renumbers: true}, "a", "b", "c")
 	reader := must(c.NewReader(t.Context(), peer.ReaderOptions{Topic: topic, From: ids[1]}))
 	defer reader.Close(t.Context())
@@ -78,7 +79,8 @@ func TestEntriesArePassedOnAsTheyAre(t *testing.T) {
 
 func TestEntriesAreAcknowledgedWithoutBeingReceived(t *testing.T) {
 	t.Parallel()
-	b, topic := pulsartest.Start(t), topicNamed("t")
+	b := pulsartest.Start(t)
+	topic := topicNamed("t")
 	c := newClient(t, peer.Config{URL: b.ServiceURL()})
 	ids := produce(t, c, peer.ProducerOptions{Topic: topic, Name: "p"}, "a", "b", "c")
 	must(0, c.Ack(t.Context(), topic, "s", []api.MessageID{ids[0], ids[2]}))
@@ -91,10 +93,11 @@ func TestEntriesAreAcknowledgedWithoutBeingReceived(t *testing.T) {
 func TestTheFirstFailureEndsAProducer(t *testing.T) {
 	t.Parallel()
 	b := pulsartest.Start(t, pulsartest.WithSetting("maxMessageSize", "1000"))
-	c, ignore := newClient(
+	c := newClient(
 		t,
 		peer.Config{URL: b.ServiceURL()},
-	), func(api.MessageID) { t.Error("an entry was confirmed") }
+	)
+	ignore := func(api.MessageID) { t.Error("an entry was confirmed") }
 	large := must(c.NewProducer(t.Context(), peer.ProducerOptions{Topic: topicNamed("t"), Name: "large"}))
 	for _, payload := range []string{strings.Repeat("x", 20_000), "small"} {
 		if err := large.Send(t.Context(), entryOf(0, payload), ignore); !errors.Is(err, peer.ErrTooLarge) {
@@ -112,7 +115,9 @@ func TestTheFirstFailureEndsAProducer(t *testing.T) {
 
 func TestLookupsGiveTheSameOverEitherProtocol(t *testing.T) {
 	t.Parallel()
-	b, parted, text := pulsartest.Start(t), topicNamed("parted"), schema.Schema{Type: schema.String}
+	b := pulsartest.Start(t)
+	parted := topicNamed("parted")
+	text := schema.Schema{Type: schema.String}
 	must(
 		webOf(
 			b,
@@ -120,7 +125,8 @@ func TestLookupsGiveTheSameOverEitherProtocol(t *testing.T) {
 	)
 	binary := peer.Config{URL: strings.Replace(b.ServiceURL(), "://", "://127.0.0.1:1,", 1)}
 	for name, config := range map[string]peer.Config{"binary": binary, "web": {Web: webOf(b)}} {
-		c, ctx := newClient(t, config), t.Context()
+		c := newClient(t, config)
+		ctx := t.Context()
 		if _, err := c.Partitions(ctx, topicNamed("missing")); !peer.IsRefusal(err, pb.ServerError_TopicNotFound) {
 			t.Errorf("%s: a missing topic gives %v", name, err)
 		}
@@ -219,7 +225,8 @@ func TestALookupFollowsARedirectAndGoesThroughAProxy(t *testing.T) {
 
 func TestAnSNIProxyIsToldEachBrokersName(t *testing.T) {
 	t.Parallel()
-	own, asked := authtest.Issue(t, "proxy", nil, time.Hour), make(chan string, 2)
+	own := authtest.Issue(t, "proxy", nil, time.Hour)
+	asked := make(chan string, 2)
 	secure := &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 		asked <- hello.ServerName
 		return &own.Certificate, nil

@@ -151,7 +151,8 @@ func (p *Producer) Send(ctx context.Context, entry wire.Entry, confirmed func(ap
 	}
 	if p.lastSequence != nil {
 		*p.lastSequence++
-		request.SequenceId, request.HighestSequenceId = new(uint64(*p.lastSequence)), nil
+		request.SequenceId = new(uint64(*p.lastSequence))
+		request.HighestSequenceId = nil
 	}
 	p.mu.Lock()
 	p.pending = append(p.pending, sent{*request.SequenceId, confirmed})

@@ -101,7 +101,8 @@ func (r *Reader) take() (delivery wire.Delivery, ok bool) {
 	if len(r.queue) == 0 {
 		return delivery, false
 	}
-	delivery, r.queue[0] = r.queue[0], wire.Delivery{}
+	delivery = r.queue[0]
+	r.queue[0] = wire.Delivery{}
 	r.queue = r.queue[1:]
 	return delivery, true
 }
@@ -160,7 +161,8 @@ func (r *Reader) receive(ctx context.Context) (wire.Delivery, error) {
 			return wire.Delivery{}, context.Cause(r.ctx)
 		case <-time.After(idleInterval):
 			var err error
-			if isPast, err = r.isPastLast(ctx); err != nil {
+			isPast, err = r.isPastLast(ctx)
+			if err != nil {
 				return wire.Delivery{}, err
 			}
 			idle += idleInterval

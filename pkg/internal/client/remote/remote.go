@@ -41,7 +41,8 @@ func orEmpty(value *string) string {
 
 // Open makes no connection yet. As in Pulsar, what the cluster's record says about credentials and TLS beats the broker's settings.
 func Open(cluster api.Cluster, own settings.BrokerClient) (*Cluster, error) {
-	serviceURL, adminURL := orEmpty(cluster.BrokerServiceURL), orEmpty(cluster.ServiceURL)
+	serviceURL := orEmpty(cluster.BrokerServiceURL)
+	adminURL := orEmpty(cluster.ServiceURL)
 	if cluster.BrokerClientTLSEnabled || own.ClientTLS {
 		serviceURL, adminURL = orEmpty(cluster.BrokerServiceURLTLS), orEmpty(cluster.ServiceURLTLS)
 		if !strings.HasPrefix(serviceURL, "pulsar+ssl://") {
@@ -60,7 +61,8 @@ func Open(cluster api.Cluster, own settings.BrokerClient) (*Cluster, error) {
 	}
 	var secure *tls.Config
 	if strings.HasPrefix(serviceURL, "pulsar+ssl://") || strings.HasPrefix(adminURL, "https://") {
-		if secure, err = credentials.TLSConfig(); err != nil {
+		secure, err = credentials.TLSConfig()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -89,7 +91,8 @@ func credentialsFor(cluster api.Cluster, own settings.BrokerClient) (login.Crede
 	if cluster.BrokerClientTLSEnabledWithKeyStore {
 		credentials.UnsupportedTLS = errors.New("the cluster asks for Java key stores, which cannot be read here: give it PEM files")
 	}
-	plugin, params := own.ClientPlugin, own.ClientParameters
+	plugin := own.ClientPlugin
+	params := own.ClientParameters
 	if orEmpty(cluster.AuthenticationPlugin) != "" {
 		plugin, params = *cluster.AuthenticationPlugin, orEmpty(cluster.AuthenticationParameters)
 	}
@@ -156,7 +159,8 @@ func (c *Cluster) ensure(ctx context.Context, topic Topic) error {
 		name = name.Base()
 	}
 	have, err := c.client.Partitions(ctx, name)
-	isMissing, path := peer.IsRefusal(err, pb.ServerError_TopicNotFound), rest.TopicPath(name)
+	isMissing := peer.IsRefusal(err, pb.ServerError_TopicNotFound)
+	path := rest.TopicPath(name)
 	switch {
 	case err != nil && !isMissing:
 		return err

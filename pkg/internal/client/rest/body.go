@@ -48,7 +48,8 @@ func encode(body any) (raw Raw, err error) {
 	case Form:
 		return body.encode()
 	}
-	if raw.Data, err = api.Marshal(body); err != nil {
+	raw.Data, err = api.Marshal(body)
+	if err != nil {
 		return Raw{}, fmt.Errorf("encode the request: %w", err)
 	}
 	return raw, nil

@@ -57,7 +57,8 @@ func (c *Client) SetAddress(address string) error {
 		}
 		all = append(all, strings.TrimRight(u.String(), "/"))
 	}
-	c.BaseURL, c.Fallbacks = all[0], all[1:]
+	c.BaseURL = all[0]
+	c.Fallbacks = all[1:]
 	return nil
 }
 
@@ -106,7 +107,8 @@ func (e *UnreachableError) Unwrap() error { return e.Cause }
 
 // Do returns an *api.Error if the broker refuses.
 func (c *Client) Do(ctx context.Context, request Request) (response Response, err error) {
-	addresses, first := c.Addresses(), int(c.current.Load())
+	addresses := c.Addresses()
+	first := int(c.current.Load())
 	for i := range addresses {
 		at := (first + i) % len(addresses)
 		response, err = c.do(ctx, addresses[at], request)

@@ -90,7 +90,8 @@ func TestUnansweredChangeIsReportedAndNotRepeated(t *testing.T) {
 		panic(http.ErrAbortHandler)
 	})
 	_, err := client.Do(t.Context(), Request{Method: http.MethodPost, Path: "/"})
-	if wantError(t, err, "unknown whether the change was made"); requests.Load() != 1 {
+	wantError(t, err, "unknown whether the change was made")
+	if requests.Load() != 1 {
 		t.Errorf("it was sent %d times", requests.Load())
 	}
 }

@@ -41,7 +41,8 @@ func Each[T, R any](ctx context.Context, items []T, ask func(context.Context, T)
 		workers.Go(func() {
 			for i := first; i < len(items) && ctx.Err() == nil; i += Parallelism {
 				var err error
-				if answers[i], err = ask(ctx, items[i]); err != nil {
+				answers[i], err = ask(ctx, items[i])
+				if err != nil {
 					cancel(err)
 				}
 			}

@@ -28,7 +28,8 @@ func (t ListedTopic) StatsPath() string {
 // Topics lists a namespace's topics in both domains, sorted, without those that the broker keeps for itself.
 func (c *Client) Topics(ctx context.Context, ns names.Namespace) (all []ListedTopic, err error) {
 	for _, domain := range []names.Domain{names.Persistent, names.NonPersistent} {
-		isListed, first := map[names.Topic]bool{}, len(all)
+		isListed := map[names.Topic]bool{}
+		first := len(all)
 		for _, suffix := range []string{"/partitioned", ""} {
 			list, err := Get[[]string](ctx, c, DomainPath(ns, domain)+suffix+"?includeSystemTopic=false")
 			if err != nil {
@@ -40,7 +41,8 @@ func (c *Client) Topics(ctx context.Context, ns names.Namespace) (all []ListedTo
 					return nil, err
 				}
 				if topic.Domain == domain && !isListed[topic.Base()] && !isListed[topic] && !isSystemTopic(topic) {
-					isListed[topic], all = true, append(all, ListedTopic{topic, suffix != ""})
+					isListed[topic] = true
+					all = append(all, ListedTopic{topic, suffix != ""})
 				}
 			}
 		}

@@ -130,5 +130,6 @@ func (a *BacklogAnalysis) Add(id MessageID, messages int) {
 	}
 	a.Entries++
 	a.Messages += int64(messages)
-	a.AcceptedEntries, a.AcceptedMessages = a.Entries, a.Messages
+	a.AcceptedEntries = a.Entries
+	a.AcceptedMessages = a.Messages
 }

@@ -33,10 +33,13 @@ func (sum *PartitionedStats) Add(name string, part TopicStats) {
 	accumulate(&sum.AckHoles, part.AckHoles)
 	sum.addReplication(part.Replication)
 	sum.WaitingPublishers += part.WaitingPublishers
-	sum.BacklogQuotaLimitSize, sum.BacklogQuotaLimitTime = part.BacklogQuotaLimitSize, part.BacklogQuotaLimitTime
-	sum.OldestBacklogMessageAgeSeconds, sum.OldestBacklogMessageSubscription = part.OldestBacklogMessageAgeSeconds, part.OldestBacklogMessageSubscription
+	sum.BacklogQuotaLimitSize = part.BacklogQuotaLimitSize
+	sum.BacklogQuotaLimitTime = part.BacklogQuotaLimitTime
+	sum.OldestBacklogMessageAgeSeconds = part.OldestBacklogMessageAgeSeconds
+	sum.OldestBacklogMessageSubscription = part.OldestBacklogMessageSubscription
 	if len(sum.Partitions) > 1 && earlier.OldestBacklogMessageAgeSeconds >= part.OldestBacklogMessageAgeSeconds {
-		sum.OldestBacklogMessageAgeSeconds, sum.OldestBacklogMessageSubscription = earlier.OldestBacklogMessageAgeSeconds, earlier.OldestBacklogMessageSubscription
+		sum.OldestBacklogMessageAgeSeconds = earlier.OldestBacklogMessageAgeSeconds
+		sum.OldestBacklogMessageSubscription = earlier.OldestBacklogMessageSubscription
 	}
 	sum.EarliestMsgPublishTimeInBacklogs = earliest(earlier.EarliestMsgPublishTimeInBacklogs, part.EarliestMsgPublishTimeInBacklogs)
 	sum.AverageMsgSize = average(sum.MsgThroughputIn, sum.MsgRateIn)
@@ -56,7 +59,9 @@ func (sum *PartitionedStats) Add(name string, part TopicStats) {
 		}
 		oldest := earliest(total.EarliestMsgPublishTimeInBacklog, own.EarliestMsgPublishTimeInBacklog)
 		accumulate(&total, own)
-		total.BacklogSize, total.EarliestMsgPublishTimeInBacklog, total.ActiveConsumerName = max(total.BacklogSize, -1), oldest, ""
+		total.BacklogSize = max(total.BacklogSize, -1)
+		total.EarliestMsgPublishTimeInBacklog = oldest
+		total.ActiveConsumerName = ""
 		total.Consumers = merge(total.Consumers, own.Consumers, sum.consumers[name],
 			func(c ConsumerStats) string { return c.ConsumerName }, func(*ConsumerStats) {})
 		sum.Subscriptions[name] = total

@@ -25,9 +25,11 @@ type ReplicatorStats struct {
 func (sum *PartitionedStats) addReplication(part map[string]ReplicatorStats) {
 	for cluster, own := range part {
 		total, isKnown := sum.Replication[cluster]
-		isConnected, delay := own.IsConnected && (total.IsConnected || !isKnown), max(total.DelaySeconds, own.DelaySeconds)
+		isConnected := own.IsConnected && (total.IsConnected || !isKnown)
+		delay := max(total.DelaySeconds, own.DelaySeconds)
 		accumulate(&total, own)
-		total.IsConnected, total.DelaySeconds = isConnected, delay
+		total.IsConnected = isConnected
+		total.DelaySeconds = delay
 		sum.Replication[cluster] = total
 	}
 }

@@ -158,7 +158,8 @@ func coerceObject(value json.RawMessage, t reflect.Type) (json.RawMessage, error
 			continue
 		}
 		var err error
-		if members[key], err = coerce(member, memberType, key); err != nil {
+		members[key], err = coerce(member, memberType, key)
+		if err != nil {
 			return nil, err
 		}
 	}

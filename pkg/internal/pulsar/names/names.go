@@ -105,7 +105,8 @@ func ParseTopic(s string) (Topic, error) {
 	}
 	domain, rest, isFull := strings.Cut(s, "://")
 	if !isFull {
-		domain, rest = string(Persistent), s
+		domain = string(Persistent)
+		rest = s
 		switch strings.Count(s, "/") {
 		case 0:
 			rest = "public/default/" + s

@@ -31,7 +31,8 @@ func constant(field, value string) Descriptor {
 
 // Document writes a namespace's policies as Pulsar's REST API shows them.
 func Document(l Layers) json.RawMessage {
-	set, cluster := SchemaAutoUpdate.Put(l.Namespace, SchemaAutoUpdate.Effective(l)), l.Broker.ClusterName
+	set := SchemaAutoUpdate.Put(l.Namespace, SchemaAutoUpdate.Effective(l))
+	cluster := l.Broker.ClusterName
 	doc := bytes.NewBufferString("{")
 	for _, policy := range All() {
 		spec := policy.Describe()

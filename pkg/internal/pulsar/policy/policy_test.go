@@ -64,7 +64,8 @@ func TestPartsOfAPolicyAreInheritedByThemselves(t *testing.T) {
 		}
 	}
 
-	wide, narrow := api.NewOffload("aws-s3"), api.NewOffload("filesystem")
+	wide := api.NewOffload("aws-s3")
+	narrow := api.NewOffload("filesystem")
 	wide.LagMillis, wide.ThresholdBytes, narrow.ThresholdBytes = new(int64(5)), new(int64(6)), new(int64(7))
 	l.Namespace, l.Topic = policy.Offload.Put(nil, wide), policy.Offload.Put(nil, narrow)
 	if o := policy.EffectiveOffload(l); *o.LagMillis != 5 || *o.ThresholdBytes != 7 || o.IsS3 || !o.IsFileSystem {
@@ -123,7 +124,8 @@ func TestDocumentReadsBack(t *testing.T) {
 	if again := policy.Document(policy.Layers{Namespace: read, Broker: l.Broker}); string(again) != string(document) {
 		t.Errorf("got  %s\nwant %s", again, document)
 	}
-	l.Namespace, l.Broker.EncryptionRequired = read, true
+	l.Namespace = read
+	l.Broker.EncryptionRequired = true
 	if !policy.EncryptionRequired.Effective(l) {
 		t.Error("a field at its resting value overrules the broker")
 	}

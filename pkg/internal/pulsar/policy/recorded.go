@@ -71,7 +71,8 @@ var EntryFilters = &Policy[api.EntryFilters]{
 	},
 	Check: func(filters api.EntryFilters, _ Change) error {
 		for name := range strings.SplitSeq(filters.Names, ",") {
-			if name = strings.TrimSpace(name); name != "" {
+			name = strings.TrimSpace(name)
+			if name != "" {
 				return api.Refuse(http.StatusBadRequest, "Entry filter '%s' not found", name)
 			}
 		}

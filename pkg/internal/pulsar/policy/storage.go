@@ -85,8 +85,10 @@ func EffectiveQuotas(l Layers) api.BacklogQuotas {
 // EnforcedQuotas returns the quotas that apply, with -1 for each limit that does not.
 // A namespace's or topic's quota counts with both of its limits, and the broker's only with the one of its type.
 func EnforcedQuotas(l Layers) []api.BacklogQuota {
-	own, effective := ownQuotas(l), EffectiveQuotas(l)
-	bySize, byAge := effective[api.QuotaBySize], effective[api.QuotaByAge]
+	own := ownQuotas(l)
+	effective := EffectiveQuotas(l)
+	bySize := effective[api.QuotaBySize]
+	byAge := effective[api.QuotaByAge]
 	if own[api.QuotaBySize].Seconds <= 0 {
 		bySize.Seconds = -1
 	}

@@ -97,7 +97,8 @@ func (p *avroParser) parse(data json.RawMessage, namespace string) (*avroType, e
 	}
 	defer func() { p.depth-- }()
 	var err error
-	switch data = bytes.TrimSpace(data); {
+	data = bytes.TrimSpace(data)
+	switch {
 	case bytes.HasPrefix(data, []byte(`"`)):
 		var name string
 		if err = json.Unmarshal(data, &name); err == nil {
@@ -233,7 +234,8 @@ func (p *avroParser) parseFields(record *avroType) error {
 		}
 		seen[field.name] = true
 		var err error
-		if field.of, err = p.parse(details["type"], record.namespace()); err != nil {
+		field.of, err = p.parse(details["type"], record.namespace())
+		if err != nil {
 			return fmt.Errorf("field %s: %w", field.name, err)
 		}
 		p.settleOrder(field)

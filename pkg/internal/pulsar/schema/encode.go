@@ -82,7 +82,8 @@ func (t Type) encodeTime(text string) ([]byte, error) {
 	}
 	const day = 24 * time.Hour
 	midnight := at.Truncate(day)
-	days, nanos := midnight.Unix()/int64(day.Seconds()), int64(at.Sub(midnight))
+	days := midnight.Unix() / int64(day.Seconds())
+	nanos := int64(at.Sub(midnight))
 	switch t {
 	case "INSTANT":
 		return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(nil, uint64(at.Unix())), uint32(at.Nanosecond())), nil

@@ -68,7 +68,8 @@ func shown(value any) string {
 }
 
 func (t *avroType) appendBranch(data []byte, value any) ([]byte, error) {
-	name, inner := "null", value
+	name := "null"
+	inner := value
 	if wrapper, ok := value.(map[string]any); ok && len(wrapper) == 1 {
 		for name, inner = range wrapper {
 			break
@@ -89,7 +90,8 @@ func (t *avroType) appendFields(data []byte, record map[string]any) (_ []byte, e
 		if !ok {
 			return nil, fmt.Errorf("the field %s is missing", field.name)
 		}
-		if data, err = field.of.append(data, value); err != nil {
+		data, err = field.of.append(data, value)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %.200s", field.name, err.Error()) // A record may hold itself, thousands deep.
 		}
 	}
@@ -107,7 +109,8 @@ func startBlock(data []byte, count int) []byte {
 func (t *avroType) appendItems(data []byte, items []any) (_ []byte, err error) {
 	data = startBlock(data, len(items))
 	for _, item := range items {
-		if data, err = t.children[0].append(data, item); err != nil {
+		data, err = t.children[0].append(data, item)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -117,7 +120,8 @@ func (t *avroType) appendItems(data []byte, items []any) (_ []byte, err error) {
 func (t *avroType) appendMembers(data []byte, members map[string]any) (_ []byte, err error) {
 	data = startBlock(data, len(members))
 	for _, key := range slices.Sorted(maps.Keys(members)) {
-		if data, err = t.children[0].append(appendCounted(data, []byte(key)), members[key]); err != nil {
+		data, err = t.children[0].append(appendCounted(data, []byte(key)), members[key])
+		if err != nil {
 			return nil, err
 		}
 	}

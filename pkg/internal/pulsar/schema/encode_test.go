@@ -21,7 +21,8 @@ func FuzzWhatIsEncodedAsAvroIsReadByAnotherLibrary(f *testing.F) {
 		if data, err := encode(text); err == nil {
 			const sentinel = 42
 			reader := hamba.NewReader(nil, 0).Reset(append(data, 2*sentinel))
-			if reader.ReadNext(theirs); reader.ReadInt() != sentinel || reader.Error != nil {
+			reader.ReadNext(theirs)
+			if reader.ReadInt() != sentinel || reader.Error != nil {
 				t.Fatalf("%s is %x: %v", text, data, reader.Error)
 			}
 		}

@@ -138,11 +138,13 @@ func (s Schema) Parts() (key, value Schema, err error) {
 			return part
 		}
 		size := int(max(int32(binary.BigEndian.Uint32(rest)), 0)) // -1 is null.
-		if rest = rest[4:]; size > len(rest) || part.Type == KeyValue && size == 0 {
+		rest = rest[4:]
+		if size > len(rest) || part.Type == KeyValue && size == 0 {
 			err = fmt.Errorf("its %s is cut short", name)
 			return part
 		}
-		part.Data, rest = rest[:size], rest[size:]
+		part.Data = rest[:size]
+		rest = rest[size:]
 		_ = json.Unmarshal([]byte(s.Properties[name+".schema.properties"]), &part.Properties) // They matter only to a nested pair.
 		return part
 	}
@@ -168,7 +170,8 @@ func FromText(kind Type, text string, properties map[string]string) (Schema, err
 	}
 	s.Data = nil
 	for _, part := range []json.RawMessage{parts.Key, parts.Value} {
-		if part = compact(part); string(part) == `""` {
+		part = compact(part)
+		if string(part) == `""` {
 			part = nil
 		}
 		s.Data = append(binary.BigEndian.AppendUint32(s.Data, uint32(len(part))), part...)

@@ -60,7 +60,8 @@ func TestWhichChangesReadBackwardAndForward(t *testing.T) {
 
 func TestOnlyATransitiveStrategyLooksBeyondTheLatest(t *testing.T) {
 	id := field(`"int"`)
-	h, required := history(record(id), record(id, `{"name":"age","type":"int","default":0}`)), record(id, `{"name":"age","type":"int"}`)
+	h := history(record(id), record(id, `{"name":"age","type":"int","default":0}`))
+	required := record(id, `{"name":"age","type":"int"}`)
 	for strategy, want := range map[api.SchemaStrategy]bool{api.Full: true, api.ForwardTransitive: true, api.BackwardTransitive: false, api.FullTransitive: false} {
 		if err := h.Allows(required, strategy); (err == nil) != want {
 			t.Errorf("%s: %v", strategy, err)

@@ -17,7 +17,8 @@ func TestTheManualListsEverySettingWithItsDefault(t *testing.T) {
 	}
 	defaults := settings.Default().Values()
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[settings.Broker]()) {
-		key, live := field.Tag.Get("key"), map[string]string{"true": "yes "}[field.Tag.Get("dynamic")]
+		key := field.Tag.Get("key")
+		live := map[string]string{"true": "yes "}[field.Tag.Get("dynamic")]
 		value := strings.Trim(defaults[key], "[]")
 		if value != "" {
 			value += " "

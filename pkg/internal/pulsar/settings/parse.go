@@ -143,7 +143,8 @@ func assign(value reflect.Value, tag reflect.StructTag, text string) error {
 		value.SetFloat(number)
 	default:
 		if words := tag.Get("oneof"); words != "" {
-			if text = strings.ToLower(text); !slices.Contains(strings.Split(words, ","), text) {
+			text = strings.ToLower(text)
+			if !slices.Contains(strings.Split(words, ","), text) {
 				return fmt.Errorf("%q is not one of %s", text, words)
 			}
 		}

@@ -13,7 +13,8 @@ import (
 
 func TestReceiptsAndDeliveriesAreWhatProtobufWrites(t *testing.T) {
 	for seed := range 500 {
-		r, d := rapid.Make[wire.Receipt]().Example(seed), rapid.Make[wire.Delivery]().Example(seed)
+		r := rapid.Make[wire.Receipt]().Example(seed)
+		d := rapid.Make[wire.Delivery]().Example(seed)
 		id := func(id api.MessageID, partition *int32) *pb.MessageIdData {
 			return &pb.MessageIdData{LedgerId: new(uint64(id.Ledger)), EntryId: new(uint64(id.Entry)), Partition: partition}
 		}
@@ -49,7 +50,8 @@ func TestAFrameKeepsItsBytesUntilItIsReleased(t *testing.T) {
 	}
 	for _, size := range []int{1, 244, 245, 1012, 1013, 1 << 17, 1<<18 - 12, 1 << 18} {
 		buffers.Release(read('a', size).Buffer)
-		kept, next := read('b', size), read('c', size)
+		kept := read('b', size)
+		next := read('c', size)
 		if !bytes.Equal(kept.Entry, bytes.Repeat([]byte("b"), size)) || !bytes.Equal(next.Entry, bytes.Repeat([]byte("c"), size)) {
 			t.Errorf("an entry of %d bytes has changed", size)
 		}

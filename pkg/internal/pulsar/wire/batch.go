@@ -25,7 +25,8 @@ func SplitBatch(payload []byte, count int) ([]Message, error) {
 		if size < 0 || size > len(rest) {
 			return nil, fmt.Errorf("%w: message %d of a batch claims %d bytes of the %d that are left", ErrMalformed, i, size, len(rest))
 		}
-		messages, payload = append(messages, Message{metadata, rest[:size:size]}), rest[size:]
+		messages = append(messages, Message{metadata, rest[:size:size]})
+		payload = rest[size:]
 	}
 	return messages, nil
 }
@@ -34,7 +35,8 @@ func SplitBatch(payload []byte, count int) ([]Message, error) {
 func JoinBatch(messages []Message) (payload []byte, err error) {
 	for _, message := range messages {
 		message.Metadata.PayloadSize = new(int32(len(message.Payload)))
-		if payload, err = appendMessage(payload, message.Metadata); err != nil {
+		payload, err = appendMessage(payload, message.Metadata)
+		if err != nil {
 			return nil, fmt.Errorf("encode a batch: %w", err)
 		}
 		payload = append(payload, message.Payload...)

@@ -35,7 +35,9 @@ func (e Entry) Copy(from Origin, schemaVersion []byte) (Entry, error) {
 // PortableMetadata is the part of the metadata that is the same in an entry and in its Copy.
 func (e Entry) PortableMetadata() *pb.MessageMetadata {
 	m := proto.CloneOf(e.Metadata)
-	m.SchemaVersion, m.TxnidMostBits, m.TxnidLeastBits = nil, nil, nil
+	m.SchemaVersion = nil
+	m.TxnidMostBits = nil
+	m.TxnidLeastBits = nil
 	_, others := cutOrigin(m.ProtoReflect().GetUnknown())
 	m.ProtoReflect().SetUnknown(others)
 	return m

@@ -73,7 +73,8 @@ func attributesOf(m generated, hasKey bool) Attributes {
 
 func TestABatchIsWhatProtobufGoReadsAndWrites(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		want, payload := drawAttributes(t), drawBytes(t, "payload")
+		want := drawAttributes(t)
+		payload := drawBytes(t, "payload")
 		messages, err := SplitBatch(AppendBatched(nil, &want, payload), 1)
 		if err != nil {
 			t.Fatal(err)
@@ -175,7 +176,8 @@ func TestASendAndAnAckAreWhatProtobufGoReads(t *testing.T) {
 	frames := bytes.NewReader(
 		AppendAck(e.AppendSend(nil, 7, []byte("entry")), 8, []api.MessageID{{Ledger: 1, Entry: 2}}),
 	)
-	one, two := new(uint64(1)), new(uint64(2))
+	one := new(uint64(1))
+	two := new(uint64(2))
 	for _, want := range []*pb.BaseCommand{
 		{Type: pb.BaseCommand_SEND.Enum(), Send: &pb.CommandSend{
 			ProducerId: new(uint64(7)), SequenceId: new(uint64(4)), HighestSequenceId: new(uint64(6)), NumMessages: new(int32(3)),
@@ -211,7 +213,8 @@ func TestEntriesStayAsTheyWereReadWhileMoreIsRead(t *testing.T) {
 		)
 	}
 	for _, source := range []io.Reader{bytes.NewReader(stream), iotest.HalfReader(bytes.NewReader(stream))} {
-		reader, got := AnswerReader{Source: source}, make([]Answer, len(want))
+		reader := AnswerReader{Source: source}
+		got := make([]Answer, len(want))
 		for i := range got {
 			if err := reader.Read(&got[i], 1<<20); err != nil {
 				t.Fatal(err)

@@ -122,7 +122,8 @@ func cutSized(data []byte) (sized, rest []byte, err error) {
 	if len(data) < 4 {
 		return nil, nil, fmt.Errorf("%w: it ends before its size", ErrMalformed)
 	}
-	size, data := binary.BigEndian.Uint32(data), data[4:]
+	size := binary.BigEndian.Uint32(data)
+	data = data[4:]
 	if uint64(size) > uint64(len(data)) {
 		return nil, nil, fmt.Errorf("%w: it claims %d bytes of the %d that are left", ErrMalformed, size, len(data))
 	}

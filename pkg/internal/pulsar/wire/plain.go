@@ -31,7 +31,8 @@ func cutField(data []byte) (f field, rest []byte) {
 	if n < 0 {
 		return field{}, nil
 	}
-	switch data = data[n:]; tag & 7 {
+	data = data[n:]
+	switch tag & 7 {
 	case numberKind:
 		f.value, n = protowire.ConsumeVarint(data)
 	case bytesKind:
@@ -57,11 +58,14 @@ func plainSend(command []byte) (s Send, ok bool) {
 	var hasProducer, hasSequence bool
 	for rest = body.bytes; len(rest) > 0; {
 		var f field
-		switch f, rest = cutField(rest); f.tag {
+		f, rest = cutField(rest)
+		switch f.tag {
 		case 1<<3 | numberKind:
-			s.ProducerID, hasProducer = f.value, true
+			s.ProducerID = f.value
+			hasProducer = true
 		case 2<<3 | numberKind:
-			s.SequenceID, hasSequence = f.value, true
+			s.SequenceID = f.value
+			hasSequence = true
 		case 3<<3 | numberKind: // The metadata counts the messages too.
 		case 6<<3 | numberKind:
 			s.HighestSequenceID = f.value
@@ -93,7 +97,8 @@ func plainMetadata(rest []byte) *pb.MessageMetadata {
 	m := new(metadataBlock)
 	for len(rest) > 0 {
 		var f field
-		switch f, rest = cutField(rest); f.tag {
+		f, rest = cutField(rest)
+		switch f.tag {
 		case 1<<3 | bytesKind:
 			m.ProducerName = point(&m.producer, string(f.bytes))
 		case 2<<3 | numberKind:

@@ -39,7 +39,10 @@ func (e Entry) IsFor(cluster string) bool {
 // Replica returns the entry as another cluster gets it, whose number for its schema may differ.
 func (e Entry) Replica(from string, id api.MessageID, schemaVersion []byte) (Entry, error) {
 	m := proto.CloneOf(e.Metadata)
-	m.ReplicatedFrom, m.SchemaVersion, m.TxnidMostBits, m.TxnidLeastBits = &from, schemaVersion, nil, nil
+	m.ReplicatedFrom = &from
+	m.SchemaVersion = schemaVersion
+	m.TxnidMostBits = nil
+	m.TxnidLeastBits = nil
 	m.Properties = slices.DeleteFunc(m.Properties, func(pair *pb.KeyValue) bool { return pair.GetKey() == sourceProperty })
 	m.Properties = append(m.Properties, &pb.KeyValue{Key: new(sourceProperty), Value: new(fmt.Sprintf("%d:%d", id.Ledger, id.Entry))})
 	return NewEntry(m, e.Payload)

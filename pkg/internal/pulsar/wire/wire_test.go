@@ -26,7 +26,9 @@ func must[T any](value T, err error) T {
 }
 
 func entry(metadata *pb.MessageMetadata, payload []byte) wire.Entry {
-	metadata.ProducerName, metadata.SequenceId, metadata.PublishTime = new("p"), new(uint64(7)), new(uint64(1))
+	metadata.ProducerName = new("p")
+	metadata.SequenceId = new(uint64(7))
+	metadata.PublishTime = new(uint64(1))
 	return must(wire.NewEntry(metadata, payload))
 }
 
@@ -138,7 +140,8 @@ func TestAFrameTakesMemoryOnlyAsItArrives(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	_, err := wire.ReadFrame(strings.NewReader("\x3f\xff\xff\xff a few bytes"), 1<<30)
-	if runtime.ReadMemStats(&after); !errors.Is(err, io.ErrUnexpectedEOF) || after.TotalAlloc-before.TotalAlloc > 1<<20 {
+	runtime.ReadMemStats(&after)
+	if !errors.Is(err, io.ErrUnexpectedEOF) || after.TotalAlloc-before.TotalAlloc > 1<<20 {
 		t.Errorf("it took %d bytes, and gave %v", after.TotalAlloc-before.TotalAlloc, err)
 	}
 }

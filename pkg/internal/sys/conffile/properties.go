@@ -54,7 +54,8 @@ func splitEntry(entry string) (key, value string, err error) {
 	if strings.HasPrefix(value, "=") || strings.HasPrefix(value, ":") {
 		value = value[1:]
 	}
-	if key, err = unescape(entry[:end]); err != nil {
+	key, err = unescape(entry[:end])
+	if err != nil {
 		return "", "", err
 	}
 	value, err = unescape(value)

@@ -12,7 +12,8 @@ import (
 
 func TestAFailedWriteLeavesTheOldFileAndNothingElse(t *testing.T) {
 	dir := t.TempDir()
-	path, full := filepath.Join(dir, "file"), errors.New("full")
+	path := filepath.Join(dir, "file")
+	full := errors.New("full")
 	for _, step := range []struct {
 		text, want string
 		failure    error

@@ -221,8 +221,10 @@ func (s secured) attempt(role string, first, kind pb.BaseCommand_Type, isAnswere
 
 func TestARefusedClientCreatesNothing(t *testing.T) {
 	s := startSecured(t, "allowAutoTopicCreationType=partitioned")
-	metadata, withSubscription := sample(pb.BaseCommand_PARTITIONED_METADATA), producerCommand("p")
-	metadata.PartitionMetadata.Topic, withSubscription.Producer.InitialSubscriptionName = new("new"), new("s")
+	metadata := sample(pb.BaseCommand_PARTITIONED_METADATA)
+	withSubscription := producerCommand("p")
+	metadata.PartitionMetadata.Topic = new("new")
+	withSubscription.Producer.InitialSubscriptionName = new("s")
 	if got := s.connect("stranger").outcome(metadata, true) + " " + s.connect("producer").outcome(withSubscription, true); got != "denied denied" {
 		t.Error(got)
 	}
@@ -251,7 +253,10 @@ func TestWhoeverLosesARightIsDisconnected(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := startSecured(t, "authorizationAllowWildcardsMatching=true")
 			s.admin(c.grant[0], c.grant[1], c.grant[2])
-			producer, consumer, waiter, bystander := s.connect("ann"), s.connect("ann"), s.connect("ann"), s.connect("producer")
+			producer := s.connect("ann")
+			consumer := s.connect("ann")
+			waiter := s.connect("ann")
+			bystander := s.connect("producer")
 			producer.openProducer("p")
 			consumer.subscribe("s")
 			bystander.openProducer("q")
@@ -282,7 +287,8 @@ func TestWhoeverLosesARightIsDisconnected(t *testing.T) {
 func TestReservingASubscriptionSendsOtherRolesAway(t *testing.T) {
 	for path, body := range map[string]string{"permissions/subscription/s": `["ann"]`, "subscriptionAuthMode": `"Prefix"`} {
 		s := startSecured(t)
-		loser, keeper := s.connect("consumer"), s.connect("consumer")
+		loser := s.connect("consumer")
+		keeper := s.connect("consumer")
 		loser.subscribe("s")
 		keeper.subscribe("consumer-s")
 		s.admin(http.MethodPost, "namespaces/public/default/"+path, body)
@@ -301,8 +307,12 @@ func TestExpiredCredentialsAreRenewedOrTheConnectionIsClosed(t *testing.T) {
 			c.send(&pb.BaseCommand{Type: pb.BaseCommand_AUTH_RESPONSE.Enum(), AuthResponse: &pb.CommandAuthResponse{Response: &pb.AuthData{AuthData: []byte(token)}}}, nil)
 		}
 	}
-	renewing, changing, forging, silent := s.connect("producer", brief()), s.connect("producer", brief()), s.connect("producer", brief()), s.connect("producer", brief())
-	unable, hello := dial(t, s.broker), connectWith(authtest.Token("producer", brief()))
+	renewing := s.connect("producer", brief())
+	changing := s.connect("producer", brief())
+	forging := s.connect("producer", brief())
+	silent := s.connect("producer", brief())
+	unable := dial(t, s.broker)
+	hello := connectWith(authtest.Token("producer", brief()))
 	hello.Connect.FeatureFlags = nil
 	unable.send(hello, nil)
 	unable.expect(pb.BaseCommand_CONNECTED)

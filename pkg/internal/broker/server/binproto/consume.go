@@ -27,7 +27,8 @@ func position(id *pb.MessageIdData) topic.Position {
 }
 
 func (c *conn) ack(request *pb.CommandAck) {
-	positions, isCumulative := make([]topic.Position, len(request.MessageId)), request.GetAckType() == pb.CommandAck_Cumulative
+	positions := make([]topic.Position, len(request.MessageId))
+	isCumulative := request.GetAckType() == pb.CommandAck_Cumulative
 	for i, id := range request.MessageId {
 		positions[i] = position(id)
 	}
@@ -92,7 +93,8 @@ func (c *conn) lastMessageID(request *pb.CommandGetLastMessageId) {
 		return
 	}
 	id := wireID(last.ID)
-	id.Partition, id.BatchIndex = &last.Partition, &last.BatchIndex
+	id.Partition = &last.Partition
+	id.BatchIndex = &last.BatchIndex
 	c.out.send(&pb.BaseCommand{
 		Type: pb.BaseCommand_GET_LAST_MESSAGE_ID_RESPONSE.Enum(),
 		GetLastMessageIdResponse: &pb.CommandGetLastMessageIdResponse{

@@ -82,7 +82,10 @@ func (c client) connect() client {
 func TestAClientHasTenSecondsToConnect(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		listener := serveOnPipes(t, map[string]string{"keepAliveIntervalSeconds": "0"})
-		silent, dripping, connected, start := listener.dial(t), listener.dial(t), listener.dial(t).connect(), time.Now()
+		silent := listener.dial(t)
+		dripping := listener.dial(t)
+		connected := listener.dial(t).connect()
+		start := time.Now()
 		for _, b := range must(wire.AppendFrame(nil, connectCommand(), nil))[:9] {
 			must(dripping.Write([]byte{b}))
 			time.Sleep(time.Second)
@@ -100,7 +103,9 @@ func TestOneConnectionTooManyIsToldSo(t *testing.T) {
 	for _, key := range []string{"brokerMaxConnections", "brokerMaxConnectionsPerIp"} {
 		synctest.Test(t, func(t *testing.T) {
 			listener := serveOnPipes(t, map[string]string{key: "2"})
-			first, second, third := listener.dial(t).connect(), listener.dial(t).connect(), listener.dial(t)
+			first := listener.dial(t).connect()
+			second := listener.dial(t).connect()
+			third := listener.dial(t)
 			if got := third.expect(pb.BaseCommand_ERROR).Command.Error; !strings.HasPrefix(got.GetMessage(), "Reached the maximum number of connections") {
 				t.Errorf("with %s it was told %v", key, got)
 			}
@@ -136,7 +141,8 @@ func TestAPanicEndsOnlyItsConnectionOrRequest(t *testing.T) {
 	}}))
 	defer func() { must(0, b.Close()) }()
 	login := func(token string) client {
-		c, command := client{t, must(net.Dial("tcp", strings.TrimPrefix(b.ServiceURL(), "pulsar://")))}, connectCommand()
+		c := client{t, must(net.Dial("tcp", strings.TrimPrefix(b.ServiceURL(), "pulsar://")))}
+		command := connectCommand()
 		t.Cleanup(func() { _ = c.Close() })
 		command.Connect.AuthMethodName, command.Connect.AuthData = new("token"), []byte(token)
 		c.send(command, nil)
@@ -150,9 +156,11 @@ func TestAPanicEndsOnlyItsConnectionOrRequest(t *testing.T) {
 		status int
 	}{{"bad", http.StatusInternalServerError}, {"good", http.StatusOK}} {
 		request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, b.AdminURL()+"/admin/v2/clusters", nil))
-		request.Close, request.Header = true, http.Header{"Authorization": {"Bearer " + c.token}}
+		request.Close = true
+		request.Header = http.Header{"Authorization": {"Bearer " + c.token}}
 		response, err := http.DefaultClient.Do(request)
-		if must(0, err); response.Body.Close() != nil || response.StatusCode != c.status {
+		must(0, err)
+		if response.Body.Close() != nil || response.StatusCode != c.status {
 			t.Errorf("the %s token got %s", c.token, response.Status)
 		}
 	}
@@ -162,7 +170,8 @@ func TestAPanicEndsOnlyItsConnectionOrRequest(t *testing.T) {
 // Whatever a producer and consumer sends, nothing panics, the connection ends when it hangs up, and the next is served.
 func FuzzAConnectionCannotHarmTheBroker(f *testing.F) {
 	id := &pb.MessageIdData{LedgerId: new(uint64(0)), EntryId: new(uint64(0)), AckSet: []int64{1}}
-	one, request := new(uint64(1)), new(uint64(9))
+	one := new(uint64(1))
+	request := new(uint64(9))
 	for _, command := range []*pb.BaseCommand{
 		producerCommand("other"), subscribeCommand("other"), flowCommand(3),
 		{Type: pb.BaseCommand_ACK.Enum(), Ack: &pb.CommandAck{ConsumerId: one, AckType: pb.CommandAck_Cumulative.Enum(), MessageId: []*pb.MessageIdData{id}}},

@@ -88,7 +88,8 @@ func (c *conn) admit(who auth.Identity) error {
 	}
 	c.login.client = who
 	c.Engine.Clients.Admitted.Add(1)
-	if c.connect(c.login.hello); who.Method != "" && !who.IsGuest {
+	c.connect(c.login.hello)
+	if who.Method != "" && !who.IsGuest {
 		c.workers.Go(c.watchExpiry)
 	}
 	return nil

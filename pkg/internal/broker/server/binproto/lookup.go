@@ -27,7 +27,8 @@ func (c *conn) partitionedMetadata(request *pb.CommandPartitionedTopicMetadata) 
 	}
 	response := &pb.CommandPartitionedTopicMetadataResponse{RequestId: request.RequestId}
 	if err == nil {
-		response.Response, response.Partitions = pb.CommandPartitionedTopicMetadataResponse_Success.Enum(), new(uint32(metadata.Partitions))
+		response.Response = pb.CommandPartitionedTopicMetadataResponse_Success.Enum()
+		response.Partitions = new(uint32(metadata.Partitions))
 	} else {
 		response.Response = pb.CommandPartitionedTopicMetadataResponse_Failed.Enum()
 		response.Error, response.Message = c.explain(err)

@@ -239,7 +239,8 @@ func namedBySource(send wire.Send, entry wire.Entry) wire.Send {
 	if entry.Metadata.MarkerType != nil {
 		send.HighestSequenceID = 1 << 63
 	} else if id, ok := entry.SourceID(); ok {
-		send.SequenceID, send.HighestSequenceID = uint64(id.Ledger), uint64(id.Entry)
+		send.SequenceID = uint64(id.Ledger)
+		send.HighestSequenceID = uint64(id.Entry)
 	}
 	return send
 }

@@ -166,7 +166,8 @@ func TestAnswersToSendsKeepTheirOrder(t *testing.T) {
 		c.send(sendCommand(i), data)
 	}
 	c.send(&pb.BaseCommand{Type: pb.BaseCommand_CLOSE_PRODUCER.Enum(), CloseProducer: &pb.CommandCloseProducer{ProducerId: new(uint64(1)), RequestId: new(uint64(9))}}, nil)
-	first, failure := c.expect(pb.BaseCommand_SEND_RECEIPT).Command.SendReceipt, c.expect(pb.BaseCommand_SEND_ERROR).Command.SendError
+	first := c.expect(pb.BaseCommand_SEND_RECEIPT).Command.SendReceipt
+	failure := c.expect(pb.BaseCommand_SEND_ERROR).Command.SendError
 	third := c.expect(pb.BaseCommand_SEND_RECEIPT).Command.SendReceipt
 	c.expect(pb.BaseCommand_SUCCESS)
 	if int64(first.GetHighestSequenceId()) != -1 || failure.GetError() != pb.ServerError_ChecksumError || third.GetMessageId().GetEntryId() != 1 {
@@ -214,7 +215,9 @@ func TestASilentConnectionIsPingedAndThenClosed(t *testing.T) {
 func TestAStuckConsumerHoldsUpNobodyAndIsNotBufferedFor(t *testing.T) {
 	const count, size = 400, 32 << 10
 	b := pulsartest.Start(t)
-	stuck, healthy, producer := connect(t, b, "test"), connect(t, b, "test"), connect(t, b, "test")
+	stuck := connect(t, b, "test")
+	healthy := connect(t, b, "test")
+	producer := connect(t, b, "test")
 	must(0, stuck.Conn.(*net.TCPConn).SetReadBuffer(256<<10))
 	stuck.subscribe("stuck")
 	healthy.subscribe("healthy")
@@ -245,7 +248,8 @@ func TestASeekClosesTheConsumerBeforeItSucceeds(t *testing.T) {
 
 func TestTheEndOfATopicIsWithheldFromTheGoClient(t *testing.T) {
 	b := pulsartest.Start(t)
-	java, golang := connect(t, b, "Pulsar-Java-v4.0.8"), connect(t, b, "Pulsar-Go-v0.20.0")
+	java := connect(t, b, "Pulsar-Java-v4.0.8")
+	golang := connect(t, b, "Pulsar-Go-v0.20.0")
 	java.subscribe("java")
 	golang.subscribe("go")
 	admin(t, b, http.MethodPost, "t/terminate")

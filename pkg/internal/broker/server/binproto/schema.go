@@ -33,7 +33,8 @@ func (c *conn) getSchema(request *pb.CommandGetSchema) {
 
 // findSchema takes the latest if the request names no version. Clients read TopicNotFound as "raw bytes".
 func (c *conn) findSchema(request *pb.CommandGetSchema) (topic names.Topic, found schema.Version, err error) {
-	if topic, err = c.authorizedTopic(request.GetTopic(), auth.GetMetadata, "Get Schema"); err != nil {
+	topic, err = c.authorizedTopic(request.GetTopic(), auth.GetMetadata, "Get Schema")
+	if err != nil {
 		return topic, found, err
 	}
 	if request.SchemaVersion != nil && len(request.SchemaVersion) == 0 {

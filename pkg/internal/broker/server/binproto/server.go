@@ -121,7 +121,8 @@ func (s *Server) add(c *conn) error {
 		return &refusal.Error{Code: pb.ServerError_NotAllowedError, Message: "Reached the maximum number of connections on address" + c.Address()}
 	}
 	s.hosts[c.host()]++
-	if s.conns[c] = struct{}{}; s.isClosing() {
+	s.conns[c] = struct{}{}
+	if s.isClosing() {
 		c.stopReading()
 	}
 	return nil
@@ -132,7 +133,8 @@ func (s *Server) remove(c *conn) {
 	defer s.mu.Unlock()
 	delete(s.conns, c)
 	s.Engine.Clients.Closed.Add(1)
-	if s.hosts[c.host()]--; s.hosts[c.host()] == 0 {
+	s.hosts[c.host()]--
+	if s.hosts[c.host()] == 0 {
 		delete(s.hosts, c.host())
 	}
 }

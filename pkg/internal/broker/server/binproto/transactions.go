@@ -61,7 +61,8 @@ func (c *conn) answerLater(requestID uint64, response func(txnAnswer) *pb.BaseCo
 			return
 		}
 		a := txnAnswer{requestID: &requestID}
-		if a.most, a.least = wire.TxnBits(&id); err != nil {
+		a.most, a.least = wire.TxnBits(&id)
+		if err != nil {
 			a.code, a.message = c.explain(err)
 		}
 		c.out.send(response(a))
@@ -132,7 +133,8 @@ func (c *conn) addSubscriptions(request *pb.CommandAddSubscriptionToTxn) {
 }
 
 func (c *conn) enlist(request txnRequest, participants []records.TxnPart, rule auth.TopicOperation, response func(txnAnswer) *pb.BaseCommand) {
-	id, answer := txnOf(request), c.answerLater(request.GetRequestId(), response)
+	id := txnOf(request)
+	answer := c.answerLater(request.GetRequestId(), response)
 	for _, p := range participants {
 		topic, err := names.ParseTopic(p.Topic)
 		if err == nil && rule == auth.Consume && p.Subscription == "" {
@@ -150,7 +152,8 @@ func (c *conn) enlist(request txnRequest, participants []records.TxnPart, rule a
 }
 
 func (c *conn) endTxn(request *pb.CommandEndTxn) {
-	id, answer := txnOf(request), c.answerLater(request.GetRequestId(), func(a txnAnswer) *pb.BaseCommand {
+	id := txnOf(request)
+	answer := c.answerLater(request.GetRequestId(), func(a txnAnswer) *pb.BaseCommand {
 		return &pb.BaseCommand{Type: pb.BaseCommand_END_TXN_RESPONSE.Enum(), EndTxnResponse: &pb.CommandEndTxnResponse{
 			RequestId: a.requestID, TxnidMostBits: a.most, TxnidLeastBits: a.least, Error: a.code, Message: a.message,
 		}}

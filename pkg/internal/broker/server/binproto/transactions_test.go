@@ -15,7 +15,9 @@ func TestATransactionReachesOnlyWhatItsRoleMay(t *testing.T) {
 	for _, role := range []string{"rival", "producer", "consumer", "boss"} {
 		s.admin(http.MethodPost, "namespaces/pulsar/system/permissions/"+role, `["produce"]`)
 	}
-	partition, subscription, end := sample(pb.BaseCommand_ADD_PARTITION_TO_TXN), sample(pb.BaseCommand_ADD_SUBSCRIPTION_TO_TXN), sample(pb.BaseCommand_END_TXN)
+	partition := sample(pb.BaseCommand_ADD_PARTITION_TO_TXN)
+	subscription := sample(pb.BaseCommand_ADD_SUBSCRIPTION_TO_TXN)
+	end := sample(pb.BaseCommand_END_TXN)
 	partition.AddPartitionToTxn.Partitions = []string{"t"}
 	subscription.AddSubscriptionToTxn.Subscription = []*pb.Subscription{{Topic: new("t"), Subscription: new("s")}}
 	connect := sample(pb.BaseCommand_TC_CLIENT_CONNECT_REQUEST)

@@ -57,7 +57,8 @@ func parseSchema(text string) (name string, s schema.Schema, err error) {
 		return "", s, err
 	}
 	s = schema.Schema{Type: given.Type, Properties: given.Properties}
-	if s.Data, err = wsapi.DecodeBase64(given.Schema); err != nil {
+	s.Data, err = wsapi.DecodeBase64(given.Schema)
+	if err != nil {
 		return "", s, fmt.Errorf("its definition is not base64: %w", err)
 	}
 	return cmp.Or(given.Name, string(given.Type)), s, s.Validate()
@@ -74,10 +75,12 @@ func codecOf(s schema.Schema) (c codec, err error) {
 	if s.Type == schema.KeyValue {
 		var key schema.Schema
 		c.isInline = s.Properties["kv.encoding.type"] != "SEPARATED"
-		if key, s, err = s.Parts(); err != nil {
+		key, s, err = s.Parts()
+		if err != nil {
 			return c, err
 		}
-		if c.key, err = key.Encoder(); err != nil {
+		c.key, err = key.Encoder()
+		if err != nil {
 			return c, err
 		}
 	}
@@ -96,7 +99,8 @@ func encodeAll(s schema.Schema, messages []wsapi.ProducerMessage) ([]letter, err
 		if err != nil {
 			return nil, failed(fmt.Errorf("the eventTime of message %d is not milliseconds since 1970", i+1))
 		}
-		if letters[i], err = c.encode(message, eventTime); err != nil {
+		letters[i], err = c.encode(message, eventTime)
+		if err != nil {
 			return nil, api.Refuse(http.StatusBadRequest, "Message %d is refused, and none was stored: %v", i+1, err)
 		}
 	}
@@ -110,10 +114,12 @@ func (c codec) encode(message wsapi.ProducerMessage, eventTime int64) (l letter,
 	case message.EncryptionParam != "" || message.Compression != "" && message.Compression != "NONE":
 		return l, errors.New("a payload that is encrypted or compressed needs the WebSocket API")
 	}
-	if l.metadata, err = Metadata(message, eventTime); err != nil {
+	l.metadata, err = Metadata(message, eventTime)
+	if err != nil {
 		return l, err
 	}
-	if l.payload, err = c.value(*message.Payload); err != nil {
+	l.payload, err = c.value(*message.Payload)
+	if err != nil {
 		return l, fmt.Errorf("its payload does not fit the schema: %w", err)
 	} else if c.key == nil {
 		return l, nil
@@ -121,7 +127,8 @@ func (c codec) encode(message wsapi.ProducerMessage, eventTime int64) (l letter,
 	var key []byte
 	keySize := int32(-1)
 	if message.Key != nil {
-		if key, err = c.key(*message.Key); err != nil {
+		key, err = c.key(*message.Key)
+		if err != nil {
 			return l, fmt.Errorf("its key does not fit the schema: %w", err)
 		}
 		keySize = int32(len(key))
@@ -133,7 +140,8 @@ func (c codec) encode(message wsapi.ProducerMessage, eventTime int64) (l letter,
 	case message.Key == nil:
 		l.metadata.NullPartitionKey = new(true)
 	default:
-		l.metadata.PartitionKey, l.metadata.PartitionKeyB64Encoded = new(base64.StdEncoding.EncodeToString(key)), new(true)
+		l.metadata.PartitionKey = new(base64.StdEncoding.EncodeToString(key))
+		l.metadata.PartitionKeyB64Encoded = new(true)
 	}
 	return l, nil
 }

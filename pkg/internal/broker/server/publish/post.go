@@ -72,7 +72,9 @@ func (s *Poster) Post(ctx context.Context, spec Spec, partition int, post wsapi.
 	if post.Messages == nil {
 		return receipts, failed(errors.New(`the request needs a list of messages, as in {"messages":[{"payload":"text"}]}`))
 	}
-	spec.Name, spec.IsNameless, spec.Timeout = cmp.Or(post.ProducerName, "RestProducer"), post.ProducerName == "", postTimeout
+	spec.Name = cmp.Or(post.ProducerName, "RestProducer")
+	spec.IsNameless = post.ProducerName == ""
+	spec.Timeout = postTimeout
 	p, err := New(s.Engine, spec)
 	if err != nil {
 		return receipts, failed(err)

@@ -115,10 +115,12 @@ func (p *Producer) findPartitions() error {
 	if err != nil {
 		return err
 	}
-	count, isPartitioned := max(int(metadata.Partitions), 1), metadata.Partitions > 0
+	count := max(int(metadata.Partitions), 1)
+	isPartitioned := metadata.Partitions > 0
 	if count < len(p.links) || isPartitioned != p.isPartitioned { // It was deleted, and made again in another shape.
 		p.Detach()
-		p.links, p.isPartitioned = nil, isPartitioned
+		p.links = nil
+		p.isPartitioned = isPartitioned
 	}
 	for i := len(p.links); i < count; i++ {
 		l := &link{topic: p.spec.Topic, name: p.spec.Name}
@@ -163,7 +165,8 @@ func (p *Producer) connect(l *link) (err error) {
 		Topic: l.topic, Name: l.name, Encrypted: p.spec.Encrypted, Schema: p.spec.Schema,
 		Role: p.spec.Role, Client: p.spec.Client, Events: l.events, Permit: func() error { return p.spec.Permit(l.topic) },
 	}
-	if l.open, err = refusal.Displacing(func() (*topic.Producer, error) { return p.engine.OpenProducer(spec) }); err != nil {
+	l.open, err = refusal.Displacing(func() (*topic.Producer, error) { return p.engine.OpenProducer(spec) })
+	if err != nil {
 		return err
 	}
 	l.name = l.events.grant.Name
@@ -180,7 +183,8 @@ func (p *Producer) UseSchemaOf(topic names.Topic, version []byte) (err error) {
 		wanted  *schema.Schema
 	)
 	if len(version) > 0 {
-		if history, err = p.engine.Catalog.Schemas.History(topic); err != nil {
+		history, err = p.engine.Catalog.Schemas.History(topic)
+		if err != nil {
 			return err
 		}
 	}
@@ -228,7 +232,8 @@ func (p *Producer) Send(ctx context.Context, partition int, m *pb.MessageMetadat
 			return err
 		case err != nil:
 		case l.open.Throttle() > 0:
-			wait, err = min(l.open.Throttle(), wait), errors.New("the topic's publish rate is exceeded")
+			wait = min(l.open.Throttle(), wait)
+			err = errors.New("the topic's publish rate is exceeded")
 		default:
 			err = l.open.Publish(entry, func(id api.MessageID, err error) { receipt(wsapi.EntryID(id, partition), err) })
 			if !errors.Is(err, topic.ErrDisconnected) && !errors.Is(err, topic.ErrFenced) {
@@ -268,7 +273,8 @@ func (p *Producer) pack(l *link, m *pb.MessageMetadata, payload []byte) (entry w
 		m.UncompressedSize = new(uint32(len(payload)))
 		if p.compressor.Kind != pb.CompressionType_NONE && len(payload) > 0 {
 			m.Compression = p.compressor.Kind.Enum()
-			if payload, err = p.compressor.Compress(payload); err != nil {
+			payload, err = p.compressor.Compress(payload)
+			if err != nil {
 				return entry, fmt.Errorf("compress a message: %w", err)
 			}
 		}

@@ -63,20 +63,28 @@ func TestEveryRouteAnswersEachRoleAsApachePulsarDoes(t *testing.T) {
 	}
 
 	// What a family's first step answered is expected of the whole family. The bodies are those that name a tenant.
-	expected, bodies := map[string]string{}, map[string]string{}
+	expected := map[string]string{}
+	bodies := map[string]string{}
 	steps := regexp.MustCompile(`(?m)^\$ roles (\w+) (\S+)(?: '(.*)')?\r?\n(~.*\n)?\| (.*?)\r?\n(?:\| (.*?)\r?\n)?`)
 	for _, step := range steps.FindAllStringSubmatch(string(authtest.Must(os.ReadFile(recording))), -1) {
-		method, path, body, want, wantReason := step[1], step[2], step[3], step[5], step[6]
+		method := step[1]
+		path := step[2]
+		body := step[3]
+		want := step[5]
+		wantReason := step[6]
 		got, reason := asEachRole(method, url+path, body)
 		if step[4] != "" {
-			want, wantReason = deliberate[path[strings.LastIndex(path, "/")+1:]], reason
+			want = deliberate[path[strings.LastIndex(path, "/")+1:]]
+			wantReason = reason
 		}
-		if reason = regexp.MustCompile(`localhost:\d+`).ReplaceAllString(reason, "localhost:8080"); got != want || reason != wantReason {
+		reason = regexp.MustCompile(`localhost:\d+`).ReplaceAllString(reason, "localhost:8080")
+		if got != want || reason != wantReason {
 			t.Errorf("%s %s:\n got %s: %s\nwant %s: %s", method, path, got, reason, want, wantReason)
 		}
 		path, _, _ = strings.Cut(path, "?")
 		key := family(find(method, path))
-		if expected[key] = cmp.Or(expected[key], want); strings.HasSuffix(path, "PermissionsOnTopics") {
+		expected[key] = cmp.Or(expected[key], want)
+		if strings.HasSuffix(path, "PermissionsOnTopics") {
 			bodies[key] = body
 		}
 	}

@@ -98,7 +98,8 @@ func (s *Server) ownedBundles(r *request) (any, error) {
 		return nil, err
 	}
 	topics, err := s.Engine.Select(engine.Selection{})
-	owned, bundleOf := map[string]ownership{}, s.bundleFinder()
+	owned := map[string]ownership{}
+	bundleOf := s.bundleFinder()
 	for _, topic := range topics {
 		if bundle, ok := bundleOf(topic); ok {
 			owned[topic.Namespace.String()+"/"+bundle] = ownership{Assignment: "shared", IsActive: true}

@@ -48,7 +48,8 @@ func (s *Server) splitBundle(r *request, ns names.Namespace) (any, error) {
 	err = s.Engine.Catalog.Policies.ChangeNamespace(ns, func(l policy.Layers) (_ policy.Set, err error) {
 		isFound = true
 		bundles := policy.Bundles.Effective(l)
-		if bundle, err = pickBundle(bundles, ns, r.param("bundle"), loads); err != nil {
+		bundle, err = pickBundle(bundles, ns, r.param("bundle"), loads)
+		if err != nil {
 			return nil, err
 		}
 		cut := bundles.Cut(cutsOf(bundle, algorithm, loadsIn(bundle, loads), positions))
@@ -85,7 +86,8 @@ func pickBundle(bundles api.Bundles, ns names.Namespace, wanted string, loads []
 	if wanted != "LARGEST" && wanted != "HOT" {
 		return bundles.Find(ns.String(), wanted)
 	}
-	weights, best := map[string]float64{}, ""
+	weights := map[string]float64{}
+	best := ""
 	for _, l := range loads {
 		bundle := bundles.Of(l.name)
 		weights[bundle]++
@@ -120,8 +122,12 @@ func cutsOf(bundle api.Range, algorithm string, loads []load, positions []int64)
 		const mostMessages, mostBytes = 30_000, 100 << 20
 		var messages, bytes float64
 		for i, l := range loads {
-			if messages, bytes = messages+l.messages, bytes+l.bytes; i > 0 && (messages > mostMessages || bytes > mostBytes) {
-				cuts, messages, bytes = append(cuts, between(loads[i-1].hash, l.hash)), l.messages, l.bytes
+			messages = messages + l.messages
+			bytes = bytes + l.bytes
+			if i > 0 && (messages > mostMessages || bytes > mostBytes) {
+				cuts = append(cuts, between(loads[i-1].hash, l.hash))
+				messages = l.messages
+				bytes = l.bytes
 			}
 		}
 	}

@@ -23,7 +23,8 @@ func (s *Server) mountPublish() {
 func (s *Server) post(r *request, poster *publish.Poster, topic names.Topic) (_ any, err error) {
 	partition := int64(-1)
 	if r.params["partition"] != "" {
-		if partition, err = r.intParam("partition"); err != nil || partition < 0 || partition != int64(int32(partition)) {
+		partition, err = r.intParam("partition")
+		if err != nil || partition < 0 || partition != int64(int32(partition)) {
 			return nil, api.NotFound("Not Found: %q is not the number of a partition", r.param("partition"))
 		}
 		if topic != topic.Base() {

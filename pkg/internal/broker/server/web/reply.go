@@ -32,7 +32,8 @@ func writeResult(w http.ResponseWriter, r *http.Request, result any) (err error)
 	var body []byte
 	status := http.StatusOK
 	if wrapped, ok := result.(accepted); ok {
-		status, result = http.StatusAccepted, wrapped.value
+		status = http.StatusAccepted
+		result = wrapped.value
 	}
 	switch result := result.(type) {
 	case nil:
@@ -51,7 +52,8 @@ func writeResult(w http.ResponseWriter, r *http.Request, result any) (err error)
 	case text:
 		body = []byte(result)
 	default:
-		if body, err = api.Marshal(result); err != nil {
+		body, err = api.Marshal(result)
+		if err != nil {
 			return err
 		}
 	}

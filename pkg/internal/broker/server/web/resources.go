@@ -84,7 +84,8 @@ func (s *Server) bundleResourceQuota(r *request, ns names.Namespace) (any, error
 	quota, hasOwn := policy.ResourceQuotas.Effective(l)[bundle.String()]
 	switch r.Method {
 	case http.MethodPost:
-		if quota, err = resourceQuota(r); err != nil {
+		quota, err = resourceQuota(r)
+		if err != nil {
 			return nil, err
 		}
 	case http.MethodDelete:

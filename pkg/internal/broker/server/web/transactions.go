@@ -115,7 +115,8 @@ func (s *Server) coordinatorStats(r *request) (any, error) {
 	all := map[int64]api.CoordinatorStats{}
 	for id := range int64(count) {
 		stats, failure := s.Engine.Txns.Stats(id)
-		all[id], err = stats.CoordinatorStats, cmp.Or(err, failure)
+		all[id] = stats.CoordinatorStats
+		err = cmp.Or(err, failure)
 	}
 	return all, err
 }

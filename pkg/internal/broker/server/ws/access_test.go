@@ -94,7 +94,8 @@ func TestAConnectionEndsWithItsToken(t *testing.T) {
 }
 
 func TestAWebPageOfAnotherOriginNeedsAToken(t *testing.T) {
-	open, closed := start(t, nil), secured(t)
+	open := start(t, nil)
+	closed := secured(t)
 	page := http.Header{"Origin": {"http://page.test"}}
 	open.header, closed.header = page, page
 	if _, status := open.dial(producerOf + "t"); status != http.StatusForbidden {

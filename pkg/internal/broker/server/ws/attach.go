@@ -112,7 +112,8 @@ func (c *consumer) attach(name names.Topic, earlier *source) (err error) {
 			s.skip = at
 		}
 	}
-	if s.Consumer, err = refusal.Displacing(func() (*topic.Consumer, error) { return c.engine.Subscribe(spec) }); err != nil {
+	s.Consumer, err = refusal.Displacing(func() (*topic.Consumer, error) { return c.engine.Subscribe(spec) })
+	if err != nil {
 		return err
 	}
 	c.sources[name] = s

@@ -44,14 +44,16 @@ func (c *chunks) add(d delivery) (whole *joined, err error) {
 		j.next, j.payload = 0, nil // Its producer has started again, perhaps with chunks of another size.
 	}
 	if m.GetChunkId() == j.next {
-		j.next, j.payload = j.next+1, append(j.payload, d.Payload...)
+		j.next = j.next + 1
+		j.payload = append(j.payload, d.Payload...)
 		if d.IsLastChunk() {
 			*c = slices.Delete(*c, at, at+1)
 			return j, nil
 		}
 	}
 	for len(*c) > maxIncomplete || c.size() > wire.MaxUncompressedSize {
-		*c, err = slices.Delete(*c, 0, 1), errors.New("too much of other messages came between its chunks")
+		*c = slices.Delete(*c, 0, 1)
+		err = errors.New("too much of other messages came between its chunks")
 	}
 	return nil, err
 }

@@ -106,7 +106,8 @@ func (c *consumer) run() {
 	var retry <-chan time.Time
 	for {
 		c.prepare()
-		next, out := c.next(), outgoing
+		next := c.next()
+		out := outgoing
 		if next == nil {
 			out = nil
 		}
@@ -182,7 +183,8 @@ func (c *consumer) sent() {
 	}
 	m := c.ready[0]
 	c.ready[0], c.ready = message{}, c.ready[1:]
-	c.unanswered, c.permits = c.unanswered+1, max(c.permits-1, 0)
+	c.unanswered = c.unanswered + 1
+	c.permits = max(c.permits-1, 0)
 	if len(c.ready) == 0 {
 		c.ready = nil
 	}

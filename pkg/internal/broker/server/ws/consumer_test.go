@@ -65,7 +65,9 @@ func TestABatchIsAcknowledgedWhenAllItsMessagesAre(t *testing.T) {
 		r := start(t, map[string]string{"acknowledgmentAtBatchIndexLevelEnabled": setting})
 		c := r.open(consumerOf + "t/s")
 		r.batch(pulsar.ProducerOptions{Topic: "t"}, "a", "b", "c")
-		first, _, last := c.take("a"), c.take("b"), c.take("c")
+		first := c.take("a")
+		_ = c.take("b")
+		last := c.take("c")
 		c.ack(first)
 		c.ack(last)
 		c.ack(last)
@@ -94,7 +96,8 @@ func TestAReaderStartsAndGoesOnInsideABatch(t *testing.T) {
 func TestChunksAreJoinedAndAcknowledgedTogether(t *testing.T) {
 	r := start(t, nil)
 	c := r.open(consumerOf + "t/s?subscriptionType=Shared&negativeAckRedeliveryDelay=0&receiverQueueSize=0")
-	random, large := rand.New(rand.NewPCG(1, 2)), ""
+	random := rand.New(rand.NewPCG(1, 2))
+	large := ""
 	for range 2000 {
 		large += fmt.Sprint(random.Int())
 	}
@@ -114,7 +117,8 @@ func TestChunksAreJoinedAndAcknowledgedTogether(t *testing.T) {
 func TestDeadLettersKeepTheirSchemaAndWaitForTheirTopic(t *testing.T) {
 	r := start(t, nil)
 	r.do("POST", "/admin/v2/namespaces/public/default/maxProducersPerTopic", "1")
-	dead, inTheWay := r.open(consumerOf+"dead/s"), r.open(producerOf+"dead")
+	dead := r.open(consumerOf + "dead/s")
+	inTheWay := r.open(producerOf + "dead")
 	c := r.open(consumerOf + "t/s?subscriptionType=Key_Shared&negativeAckRedeliveryDelay=0&maxRedeliverCount=1&deadLetterTopic=dead")
 	r.batch(pulsar.ProducerOptions{Topic: "t", Schema: pulsar.NewStringSchema(nil)}, "a")
 	c.nack(c.take("a"))
@@ -132,7 +136,9 @@ func TestDeadLettersKeepTheirSchemaAndWaitForTheirTopic(t *testing.T) {
 func TestNewPartitionsAndMatchingTopicsAreFollowed(t *testing.T) {
 	r := start(t, nil)
 	r.do("PUT", adminOf+"t/partitions", "1")
-	all, like, p := r.open(consumerOf+"t/s"), r.open("/ws/v3/consumer/like?topicsPattern=t|later"), r.open(producerOf+"t?messageRoutingMode=RoundRobinPartition")
+	all := r.open(consumerOf + "t/s")
+	like := r.open("/ws/v3/consumer/like?topicsPattern=t|later")
+	p := r.open(producerOf + "t?messageRoutingMode=RoundRobinPartition")
 	r.do("POST", adminOf+"t/partitions", "2")
 	r.await(adminOf+"t-partition-1/stats", "publishers/0/clientVersion", `"WebSocket"`)
 	if first, second := p.publish("a"), p.publish("a"); first.Partition == second.Partition {
@@ -156,10 +162,13 @@ func TestNewPartitionsAndMatchingTopicsAreFollowed(t *testing.T) {
 func TestNothingIsLostOrOutOfOrderThroughUnloads(t *testing.T) {
 	const count = 2000
 	r := start(t, nil)
-	consumer, brief, reader := r.open(consumerOf+"t/s"), r.open(consumerOf+"t/brief?subscriptionMode=NonDurable"), r.open(readerOf+"t")
+	consumer := r.open(consumerOf + "t/s")
+	brief := r.open(consumerOf + "t/brief?subscriptionMode=NonDurable")
+	reader := r.open(readerOf + "t")
 	p := r.open(producerOf + "t")
 	for i := range count {
-		if p.send(withPayload(fmt.Sprint(i))); i%100 == 0 {
+		p.send(withPayload(fmt.Sprint(i)))
+		if i%100 == 0 {
 			r.do("PUT", adminOf+"t/unload", "")
 		}
 	}
@@ -173,8 +182,10 @@ func TestNothingIsLostOrOutOfOrderThroughUnloads(t *testing.T) {
 	}
 	for _, c := range []client{brief, consumer} {
 		for due := 0; due < count; {
-			m, got := next[wsapi.ConsumerMessage](c), 0
-			if authtest.Must(fmt.Sscan(string(m.Payload), &got)); got > due {
+			m := next[wsapi.ConsumerMessage](c)
+			got := 0
+			authtest.Must(fmt.Sscan(string(m.Payload), &got))
+			if got > due {
 				t.Fatalf("%d came before %d", got, due)
 			}
 			c.ack(m)
@@ -199,7 +210,8 @@ func TestAConsumerFollowsAResetAndAFailover(t *testing.T) {
 
 func TestAConsumerIsToldOfANamespaceThatHasGone(t *testing.T) {
 	r := start(t, map[string]string{"forceDeleteNamespaceAllowed": "true"})
-	c, p := r.open(consumerOf+"t/s"), r.open(producerOf+"t")
+	c := r.open(consumerOf + "t/s")
+	p := r.open(producerOf + "t")
 	r.do("DELETE", "/admin/v2/namespaces/public/default?force=true", "")
 	c.wantClosed(websocket.StatusPolicyViolation, "Namespace not found")
 	p.wantClosed(websocket.StatusPolicyViolation, "Namespace not found")

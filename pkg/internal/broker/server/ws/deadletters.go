@@ -27,7 +27,9 @@ func (c *consumer) sendDeadLetters(messages []message) (err error) {
 	if c.deadSender == nil {
 		spec := c.producerSpec(c.deadLetters)
 		// The client's commands wait meanwhile, so a topic that holds producers back is not waited for long.
-		spec.Encrypted, spec.RoundRobin, spec.Timeout = c.onEncrypted == "CONSUME", true, time.Second
+		spec.Encrypted = c.onEncrypted == "CONSUME"
+		spec.RoundRobin = true
+		spec.Timeout = time.Second
 		sender, err := publish.New(c.engine, spec)
 		if err != nil {
 			return err
@@ -37,7 +39,8 @@ func (c *consumer) sendDeadLetters(messages []message) (err error) {
 	if err := c.deadSender.UseSchemaOf(messages[0].from.topic, messages[0].entry.SchemaVersion); err != nil {
 		return err
 	}
-	receipts, sent := make(chan error, len(messages)), 0
+	receipts := make(chan error, len(messages))
+	sent := 0
 	for _, m := range messages {
 		letter := m.deadLetter(c.subscription)
 		if err = c.deadSender.Send(c.ending, c.deadSender.Route(letter), letter, m.payload, func(_ wsapi.ID, err error) { receipts <- err }); err != nil {
@@ -53,7 +56,8 @@ func (c *consumer) sendDeadLetters(messages []message) (err error) {
 
 // deadLetter has the properties by which Pulsar's clients say where a message came from.
 func (m message) deadLetter(subscription string) *pb.MessageMetadata {
-	own, entry := m.own(), m.entry
+	own := m.own()
+	entry := m.entry
 	properties := map[string]string{
 		"REAL_TOPIC": m.from.topic.Base().String(), "REAL_SUBSCRIPTION": subscription,
 		"ORIGIN_MESSAGE_ID": m.id.String(), "ORIGIN_MESSAGE_IDY_TIME": m.id.String(),
@@ -64,8 +68,12 @@ func (m message) deadLetter(subscription string) *pb.MessageMetadata {
 		OrderingKey: own.OrderingKey, EventTime: own.EventTime, NullValue: own.NullValue,
 	}
 	if len(entry.EncryptionKeys) > 0 { // The payload is still as its producer packed it.
-		letter.EncryptionKeys, letter.EncryptionParam, letter.EncryptionAlgo = entry.EncryptionKeys, entry.EncryptionParam, entry.EncryptionAlgo
-		letter.Compression, letter.UncompressedSize, letter.NumMessagesInBatch = entry.Compression, entry.UncompressedSize, entry.NumMessagesInBatch
+		letter.EncryptionKeys = entry.EncryptionKeys
+		letter.EncryptionParam = entry.EncryptionParam
+		letter.EncryptionAlgo = entry.EncryptionAlgo
+		letter.Compression = entry.Compression
+		letter.UncompressedSize = entry.UncompressedSize
+		letter.NumMessagesInBatch = entry.NumMessagesInBatch
 	}
 	return letter
 }

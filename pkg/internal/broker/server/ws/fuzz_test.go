@@ -22,7 +22,8 @@ func FuzzAPathNamesATopicThatLeadsBackToItself(f *testing.F) {
 			return
 		}
 		q := newQuery(rawQuery)
-		if at.newSession(new(socket), q); q.err != nil && api.StatusOf(q.err) == 0 {
+		at.newSession(new(socket), q)
+		if q.err != nil && api.StatusOf(q.err) == 0 {
 			t.Fatalf("a refusal has no status: %v", q.err)
 		}
 		if at.topic.Local == "" {
@@ -47,7 +48,9 @@ func FuzzAnAcceptedMessageIsDeliveredWithItsPayload(f *testing.F) {
 		if err != nil {
 			return
 		}
-		m.ProducerName, m.SequenceId, m.PublishTime = new("p"), new(uint64(0)), new(uint64(0))
+		m.ProducerName = new("p")
+		m.SequenceId = new(uint64(0))
+		m.PublishTime = new(uint64(0))
 		entry, err := wire.NewEntry(m, payload)
 		if err != nil {
 			t.Fatal(err)

@@ -99,12 +99,14 @@ func (c *consumer) redeliverAt(h *heldEntry, due time.Time) {
 
 func (c *consumer) wakeBy(due time.Time) {
 	if c.redeliveryAt.IsZero() || due.Before(c.redeliveryAt) {
-		c.redeliveryAt, c.redelivery = due, time.After(max(time.Until(due), redeliveryStep))
+		c.redeliveryAt = due
+		c.redelivery = time.After(max(time.Until(due), redeliveryStep))
 	}
 }
 
 func (c *consumer) redeliverDue() {
-	now, soonest := time.Now(), time.Time{}
+	now := time.Now()
+	soonest := time.Time{}
 	for id, h := range c.held {
 		switch {
 		case h.due.IsZero():

@@ -19,7 +19,8 @@ import (
 func TestAClientThatDoesNotReadIsSentLittleAndLosesNothing(t *testing.T) {
 	const count, size = 160, 256 << 10 // That is 40 MiB, well within the window of 1000 messages.
 	r := start(t, nil)
-	slow, binary := r.open(consumerOf+"t/slow"), r.binary()
+	slow := r.open(consumerOf + "t/slow")
+	binary := r.binary()
 	quick := authtest.Must(binary.Subscribe(pulsar.ConsumerOptions{Topic: "t", SubscriptionName: "quick"}))
 	producer := authtest.Must(binary.CreateProducer(pulsar.ProducerOptions{Topic: "t", DisableBatching: true}))
 	for i := range count {

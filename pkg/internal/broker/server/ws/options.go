@@ -67,7 +67,8 @@ func readerOptions(topic names.Topic, q *query) options {
 		if err != nil {
 			q.refuse("%v", err)
 		}
-		if o.fromEarliest = id.MessageID == api.Earliest(); !o.fromEarliest && id.MessageID != api.Latest() {
+		o.fromEarliest = id.MessageID == api.Earliest()
+		if !o.fromEarliest && id.MessageID != api.Latest() {
 			o.after = &id
 		}
 	}
@@ -119,7 +120,8 @@ func (o *options) readTopics(q *query) {
 }
 
 func (o *options) readDeadLetters(q *query) {
-	if o.maxRedeliveries = uint32(q.number("maxRedeliverCount", 0, 1)); o.maxRedeliveries == 0 {
+	o.maxRedeliveries = uint32(q.number("maxRedeliverCount", 0, 1))
+	if o.maxRedeliveries == 0 {
 		q.refuse("MaxRedeliverCount must be > 0.")
 	}
 	if !o.isShared() || !o.topics[0].IsPersistent() {
@@ -132,7 +134,8 @@ func (o *options) readDeadLetters(q *query) {
 			q.refuse("maxRedeliverCount with topicsPattern needs a deadLetterTopic")
 		}
 	}
-	if o.deadLetters = q.topic(name); slices.Contains(o.topics, o.deadLetters) {
+	o.deadLetters = q.topic(name)
+	if slices.Contains(o.topics, o.deadLetters) {
 		q.refuse("the deadLetterTopic is a topic that is consumed")
 	}
 }

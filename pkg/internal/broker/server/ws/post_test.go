@@ -87,7 +87,8 @@ func TestAPostByVersionKeepsToAnInlinePair(t *testing.T) {
 
 func TestMessagesWithoutAProducerNameAreNeverTakenForRepeats(t *testing.T) {
 	r := start(t, map[string]string{"brokerDeduplicationEnabled": "true"})
-	c, producer := r.open(consumerOf+"t/s"), r.open(producerOf+"t")
+	c := r.open(consumerOf + "t/s")
+	producer := r.open(producerOf + "t")
 	for i, sequence := range []int64{0, 0, 1, 1, 100, 5, math.MaxInt64 - 1, 0, 0} {
 		text := r.do("POST", postTo+"t", fmt.Sprintf(`{"messages":[{"payload":"%d","sequenceId":%d}]}`, i, sequence))
 		if strings.Contains(text, `"-1:-1:-1"`) {

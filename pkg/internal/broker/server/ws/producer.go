@@ -90,7 +90,8 @@ func newProducer(c *socket, topic names.Topic, q *query) *producer {
 		q.number(hint, 0, math.MinInt32)
 	}
 	p := &producer{socket: c, written: make(chan struct{}, 1)}
-	if spec.Encrypted = q.has("encryptionKeys"); spec.Encrypted {
+	spec.Encrypted = q.has("encryptionKeys")
+	if spec.Encrypted {
 		p.keys = encryptionKeys(q)
 		if spec.Compression != pb.CompressionType_NONE {
 			q.refuse("a client that encrypts must compress first, and give compressionType in each message")
@@ -123,7 +124,8 @@ func encryptionKeys(q *query) (keys []*pb.EncryptionKeys) {
 }
 
 func (p *producer) open() (err error) {
-	if p.sender, err = publish.New(p.engine, p.spec); err != nil {
+	p.sender, err = publish.New(p.engine, p.spec)
+	if err != nil {
 		return err
 	}
 	return p.sender.Connect()
@@ -215,16 +217,19 @@ func decodeMessage(message wsapi.ProducerMessage, keys []*pb.EncryptionKeys) (m 
 	if message.Payload == nil {
 		return nil, nil, errors.New("the message has no payload")
 	}
-	if payload, err = wsapi.DecodeBase64(*message.Payload); err != nil {
+	payload, err = wsapi.DecodeBase64(*message.Payload)
+	if err != nil {
 		return nil, nil, fmt.Errorf("Invalid Base64 message-payload error=%w", err) //nolint:staticcheck // It is Pulsar's text.
 	}
 	var eventTime int64
 	if message.EventTime != "" {
-		if eventTime, err = wsapi.ParseTime(message.EventTime); err != nil {
+		eventTime, err = wsapi.ParseTime(message.EventTime)
+		if err != nil {
 			return nil, nil, fmt.Errorf("the eventTime %w", err)
 		}
 	}
-	if m, err = publish.Metadata(message, eventTime); err != nil {
+	m, err = publish.Metadata(message, eventTime)
+	if err != nil {
 		return nil, nil, err
 	}
 	return m, payload, describeEncryption(m, message, keys)
@@ -242,11 +247,13 @@ func describeEncryption(m *pb.MessageMetadata, message wsapi.ProducerMessage, ke
 	case message.UncompressedSize == nil && kind != 0, message.UncompressedSize != nil && !isKnown:
 		return errors.New("give both compressionType and uncompressedMessageSize, or neither")
 	case message.UncompressedSize != nil:
-		m.Compression, m.UncompressedSize = pb.CompressionType(kind).Enum(), message.UncompressedSize
+		m.Compression = pb.CompressionType(kind).Enum()
+		m.UncompressedSize = message.UncompressedSize
 	}
 	m.EncryptionKeys = keys
 	if message.EncryptionParam != "" {
-		if m.EncryptionParam, err = wsapi.DecodeBase64(message.EncryptionParam); err != nil {
+		m.EncryptionParam, err = wsapi.DecodeBase64(message.EncryptionParam)
+		if err != nil {
 			return fmt.Errorf("Invalid Base64 encryptionParam error=%w", err) //nolint:staticcheck // It is Pulsar's text.
 		}
 	}

@@ -28,16 +28,20 @@ type target struct {
 //	/ws/ROLE/DOMAIN/tenant/cluster/namespace/topic/subscription
 //	/ws/v3/consumer/subscription
 func parsePath(path string) (at target, err error) {
-	parts, version := strings.Split(strings.TrimPrefix(path, Prefix), "/"), "v1"
+	parts := strings.Split(strings.TrimPrefix(path, Prefix), "/")
+	version := "v1"
 	if len(parts) > 1 && (parts[0] == "v2" || parts[0] == "v3") {
-		version, parts = parts[0], parts[1:]
+		version = parts[0]
+		parts = parts[1:]
 	}
-	at.role, parts = parts[0], parts[1:]
+	at.role = parts[0]
+	parts = parts[1:]
 	if at.role != "consumer" && (version == "v3" || at.role != "producer" && at.role != "reader") {
 		return at, api.NotFound("Not Found: the bundled broker has no route %s", path)
 	}
 	for i, part := range parts {
-		if parts[i], err = url.QueryUnescape(part); err != nil {
+		parts[i], err = url.QueryUnescape(part)
+		if err != nil {
 			return at, invalid("%v", err)
 		}
 	}
@@ -45,7 +49,8 @@ func parsePath(path string) (at target, err error) {
 		if last < 0 || parts[last] == "" {
 			return at, invalid("Empty subscription name")
 		}
-		at.subscription, parts = parts[last], parts[:last]
+		at.subscription = parts[last]
+		parts = parts[:last]
 	}
 	if version == "v3" && len(parts) == 0 {
 		return at, nil
@@ -58,9 +63,11 @@ func topicInPath(version string, parts []string) (names.Topic, error) {
 	var ns names.Namespace
 	switch {
 	case version == "v2" && len(parts) >= 4:
-		ns, parts = names.Namespace{Tenant: parts[1], Name: parts[2]}, slices.Concat(parts[:1], parts[3:])
+		ns = names.Namespace{Tenant: parts[1], Name: parts[2]}
+		parts = slices.Concat(parts[:1], parts[3:])
 	case version == "v1" && len(parts) >= 5 && parts[2] != "":
-		ns, parts = names.Namespace{Tenant: parts[1], Cluster: parts[2], Name: parts[3]}, slices.Concat(parts[:1], parts[4:])
+		ns = names.Namespace{Tenant: parts[1], Cluster: parts[2], Name: parts[3]}
+		parts = slices.Concat(parts[:1], parts[4:])
 	default:
 		return names.Topic{}, invalid("Invalid topic name format")
 	}

@@ -77,7 +77,8 @@ func (r rig) lookUp(path, keys string) (value any) {
 		members, _ := value.(map[string]any)
 		items, _ := value.([]any)
 		index, err := strconv.Atoi(key)
-		if value = members[key]; err == nil && index < len(items) {
+		value = members[key]
+		if err == nil && index < len(items) {
 			value = items[index]
 		}
 	}

@@ -88,11 +88,12 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, who auth.Identity
 		s.logger.Warn(warning, "client", c.Address())
 	}
 	// The guard has judged the origin.
-	if c.conn, err = websocket.Accept(w, r, &websocket.AcceptOptions{
+	c.conn, err = websocket.Accept(w, r, &websocket.AcceptOptions{
 		InsecureSkipVerify: true,
 		OnPingReceived:     func(context.Context, []byte) bool { c.touch(); return true },
 		OnPongReceived:     func(context.Context, []byte) { c.touch() },
-	}); err == nil {
+	})
+	if err == nil {
 		c.serve(work)
 	}
 	return auth.ErrAnswered

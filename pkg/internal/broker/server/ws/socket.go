@@ -232,7 +232,8 @@ const fragmentSize = 64 << 10
 // keepTime pings, and ends a connection that is idle or whose credentials expire. It returns at the end.
 func (c *socket) keepTime(pingers *sync.WaitGroup) {
 	s := c.engine.Settings()
-	idleLimit, pingEvery := time.Duration(s.WebSocketIdleMillis)*time.Millisecond, time.Duration(s.WebSocketPingSeconds)*time.Second
+	idleLimit := time.Duration(s.WebSocketIdleMillis) * time.Millisecond
+	pingEvery := time.Duration(s.WebSocketPingSeconds) * time.Second
 	var idle, expired <-chan time.Time
 	c.touch()
 	if idleLimit > 0 {

@@ -33,9 +33,12 @@ func TestTranscripts(t *testing.T) {
 			t.Parallel()
 			p := player{start(t, nil), map[string]*line{}}
 			for _, step := range steps.FindAllStringSubmatch(strings.ReplaceAll(string(authtest.Must(os.ReadFile(path))), "\r", ""), -1) {
-				want, mark, got := step[2], "| ", ""
+				want := step[2]
+				mark := "| "
+				got := ""
 				if step[3] != "" {
-					want, mark = step[3], "~ "
+					want = step[3]
+					mark = "~ "
 				}
 				for _, result := range p.play(step[1]) {
 					got += mark + result + "\n"
@@ -62,7 +65,9 @@ type line struct {
 
 func (p player) play(step string) (results []string) {
 	words := append(strings.SplitN(step, " ", 3), "")
-	verb, name, l := words[0], words[1], p.lines[words[1]]
+	verb := words[0]
+	name := words[1]
+	l := p.lines[words[1]]
 	rest := regexp.MustCompile(`@\w+\.\d+`).ReplaceAllStringFunc(words[2], func(reference string) string {
 		holder, number, _ := strings.Cut(reference[1:], ".")
 		id := p.lines[holder].ids[authtest.Must(strconv.Atoi(number))-1]
@@ -88,7 +93,8 @@ func (p player) play(step string) (results []string) {
 		authtest.Must(0, l.conn.Close(websocket.StatusNormalClosure, ""))
 	case "http":
 		status, body := p.request(name, first, second)
-		if results = []string{strconv.Itoa(status)}; status == http.StatusOK && strings.HasPrefix(first, "/topics/") {
+		results = []string{strconv.Itoa(status)}
+		if status == http.StatusOK && strings.HasPrefix(first, "/topics/") {
 			results = append(results, masked(body))
 		}
 	case "await":

@@ -41,7 +41,9 @@ func (c *consumer) accept(d delivery) {
 		if whole == nil {
 			return
 		}
-		ids, id.FirstChunk, d.Payload = whole.ids, &whole.ids[0], whole.payload
+		ids = whole.ids
+		id.FirstChunk = &whole.ids[0]
+		d.Payload = whole.payload
 	}
 	messages, left, err := unpack(d, id)
 	if err != nil {
@@ -88,7 +90,8 @@ func unpack(d delivery, id wsapi.ID) (messages []message, left subscription.AckS
 	if len(d.Metadata.EncryptionKeys) > 0 {
 		return []message{whole}, nil, nil
 	}
-	if whole.payload, err = d.Uncompressed(); err != nil {
+	whole.payload, err = d.Uncompressed()
+	if err != nil {
 		return nil, nil, err
 	} else if !d.IsBatch() {
 		return []message{whole}, nil, nil
@@ -100,7 +103,10 @@ func unpack(d delivery, id wsapi.ID) (messages []message, left subscription.AckS
 	left = fullSet(len(batch))
 	for i, part := range batch {
 		m := whole
-		m.id.BatchIndex, m.id.BatchSize, m.single, m.payload = int32(i), int32(len(batch)), part.Metadata, part.Payload
+		m.id.BatchIndex = int32(i)
+		m.id.BatchSize = int32(len(batch))
+		m.single = part.Metadata
+		m.payload = part.Payload
 		if part.Metadata.GetCompactedOut() || d.AckSet != nil && !isIn(d.AckSet, m.id.BatchIndex) {
 			remove(left, m.id.BatchIndex)
 		} else {

@@ -209,7 +209,8 @@ func (f *file) ReadAt(buf []byte, offset int64) (int, error) {
 func (f *file) WriteAt(buf []byte, offset int64) (int, error) {
 	var full error
 	err := f.fs.change("write", func() {
-		if full = f.fs.grow(f, int(offset)+len(buf)); full == nil {
+		full = f.fs.grow(f, int(offset)+len(buf))
+		if full == nil {
 			copy(f.data[offset:], buf)
 		}
 	})

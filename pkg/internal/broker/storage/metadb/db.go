@@ -116,7 +116,8 @@ func (db *DB) Update(change func(*Tx) error) error {
 }
 
 func (db *DB) update(tx *Tx, change func(*Tx) error) (isRetryable bool, err error) {
-	if tx.bolt, err = db.bolt.Begin(true); err != nil {
+	tx.bolt, err = db.bolt.Begin(true)
+	if err != nil {
 		return false, err
 	}
 	defer func() { _ = tx.bolt.Rollback() }() // It fails only after a commit.

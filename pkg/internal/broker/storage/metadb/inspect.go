@@ -91,7 +91,8 @@ func (in *inspection) run() {
 	if pages < m.pages() {
 		in.broken("it has %d of its %d pages", pages, m.pages())
 	}
-	in.isUsed, in.isFree = make([]bool, pages), make([]bool, pages)
+	in.isUsed = make([]bool, pages)
+	in.isFree = make([]bool, pages)
 	list := in.readFreelist(m.freelist())
 	in.readBuckets(m.root())
 	if len(in.Broken) == 0 {
@@ -110,7 +111,8 @@ func (in *inspection) mend(p *page, part []byte, isRight func() bool) bool {
 }
 
 func (in *inspection) noteMended(p *page, key Key) bool {
-	in.Mended, in.mended = append(in.Mended, key), append(in.mended, p)
+	in.Mended = append(in.Mended, key)
+	in.mended = append(in.mended, p)
 	return true
 }
 
@@ -158,7 +160,8 @@ func (in *inspection) open(id uint64) *page {
 	}
 	p := &page{id: id}
 	if last := len(in.spare) - 1; last >= 0 {
-		p.data, in.spare = in.spare[last][:in.pageSize], in.spare[:last]
+		p.data = in.spare[last][:in.pageSize]
+		in.spare = in.spare[:last]
 	} else {
 		p.data = make(node, in.pageSize)
 	}

@@ -76,13 +76,15 @@ func readAll(db *metadb.DB) (contents, error) {
 
 func TestWhateverBboltWritesPassesTheCheck(t *testing.T) {
 	db, path := create(t, metadb.Options{})
-	random, want := rand.New(rand.NewPCG(1, 1)), contents{}
+	random := rand.New(rand.NewPCG(1, 1))
+	want := contents{}
 	for round := range 40 {
 		churn(t, db, want, random, 1<<random.IntN(14), 6000, []int{1, 5, 10, 10}[round/5%4])
 		check(t, db.Close())
 		var report metadb.Report
 		var err error
-		if db, report, err = metadb.Open(path, metadb.Options{}); err != nil || !reflect.DeepEqual(report, metadb.Report{}) {
+		db, report, err = metadb.Open(path, metadb.Options{})
+		if err != nil || !reflect.DeepEqual(report, metadb.Report{}) {
 			t.Fatalf("round %d: %v, %+v", round, err, report)
 		}
 	}
@@ -97,7 +99,8 @@ func TestWhateverBboltWritesPassesTheCheck(t *testing.T) {
 func sample(t *testing.T, names int) ([]byte, contents) {
 	t.Helper()
 	db, path := create(t, metadb.Options{})
-	random, want := rand.New(rand.NewPCG(2, uint64(names))), contents{}
+	random := rand.New(rand.NewPCG(2, uint64(names)))
+	want := contents{}
 	for _, changes := range []int{3 * names, 2, 2, 1} {
 		churn(t, db, want, random, changes, names, 1)
 	}
@@ -112,7 +115,8 @@ func TestAFlippedBitIsPutRight(t *testing.T) {
 	const pageStart = 128 // Heads, elements and pointers are here, and are the hard part.
 	for _, names := range []int{2, 80} {
 		data, want := sample(t, names)
-		random, path := rand.New(rand.NewPCG(3, 3)), filepath.Join(t.TempDir(), "meta.db")
+		random := rand.New(rand.NewPCG(3, 3))
+		path := filepath.Join(t.TempDir(), "meta.db")
 		mended := 0
 		for offset, b := range data {
 			within := offset % os.Getpagesize()
@@ -128,7 +132,8 @@ func TestAFlippedBitIsPutRight(t *testing.T) {
 			}
 			got, err := readAll(db)
 			check(t, db.Close())
-			if mended += len(report.Mended); err != nil || !maps.Equal(got, want) {
+			mended += len(report.Mended)
+			if err != nil || !maps.Equal(got, want) {
 				t.Fatalf("after a flip in byte %d of %d names it has %d of %d records: %v, %+v", offset, names, len(got), len(want), err, report)
 			}
 		}
@@ -140,7 +145,8 @@ func TestAFlippedBitIsPutRight(t *testing.T) {
 
 func TestWorseDamageToAValueCostsOnlyThatRecord(t *testing.T) {
 	db, path := create(t, metadb.Options{})
-	hit, spared := metadb.Key{Table: "topics", Name: "hit"}, metadb.Key{Table: "topics", Name: "spared"}
+	hit := metadb.Key{Table: "topics", Name: "hit"}
+	spared := metadb.Key{Table: "topics", Name: "spared"}
 	check(t, db.Update(func(tx *metadb.Tx) error {
 		return errors.Join(tx.Put(hit, []byte("a telling value")), tx.Put(spared, []byte("another")))
 	}))
@@ -162,7 +168,8 @@ func TestWorseDamageToAValueCostsOnlyThatRecord(t *testing.T) {
 
 func TestALostPageIsRefusedAndTheRestIsSalvaged(t *testing.T) {
 	data, want := sample(t, 80)
-	path, size := filepath.Join(t.TempDir(), "meta.db"), os.Getpagesize()
+	path := filepath.Join(t.TempDir(), "meta.db")
+	size := os.Getpagesize()
 	for at := 0; ; {
 		found := bytes.Index(data[at:], []byte(want[metadb.Key{Table: "topics", Name: "name-7"}]))
 		if found < 0 {
@@ -195,11 +202,13 @@ func TestACommitIsTriedAgainOnceThereIsRoom(t *testing.T) {
 		BeforeCommit: func() error { return failure },
 		MakeRoom:     func(err error) bool { failure = nil; return errors.Is(err, syscall.ENOSPC) },
 	})
-	key, runs := metadb.Key{Table: "topics", Name: "t"}, 0
+	key := metadb.Key{Table: "topics", Name: "t"}
+	runs := 0
 	put := func(tx *metadb.Tx) error { runs++; return tx.Put(key, fmt.Append(nil, runs)) }
 	failure = syscall.ENOSPC
 	check(t, db.Update(put))
-	if failure = syscall.EIO; !errors.Is(db.Update(put), syscall.EIO) {
+	failure = syscall.EIO
+	if !errors.Is(db.Update(put), syscall.EIO) {
 		t.Error("a commit that failed for another reason succeeded")
 	}
 	if got, err := readAll(db); err != nil || !maps.Equal(got, contents{key: "1"}) {
@@ -219,7 +228,8 @@ func FuzzAFileIsOpenedOrRefused(f *testing.F) {
 		db, _, err := metadb.Open(path, metadb.Options{})
 		if err == nil {
 			var got contents
-			if got, err = readAll(db); err == nil && !maps.Equal(got, want) {
+			got, err = readAll(db)
+			if err == nil && !maps.Equal(got, want) {
 				t.Errorf("it has %d records, which are not the %d that were stored", len(got), len(want))
 			}
 			check(t, db.Close())

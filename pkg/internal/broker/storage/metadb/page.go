@@ -58,7 +58,8 @@ func (n node) element(i int) []byte { return n[pageHeadSize+i*elementSize:][:ele
 
 // span returns where an element's key starts, where its value starts, and where that ends.
 func (n node) span(i int) (key, value, end int64) {
-	e, at := n.element(i), int64(pageHeadSize+i*elementSize)
+	e := n.element(i)
+	at := int64(pageHeadSize + i*elementSize)
 	if n.kind() == branchPage {
 		key = at + u32(e)
 		return key, key + u32(e[4:]), key + u32(e[4:])
@@ -96,9 +97,11 @@ func (n node) isBucket(i int) bool { return u32(n.element(i)) != 0 }
 
 // freePages returns the ids on a free list, as bytes.
 func (n node) freePages() (ids []byte, ok bool) {
-	count, ids := uint64(n.count()), n[pageHeadSize:]
+	count := uint64(n.count())
+	ids = n[pageHeadSize:]
 	if count == longFreelist {
-		count, ids = u64(ids), ids[8:]
+		count = u64(ids)
+		ids = ids[8:]
 	}
 	if n.kind() != freelistPage || count > uint64(len(ids)/8) {
 		return nil, false

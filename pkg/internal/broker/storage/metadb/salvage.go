@@ -35,7 +35,10 @@ func (db *DB) fillFrom(path string) (Report, error) {
 		size  int
 	)
 	flush := func() error {
-		defer func() { batch, size = nil, 0 }()
+		defer func() {
+			batch = nil
+			size = 0
+		}()
 		return db.Update(func(tx *Tx) error { return tx.apply(batch...) })
 	}
 	in, err := inspect(file, func(r record) error {

@@ -41,7 +41,8 @@ func (tx *Tx) findBuckets() (err error) {
 		return nil
 	}
 	if tx.records == nil {
-		if tx.records, err = tx.bolt.CreateBucket([]byte(recordsBucket)); err == nil {
+		tx.records, err = tx.bolt.CreateBucket([]byte(recordsBucket))
+		if err == nil {
 			tx.index, err = tx.bolt.CreateBucket([]byte(indexBucket))
 		}
 	}
@@ -101,7 +102,8 @@ func (tx *Tx) Names(prefix Key) iter.Seq[string] { return tx.NamesFrom(prefix, p
 // NamesFrom is Names for those that are not less than the first.
 func (tx *Tx) NamesFrom(prefix Key, first string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		b, start := tx.bucket(prefix.isIndex()), prefix.bytes()
+		b := tx.bucket(prefix.isIndex())
+		start := prefix.bytes()
 		if b == nil {
 			return
 		}

@@ -20,11 +20,15 @@ func (in *inspection) readBuckets(id uint64) {
 	for i := range p.data.count() {
 		r := p.data.record(i)
 		isIndex := string(r.key) == indexBucket
-		in.lastKey, in.sum, in.isInIndex, in.skipsLeaves = nil, 0, isIndex, isIndex && in.visit == nil && in.size > maxFullyChecked
+		in.lastKey = nil
+		in.sum = 0
+		in.isInIndex = isIndex
+		in.skipsLeaves = isIndex && in.visit == nil && in.size > maxFullyChecked
 		if inline := r.value[bucketHeadSize:]; len(inline) > 0 {
 			in.readInline(p, inline)
 		} else {
-			if in.roots[i] = cmp.Or(in.roots[i], u64(r.value)); in.roots[i] != u64(r.value) {
+			in.roots[i] = cmp.Or(in.roots[i], u64(r.value))
+			if in.roots[i] != u64(r.value) {
 				binary.NativeEndian.PutUint64(r.value, in.roots[i])
 				in.noteMended(p, Key{})
 			}
@@ -120,7 +124,8 @@ func (in *inspection) descend(e edge) {
 	}
 	isRight := p != nil && !in.isFree[p.id] && in.isRight(p) && in.fits(p.data, e.key())
 	if !isRight {
-		if p = in.recover(e, p); p == nil {
+		p = in.recover(e, p)
+		if p == nil {
 			in.broken("page %d is unreadable", e.child())
 			return
 		}

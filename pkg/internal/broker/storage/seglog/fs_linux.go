@@ -16,7 +16,8 @@ func (f diskFile) WriteAt(data []byte, offset int64) (written int, err error) {
 	for piece := range slices.Chunk(data, writePiece) {
 		at := offset + int64(written)
 		n, err := f.File.WriteAt(piece, at)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 		if written < len(data) {

@@ -74,7 +74,10 @@ func (g *Group) Add(parts ...[]byte) {
 func (g *Group) Size() int { return len(g.buf) }
 
 // Reset empties the group and keeps its memory.
-func (g *Group) Reset() { g.buf, g.starts = g.buf[:0], g.starts[:0] }
+func (g *Group) Reset() {
+	g.buf = g.buf[:0]
+	g.starts = g.starts[:0]
+}
 
 // Append writes and syncs a group, and returns where each of its records is.
 // It is refused if the disk has no room for it beside the reserve.

@@ -34,7 +34,8 @@ func (l *Log) recover(from Position, visit Visit) error {
 		return err
 	}
 	if last > from.Segment {
-		if last, err = l.dropIfUnborn(last); err != nil {
+		last, err = l.dropIfUnborn(last)
+		if err != nil {
 			return err
 		}
 	}
@@ -91,6 +92,8 @@ func (l *Log) replay(number, start uint32, isLast bool, visit Visit) error {
 	if err == nil && int64(start) < size {
 		err = s.file.Sync()
 	}
-	l.active, l.end, l.allocated = s, end, int64(end)
+	l.active = s
+	l.end = end
+	l.allocated = int64(end)
 	return err
 }

@@ -50,17 +50,20 @@ func (s *segment) scan(offset, synced uint32, visit Visit) (end uint32, err erro
 		}
 		if flaw != Intact && offset >= synced {
 			// A later group proves that this one was synced. Without one, this is the torn tail.
-			if synced, err = sc.find(offset+1, func(h recordHead) bool { return h.groupStart > offset }); err != nil || int64(synced) == size {
+			synced, err = sc.find(offset+1, func(h recordHead) bool { return h.groupStart > offset })
+			if err != nil || int64(synced) == size {
 				return offset, err
 			}
 		}
-		at, body := Location{Position{s.number, offset}, head.size}, sc.record[RecordOverhead:]
+		at := Location{Position{s.number, offset}, head.size}
+		body := sc.record[RecordOverhead:]
 		if flaw == Unreadable {
 			next, err := sc.find(offset+1, func(recordHead) bool { return true })
 			if err != nil {
 				return 0, err
 			}
-			at.Size, body = next-offset-RecordOverhead, nil
+			at.Size = next - offset - RecordOverhead
+			body = nil
 			sc.seek(next)
 		}
 		if err := visit(at, body, flaw); err != nil {
@@ -89,7 +92,8 @@ func (sc *scanner) next(offset uint32) (head recordHead, flaw Flaw, err error) {
 		return ok && int64(offset)+RecordOverhead+int64(head.size) <= sc.size
 	}
 	if !isRight() {
-		if flaw = BadHead; !damage.Mend(sc.record, isRight) || head.isSeal() {
+		flaw = BadHead
+		if !damage.Mend(sc.record, isRight) || head.isSeal() {
 			return head, Unreadable, nil
 		}
 	}

@@ -75,7 +75,8 @@ func (s *segment) readHead() error {
 	if _, err := s.file.ReadAt(head, 0); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if s.salt = binary.LittleEndian.Uint32(head[12:]); bytes.Equal(head, s.head()) {
+	s.salt = binary.LittleEndian.Uint32(head[12:])
+	if bytes.Equal(head, s.head()) {
 		return nil
 	}
 	// Damage here must not cost the whole segment. Any whole record gives the salt away.

@@ -83,7 +83,8 @@ func (l *Log) reserve(size int64) error {
 	if err != nil {
 		return err
 	}
-	if l.reserved, err = file.Size(); err == nil && l.reserved < size {
+	l.reserved, err = file.Size()
+	if err == nil && l.reserved < size {
 		err = grow(file, l.reserved, size)
 	} else if err == nil {
 		err = file.Truncate(size)

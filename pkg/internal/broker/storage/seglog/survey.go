@@ -40,7 +40,8 @@ func (v *Survey) scanAll(synced Position, visit Visit, progress func(done, total
 	var done, total int64
 	sizes := map[uint32]int64{}
 	for _, number := range v.Segments() {
-		if sizes[number], err = v.Size(number); err != nil {
+		sizes[number], err = v.Size(number)
+		if err != nil {
 			return err
 		}
 		total += sizes[number]
@@ -62,7 +63,8 @@ func (v *Survey) scanAll(synced Position, visit Visit, progress func(done, total
 		if s.hasBadHead && (sizes[number] > segmentHeadSize || known != 0) { // Else its creation was cut short.
 			v.BadHeads = append(v.BadHeads, number)
 		}
-		if v.end, err = s.scan(segmentHeadSize, known, visit); err != nil {
+		v.end, err = s.scan(segmentHeadSize, known, visit)
+		if err != nil {
 			return err
 		}
 		v.active = s
