@@ -1,7 +1,8 @@
 version: "2"
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, goimports, golines]
   settings:
+    golines: { max-len: 120, tab-len: 4, reformat-tags: false }
     goimports:
       local-prefixes: [github.com/pulsarkit/pulsarkit]
 linters:

@@ -28,7 +28,11 @@ func placeOf(id pulsar.MessageID) place {
 }
 
 func (p place) compare(other place) int {
-	return cmp.Or(cmp.Compare(p.ledger, other.ledger), cmp.Compare(p.entry, other.entry), cmp.Compare(p.index, other.index))
+	return cmp.Or(
+		cmp.Compare(p.ledger, other.ledger),
+		cmp.Compare(p.entry, other.entry),
+		cmp.Compare(p.index, other.index),
+	)
 }
 
 // flow is one producer's numbered messages to one consumer.
@@ -70,7 +74,11 @@ func (f *flow) start(ctx context.Context, broker *rig.Broker) (err error) {
 	if _, err := broker.Call(http.MethodPut, path+"/subscription/s", ""); err != nil {
 		return err
 	}
-	if _, err := broker.Call(http.MethodPost, path+"/deduplicationEnabled", strconv.FormatBool(!f.mayRepeat)); err != nil {
+	if _, err := broker.Call(
+		http.MethodPost,
+		path+"/deduplicationEnabled",
+		strconv.FormatBool(!f.mayRepeat),
+	); err != nil {
 		return err
 	}
 	f.client, err = broker.Client()
@@ -93,20 +101,31 @@ func (f *flow) start(ctx context.Context, broker *rig.Broker) (err error) {
 func (f *flow) send(ctx context.Context) {
 	for number, start := 0, time.Now(); ctx.Err() == nil; number++ {
 		time.Sleep(time.Until(start.Add(time.Duration(number) * f.pause)))
-		f.producer.SendAsync(context.Background(), &pulsar.ProducerMessage{Payload: payload(number)}, func(id pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			if err != nil || number != len(f.receipts) {
-				f.fail("receipt %d came in place of %d: %v", number, len(f.receipts), err)
-				return
-			}
-			f.receipts = append(f.receipts, placeOf(id))
-		})
+		f.producer.SendAsync(
+			context.Background(),
+			&pulsar.ProducerMessage{Payload: payload(number)},
+			func(id pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
+				f.mu.Lock()
+				defer f.mu.Unlock()
+				if err != nil || number != len(f.receipts) {
+					f.fail("receipt %d came in place of %d: %v", number, len(f.receipts), err)
+					return
+				}
+				f.receipts = append(f.receipts, placeOf(id))
+			},
+		)
 	}
 }
 
 func (f *flow) startReceiving() error {
-	consumer, err := f.client.Subscribe(pulsar.ConsumerOptions{Topic: f.topic, SubscriptionName: "s", AckWithResponse: f.acks != nil, BackOffPolicyFunc: rig.Eager})
+	consumer, err := f.client.Subscribe(
+		pulsar.ConsumerOptions{
+			Topic:             f.topic,
+			SubscriptionName:  "s",
+			AckWithResponse:   f.acks != nil,
+			BackOffPolicyFunc: rig.Eager,
+		},
+	)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
-// Command kill sends numbered messages with pulsar-client-go while it kills the broker again and again, and checks that nothing
-// confirmed is lost, reordered, moved to another id or, under deduplication, stored twice. Ledgers are trimmed and segments
-// emptied all the while. Run it from the repository's root, on Linux: go run ./bench/kill
+// Command kill sends numbered messages with pulsar-client-go while it kills the broker again and again,
+// and checks that nothing confirmed is lost, reordered, moved to another id or, under deduplication, stored twice.
+// Ledgers are trimmed and segments emptied all the while.
+// Run it from the repository's root, on Linux: go run ./bench/kill
 package main
 
 import (
@@ -28,8 +29,14 @@ func main() {
 }
 
 func run(dir string, kills int, random *rand.Rand) error {
-	broker, err := rig.NewBroker(dir, "managedLedgerMaxEntriesPerLedger=200", "managedLedgerMinLedgerRolloverTimeMinutes=0",
-		"retentionCheckIntervalInSeconds=1", "brokerDeduplicationEnabled=true", "brokerDeleteInactiveTopicsEnabled=false")
+	broker, err := rig.NewBroker(
+		dir,
+		"managedLedgerMaxEntriesPerLedger=200",
+		"managedLedgerMinLedgerRolloverTimeMinutes=0",
+		"retentionCheckIntervalInSeconds=1",
+		"brokerDeduplicationEnabled=true",
+		"brokerDeleteInactiveTopicsEnabled=false",
+	)
 	if err != nil {
 		return err
 	}
@@ -82,7 +89,8 @@ func (t *trial) run(kills int, random *rand.Rand) error {
 	return nil
 }
 
-// live makes admin changes for a while, kills the broker, and starts the next. One in five is killed again as it recovers.
+// live makes admin changes for a while, kills the broker, and starts the next.
+// One in five is killed again as it recovers.
 func (t *trial) live(random *rand.Rand) error {
 	var changes sync.WaitGroup
 	changes.Go(t.change)
@@ -115,7 +123,11 @@ func (t *trial) change() {
 			return
 		}
 		t.created++
-		_, _ = t.broker.Call(http.MethodDelete, fmt.Sprint(adminTopic, "/subscription/s", t.created-1), "") // The check does not count on it.
+		_, _ = t.broker.Call(
+			http.MethodDelete,
+			fmt.Sprint(adminTopic, "/subscription/s", t.created-1),
+			"",
+		) // The check does not count on it.
 	}
 }
 
@@ -143,12 +155,28 @@ func (t *trial) report(kills int) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%d kills, and %d more during recovery: nothing confirmed was lost, reordered or moved\n", kills, t.recoveriesKilled)
+	fmt.Printf(
+		"%d kills, and %d more during recovery: nothing confirmed was lost, reordered or moved\n",
+		kills,
+		t.recoveriesKilled,
+	)
 	for _, f := range t.flows {
-		fmt.Printf("%-17s %8d messages, %5d stored twice, %6d delivered again\n", f.topic, len(f.receipts), f.repeats, f.redeliveries)
+		fmt.Printf(
+			"%-17s %8d messages, %5d stored twice, %6d delivered again\n",
+			f.topic,
+			len(f.receipts),
+			f.repeats,
+			f.redeliveries,
+		)
 	}
 	fmt.Printf("the oldest forgotten acknowledgement was %d ms old\n", t.acks.oldestForgotten.Milliseconds())
-	fmt.Printf("%d admin changes; %d of %d segments reclaimed; verify: %s\n", t.created, made-len(segments), made, verdict)
+	fmt.Printf(
+		"%d admin changes; %d of %d segments reclaimed; verify: %s\n",
+		t.created,
+		made-len(segments),
+		made,
+		verdict,
+	)
 	for line := range strings.Lines(t.broker.Log()) {
 		if strings.Contains(line, "level=ERROR") {
 			fmt.Fprint(os.Stderr, line)

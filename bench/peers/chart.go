@@ -42,10 +42,14 @@ func (b *bench) drawChart(path string) error {
 	}
 	bottom := top + rowHeight*len(bars)
 	var svg strings.Builder
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="680" height="%d" font-family="sans-serif" font-size="13">
+	fmt.Fprintf(
+		&svg,
+		`<svg xmlns="http://www.w3.org/2000/svg" width="680" height="%d" font-family="sans-serif" font-size="13">
 <rect width="100%%" height="100%%" fill="white"/>
 <text x="10" y="22" font-weight="bold">Times as fast as Apache Pulsar, with every confirmed message on disk</text>
-`, bottom+25)
+`,
+		bottom+25,
+	)
 	for i, each := range bars {
 		y := top + rowHeight*i
 		length := longest * each.times / most

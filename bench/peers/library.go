@@ -11,7 +11,8 @@ import (
 	pulsarlog "github.com/apache/pulsar-client-go/pulsar/log"
 )
 
-// This file has the loads that pulsar-client-go makes. They show what a Go program gets, and mostly measure that library.
+// This file has the loads that pulsar-client-go makes.
+// They show what a Go program gets, and mostly measure that library.
 
 func (b *bench) library() error {
 	if b.isQuick {
@@ -58,7 +59,9 @@ func (b *bench) fillAndDrain(s *server, topic string, isUnbatched bool) (in, out
 	in = float64(count) / time.Since(begun).Seconds()
 
 	begun = time.Now()
-	consumer, err := client.Subscribe(pulsar.ConsumerOptions{Topic: topic, SubscriptionName: "sub", ReceiverQueueSize: 5000})
+	consumer, err := client.Subscribe(
+		pulsar.ConsumerOptions{Topic: topic, SubscriptionName: "sub", ReceiverQueueSize: 5000},
+	)
 	if err != nil {
 		return 0, 0, err
 	}

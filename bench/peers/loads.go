@@ -37,8 +37,12 @@ type outcome struct {
 }
 
 func (b *bench) client(s *server, line string, args ...any) *exec.Cmd {
-	command := b.ours.command(append([]string{"pulsar-client", "--url", s.url}, strings.Fields(fmt.Sprintf(line, args...))...)...)
-	command.Env = append(command.Environ(), "GOGC=400") // The load takes less of the cores that it shares with the broker.
+	command := b.ours.command(
+		append([]string{"pulsar-client", "--url", s.url}, strings.Fields(fmt.Sprintf(line, args...))...)...)
+	command.Env = append(
+		command.Environ(),
+		"GOGC=400",
+	) // The load takes less of the cores that it shares with the broker.
 	return command
 }
 
@@ -78,7 +82,12 @@ func (b *bench) warmUp(lines ...string) error {
 
 func (b *bench) publish() error {
 	loads := []struct{ work, line string }{
-		{batched, "produce batched"}, {spread, "produce spread -t 1000 -b 20ms -o 20000"}, {pipelined, "produce pipelined -db"},
+		{
+			batched,
+			"produce batched",
+		},
+		{spread, "produce spread -t 1000 -b 20ms -o 20000"},
+		{pipelined, "produce pipelined -db"},
 	}
 	var steps []func(int) error
 	for _, load := range loads {
@@ -102,7 +111,8 @@ func (b *bench) publish() error {
 	return b.inTurns(append(steps, each(b.nats, b.pipelineToNATS), b.streamToDisk)...)
 }
 
-// settle writes out what a broker that does not sync has left in the page cache, so that the next one does not pay for it.
+// settle writes out what a broker that does not sync has left in the page cache,
+// so that the next one does not pay for it.
 func settle() error { return exec.Command("sync").Run() }
 
 // inAndOut counts the small messages that a consumer gets while a producer sends as many as it can.
@@ -150,7 +160,12 @@ func (b *bench) latency() error {
 			return errors.Join(err, settle())
 		}
 	}
-	if err := each(b.pulsars[1:], func(s *server, _ int) error { _, err := b.endToEnd(s, b.jvmWarmUp()); return err })(0); err != nil {
+	if err := each(
+		b.pulsars[1:],
+		func(s *server, _ int) error { _, err := b.endToEnd(s, b.jvmWarmUp()); return err },
+	)(
+		0,
+	); err != nil {
 		return err
 	}
 	return b.inTurns(oneAtATime, each(b.nats, b.singlesToNATS), b.singlesToDisk, each(b.pulsars, endToEnd(time.Second)))
@@ -172,7 +187,18 @@ func (b *bench) endToEnd(s *server, warmUp time.Duration) (float64, error) {
 }
 
 func (b *bench) subscribe(s *server, topic, subscription string) error {
-	_, err := timed(b.ours.command("pulsar-admin", "--admin-url", s.adminURL, "topics", "create-subscription", topic, "-s", subscription))
+	_, err := timed(
+		b.ours.command(
+			"pulsar-admin",
+			"--admin-url",
+			s.adminURL,
+			"topics",
+			"create-subscription",
+			topic,
+			"-s",
+			subscription,
+		),
+	)
 	return err
 }
 
@@ -187,7 +213,8 @@ func (b *bench) drainedTypes() []string {
 
 func drained(form, kind string) string { return "drain " + form + ", " + kind }
 
-// drain has the brokers that sync. Each run has a subscription of its own to one backlog, and the first of each type is the warm-up.
+// drain has the brokers that sync. Each run has a subscription of its own to one backlog,
+// and the first of each type is the warm-up.
 func (b *bench) drain() error {
 	brokers := b.syncing()
 	for _, backlog := range []struct {
@@ -203,7 +230,14 @@ func (b *bench) drain() error {
 				if !isCounted {
 					round = b.rounds
 				}
-				o, err := b.perf(s, "consume %s -ss %s%d -st %[2]s -m %[4]d -q 5000", topic, kind, round, backlog.messages)
+				o, err := b.perf(
+					s,
+					"consume %s -ss %s%d -st %[2]s -m %[4]d -q 5000",
+					topic,
+					kind,
+					round,
+					backlog.messages,
+				)
 				if isCounted {
 					b.addLoad(s, drained(backlog.form, kind), o)
 				}

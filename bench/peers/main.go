@@ -1,5 +1,7 @@
-// Command peers measures pulsarkit beside Apache Pulsar, NATS JetStream, curl and the bare disk, and prints the ratios that are its targets.
-// It fails if one is missed. All brokers run throughout, and take turns in each round, so they share whatever else the machine is doing. bench/peers/run starts it.
+// Command peers measures pulsarkit beside Apache Pulsar, NATS JetStream, curl and the bare disk,
+// and prints the ratios that are its targets.
+// It fails if one is missed. All brokers run throughout, and take turns in each round,
+// so they share whatever else the machine is doing. bench/peers/run starts it.
 package main
 
 import (
@@ -45,7 +47,11 @@ func main() {
 	flags.BoolVar(&b.isAlone, "alone", false, "leave out the other brokers")
 	flags.BoolVar(&b.isQuick, "quick", false, "take under three minutes, with fewer cases and loads of one second")
 	chart := flags.String("chart", "", "an SVG file to draw the ratios to Apache Pulsar into")
-	only := flags.String("only", "", "a pattern for the groups to run: idle, commands, publish, small, latency, drain, library, start")
+	only := flags.String(
+		"only",
+		"",
+		"a pattern for the groups to run: idle, commands, publish, small, latency, drain, library, start",
+	)
 	_ = flags.Parse(os.Args[1:]) // It exits on an error.
 	b.length = time.Duration(*seconds * float64(time.Second))
 	if b.isQuick {

@@ -92,7 +92,13 @@ func (b *bench) newPulsar(name string, settings ...string) (*server, error) {
 		s.bin = "compat/apache/bin"
 		s.env = append(os.Environ(), s.env[0], "AS_SHIPPED=1", "BOOKIE_PORT="+ports[2])
 	}
-	settings = append(settings, "brokerServicePort="+ports[0], "webServicePort="+ports[1], "brokerDeleteInactiveTopicsEnabled=false", "")
+	settings = append(
+		settings,
+		"brokerServicePort="+ports[0],
+		"webServicePort="+ports[1],
+		"brokerDeleteInactiveTopicsEnabled=false",
+		"",
+	)
 	return s, errors.Join(err, os.Mkdir(filepath.Join(s.home, "conf"), 0o700),
 		os.WriteFile(filepath.Join(s.home, "conf", "standalone.conf"), []byte(strings.Join(settings, "\n")), 0o600))
 }
@@ -142,14 +148,23 @@ func (s *server) start() (float64, error) {
 
 func (b *bench) startNATS() error {
 	program := filepath.Join(b.dir, "bin", "nats-server")
-	if _, err := timed(exec.Command("go", "-C", "bench/peers", "build", "-o", program, "github.com/nats-io/nats-server/v2")); err != nil {
+	if _, err := timed(
+		exec.Command("go", "-C", "bench/peers", "build", "-o", program, "github.com/nats-io/nats-server/v2"),
+	); err != nil {
 		return err
 	}
 	for name, sync := range map[string]string{nats: "sync_interval: always", natsLoose: ""} {
 		s, ports, err := b.newServer(name)
 		address := "127.0.0.1:" + ports[0]
 		conf := filepath.Join(s.home, "nats.conf")
-		err = errors.Join(err, os.WriteFile(conf, fmt.Appendf(nil, "listen: %s\njetstream {\nstore_dir: %q\n%s\n}\n", address, s.home, sync), 0o600))
+		err = errors.Join(
+			err,
+			os.WriteFile(
+				conf,
+				fmt.Appendf(nil, "listen: %s\njetstream {\nstore_dir: %q\n%s\n}\n", address, s.home, sync),
+				0o600,
+			),
+		)
 		process := exec.Command(program, "-c", conf)
 		if err = errors.Join(err, process.Start()); err != nil {
 			return err

@@ -52,7 +52,11 @@ func (b *bench) commands() error {
 		b.timing(emptyProgram, floor, func() *exec.Cmd { return exec.Command(empty) }),
 		b.timing(embeddedProduce, ours, inNewDirectory),
 		b.timing(adminCommand, ours, func() *exec.Cmd { return b.ours.command(list...) }),
-		b.timing(adminCommand, floor, func() *exec.Cmd { return exec.Command("curl", "-sf", b.ours.adminURL+"/admin/v2/tenants") }),
+		b.timing(
+			adminCommand,
+			floor,
+			func() *exec.Cmd { return exec.Command("curl", "-sf", b.ours.adminURL+"/admin/v2/tenants") },
+		),
 		b.timing(produceCommand, ours, func() *exec.Cmd { return b.ours.command(produce...) }),
 	}
 	var steps []func(int) error

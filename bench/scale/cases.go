@@ -79,7 +79,10 @@ func oneEach(hasOwnConnection, isRestarted bool) func(*session) error {
 				}
 			}
 			consumer, err := client.Subscribe(pulsar.ConsumerOptions{
-				Topic: topic, SubscriptionName: "s", ReceiverQueueSize: 10, AckGroupingOptions: &pulsar.AckGroupingOptions{MaxSize: 1}, // It has no timer.
+				Topic:              topic,
+				SubscriptionName:   "s",
+				ReceiverQueueSize:  10,
+				AckGroupingOptions: &pulsar.AckGroupingOptions{MaxSize: 1}, // It has no timer.
 			})
 			if err != nil {
 				return err
@@ -126,7 +129,11 @@ func checkDelayed(s *session) error {
 	if err := errors.Join(err, s.awaitStat("msgDelayed", s.size)); err != nil {
 		return err
 	}
-	if _, err := s.Call(http.MethodPost, "namespaces/public/default/delayedDelivery", `{"active":false,"tickTime":1000}`); err != nil {
+	if _, err := s.Call(
+		http.MethodPost,
+		"namespaces/public/default/delayedDelivery",
+		`{"active":false,"tickTime":1000}`,
+	); err != nil {
 		return err
 	}
 	return errors.Join(receive(consumer, s.size, 1, all), s.awaitStat("msgBacklog", 0))
@@ -140,7 +147,13 @@ func loadHoles(s *session) error {
 		return err
 	}
 	return errors.Join(
-		produce(client, topicName, 2*s.size, 0), receive(consumer, 2*s.size, 1, func(number int) bool { return number%2 == 1 }),
+		produce(
+			client,
+			topicName,
+			2*s.size,
+			0,
+		),
+		receive(consumer, 2*s.size, 1, func(number int) bool { return number%2 == 1 }),
 		s.awaitStat("nonContiguousDeletedMessagesRanges", s.size),
 	)
 }

@@ -72,7 +72,8 @@ func percentile99(values []float64) float64 {
 	return values[len(values)*99/100]
 }
 
-// probeDuring opens a producer, sends and closes it, again and again until the work returns. Its figures are in milliseconds.
+// probeDuring opens a producer, sends and closes it, again and again until the work returns.
+// Its figures are in milliseconds.
 func (s *session) probeDuring(work func() error) (latencies []float64, err error) {
 	raw := s.Dial(2 * patience)
 	raw.OpenProducer("probe")

@@ -137,7 +137,9 @@ func payload(number int) []byte { return fmt.Appendf(nil, "%-100d", number) }
 // produce sends each message as an entry of its own, which is what costs a broker the most.
 func produce(client pulsar.Client, topic string, count int, delay time.Duration) error {
 	producer, err := client.CreateProducer(pulsar.ProducerOptions{
-		Topic: topic, DisableBatching: true, MaxPendingMessages: min(count, 5000),
+		Topic:                   topic,
+		DisableBatching:         true,
+		MaxPendingMessages:      min(count, 5000),
 		BatchingMaxPublishDelay: time.Hour, // Its timer runs even without batching, and 10,000 of them would take every core.
 	})
 	if err != nil {
@@ -145,11 +147,15 @@ func produce(client pulsar.Client, topic string, count int, delay time.Duration)
 	}
 	var failed atomic.Int64
 	for number := range count {
-		producer.SendAsync(context.Background(), &pulsar.ProducerMessage{Payload: payload(number), DeliverAfter: delay}, func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
-			if err != nil {
-				failed.Add(1)
-			}
-		})
+		producer.SendAsync(
+			context.Background(),
+			&pulsar.ProducerMessage{Payload: payload(number), DeliverAfter: delay},
+			func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
+				if err != nil {
+					failed.Add(1)
+				}
+			},
+		)
 	}
 	if err := producer.FlushWithCtx(context.Background()); err != nil || failed.Load() == 0 {
 		return err

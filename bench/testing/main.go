@@ -61,7 +61,10 @@ func run(rounds int) (err error) {
 		do:     func() error { return post(adminURL + "/pulsarkit/v1/test/reset") },
 	}
 	pytest := []string{"pytest", "-q", "-p", "no:cacheprovider", "suite.py"}
-	shared := &timing{name: "200 pytest tests on one broker", do: command("env", append([]string{"SHARED=1"}, pytest...)...)}
+	shared := &timing{
+		name: "200 pytest tests on one broker",
+		do:   command("env", append([]string{"SHARED=1"}, pytest...)...),
+	}
 	clean := &timing{name: "200 pytest tests, each on a clean broker", do: command(pytest[0], pytest[1:]...)}
 	if err := measure(rounds, library, process, wrapped, reset); err != nil {
 		return err
@@ -78,7 +81,10 @@ func run(rounds int) (err error) {
 	allowed := 2*library.median() + process.median()
 	row("run, as a share of two brokers in Go and a process", share(wrapped.median(), allowed))
 	row("reset, as a share of "+resetTarget.String(), share(reset.median(), resetTarget))
-	row("The cost of clean brokers, as a share of "+suiteTarget.String(), share(clean.median()-shared.median(), suiteTarget))
+	row(
+		"The cost of clean brokers, as a share of "+suiteTarget.String(),
+		share(clean.median()-shared.median(), suiteTarget),
+	)
 	return table.Flush()
 }
 

@@ -31,11 +31,13 @@ type Config struct {
 	Settings map[string]string
 	// Logger gets the broker's log. If it is nil, nothing is logged.
 	Logger *slog.Logger
-	// Authenticate returns the role that a client's credentials prove, or an error to refuse it. Setting it turns authentication on.
+	// Authenticate returns the role that a client's credentials prove, or an error to refuse it.
+	// Setting it turns authentication on.
 	// It is asked, from many goroutines, about what no provider of the setting authenticationProviders accepts.
 	//
-	// The method is the name that the client gives to its way of authenticating. The credentials are the token for "token", and
-	// user:password for "basic". For any other they are the data of the client's plugin or, over HTTP, the header Authorization.
+	// The method is the name that the client gives to its way of authenticating. The credentials are the token for
+	// "token", and user:password for "basic".
+	// For any other they are the data of the client's plugin or, over HTTP, the header Authorization.
 	Authenticate func(ctx context.Context, method, credentials string) (role string, err error)
 
 	_ struct{} // Fields may be added.
@@ -89,7 +91,10 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the broker: %w", err), cleanUp())
 	}
-	return &Broker{instance: running, close: sync.OnceValue(func() error { return errors.Join(running.Close(), cleanUp()) })}, nil
+	return &Broker{
+		instance: running,
+		close:    sync.OnceValue(func() error { return errors.Join(running.Close(), cleanUp()) }),
+	}, nil
 }
 
 // ServiceURL is the address for producers and consumers, such as pulsar://127.0.0.1:40123.
@@ -104,5 +109,6 @@ func (b *Broker) ServiceURLTLS() string { return b.instance.ServiceURLTLS }
 // AdminURLTLS is the https:// address. It is empty without the setting webServicePortTls.
 func (b *Broker) AdminURLTLS() string { return b.instance.AdminURLTLS }
 
-// Close answers the requests that have been read, saves the acknowledgements and stops the broker. It may be called again.
+// Close answers the requests that have been read, saves the acknowledgements and stops the broker.
+// It may be called again.
 func (b *Broker) Close() error { return b.close() }

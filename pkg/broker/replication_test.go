@@ -41,7 +41,12 @@ func (s site) check(err error) {
 }
 
 func (s site) try(method, path, body string) (string, error) {
-	request, err := http.NewRequestWithContext(s.Context(), method, s.AdminURL()+"/admin/v2/"+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(
+		s.Context(),
+		method,
+		s.AdminURL()+"/admin/v2/"+path,
+		strings.NewReader(body),
+	)
 	s.check(err)
 	request.Header.Set("Content-Type", "application/json")
 	request.Close = true
@@ -71,7 +76,18 @@ func sites(t *testing.T, names ...string) (all []site) {
 	t.Helper()
 	t.Parallel()
 	for _, name := range names {
-		all = append(all, site{t, pulsartest.Start(t, pulsartest.WithSetting("clusterName", name), pulsartest.WithSetting("brokerDeduplicationEnabled", "true")), name})
+		all = append(
+			all,
+			site{
+				t,
+				pulsartest.Start(
+					t,
+					pulsartest.WithSetting("clusterName", name),
+					pulsartest.WithSetting("brokerDeduplicationEnabled", "true"),
+				),
+				name,
+			},
+		)
 	}
 	list := `["` + strings.Join(names, `","`) + `"]`
 	for _, s := range all {
@@ -108,7 +124,10 @@ func (s site) replication(topic, to string) api.ReplicatorStats {
 func (s site) awaitCaughtUp(topic string, others ...site) {
 	s.Helper()
 	for _, other := range others {
-		s.await(other.name+" has caught up", func() bool { r := s.replication(topic, other.name); return r.IsConnected && r.Backlog == 0 })
+		s.await(
+			other.name+" has caught up",
+			func() bool { r := s.replication(topic, other.name); return r.IsConnected && r.Backlog == 0 },
+		)
 	}
 }
 
@@ -146,7 +165,9 @@ func (s site) sendTexts(topic string, texts ...string) {
 // stored returns all that a topic has.
 func (s site) stored(topic string) (messages []pulsar.Message) {
 	s.withClient(func(client pulsar.Client) {
-		reader, err := client.CreateReader(pulsar.ReaderOptions{Topic: "public/geo/" + topic, StartMessageID: pulsar.EarliestMessageID()})
+		reader, err := client.CreateReader(
+			pulsar.ReaderOptions{Topic: "public/geo/" + topic, StartMessageID: pulsar.EarliestMessageID()},
+		)
 		s.check(err)
 		for reader.HasNext() {
 			message, err := reader.Next(s.Context())
@@ -174,10 +195,17 @@ func TestMessagesReachEveryClusterOnceAndAsTheyWere(t *testing.T) {
 	a := all[0]
 	b := all[1]
 	c := all[2]
-	a.send(pulsar.ProducerOptions{Topic: "t", Name: "origin", DisableBatching: true, CompressionType: pulsar.LZ4},
-		&pulsar.ProducerMessage{Payload: []byte("everywhere"), Key: "k", Properties: map[string]string{"p": "v"}, EventTime: time.UnixMilli(1234)},
+	a.send(
+		pulsar.ProducerOptions{Topic: "t", Name: "origin", DisableBatching: true, CompressionType: pulsar.LZ4},
+		&pulsar.ProducerMessage{
+			Payload:    []byte("everywhere"),
+			Key:        "k",
+			Properties: map[string]string{"p": "v"},
+			EventTime:  time.UnixMilli(1234),
+		},
 		&pulsar.ProducerMessage{Payload: []byte("local"), DisableReplication: true},
-		&pulsar.ProducerMessage{Payload: []byte("for c"), ReplicationClusters: []string{"a", "c"}})
+		&pulsar.ProducerMessage{Payload: []byte("for c"), ReplicationClusters: []string{"a", "c"}},
+	)
 	a.awaitCaughtUp("t", b, c)
 	b.sendTexts("t", "from b")
 	b.awaitCaughtUp("t", a, c)
@@ -189,8 +217,10 @@ func TestMessagesReachEveryClusterOnceAndAsTheyWere(t *testing.T) {
 
 	original := a.stored("t")[0]
 	replica := b.stored("t")[0]
-	if replica.GetReplicatedFrom() != "a" || replica.ProducerName() != "origin" || replica.Key() != "k" || replica.Properties()["p"] != "v" ||
-		replica.EventTime().UnixMilli() != 1234 || !replica.PublishTime().Equal(original.PublishTime()) {
+	if replica.GetReplicatedFrom() != "a" || replica.ProducerName() != "origin" || replica.Key() != "k" ||
+		replica.Properties()["p"] != "v" ||
+		replica.EventTime().UnixMilli() != 1234 ||
+		!replica.PublishTime().Equal(original.PublishTime()) {
 		t.Errorf("the replica is %+v", replica)
 	}
 	if stats := a.replication("t", "b"); stats.MsgOutCount != 1 || stats.MsgInCount != 1 {
@@ -253,7 +283,11 @@ func TestWhatWasStoredButNotConfirmedIsNotSentAgain(t *testing.T) {
 	all := sites(t, "a", "b")
 	a := all[0]
 	b := all[1]
-	b.call(http.MethodPost, "namespaces/public/geo/deduplication", "false") // It stands for a broker that has lost its marks.
+	b.call(
+		http.MethodPost,
+		"namespaces/public/geo/deduplication",
+		"false",
+	) // It stands for a broker that has lost its marks.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	a.check(err)
 	defer func() { a.check(listener.Close()) }()
@@ -302,9 +336,13 @@ func TestPartitionsAndSchemasFollow(t *testing.T) {
 	const older = `{"type":"record","name":"R","fields":[{"name":"n","type":"int"}]}`
 	const newer = `{"type":"record","name":"R","fields":[{"name":"n","type":"int"},{"name":"m","type":"int","default":0}]}`
 	b.call(http.MethodPost, "schemas/public/geo/p/schema", fmt.Sprintf(`{"type":"JSON","schema":%q}`, older))
-	a.send(pulsar.ProducerOptions{Topic: "p-partition-2", Schema: pulsar.NewJSONSchema(newer, nil)}, &pulsar.ProducerMessage{Value: map[string]int{"n": 1, "m": 2}})
+	a.send(
+		pulsar.ProducerOptions{Topic: "p-partition-2", Schema: pulsar.NewJSONSchema(newer, nil)},
+		&pulsar.ProducerMessage{Value: map[string]int{"n": 1, "m": 2}},
+	)
 	a.awaitCaughtUp("p-partition-2", b)
-	if here, there := a.stored("p-partition-2")[0].SchemaVersion(), b.stored("p-partition-2")[0].SchemaVersion(); here[7] != 0 || there[7] != 1 {
+	if here, there := a.stored("p-partition-2")[0].SchemaVersion(), b.stored("p-partition-2")[0].SchemaVersion(); here[7] != 0 ||
+		there[7] != 1 {
 		t.Errorf("its schema's version is %v on a, and %v on b, which had another first", here, there)
 	}
 }
@@ -327,7 +365,11 @@ func TestTheReplicatorsRateHoldsItBack(t *testing.T) {
 	all := sites(t, "a", "b")
 	a := all[0]
 	b := all[1]
-	a.call(http.MethodPost, "namespaces/public/geo/replicatorDispatchRate", `{"dispatchThrottlingRateInMsg":2,"dispatchThrottlingRateInByte":-1,"ratePeriodInSecond":3600}`)
+	a.call(
+		http.MethodPost,
+		"namespaces/public/geo/replicatorDispatchRate",
+		`{"dispatchThrottlingRateInMsg":2,"dispatchThrottlingRateInByte":-1,"ratePeriodInSecond":3600}`,
+	)
 	a.sendTexts("t", numbered(5)...)
 	a.await("two have gone", func() bool { r := a.replication("t", "b"); return r.MsgOutCount == 2 && r.Backlog == 3 })
 	b.want("0", "1")
@@ -379,17 +421,31 @@ func TestReplicationLogsInWithATokenOverTLS(t *testing.T) {
 	authority := authtest.Issue(t, "authority", nil, time.Hour)
 	own := authtest.Issue(t, "broker", authority, time.Hour)
 	b := authtest.Must(broker.Start(t.Context(), broker.Config{Settings: authtest.Settings(
-		"clusterName=b", "brokerServicePortTls=0", "webServicePortTls=0", "tlsCertificateFilePath="+own.File, "tlsKeyFilePath="+own.KeyFile)}))
+		"clusterName=b",
+		"brokerServicePortTls=0",
+		"webServicePortTls=0",
+		"tlsCertificateFilePath="+own.File,
+		"tlsKeyFilePath="+own.KeyFile,
+	)}))
 	defer func() { a.check(b.Close()) }()
 	onB := func(method, path string) string {
-		_, answer := authtest.Request{Method: method, URL: b.AdminURL() + "/admin/v2/" + path, Header: authtest.Bearer("root")}.Do()
+		_, answer := authtest.Request{
+			Method: method,
+			URL:    b.AdminURL() + "/admin/v2/" + path,
+			Header: authtest.Bearer("root"),
+		}.Do()
 		return answer
 	}
 	onB(http.MethodPut, "namespaces/public/geo")
 	as := func(role string) string {
-		return fmt.Sprintf(`{"serviceUrlTls":%q,"brokerServiceUrlTls":%q,"brokerClientTlsEnabled":true,"brokerClientTrustCertsFilePath":%q,
+		return fmt.Sprintf(
+			`{"serviceUrlTls":%q,"brokerServiceUrlTls":%q,"brokerClientTlsEnabled":true,"brokerClientTrustCertsFilePath":%q,
 			"authenticationPlugin":"org.apache.pulsar.client.impl.auth.AuthenticationToken","authenticationParameters":"token:%s"}`,
-			b.AdminURLTLS(), b.ServiceURLTLS(), authority.File, authtest.Token(role))
+			b.AdminURLTLS(),
+			b.ServiceURLTLS(),
+			authority.File,
+			authtest.Token(role),
+		)
 	}
 	a.call(http.MethodPut, "clusters/b", as("stranger"))
 	a.call(http.MethodPost, "tenants/public", `{"allowedClusters":["a","b"]}`)

@@ -13,12 +13,22 @@ import (
 
 func TestOnlyCommittedMessagesAreReadAndReplicated(t *testing.T) {
 	b := sites(t, "b")[0]
-	a := site{t, pulsartest.Start(t, pulsartest.WithSetting("clusterName", "a"), pulsartest.WithSetting("transactionCoordinatorEnabled", "true")), "a"}
+	a := site{
+		t,
+		pulsartest.Start(
+			t,
+			pulsartest.WithSetting("clusterName", "a"),
+			pulsartest.WithSetting("transactionCoordinatorEnabled", "true"),
+		),
+		"a",
+	}
 	a.call(http.MethodPut, "clusters/b", b.record())
 	a.call(http.MethodPost, "tenants/public", `{"allowedClusters":["a","b"]}`)
 	a.call(http.MethodPut, "namespaces/public/geo", `{"replication_clusters":["a","b"]}`)
 
-	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: a.ServiceURL(), Logger: log.DefaultNopLogger(), EnableTransaction: true})
+	client, err := pulsar.NewClient(
+		pulsar.ClientOptions{URL: a.ServiceURL(), Logger: log.DefaultNopLogger(), EnableTransaction: true},
+	)
 	a.check(err)
 	defer client.Close()
 	producer, err := client.CreateProducer(pulsar.ProducerOptions{Topic: "public/geo/t", SendTimeout: -1})

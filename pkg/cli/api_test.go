@@ -79,14 +79,21 @@ func TestTheExportedAPIIsTheRecordedOne(t *testing.T) {
 		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 			for _, line := range exported(must(parser.ParseFile(token.NewFileSet(), filepath.Join(repository, path), nil, 0))) {
 				// A method of a type that is not exported is out of reach.
-				if receiver, isMethod := strings.CutPrefix(line, "func ("); !isMethod || ast.IsExported(strings.TrimPrefix(receiver, "*")) {
+				if receiver, isMethod := strings.CutPrefix(
+					line,
+					"func (",
+				); !isMethod ||
+					ast.IsExported(strings.TrimPrefix(receiver, "*")) {
 					got = append(got, filepath.ToSlash(filepath.Dir(path))+": "+line)
 				}
 			}
 		}
 		return err
 	}))
-	recorded := strings.FieldsFunc(string(must(os.ReadFile(filepath.Join(repository, "testdata", "api.txt")))), func(r rune) bool { return r == '\n' || r == '\r' })
+	recorded := strings.FieldsFunc(
+		string(must(os.ReadFile(filepath.Join(repository, "testdata", "api.txt")))),
+		func(r rune) bool { return r == '\n' || r == '\r' },
+	)
 	for _, line := range recorded {
 		if !slices.Contains(got, line) {
 			t.Errorf("programs may depend on this, and it is gone: %s", line)

@@ -20,7 +20,10 @@ func TestTheGeneratedFilesAreCurrent(t *testing.T) {
 			"completion powershell": "completions/" + name + ".ps1", "__manual markdown": "docs/reference/" + name + ".md",
 		} {
 			var text bytes.Buffer
-			if code := run(t.Context(), cli.Process{Args: strings.Fields(line), Stdout: &text, Stderr: t.Output()}); code != 0 {
+			if code := run(
+				t.Context(),
+				cli.Process{Args: strings.Fields(line), Stdout: &text, Stderr: t.Output()},
+			); code != 0 {
 				t.Fatalf("%s %s exited with %d", name, line, code)
 			}
 			path := filepath.Join(repository, file)
@@ -46,7 +49,14 @@ func TestTheShellIsOfferedCommandsFlagsAndWords(t *testing.T) {
 	} {
 		words := strings.Fields(line)
 		var offered bytes.Buffer
-		programs()[words[0]](t.Context(), cli.Process{Args: append([]string{"__completeNoDesc"}, words[1:]...), Stdout: &offered, Stderr: new(bytes.Buffer)})
+		programs()[words[0]](
+			t.Context(),
+			cli.Process{
+				Args:   append([]string{"__completeNoDesc"}, words[1:]...),
+				Stdout: &offered,
+				Stderr: new(bytes.Buffer),
+			},
+		)
 		if !strings.Contains(offered.String(), want+"\n") {
 			t.Errorf("%q offers %q, want %s", line, offered.String(), want)
 		}

@@ -23,11 +23,17 @@ import (
 // The architecture page quotes the project's own code, and is no example for users.
 func TestEachGoExampleIsPartOfATest(t *testing.T) {
 	words := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	tests := words(readText("docs_go_test.go") + readText(filepath.Join("..", "pulsartest", "pulsarscript", "manual_test.go")))
+	tests := words(
+		readText("docs_go_test.go") + readText(filepath.Join("..", "pulsartest", "pulsarscript", "manual_test.go")),
+	)
 	for _, path := range manualPages() {
 		for _, block := range regexp.MustCompile("(?s)```go\\b[^\n]*\n(.*?)```").FindAllStringSubmatch(readText(path), -1) {
 			if filepath.Base(path) != "architecture.md" && !strings.Contains(tests, words(block[1])) {
-				t.Errorf("this example of %s is neither in this file nor in pulsarscript's manual_test.go:\n%s", path, block[1])
+				t.Errorf(
+					"this example of %s is neither in this file nor in pulsarscript's manual_test.go:\n%s",
+					path,
+					block[1],
+				)
 			}
 		}
 	}
@@ -53,14 +59,19 @@ func TestTheGoExampleOfTheRunningPage(t *testing.T) {
 
 //nolint:errcheck // The example is kept short.
 func produceInProcess(ctx context.Context, dir string) error {
-	b, err := broker.Start(ctx, broker.Config{Dir: dir, Settings: map[string]string{"brokerDeduplicationEnabled": "true"}})
+	b, err := broker.Start(
+		ctx,
+		broker.Config{Dir: dir, Settings: map[string]string{"brokerDeduplicationEnabled": "true"}},
+	)
 	if err != nil {
 		return err
 	}
 	defer b.Close()
 	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: b.ServiceURL()})
 	defer must(client, err).Close()
-	_, err = must(client.CreateProducer(pulsar.ProducerOptions{Topic: "orders"})).Send(ctx, &pulsar.ProducerMessage{Payload: []byte("hello")})
+	_, err = must(
+		client.CreateProducer(pulsar.ProducerOptions{Topic: "orders"}),
+	).Send(ctx, &pulsar.ProducerMessage{Payload: []byte("hello")})
 	return err
 }
 
@@ -83,8 +94,20 @@ func TestTheGoExampleOfTheSecurityPage(t *testing.T) {
 	must(b, err)
 	t.Cleanup(func() { must(0, b.Close()) })
 	for key, want := range map[string]int{"right": 0, "wrong": 1} {
-		args := []string{"--admin-url", b.AdminURL(), "--auth-plugin", "token", "--auth-params", "token:" + key, "tenants", "list"}
-		if code := admin.Run(ctx, cli.Process{Args: args, Env: isolation(t.TempDir()), Stdout: t.Output(), Stderr: t.Output()}); code != want {
+		args := []string{
+			"--admin-url",
+			b.AdminURL(),
+			"--auth-plugin",
+			"token",
+			"--auth-params",
+			"token:" + key,
+			"tenants",
+			"list",
+		}
+		if code := admin.Run(
+			ctx,
+			cli.Process{Args: args, Env: isolation(t.TempDir()), Stdout: t.Output(), Stderr: t.Output()},
+		); code != want {
 			t.Errorf("the %s key: exit code %d, want %d", key, code, want)
 		}
 	}
@@ -100,7 +123,10 @@ func TestTheGoExampleOfTheTransactionsPage(t *testing.T) {
 
 	transfer, _ := client.NewTransaction(time.Minute)
 	for _, producer := range []pulsar.Producer{debits, credits} {
-		if _, err := producer.Send(t.Context(), &pulsar.ProducerMessage{Payload: []byte("10"), Transaction: transfer}); err != nil {
+		if _, err := producer.Send(
+			t.Context(),
+			&pulsar.ProducerMessage{Payload: []byte("10"), Transaction: transfer},
+		); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -111,7 +137,9 @@ func TestTheGoExampleOfTheTransactionsPage(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for _, topic := range []string{"debits", "credits"} {
-		reader := must(client.CreateReader(pulsar.ReaderOptions{Topic: topic, StartMessageID: pulsar.EarliestMessageID()}))
+		reader := must(
+			client.CreateReader(pulsar.ReaderOptions{Topic: topic, StartMessageID: pulsar.EarliestMessageID()}),
+		)
 		if got := string(must(reader.Next(ctx)).Payload()); got != "10" {
 			t.Errorf("%s has %q, want 10", topic, got)
 		}

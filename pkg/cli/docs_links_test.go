@@ -10,14 +10,21 @@ import (
 )
 
 func manualPages() []string {
-	return append(must(filepath.Glob(filepath.Join(repository, "docs", "*.md"))), filepath.Join(repository, "README.md"), filepath.Join(repository, "CONTRIBUTING.md"))
+	return append(
+		must(filepath.Glob(filepath.Join(repository, "docs", "*.md"))),
+		filepath.Join(repository, "README.md"),
+		filepath.Join(repository, "CONTRIBUTING.md"),
+	)
 }
 
 // anchorsOf names a page's headings as GitHub does.
 func anchorsOf(page string) (anchors []string) {
 	punctuation := regexp.MustCompile(`[^\w -]`)
 	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)`).FindAllStringSubmatch(page, -1) {
-		anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+		anchors = append(
+			anchors,
+			strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"),
+		)
 	}
 	return anchors
 }

@@ -1,6 +1,7 @@
 package cli_test
 
-// TestDocs runs the examples of every page in docs/ that has a block fenced as "console". To run one: -run TestDocs/pipes.md
+// TestDocs runs the examples of every page in docs/ that has a block fenced as "console".
+// To run one: -run TestDocs/pipes.md
 //
 //	```console
 //	$ pulsar-admin tenants list     A command. Lines that start with "> " continue it, as in a here-document.
@@ -8,13 +9,16 @@ package cli_test
 //	...                             Any lines, or none. Inside a line, ... is any text.
 //	```
 //
-//   - A page's blocks run in order, in one shell (see shell_test.go), from an empty directory that is also $PULSAR_HOME.
+//   - A page's blocks run in order, in one shell (see shell_test.go),
+//     from an empty directory that is also $PULSAR_HOME.
 //   - A command must succeed, unless the next one is "echo $?".
 //   - A block fenced as, say, ```yaml title="orders.yaml" is saved under that name when the page gets there.
 //   - Blocks inside <!-- --> count too, so a page can hide its set-up.
-//   - A broker is running, and conf/client.conf, $ADMIN_URL and $SERVICE_URL point at it. A page that starts its own, with
-//     pulsar-daemon, says <!-- no broker -->. That daemon gets free ports, and the three follow it after each command.
-//   - In commands and in what they print, localhost:8080 and localhost:6650 stand for the broker's addresses. What they print may say 127.0.0.1.
+//   - A broker is running, and conf/client.conf, $ADMIN_URL and $SERVICE_URL point at it.
+//     A page that starts its own, with pulsar-daemon, says <!-- no broker -->.
+//     That daemon gets free ports, and the three follow it after each command.
+//   - In commands and in what they print, localhost:8080 and localhost:6650 stand for the broker's addresses.
+//     What they print may say 127.0.0.1.
 //
 // docs_go_test.go has the examples in Go.
 
@@ -79,10 +83,12 @@ func TestDocs(t *testing.T) {
 	}
 }
 
-// The README's commands have no prompts, so that they can be pasted. It shows no output, but consume ends only when it has its message.
+// The README's commands have no prompts, so that they can be pasted.
+// It shows no output, but consume ends only when it has its message.
 func TestTheCommandsOfTheREADME(t *testing.T) {
 	t.Parallel()
-	page := strings.NewReplacer("```sh\n", "<!-- no broker -->\n```console\n", "go run ./cmd/", "").Replace(readText(filepath.Join(repository, "README.md")))
+	page := strings.NewReplacer("```sh\n", "<!-- no broker -->\n```console\n", "go run ./cmd/", "").
+		Replace(readText(filepath.Join(repository, "README.md")))
 	page = regexp.MustCompile(`(?m)^go .*\n`).ReplaceAllString(page, "")
 	page = regexp.MustCompile(`(?m)^pulsar-.*`).ReplaceAllString(page, "$$ $0\n...")
 	if len(examplesOf(page)) == 0 {
@@ -118,17 +124,33 @@ func runPage(t *testing.T, page string) {
 		}
 		if now, ok := datadir.ReadEndpoint(data); ok && now.AdminURL != broker.AdminURL {
 			broker = now
-			must(0, repoint(home, broker, func(key, value string) { must(sh.run(t.Context(), "export "+key+"="+value)) }))
+			must(
+				0,
+				repoint(home, broker, func(key, value string) { must(sh.run(t.Context(), "export "+key+"="+value)) }),
+			)
 		}
 		web := portOf(broker.AdminURL, ":8080")
 		service := portOf(broker.ServiceURL, ":6650")
-		printed, err := sh.run(t.Context(), strings.NewReplacer("localhost:8080", "localhost"+web, "localhost:6650", "localhost"+service).Replace(e.command))
+		printed, err := sh.run(
+			t.Context(),
+			strings.NewReplacer("localhost:8080", "localhost"+web, "localhost:6650", "localhost"+service).
+				Replace(e.command),
+		)
 		printed = regexp.MustCompile(`(localhost|127\.0\.0\.1)`+web+`\b`).ReplaceAllString(printed, "localhost:8080")
-		printed = regexp.MustCompile(`(localhost|127\.0\.0\.1)`+service+`\b`).ReplaceAllString(printed, "localhost:6650")
-		e.text = strings.NewReplacer("127.0.0.1:8080", "localhost:8080", "127.0.0.1:6650", "localhost:6650").Replace(e.text)
+		printed = regexp.MustCompile(`(localhost|127\.0\.0\.1)`+service+`\b`).
+			ReplaceAllString(printed, "localhost:6650")
+		e.text = strings.NewReplacer("127.0.0.1:8080", "localhost:8080", "127.0.0.1:6650", "localhost:6650").
+			Replace(e.text)
 		mayFail := i+1 < len(examples) && examples[i+1].command == "echo $?"
 		if err != nil && !mayFail || !e.matches(printed) {
-			t.Fatalf("line %d: %s\nended with %v, and printed:\n%s\nThe page has:\n%s", e.line, e.command, err, printed, e.text)
+			t.Fatalf(
+				"line %d: %s\nended with %v, and printed:\n%s\nThe page has:\n%s",
+				e.line,
+				e.command,
+				err,
+				printed,
+				e.text,
+			)
 		}
 	}
 }

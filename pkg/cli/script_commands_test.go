@@ -52,7 +52,8 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"await-stat": {3, func(ts *testscript.TestScript, args []string) {
 			await(ts, []string{"pulsar-admin", "topics", "stats", args[0]}, func(out string) bool { return pick(ts, out, args[1:2])[0] == args[2] })
 		}},
-		// use-daemon: points client.conf, $ADMIN_URL and $SERVICE_URL at the ports that the daemon got, and sets $DAEMON_PID.
+		// use-daemon: points client.conf, $ADMIN_URL and $SERVICE_URL at the ports that the daemon got,
+		// and sets $DAEMON_PID.
 		"use-daemon": {0, useDaemon},
 		// kill-holder [DIR]: ends with SIGKILL the process that holds a data directory, by default the daemon's.
 		"kill-holder": {0, killHolder},
@@ -63,7 +64,8 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 			_, process := findHolder(ts, args)
 			ts.Check(suspend(process))
 		}},
-		// sh WORD...: runs a command line in the shell of shell_test.go, for pipes and redirections. Its stderr goes to stdout too.
+		// sh WORD...: runs a command line in the shell of shell_test.go, for pipes and redirections.
+		// Its stderr goes to stdout too.
 		"sh": {1, func(ts *testscript.TestScript, words []string) {
 			ctx, cancel := context.WithCancel(context.Background())
 			defer cancel()
@@ -183,7 +185,11 @@ func until(ts *testscript.TestScript, what string, isDone func() bool) {
 }
 
 func await(ts *testscript.TestScript, command []string, accept func(stdout string) bool) {
-	until(ts, strings.Join(command, " "), func() bool { return ts.Exec(command[0], command[1:]...) == nil && accept(ts.ReadFile("stdout")) })
+	until(
+		ts,
+		strings.Join(command, " "),
+		func() bool { return ts.Exec(command[0], command[1:]...) == nil && accept(ts.ReadFile("stdout")) },
+	)
 }
 
 func daemonDir(ts *testscript.TestScript) string {

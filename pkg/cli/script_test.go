@@ -1,7 +1,8 @@
 package cli_test
 
-// These tests run the golden scripts in the repository's testdata/ with the real commands. Each script has a home directory
-// ($WORK) and free ports of its own, and may carry a conf/standalone.conf. Its directory decides which broker it finds:
+// These tests run the golden scripts in the repository's testdata/ with the real commands.
+// Each script has a home directory ($WORK) and free ports of its own, and may carry a conf/standalone.conf.
+// Its directory decides which broker it finds:
 //
 //	walkthrough/  runs four times: on the daemon and in-process, in the 4.0 and the 2.9 form. $Q is the quote around 2.9's lines.
 //	daemon/       starts whatever it needs, with pulsar-daemon or --embedded.
@@ -55,14 +56,19 @@ func TestWalkthroughs(t *testing.T) {
 		for compat, quote := range map[string]string{"4.0": "", "2.9": `"`} {
 			t.Run(place+"-"+compat, func(t *testing.T) {
 				t.Parallel()
-				runScripts(t, "walkthrough", map[string]bool{place: true, "v" + compat: true}, func(env *testscript.Env) error {
-					env.Setenv("PULSAR_COMPAT", compat)
-					env.Setenv("Q", quote)
-					if place == "embedded" {
-						env.Setenv("PULSAR_EMBEDDED", filepath.Join(env.WorkDir, "embedded"))
-					}
-					return nil
-				})
+				runScripts(
+					t,
+					"walkthrough",
+					map[string]bool{place: true, "v" + compat: true},
+					func(env *testscript.Env) error {
+						env.Setenv("PULSAR_COMPAT", compat)
+						env.Setenv("Q", quote)
+						if place == "embedded" {
+							env.Setenv("PULSAR_EMBEDDED", filepath.Join(env.WorkDir, "embedded"))
+						}
+						return nil
+					},
+				)
 			})
 		}
 	}
@@ -74,7 +80,10 @@ func TestScripts(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, dir := range dirs {
-		if scripts, _ := filepath.Glob(filepath.Join(repository, "testdata", dir.Name(), "*.txtar")); len(scripts) == 0 || dir.Name() == "walkthrough" {
+		if scripts, _ := filepath.Glob(
+			filepath.Join(repository, "testdata", dir.Name(), "*.txtar"),
+		); len(scripts) == 0 ||
+			dir.Name() == "walkthrough" {
 			continue
 		}
 		t.Run(dir.Name(), func(t *testing.T) {
@@ -95,7 +104,14 @@ func TestScripts(t *testing.T) {
 func runScripts(t *testing.T, dir string, conditions map[string]bool, setUp func(*testscript.Env) error) {
 	t.Helper()
 	testscript.Run(t, testscript.Params{
-		Dir: filepath.Join(repository, "testdata", dir), RequireExplicitExec: true, RequireUniqueNames: true, Cmds: scriptCommands(),
+		Dir: filepath.Join(
+			repository,
+			"testdata",
+			dir,
+		),
+		RequireExplicitExec: true,
+		RequireUniqueNames:  true,
+		Cmds:                scriptCommands(),
 		Condition: func(name string) (bool, error) {
 			if name != "daemon" && name != "embedded" && name != "v4.0" && name != "v2.9" {
 				return false, fmt.Errorf("unknown condition %q", name)
@@ -115,7 +131,11 @@ func runScripts(t *testing.T, dir string, conditions map[string]bool, setUp func
 
 func isolation(home string) []string {
 	return []string{
-		"PULSAR_HOME=" + home, "PULSAR_PREFIX_brokerServicePort=0", "PULSAR_PREFIX_webServicePort=0", "TZ=UTC", "GORACE=atexit_sleep_ms=0",
+		"PULSAR_HOME=" + home,
+		"PULSAR_PREFIX_brokerServicePort=0",
+		"PULSAR_PREFIX_webServicePort=0",
+		"TZ=UTC",
+		"GORACE=atexit_sleep_ms=0",
 	}
 }
 

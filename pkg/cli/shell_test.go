@@ -20,7 +20,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// shell has bash's syntax and built-ins, with pipefail, but is written in Go. It runs the three programs and those in utilities, and no others.
+// shell has bash's syntax and built-ins, with pipefail, but is written in Go.
+// It runs the three programs and those in utilities, and no others.
 type shell struct {
 	runner *interp.Runner
 
@@ -31,7 +32,12 @@ type shell struct {
 func newShell(dir string, env []string) (s *shell, err error) {
 	s = new(shell)
 	s.runner, err = interp.New(
-		interp.Dir(dir), interp.Env(expand.ListEnviron(env...)), interp.Params("-o", "pipefail"), interp.StdIO(nil, s, s),
+		interp.Dir(
+			dir,
+		),
+		interp.Env(expand.ListEnviron(env...)),
+		interp.Params("-o", "pipefail"),
+		interp.StdIO(nil, s, s),
 		interp.ExecHandlers(func(next interp.ExecHandlerFunc) interp.ExecHandlerFunc {
 			return func(ctx context.Context, args []string) error {
 				if programs()[args[0]] != nil {
@@ -39,7 +45,8 @@ func newShell(dir string, env []string) (s *shell, err error) {
 				}
 				return runUtility(interp.HandlerCtx(ctx), args[0], args[1:])
 			}
-		}))
+		}),
+	)
 	return s, err
 }
 
@@ -68,7 +75,8 @@ func (s *shell) run(ctx context.Context, command string) (printed string, err er
 	return printed, err
 }
 
-// utility is a form of a standard command. It is given the groups of its pattern, and the lines of its files or else of stdin.
+// utility is a form of a standard command. It is given the groups of its pattern,
+// and the lines of its files or else of stdin.
 type utility struct {
 	form        string
 	takesNoText bool
@@ -80,8 +88,14 @@ func utilities() []utility {
 	return []utility{
 		{form: `cat`, run: func(_ string, _, lines []string) []string { return lines }},
 		{form: `sort`, run: func(_ string, _, lines []string) []string { return slices.Sorted(slices.Values(lines)) }},
-		{form: `head\t-n\t(\d+)`, run: func(_ string, n, lines []string) []string { return lines[:min(number(n[0]), len(lines))] }},
-		{form: `tail\t-n\t(\d+)`, run: func(_ string, n, lines []string) []string { return lines[max(len(lines)-number(n[0]), 0):] }},
+		{
+			form: `head\t-n\t(\d+)`,
+			run:  func(_ string, n, lines []string) []string { return lines[:min(number(n[0]), len(lines))] },
+		},
+		{
+			form: `tail\t-n\t(\d+)`,
+			run:  func(_ string, n, lines []string) []string { return lines[max(len(lines)-number(n[0]), 0):] },
+		},
 		{form: `wc\t-l`, run: func(_ string, _, lines []string) []string { return []string{fmt.Sprintln(len(lines))} }},
 		{form: `grep(?:\t-E)?\t([^-\t][^\t]*)`, run: func(_ string, pattern, lines []string) []string {
 			wanted := regexp.MustCompile("(?m)" + pattern[0])
@@ -93,19 +107,27 @@ func utilities() []utility {
 			}
 			return lines
 		}},
-		{form: `curl\t-s\t--json\t([^\t]+)\t([^\t]+)$`, takesNoText: true, run: func(_ string, bodyAndURL, _ []string) []string {
-			response, err := http.Post(bodyAndURL[1], "application/json", strings.NewReader(bodyAndURL[0]))
-			if err != nil {
-				return []string{err.Error() + "\n"}
-			}
-			defer response.Body.Close() //nolint:errcheck // It has been read.
-			return []string{string(must(io.ReadAll(response.Body))) + "\n"}
-		}},
+		{
+			form:        `curl\t-s\t--json\t([^\t]+)\t([^\t]+)$`,
+			takesNoText: true,
+			run: func(_ string, bodyAndURL, _ []string) []string {
+				response, err := http.Post(bodyAndURL[1], "application/json", strings.NewReader(bodyAndURL[0]))
+				if err != nil {
+					return []string{err.Error() + "\n"}
+				}
+				defer response.Body.Close() //nolint:errcheck // It has been read.
+				return []string{string(must(io.ReadAll(response.Body))) + "\n"}
+			},
+		},
 		{form: `mkdir\t-p\t([^\t]+)$`, takesNoText: true, run: func(dir string, path, _ []string) []string {
 			must(0, os.MkdirAll(filepath.Join(dir, path[0]), 0o700))
 			return nil
 		}},
-		{form: `mktemp\t-d$`, takesNoText: true, run: func(dir string, _, _ []string) []string { return []string{must(os.MkdirTemp(dir, "")) + "\n"} }},
+		{
+			form:        `mktemp\t-d$`,
+			takesNoText: true,
+			run:         func(dir string, _, _ []string) []string { return []string{must(os.MkdirTemp(dir, "")) + "\n"} },
+		},
 	}
 }
 
@@ -127,7 +149,10 @@ func runUtility(shell interp.HandlerContext, name string, args []string) error {
 		if len(files) == 0 && !u.takesNoText && shell.Stdin != nil {
 			text = must(io.ReadAll(shell.Stdin))
 		}
-		_, err := io.WriteString(shell.Stdout, strings.Join(u.run(shell.Dir, groups[1:], slices.Collect(strings.Lines(string(text)))), ""))
+		_, err := io.WriteString(
+			shell.Stdout,
+			strings.Join(u.run(shell.Dir, groups[1:], slices.Collect(strings.Lines(string(text)))), ""),
+		)
 		return err
 	}
 	return errors.New("the tests' shell does not have " + strings.ReplaceAll(words, "\t", " "))

@@ -26,7 +26,10 @@ func TestAStableClientPrintsTheSameBytesEveryTime(t *testing.T) {
 			t.Fatalf("run %d ended with %v, and printed:\n%s\nThe first printed:\n%s", run, err, printed, first)
 		}
 	}
-	if want := "publishTime:[0], eventTime:[0], key:[null], properties:[], content:4, event-time:1970-01-01T00:00:00Z, message-id:0:1:0, producer-name:generated,"; !strings.Contains(first, want) {
+	if want := "publishTime:[0], eventTime:[0], key:[null], properties:[], content:4, event-time:1970-01-01T00:00:00Z, message-id:0:1:0, producer-name:generated,"; !strings.Contains(
+		first,
+		want,
+	) {
 		t.Errorf("%s\nlacks %s", first, want)
 	}
 }

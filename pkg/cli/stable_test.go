@@ -51,7 +51,9 @@ func TestAStableScriptPrintsTheSameBytesEveryTime(t *testing.T) {
 	for run := range *stableRuns {
 		home := t.TempDir()
 		t.Cleanup(func() { stopDaemon(home) })
-		printed, err := must(newShell(home, append(isolation(home), "PATH="+os.Getenv("PATH"), "PULSAR_STABLE=1"))).run(t.Context(), script)
+		printed, err := must(
+			newShell(home, append(isolation(home), "PATH="+os.Getenv("PATH"), "PULSAR_STABLE=1")),
+		).run(t.Context(), script)
 		if err != nil {
 			t.Fatalf("run %d ended with %v:\n%s", run, err, printed)
 		}

@@ -29,8 +29,19 @@ func connect(t *testing.T, b *pulsartest.Broker) application {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	t.Cleanup(cancel)
 	return application{
-		t, ctx, must(client.CreateProducer(pulsar.ProducerOptions{Topic: "orders"})),
-		must(client.Subscribe(pulsar.ConsumerOptions{Topic: "orders", SubscriptionName: "s", Type: pulsar.Shared, AckWithResponse: true})),
+		t,
+		ctx,
+		must(client.CreateProducer(pulsar.ProducerOptions{Topic: "orders"})),
+		must(
+			client.Subscribe(
+				pulsar.ConsumerOptions{
+					Topic:            "orders",
+					SubscriptionName: "s",
+					Type:             pulsar.Shared,
+					AckWithResponse:  true,
+				},
+			),
+		),
 	}
 }
 
@@ -112,5 +123,8 @@ func TestAControlThatCannotWorkFailsTheTest(t *testing.T) {
 	if tb.count != 3 {
 		t.Errorf("%d complaints, want 3", tb.count)
 	}
-	must(0, must(net.Listen("tcp", strings.TrimPrefix(b.AdminURL(), "http://"))).Close()) // Close has released the port.
+	must(
+		0,
+		must(net.Listen("tcp", strings.TrimPrefix(b.AdminURL(), "http://"))).Close(),
+	) // Close has released the port.
 }

@@ -16,7 +16,11 @@ import (
 func (a application) sendAsync(text string) <-chan error {
 	outcome := make(chan error, 1)
 	message := &pulsar.ProducerMessage{Payload: []byte(text)}
-	a.producer.SendAsync(a.ctx, message, func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) { outcome <- err })
+	a.producer.SendAsync(
+		a.ctx,
+		message,
+		func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) { outcome <- err },
+	)
 	return outcome
 }
 

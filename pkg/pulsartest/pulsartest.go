@@ -76,8 +76,8 @@ func (b *Broker) ServiceURLTLS() string { return b.broker.ServiceURLTLS() }
 // AdminURLTLS is AdminURL with TLS. It is empty unless webServicePortTls is set.
 func (b *Broker) AdminURLTLS() string { return b.broker.AdminURLTLS() }
 
-// Advance moves the broker's clock forward. When it returns, TTL, retention, quotas and the expiry of subscriptions and of
-// inactive topics have been applied, and the delayed messages that are due are on their way.
+// Advance moves the broker's clock forward. When it returns, TTL, retention, quotas and the expiry of subscriptions and
+// of inactive topics have been applied, and the delayed messages that are due are on their way.
 // Clients keep the real time, and a delay counts from when its message was sent.
 func (b *Broker) Advance(by time.Duration) {
 	b.tb.Helper()
@@ -85,14 +85,16 @@ func (b *Broker) Advance(by time.Duration) {
 }
 
 // DropConnections cuts the connections of all producers and consumers, as a network would.
-// When it returns, the broker has forgotten them, and will deliver again what they had not acknowledged. Clients reconnect by themselves.
+// When it returns, the broker has forgotten them, and will deliver again what they had not acknowledged.
+// Clients reconnect by themselves.
 func (b *Broker) DropConnections() {
 	b.tb.Helper()
 	Topic{b: b}.DropConnections()
 }
 
-// FailPublishes makes the next count publishes fail, on any topic; 0 ends that. Nothing of such a publish is stored, and its sender gets
-// the client's error for an exceeded backlog quota. What else that producer has on its way fails with it, and counts as the same publish.
+// FailPublishes makes the next count publishes fail, on any topic; 0 ends that. Nothing of such a publish is stored,
+// and its sender gets the client's error for an exceeded backlog quota.
+// What else that producer has on its way fails with it, and counts as the same publish.
 // The producer stays usable.
 func (b *Broker) FailPublishes(count int) {
 	b.tb.Helper()

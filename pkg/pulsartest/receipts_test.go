@@ -26,7 +26,11 @@ func TestConcurrentAndDelayedSendsOfTheGoClientAreAllKept(t *testing.T) {
 	for _, unbatched := range []bool{true, false} {
 		producer := must(official.CreateProducer(pulsar.ProducerOptions{Topic: "t", DisableBatching: unbatched}))
 		for range 100 { // These show the broker that the producer does not wait for each receipt.
-			producer.SendAsync(t.Context(), new(pulsar.ProducerMessage), func(pulsar.MessageID, *pulsar.ProducerMessage, error) {})
+			producer.SendAsync(
+				t.Context(),
+				new(pulsar.ProducerMessage),
+				func(pulsar.MessageID, *pulsar.ProducerMessage, error) {},
+			)
 		}
 		var sends sync.WaitGroup
 		for sender := range 16 {

@@ -224,7 +224,10 @@ func (s Status) Error() string { return fmt.Sprint(int(s), " ", http.StatusText(
 // Client returns a quiet client, which has one connection.
 func (b *Broker) Client() (pulsar.Client, error) {
 	return pulsar.NewClient(pulsar.ClientOptions{
-		URL: b.ServiceURL, Logger: log.DefaultNopLogger(), MetricsCardinality: pulsar.MetricsCardinalityNone, OperationTimeout: time.Minute,
+		URL:                b.ServiceURL,
+		Logger:             log.DefaultNopLogger(),
+		MetricsCardinality: pulsar.MetricsCardinalityNone,
+		OperationTimeout:   time.Minute,
 	})
 }
 

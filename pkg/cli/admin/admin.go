@@ -1,11 +1,14 @@
 // Package admin is pulsar-admin, which manages a broker through its REST API.
 //
-// A command is a row in its group's table: a target, flags, the template of a request, and a printer. Few rows need code of their own.
-// A session is one run. It owns the clients and any embedded broker, and Run closes it. A call is the command that runs in it.
+// A command is a row in its group's table: a target, flags, the template of a request, and a printer.
+// Few rows need code of their own.
+// A session is one run. It owns the clients and any embedded broker, and Run closes it.
+// A call is the command that runs in it.
 //
 // Invariants:
 //   - A session connects only once a command needs the client, so a mistake in a flag or a target opens no broker.
-//   - A user's text reaches a path or a query only escaped: through a {--flag} of a template, a target, or package rest.
+//   - A user's text reaches a path or a query only escaped: through a {--flag} of a template, a target,
+//     or package rest.
 //   - Results go to stdout and warnings to stderr. Only Run prints a command's error, and chooses the exit code.
 //
 // A session and its call belong to the goroutine that called Run. Requests that run at once share only the REST client.
@@ -89,7 +92,9 @@ func (e hintedError) Unwrap() error { return e.error }
 
 func (s *session) root() *cmdline.Command {
 	return &cmdline.Command{
-		Name: "pulsar-admin", Short: "Manage the tenants, namespaces and topics of a Pulsar broker", Flags: s.flags.all(),
+		Name:  "pulsar-admin",
+		Short: "Manage the tenants, namespaces and topics of a Pulsar broker",
+		Flags: s.flags.all(),
 		Example: "pulsar-admin topics list public/default\npulsar-admin --embedded topics create orders\n" +
 			"pulsar-admin --admin-url https://pulsar.example:8443 --auth-plugin token --auth-params file:///etc/pulsar/token tenants list",
 		Children: func() []*cmdline.Command {
@@ -123,9 +128,23 @@ func groups() []group {
 			Short: "Move the metadata of a Pulsar 5.0 cluster to another store", Commands: metadataMigrationCommands,
 		},
 		{Name: "resourcegroups", Short: "Manage limits that namespaces share", Commands: resourceGroupCommands},
-		{Name: "resource-quotas", Short: "Manage the load that is expected of bundles", Commands: resourceQuotaCommands},
-		{Name: "persistent", Short: "The older commands for persistent topics", Hidden: true, Commands: persistentCommands},
-		{Name: "non-persistent", Short: "The older commands for non-persistent topics", Hidden: true, Commands: nonPersistentCommands},
+		{
+			Name:     "resource-quotas",
+			Short:    "Manage the load that is expected of bundles",
+			Commands: resourceQuotaCommands,
+		},
+		{
+			Name:     "persistent",
+			Short:    "The older commands for persistent topics",
+			Hidden:   true,
+			Commands: persistentCommands,
+		},
+		{
+			Name:     "non-persistent",
+			Short:    "The older commands for non-persistent topics",
+			Hidden:   true,
+			Commands: nonPersistentCommands,
+		},
 		{Name: "schemas", Short: "Manage the schemas of topics", Commands: schemaCommands},
 		{Name: "transactions", Short: "Inspect transactions and their coordinators", Commands: transactionCommands},
 		{Name: "broker-stats", Short: "Show a broker's statistics", Commands: brokerStatsCommands},
@@ -134,11 +153,25 @@ func groups() []group {
 		{Name: "ns-isolation-policy", Short: "Tie namespaces to brokers", Commands: isolationCommands},
 		{Name: "functions", Short: "Manage Pulsar Functions", Commands: functionCommands},
 		{Name: "functions-worker", Short: "Inspect the workers that run functions", Commands: workerCommands},
-		{Name: "sources", Aliases: []string{"source"}, Short: "Manage the connectors that write into topics", Commands: sourceCommands},
-		{Name: "sinks", Aliases: []string{"sink"}, Short: "Manage the connectors that read from topics", Commands: sinkCommands},
+		{
+			Name:     "sources",
+			Aliases:  []string{"source"},
+			Short:    "Manage the connectors that write into topics",
+			Commands: sourceCommands,
+		},
+		{
+			Name:     "sinks",
+			Aliases:  []string{"sink"},
+			Short:    "Manage the connectors that read from topics",
+			Commands: sinkCommands,
+		},
 		{Name: "packages", Short: "Manage the stored code of functions and connectors", Commands: packageCommands},
 		{Name: "test", Short: "Move the clock of a test broker, and cause faults", Commands: testCommands},
-		{Name: "contexts", Short: "Keep the addresses and credentials of brokers under names", Commands: contextCommands},
+		{
+			Name:     "contexts",
+			Short:    "Keep the addresses and credentials of brokers under names",
+			Commands: contextCommands,
+		},
 		{Name: "documents", Short: "Write this help as Markdown", Commands: documentCommands},
 	}
 }

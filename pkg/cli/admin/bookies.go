@@ -21,7 +21,13 @@ func bookieCommands() []command {
 	return []command{
 		{Name: "list-bookies", Short: "List the bookies", Call: "GET /admin/v2/bookies/all", Print: asJSON},
 		{Name: "racks-placement", Short: "Show the rack of every bookie", Call: "GET " + racks, Print: asJSON},
-		{Name: "get-bookie-rack", Short: "Show a bookie's rack", Flags: flags{bookie}, Call: "GET " + racks + "/{--bookie}", Print: asJSON},
+		{
+			Name:  "get-bookie-rack",
+			Short: "Show a bookie's rack",
+			Flags: flags{bookie},
+			Call:  "GET " + racks + "/{--bookie}",
+			Print: asJSON,
+		},
 		{
 			Name: "set-bookie-rack", Short: "Put a bookie in a rack", Flags: flags{bookie, rack, group, hostname},
 			Example: "pulsar-admin bookies set-bookie-rack --bookie bookie-1:3181 --rack /eu/rack-a",
@@ -33,6 +39,11 @@ func bookieCommands() []command {
 				}{rack.Value, hostname.Pointer()}, nil
 			},
 		},
-		{Name: "delete-bookie-rack", Short: "Forget a bookie's rack", Flags: flags{bookie}, Call: "DELETE " + racks + "/{--bookie}"},
+		{
+			Name:  "delete-bookie-rack",
+			Short: "Forget a bookie's rack",
+			Flags: flags{bookie},
+			Call:  "DELETE " + racks + "/{--bookie}",
+		},
 	}
 }

@@ -69,7 +69,9 @@ func (c *call) request(template string, body any) (rest.Request, error) {
 	}
 	path = strings.Join(segments, "/")
 	if slices.ContainsFunc(strings.Split(path, "/"), rest.IsDots) {
-		return rest.Request{}, cmdline.Usagef("A name cannot be '.' or '..', which a server reads as a step to another path")
+		return rest.Request{}, cmdline.Usagef(
+			"A name cannot be '.' or '..', which a server reads as a step to another path",
+		)
 	}
 	if len(pairs) > 0 {
 		path += "?" + strings.Join(pairs, "&")
@@ -82,7 +84,10 @@ func (c *call) flagText(placeholder string) (text string, isFlag, hasValue bool)
 		return "", false, false
 	}
 	name := strings.Trim(placeholder, "{}")
-	at := slices.IndexFunc(c.flags, func(flag cmdline.Flag) bool { return slices.Contains(flag.Describe().Names, name) })
+	at := slices.IndexFunc(
+		c.flags,
+		func(flag cmdline.Flag) bool { return slices.Contains(flag.Describe().Names, name) },
+	)
 	if at < 0 {
 		panic("a request names the flag " + name + ", which its command lacks")
 	}
@@ -172,7 +177,10 @@ func (c *call) confirm(question string) (bool, error) {
 			return false, err
 		}
 		if !answers.Scan() {
-			return false, errors.Join(errors.New("no answer was given: pass --force to go ahead without one"), answers.Err())
+			return false, errors.Join(
+				errors.New("no answer was given: pass --force to go ahead without one"),
+				answers.Err(),
+			)
 		}
 		switch strings.ToLower(strings.TrimSpace(answers.Text())) {
 		case "y", "yes":

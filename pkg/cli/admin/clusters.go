@@ -17,18 +17,46 @@ func onCluster() target { return named("cluster", "/admin/v2/clusters") }
 func clusterCommands() []command {
 	cluster := onCluster()
 	current := cmdline.Bool("-c,--current", "Mark the broker's own cluster with (*)")
-	all := cmdline.Bool("-a,--all", "First delete every tenant, namespace and topic that the broker knows, whichever cluster it is on")
-	peers := cmdline.List("--peer-clusters", "The clusters that serve the lookups which this one cannot").Required().Once()
+	all := cmdline.Bool(
+		"-a,--all",
+		"First delete every tenant, namespace and topic that the broker knows, whichever cluster it is on",
+	)
+	peers := cmdline.List("--peer-clusters", "The clusters that serve the lookups which this one cannot").
+		Required().
+		Once()
 	settings, document := clusterSettings()
 	return slices.Concat([]command{
-		{Name: "list", Short: "List the clusters", Flags: flags{current}, Run: func(c *call) error { return listClusters(c, current.Value) }},
-		{Name: "get", Short: "Show how to reach a cluster", On: cluster, Call: "GET ~", Print: asDocument(output.Cluster)},
 		{
-			Name: "create", Short: "Register a cluster", On: cluster, Flags: settings, Call: "PUT ~", Body: document,
+			Name:  "list",
+			Short: "List the clusters",
+			Flags: flags{current},
+			Run:   func(c *call) error { return listClusters(c, current.Value) },
+		},
+		{
+			Name:  "get",
+			Short: "Show how to reach a cluster",
+			On:    cluster,
+			Call:  "GET ~",
+			Print: asDocument(output.Cluster),
+		},
+		{
+			Name:    "create",
+			Short:   "Register a cluster",
+			On:      cluster,
+			Flags:   settings,
+			Call:    "PUT ~",
+			Body:    document,
 			Probe:   "GET ~",
 			Example: "pulsar-admin clusters create east --url http://east.example:8080 --broker-url pulsar://east.example:6650",
 		},
-		{Name: "update", Short: "Replace all of a cluster's settings", On: cluster, Flags: settings, Call: "POST ~", Body: document},
+		{
+			Name:  "update",
+			Short: "Replace all of a cluster's settings",
+			On:    cluster,
+			Flags: settings,
+			Call:  "POST ~",
+			Body:  document,
+		},
 		{
 			Name: "delete", Short: "Delete a cluster", On: cluster, Flags: flags{all},
 			Run: func(c *call) error {
@@ -42,7 +70,11 @@ func clusterCommands() []command {
 		},
 		{Name: "get-peer-clusters", Short: "Show a cluster's peers", On: cluster, Call: "GET ~/peers", Print: asJSON},
 		{
-			Name: "update-peer-clusters", Short: "Set a cluster's peers", On: cluster, Flags: flags{peers}, Call: "POST ~/peers",
+			Name:  "update-peer-clusters",
+			Short: "Set a cluster's peers",
+			On:    cluster,
+			Flags: flags{peers},
+			Call:  "POST ~/peers",
 			Body: func(*call) (any, error) {
 				if distinct := distinctNames(peers.Value); distinct != nil {
 					return distinct, nil
@@ -50,7 +82,13 @@ func clusterCommands() []command {
 				return nil, nil
 			},
 		},
-		{Name: "get-cluster-migration", Short: "Show where a cluster's clients are being moved", On: cluster, Call: "GET ~/migrate", Print: asJSON},
+		{
+			Name:  "get-cluster-migration",
+			Short: "Show where a cluster's clients are being moved",
+			On:    cluster,
+			Call:  "GET ~/migrate",
+			Print: asJSON,
+		},
 		clusterMigration(),
 	}, failureDomainCommands())
 }
@@ -89,7 +127,13 @@ func clusterSettings() (flags, func(*call) (any, error)) {
 	}
 	var factory tlsFactory
 	settings := overrides{
-		fromFile(&cluster, cmdline.Path("--cluster-config-file", "YAML with the fields that 'clusters get' shows; the other flags override it")),
+		fromFile(
+			&cluster,
+			cmdline.Path(
+				"--cluster-config-file",
+				"YAML with the fields that 'clusters get' shows; the other flags override it",
+			),
+		),
 		text(&cluster.ServiceURL, "--url", "Its web address"),
 		text(&cluster.ServiceURLTLS, "--url-secure", "Its web address with TLS"),
 		text(&cluster.BrokerServiceURL, "--broker-url", "Its pulsar:// address"),
@@ -100,18 +144,35 @@ func clusterSettings() (flags, func(*call) (any, error)) {
 		text(&cluster.AuthenticationPlugin, "--auth-plugin", "The plugin with which other clusters authenticate to it"),
 		text(&cluster.AuthenticationParameters, "--auth-parameters", "That plugin's parameters"),
 		onto(&cluster.BrokerClientTLSEnabled, cmdline.Bool("--tls-enable", "Reach it with TLS")),
-		onto(&cluster.TLSAllowInsecureConnection, cmdline.Bool("--tls-allow-insecure", "Accept any certificate from it")),
-		text(&cluster.BrokerClientTrustCertsFilePath, "--tls-trust-certs-filepath", "The PEM file, on the brokers, of the authorities to trust"),
-		text(&cluster.BrokerClientCertificateFilePath, "--tls-certs-filepath", "The PEM file of the certificate to show it"),
+		onto(
+			&cluster.TLSAllowInsecureConnection,
+			cmdline.Bool("--tls-allow-insecure", "Accept any certificate from it"),
+		),
+		text(
+			&cluster.BrokerClientTrustCertsFilePath,
+			"--tls-trust-certs-filepath",
+			"The PEM file, on the brokers, of the authorities to trust",
+		),
+		text(
+			&cluster.BrokerClientCertificateFilePath,
+			"--tls-certs-filepath",
+			"The PEM file of the certificate to show it",
+		),
 		text(&cluster.BrokerClientKeyFilePath, "--tls-key-filepath", "The PEM file of that certificate's key"),
-		onto(&cluster.BrokerClientTLSEnabledWithKeyStore, cmdline.Bool("--tls-enable-keystore", "Use Java key stores instead of PEM files")),
+		onto(
+			&cluster.BrokerClientTLSEnabledWithKeyStore,
+			cmdline.Bool("--tls-enable-keystore", "Use Java key stores instead of PEM files"),
+		),
 		text(&cluster.BrokerClientTLSTrustStore, "--tls-trust-store", "The trust store's file"),
 		onto(&cluster.BrokerClientTLSTrustStoreType, cmdline.String("--tls-trust-store-type", "JKS or PKCS12")),
 		text(&cluster.BrokerClientTLSTrustStorePassword, "--tls-trust-store-pwd", "The trust store's password"),
 		text(&cluster.BrokerClientTLSKeyStore, "--tls-key-store", "The key store's file"),
 		onto(&cluster.BrokerClientTLSKeyStoreType, cmdline.String("--tls-key-store-type", "JKS or PKCS12")),
 		text(&cluster.BrokerClientTLSKeyStorePassword, "--tls-key-store-pwd", "The key store's password"),
-		onto(&cluster.BrokerClientSSLFactoryPlugin, cmdline.String("--tls-factory-plugin", "The Java class that sets up TLS")),
+		onto(
+			&cluster.BrokerClientSSLFactoryPlugin,
+			cmdline.String("--tls-factory-plugin", "The Java class that sets up TLS"),
+		),
 		text(&cluster.BrokerClientSSLFactoryPluginParams, "--tls-factory-plugin-params", "That class's parameters"),
 		text(&factory.Class, "--tls-factory-class-name", "Pulsar 5.0's form of --tls-factory-plugin"),
 		text(&factory.Config, "--tls-factory-config", "That class's settings"),
@@ -120,9 +181,16 @@ func clusterSettings() (flags, func(*call) (any, error)) {
 		if err := settings.apply(c); err != nil {
 			return nil, err
 		}
-		trustStore := []*string{&cluster.BrokerClientTLSTrustStoreType, cluster.BrokerClientTLSTrustStore, cluster.BrokerClientTLSTrustStorePassword}
-		if cluster.BrokerClientTLSEnabled && cluster.BrokerClientTLSEnabledWithKeyStore && slices.ContainsFunc(trustStore, isBlank) {
-			return nil, cmdline.Usagef("--tls-enable-keystore needs --tls-trust-store-type, --tls-trust-store and --tls-trust-store-pwd")
+		trustStore := []*string{
+			&cluster.BrokerClientTLSTrustStoreType,
+			cluster.BrokerClientTLSTrustStore,
+			cluster.BrokerClientTLSTrustStorePassword,
+		}
+		if cluster.BrokerClientTLSEnabled && cluster.BrokerClientTLSEnabledWithKeyStore &&
+			slices.ContainsFunc(trustStore, isBlank) {
+			return nil, cmdline.Usagef(
+				"--tls-enable-keystore needs --tls-trust-store-type, --tls-trust-store and --tls-trust-store-pwd",
+			)
 		}
 		if factory == (tlsFactory{}) && !c.out.Compat.Is50() {
 			return cluster, nil
@@ -187,7 +255,10 @@ func deleteWithTopics(c *call, namespace string) error {
 			return err
 		}
 		for _, topic := range topics {
-			if err := c.change("DELETE "+rest.TopicPath(topic)+kind.suffix+"?force=true&deleteSchema=true", nil); err != nil {
+			if err := c.change(
+				"DELETE "+rest.TopicPath(topic)+kind.suffix+"?force=true&deleteSchema=true",
+				nil,
+			); err != nil {
 				return err
 			}
 		}
@@ -210,8 +281,14 @@ func clusterMigration() command {
 		ontoOptional(&to.BrokerServiceURLTLS, cmdline.String("--broker-url-secure", "Its pulsar+ssl:// address")),
 	}
 	return command{
-		Name: "update-cluster-migration", Short: "Move a cluster's clients to another cluster", On: onCluster(),
-		Flags: append(addresses.flags(), cmdline.Bool("--migrated", "Start to move them")), Call: "POST ~/migrate?migrated={--migrated}",
+		Name:  "update-cluster-migration",
+		Short: "Move a cluster's clients to another cluster",
+		On:    onCluster(),
+		Flags: append(
+			addresses.flags(),
+			cmdline.Bool("--migrated", "Start to move them"),
+		),
+		Call: "POST ~/migrate?migrated={--migrated}",
 		Body: func(c *call) (any, error) {
 			return &to, addresses.apply(c)
 		},
@@ -230,12 +307,45 @@ func failureDomainCommands() []command {
 	}
 	return []command{
 		{
-			Name: "list-failure-domains", Short: "List a cluster's failure domains", On: cluster, Call: "GET ~/failureDomains",
-			Print: asMapOf(func(domain output.Value) string { return domain.Pick("brokers").JavaObject("FailureDomainImpl") }),
+			Name:  "list-failure-domains",
+			Short: "List a cluster's failure domains",
+			On:    cluster,
+			Call:  "GET ~/failureDomains",
+			Print: asMapOf(
+				func(domain output.Value) string { return domain.Pick("brokers").JavaObject("FailureDomainImpl") },
+			),
 		},
-		{Name: "get-failure-domain", Short: "Show the brokers of a failure domain", On: cluster, Flags: flags{name}, Call: "GET " + domain, Print: asJSON},
-		{Name: "create-failure-domain", Short: "Group brokers that fail together", On: cluster, Flags: flags{name, brokers}, Call: "POST " + domain, Body: members, Probe: "GET " + domain},
-		{Name: "update-failure-domain", Short: "Set the brokers of a failure domain", On: cluster, Flags: flags{name, brokers}, Call: "POST " + domain, Body: members},
-		{Name: "delete-failure-domain", Short: "Delete a failure domain", On: cluster, Flags: flags{name}, Call: "DELETE " + domain},
+		{
+			Name:  "get-failure-domain",
+			Short: "Show the brokers of a failure domain",
+			On:    cluster,
+			Flags: flags{name},
+			Call:  "GET " + domain,
+			Print: asJSON,
+		},
+		{
+			Name:  "create-failure-domain",
+			Short: "Group brokers that fail together",
+			On:    cluster,
+			Flags: flags{name, brokers},
+			Call:  "POST " + domain,
+			Body:  members,
+			Probe: "GET " + domain,
+		},
+		{
+			Name:  "update-failure-domain",
+			Short: "Set the brokers of a failure domain",
+			On:    cluster,
+			Flags: flags{name, brokers},
+			Call:  "POST " + domain,
+			Body:  members,
+		},
+		{
+			Name:  "delete-failure-domain",
+			Short: "Delete a failure domain",
+			On:    cluster,
+			Flags: flags{name},
+			Call:  "DELETE " + domain,
+		},
 	}
 }

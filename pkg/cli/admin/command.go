@@ -38,7 +38,8 @@ type command struct {
 	Print printer
 	// Run takes the place of Call, Body and Print.
 	Run func(*call) error
-	// Probe is the request by which --if-not-exists and --if-exists look first, where Call's own answer does not say whether the thing was there.
+	// Probe is the request by which --if-not-exists and --if-exists look first,
+	// where Call's own answer does not say whether the thing was there.
 	Probe string
 	// IsLocal marks a command that needs no broker, and so works while the choice of one is at fault.
 	IsLocal bool
@@ -59,10 +60,22 @@ func (s *session) bindGroup(g group) *cmdline.Command {
 func (s *session) bind(group string, row command) *cmdline.Command {
 	row = row.withExistenceFlag()
 	return &cmdline.Command{
-		Name: row.Name, Aliases: row.Aliases, Short: row.Short, Long: cmp.Or(row.Long, row.Short) + row.On.help(), Example: row.Example, Hidden: row.Hidden,
-		Args: row.On.args, Flags: row.Flags,
+		Name:    row.Name,
+		Aliases: row.Aliases,
+		Short:   row.Short,
+		Long:    cmp.Or(row.Long, row.Short) + row.On.help(),
+		Example: row.Example,
+		Hidden:  row.Hidden,
+		Args:    row.On.args,
+		Flags:   row.Flags,
 		Run: func(ctx context.Context, args []string) error {
-			c := &call{ctx: ctx, session: s, flags: row.Flags, args: args, out: output.Printer{Out: s.Stdout, Format: s.flags.format.Value}}
+			c := &call{
+				ctx:     ctx,
+				session: s,
+				flags:   row.Flags,
+				args:    args,
+				out:     output.Printer{Out: s.Stdout, Format: s.flags.format.Value},
+			}
 			if !row.IsLocal {
 				if err := s.configure(); err != nil {
 					return err
@@ -143,7 +156,11 @@ func (v verbs) on(t target) []command {
 func needsJVM(row command, instead string) command {
 	row.Short += " (needs Apache Pulsar's Java tool)"
 	row.Run = func(*call) error {
-		return fmt.Errorf("%s needs a JVM, which this program does not have: run it with Apache Pulsar's pulsar-admin, or %s", row.Name, instead)
+		return fmt.Errorf(
+			"%s needs a JVM, which this program does not have: run it with Apache Pulsar's pulsar-admin, or %s",
+			row.Name,
+			instead,
+		)
 	}
 	return row
 }

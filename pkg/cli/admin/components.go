@@ -47,7 +47,10 @@ func (n *componentName) flags(kind component) overrides {
 		}
 		names := strings.Split(whole.Value, "/")
 		if len(names) != 3 || slices.Contains(names, "") {
-			return cmdline.Usagef("Invalid value for option '--fqfn': %s is not tenant/namespace/name", cmdline.Quote(whole.Value))
+			return cmdline.Usagef(
+				"Invalid value for option '--fqfn': %s is not tenant/namespace/name",
+				cmdline.Quote(whole.Value),
+			)
 		}
 		*n = componentName{names[0], names[1], names[2]}
 		return nil
@@ -112,28 +115,80 @@ func (kind component) commands(declare func() deployment) []command {
 	update := declare()
 	newCredentials := cmdline.Bool("--update-auth-data", "Let it run with the credentials of this command from now on")
 	return []command{
-		{Name: "list", Short: "List a namespace's " + kind.noun + "s", On: namespace, Flags: naming.flags(), Call: "GET ~", Print: kind.list},
+		{
+			Name:  "list",
+			Short: "List a namespace's " + kind.noun + "s",
+			On:    namespace,
+			Flags: naming.flags(),
+			Call:  "GET ~",
+			Print: kind.list,
+		},
 		{
 			Name: "create", Short: "Deploy " + a, Flags: creation.settings.flags(), Example: kind.example,
 			Run: func(c *call) error { return creation.send(c, kind, http.MethodPost, "Created successfully") },
 		},
 		{
-			Name: "update", Short: "Change the code or the settings of " + a, Flags: append(update.settings.flags(), newCredentials),
+			Name:  "update",
+			Short: "Change the code or the settings of " + a,
+			Flags: append(update.settings.flags(), newCredentials),
 			Run: func(c *call) error {
-				options := rest.Part{Name: "updateOptions", Value: map[string]bool{"updateAuthData": newCredentials.Value}}
+				options := rest.Part{
+					Name:  "updateOptions",
+					Value: map[string]bool{"updateAuthData": newCredentials.Value},
+				}
 				return update.send(c, kind, http.MethodPut, "Updated successfully", options)
 			},
 		},
-		kind.one(command{Name: "get", Short: "Show the settings of " + a, Call: "GET ~", Print: parsed(output.Printer.ComponentConfig)}),
+		kind.one(
+			command{
+				Name:  "get",
+				Short: "Show the settings of " + a,
+				Call:  "GET ~",
+				Print: parsed(output.Printer.ComponentConfig),
+			},
+		),
 		kind.one(command{Name: "delete", Short: "Delete " + a, Call: "DELETE ~", Print: asResult(kind.deleted)}),
-		kind.instances(command{Name: "status", Aliases: []string{"getstatus"}, Short: "Show whether " + a + " is running", Call: "GET ~/status", Print: asJSON}),
-		kind.instances(command{Name: "start", Short: "Start " + a, Call: "POST ~/start", Print: asMessage("Started successfully")}),
-		kind.instances(command{Name: "stop", Short: "Stop " + a, Call: "POST ~/stop", Print: asMessage("Stopped successfully")}),
-		kind.instances(command{Name: "restart", Short: "Stop " + a + " and start it again", Call: "POST ~/restart", Print: asMessage("Restarted successfully")}),
-		{Name: "available-" + kind.noun + "s", Short: "List the " + kind.noun + "s that come with the cluster", Run: kind.listBuiltIns},
-		{Name: "reload", Short: "Have the cluster read its own " + kind.noun + "s again", Call: "POST " + kind.root + kind.reload},
-		needsJVM(command{Name: "localrun", Short: "Run " + a + " on this machine", Flags: append(declare().settings.flags(), localRunFlags()...)},
-			"deploy it with 'create'"),
+		kind.instances(
+			command{
+				Name:    "status",
+				Aliases: []string{"getstatus"},
+				Short:   "Show whether " + a + " is running",
+				Call:    "GET ~/status",
+				Print:   asJSON,
+			},
+		),
+		kind.instances(
+			command{Name: "start", Short: "Start " + a, Call: "POST ~/start", Print: asMessage("Started successfully")},
+		),
+		kind.instances(
+			command{Name: "stop", Short: "Stop " + a, Call: "POST ~/stop", Print: asMessage("Stopped successfully")},
+		),
+		kind.instances(
+			command{
+				Name:  "restart",
+				Short: "Stop " + a + " and start it again",
+				Call:  "POST ~/restart",
+				Print: asMessage("Restarted successfully"),
+			},
+		),
+		{
+			Name:  "available-" + kind.noun + "s",
+			Short: "List the " + kind.noun + "s that come with the cluster",
+			Run:   kind.listBuiltIns,
+		},
+		{
+			Name:  "reload",
+			Short: "Have the cluster read its own " + kind.noun + "s again",
+			Call:  "POST " + kind.root + kind.reload,
+		},
+		needsJVM(
+			command{
+				Name:  "localrun",
+				Short: "Run " + a + " on this machine",
+				Flags: append(declare().settings.flags(), localRunFlags()...),
+			},
+			"deploy it with 'create'",
+		),
 	}
 }
 

@@ -42,22 +42,35 @@ func (config *commonConfig) commonFlags(kind component, document any) overrides 
 	return slices.Concat(overrides{fromFile(document, file)}, config.flags(kind), overrides{
 		onto(&config.ClassName, cmdline.String("--classname", "The class that implements it").Formerly("--className")),
 		ontoOptional(&config.Parallelism, cmdline.Int32("--parallelism", "The number of instances")),
-		onto(&config.ProcessingGuarantees, cmdline.Enum("--processing-guarantees", "How often a message may be handled", guarantees()...).
-			Formerly("--processingGuarantees")),
+		onto(
+			&config.ProcessingGuarantees,
+			cmdline.Enum("--processing-guarantees", "How often a message may be handled", guarantees()...).
+				Formerly("--processingGuarantees"),
+		),
 		ontoOptional(&config.Resources.CPU, cmdline.Float("--cpu", "The cores of each instance")),
 		ontoOptional(&config.Resources.RAM, cmdline.Size("--ram", "The memory of each instance")),
 		ontoOptional(&config.Resources.Disk, cmdline.Size("--disk", "The disk space of each instance")),
-		ontoJSON(&config.Secrets, cmdline.String("--secrets", "For each secret's name, where the secrets provider finds it")),
+		ontoJSON(
+			&config.Secrets,
+			cmdline.String("--secrets", "For each secret's name, where the secrets provider finds it"),
+		),
 		onto(&config.LogTopic, cmdline.String("--log-topic", "The topic that gets its log").Formerly("--logTopic")),
 		onto(&config.RuntimeFlags, cmdline.String("--runtime-flags", "Options for the process that runs it")),
-		onto(&config.CustomRuntimeOptions, cmdline.String("--custom-runtime-options", "Text for the cluster's runtime customizer")),
+		onto(
+			&config.CustomRuntimeOptions,
+			cmdline.String("--custom-runtime-options", "Text for the cluster's runtime customizer"),
+		),
 	})
 }
 
 // complete gives all three resources a value if one has.
 func (config *commonConfig) complete() error {
 	if r := config.Resources; r != (resources{}) {
-		config.Resources = resources{cmp.Or(r.CPU, new(1.0)), cmp.Or(r.RAM, new(int64(1<<30))), cmp.Or(r.Disk, new(int64(10<<30)))}
+		config.Resources = resources{
+			cmp.Or(r.CPU, new(1.0)),
+			cmp.Or(r.RAM, new(int64(1<<30))),
+			cmp.Or(r.Disk, new(int64(10<<30))),
+		}
 	}
 	return checkWord("processingGuarantees", config.ProcessingGuarantees, guarantees())
 }
@@ -95,20 +108,52 @@ func startPositions() []string { return []string{"Latest", "Earliest"} }
 func (config *inputConfig) inputFlags(retriesFlag string, own inputNames) overrides {
 	return overrides{
 		onto(&config.Inputs, cmdline.List("-i,--inputs", "The topics that it reads").Once()),
-		onto(&config.TopicsPattern, cmdline.String("--topics-pattern", "A regular expression for the topics that it reads").Formerly("--topicsPattern")),
-		ontoJSON(&config.InputSpecs, cmdline.String("--input-specs", "For each topic that it reads, the consumer's settings")),
-		ontoJSON(own.serdes, cmdline.String("--custom-serde-inputs", "For each topic that it reads, a SerDe class").Formerly("--customSerdeInputs")),
+		onto(
+			&config.TopicsPattern,
+			cmdline.String("--topics-pattern", "A regular expression for the topics that it reads").
+				Formerly("--topicsPattern"),
+		),
+		ontoJSON(
+			&config.InputSpecs,
+			cmdline.String("--input-specs", "For each topic that it reads, the consumer's settings"),
+		),
+		ontoJSON(
+			own.serdes,
+			cmdline.String("--custom-serde-inputs", "For each topic that it reads, a SerDe class").
+				Formerly("--customSerdeInputs"),
+		),
 		ontoJSON(own.schemas, cmdline.String("--custom-schema-inputs", "For each topic that it reads, a schema")),
-		onto(own.subscription, cmdline.String("--subs-name", "The subscription that it reads with").Formerly("--subsName")),
+		onto(
+			own.subscription,
+			cmdline.String("--subs-name", "The subscription that it reads with").Formerly("--subsName"),
+		),
 		onto(own.position, cmdline.Enum("--subs-position", "Where a new subscription starts", startPositions()...)),
-		ontoOptional(&config.CleanupSubscription, cmdline.OptionalBool("--cleanup-subscription", "Delete the subscription along with it")),
-		ontoOptional(&config.RetainOrdering, cmdline.OptionalBool("--retain-ordering", "Handle messages in order").Formerly("--retainOrdering")),
-		ontoOptional(&config.RetainKeyOrdering, cmdline.OptionalBool("--retain-key-ordering", "Handle the messages of each key in order")),
+		ontoOptional(
+			&config.CleanupSubscription,
+			cmdline.OptionalBool("--cleanup-subscription", "Delete the subscription along with it"),
+		),
+		ontoOptional(
+			&config.RetainOrdering,
+			cmdline.OptionalBool("--retain-ordering", "Handle messages in order").Formerly("--retainOrdering"),
+		),
+		ontoOptional(
+			&config.RetainKeyOrdering,
+			cmdline.OptionalBool("--retain-key-ordering", "Handle the messages of each key in order"),
+		),
 		ontoOptional(&config.AutoAck, cmdline.OptionalBool("--autoAck", "The older form of --auto-ack").Hidden()),
-		ontoOptional(&config.AutoAck, cmdline.BoolWithValue("--auto-ack", "Whether the runtime acknowledges each message")),
-		ontoOptional(&config.TimeoutMs, cmdline.Int64("--timeout-ms", "Milliseconds before a message is delivered again").Formerly("--timeoutMs")),
+		ontoOptional(
+			&config.AutoAck,
+			cmdline.BoolWithValue("--auto-ack", "Whether the runtime acknowledges each message"),
+		),
+		ontoOptional(
+			&config.TimeoutMs,
+			cmdline.Int64("--timeout-ms", "Milliseconds before a message is delivered again").Formerly("--timeoutMs"),
+		),
 		ontoOptional(&config.MaxMessageRetries, cmdline.Int32(retriesFlag, "How often a message is tried again")),
-		onto(&config.DeadLetterTopic, cmdline.String("--dead-letter-topic", "The topic that gets a message after its last try")),
+		onto(
+			&config.DeadLetterTopic,
+			cmdline.String("--dead-letter-topic", "The topic that gets a message after its last try"),
+		),
 	}
 }
 
@@ -165,6 +210,9 @@ type outputConfig struct {
 func (config *outputConfig) outputFlags() overrides {
 	return overrides{
 		ontoJSON(&config.ProducerConfig, cmdline.String("--producer-config", "The settings of its producer")),
-		onto(&config.BatchBuilder, cmdline.String("--batch-builder", "How its producer makes batches: DEFAULT or KEY_BASED")),
+		onto(
+			&config.BatchBuilder,
+			cmdline.String("--batch-builder", "How its producer makes batches: DEFAULT or KEY_BASED"),
+		),
 	}
 }

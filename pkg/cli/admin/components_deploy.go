@@ -71,7 +71,11 @@ func (kind component) listBuiltIns(c *call) error {
 	var text strings.Builder
 	list := output.ArrayOf()
 	for _, b := range all {
-		list.Items = append(list.Items, output.ObjectOf(map[string]string{"name": b.Name, "description": b.Description}).Pick("name", "description"))
+		list.Items = append(
+			list.Items,
+			output.ObjectOf(map[string]string{"name": b.Name, "description": b.Description}).
+				Pick("name", "description"),
+		)
 		fmt.Fprintf(&text, "%s\n%s\n%s\n", b.Name, output.Wrap(b.Description, 80), strings.Repeat("-", 40))
 	}
 	return c.out.Either(list, text.String())

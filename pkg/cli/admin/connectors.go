@@ -15,14 +15,30 @@ type connectorConfig struct {
 	Configs map[string]any `json:"configs,omitzero"`
 }
 
-// deployment takes the document that the config is part of, and the field in which a file may name a built-in connector.
-func (config *connectorConfig) deployment(kind component, document any, typeInFile *string, own overrides, check func() error) deployment {
-	archive := cmdline.Path("-a,--archive", "The connector's NAR: a file to upload, or a URL from which the cluster fetches it")
-	builtInType := cmdline.String("-t,--"+kind.noun+"-type", "One of 'available-"+kind.noun+"s', in place of an archive")
+// deployment takes the document that the config is part of,
+// and the field in which a file may name a built-in connector.
+func (config *connectorConfig) deployment(
+	kind component,
+	document any,
+	typeInFile *string,
+	own overrides,
+	check func() error,
+) deployment {
+	archive := cmdline.Path(
+		"-a,--archive",
+		"The connector's NAR: a file to upload, or a URL from which the cluster fetches it",
+	)
+	builtInType := cmdline.String(
+		"-t,--"+kind.noun+"-type",
+		"One of 'available-"+kind.noun+"s', in place of an archive",
+	)
 	settings := slices.Concat(config.commonFlags(kind, document), overrides{
 		onto(&config.Archive, archive),
 		readLater(builtInType),
-		ontoJSON(&config.Configs, cmdline.String("--"+kind.noun+"-config", "The connector's own settings").Formerly("--"+kind.noun+"Config")),
+		ontoJSON(
+			&config.Configs,
+			cmdline.String("--"+kind.noun+"-config", "The connector's own settings").Formerly("--"+kind.noun+"Config"),
+		),
 	}, own)
 	return deployment{document, &config.commonConfig, settings, func(c *call, isNew bool) (string, error) {
 		name := cmp.Or(builtInType.Value, *typeInFile)
@@ -55,18 +71,36 @@ type sourceConfig struct {
 
 func sourceCommands() []command {
 	kind := component{
-		noun: "source", root: "/admin/v3/source", builtIns: "/builtinsources", reload: "/reloadBuiltInSources",
-		list: asGson, deleted: "Delete source successfully",
-		example: "pulsar-admin sources create --name feed --archive feed.nar --destination-topic-name orders --source-config '{\"pollMs\": 500}'",
+		noun:     "source",
+		root:     "/admin/v3/source",
+		builtIns: "/builtinsources",
+		reload:   "/reloadBuiltInSources",
+		list:     asGson,
+		deleted:  "Delete source successfully",
+		example:  "pulsar-admin sources create --name feed --archive feed.nar --destination-topic-name orders --source-config '{\"pollMs\": 500}'",
 	}
 	return kind.commands(func() deployment {
 		var source sourceConfig
-		own := append(source.outputFlags(),
-			onto(&source.TopicName, cmdline.String("-o,--destination-topic-name", "The topic that it writes").Formerly("--destinationTopicName")),
-			onto(&source.SchemaType, cmdline.String("-st,--schema-type", "The schema of what it writes, such as avro or json, or a class")),
-			onto(&source.SerdeClassName, cmdline.String("--deserialization-classname", "The SerDe class of what it writes").
-				Formerly("--deserializationClassName")),
-			ontoJSON(&source.Batch, cmdline.String("--batch-source-config", "What tells a batch source to look for work")),
+		own := append(
+			source.outputFlags(),
+			onto(
+				&source.TopicName,
+				cmdline.String("-o,--destination-topic-name", "The topic that it writes").
+					Formerly("--destinationTopicName"),
+			),
+			onto(
+				&source.SchemaType,
+				cmdline.String("-st,--schema-type", "The schema of what it writes, such as avro or json, or a class"),
+			),
+			onto(
+				&source.SerdeClassName,
+				cmdline.String("--deserialization-classname", "The SerDe class of what it writes").
+					Formerly("--deserializationClassName"),
+			),
+			ontoJSON(
+				&source.Batch,
+				cmdline.String("--batch-source-config", "What tells a batch source to look for work"),
+			),
 		)
 		return source.deployment(kind, &source, &source.SourceType, own, func() error {
 			if source.Batch != nil && strings.TrimSpace(source.Batch.TriggerClassName) == "" {
@@ -94,20 +128,46 @@ type sinkConfig struct {
 
 func sinkCommands() []command {
 	kind := component{
-		noun: "sink", root: "/admin/v3/sink", builtIns: "/builtinsinks", reload: "/reloadBuiltInSinks",
-		list: asGson, deleted: "Deleted successfully",
-		example: "pulsar-admin sinks create --name store --sink-type jdbc-postgres --inputs orders --sink-config-file store.yaml",
+		noun:     "sink",
+		root:     "/admin/v3/sink",
+		builtIns: "/builtinsinks",
+		reload:   "/reloadBuiltInSinks",
+		list:     asGson,
+		deleted:  "Deleted successfully",
+		example:  "pulsar-admin sinks create --name store --sink-type jdbc-postgres --inputs orders --sink-config-file store.yaml",
 	}
 	return kind.commands(func() deployment {
 		sink := sinkConfig{Position: "Latest"}
-		own := append(sink.inputFlags("--max-redeliver-count", inputNames{&sink.Subscription, &sink.Position, &sink.TopicToSerdeClassName, &sink.TopicToSchemaType}),
-			onto(&sink.NegativeAckDelayMs, cmdline.Int64("--negative-ack-redelivery-delay-ms", "Milliseconds before a message that failed is tried again")),
-			onto(&sink.TransformFunction, cmdline.String("--transform-function", "The URL of a function that each message passes through first")),
-			onto(&sink.TransformFunctionClassName, cmdline.String("--transform-function-classname", "That function's class")),
-			onto(&sink.TransformFunctionConfig, cmdline.String("--transform-function-config", "That function's settings")),
+		own := append(
+			sink.inputFlags(
+				"--max-redeliver-count",
+				inputNames{&sink.Subscription, &sink.Position, &sink.TopicToSerdeClassName, &sink.TopicToSchemaType},
+			),
+			onto(
+				&sink.NegativeAckDelayMs,
+				cmdline.Int64(
+					"--negative-ack-redelivery-delay-ms",
+					"Milliseconds before a message that failed is tried again",
+				),
+			),
+			onto(
+				&sink.TransformFunction,
+				cmdline.String("--transform-function", "The URL of a function that each message passes through first"),
+			),
+			onto(
+				&sink.TransformFunctionClassName,
+				cmdline.String("--transform-function-classname", "That function's class"),
+			),
+			onto(
+				&sink.TransformFunctionConfig,
+				cmdline.String("--transform-function-config", "That function's settings"),
+			),
 		)
 		return sink.deployment(kind, &sink, &sink.SinkType, own, func() error {
-			sink.NegativeAckDelayMs = max(sink.NegativeAckDelayMs, 0) // Anything less stands for the default, as 0 does.
+			sink.NegativeAckDelayMs = max(
+				sink.NegativeAckDelayMs,
+				0,
+			) // Anything less stands for the default, as 0 does.
 			return sink.completeInputs(sink.Position)
 		})
 	})

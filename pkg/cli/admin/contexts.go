@@ -20,15 +20,27 @@ func contextCommands() []command {
 	named := target{args: []string{"context"}}
 	change := func(edit func(*contexts.File, string) error) func(*call) error {
 		return func(c *call) error {
-			return contexts.Change(c.session.Env, func(f *contexts.File) error { return edit(f, strings.Join(c.args, "")) })
+			return contexts.Change(
+				c.session.Env,
+				func(f *contexts.File) error { return edit(f, strings.Join(c.args, "")) },
+			)
 		}
 	}
 	rows := []command{
 		{Name: "list", Short: "List the contexts, and mark the current one", Run: listContexts},
 		{Name: "get", Short: "Show a context, without its secrets", On: named, Run: showContext},
 		setContextCommand(named),
-		{Name: "use", Short: "Make a context the one that commands use unless told otherwise", On: named, Run: change((*contexts.File).Use)},
-		{Name: "leave", Short: "Go back to client.conf", Run: change(func(f *contexts.File, _ string) error { f.Current = ""; return nil })},
+		{
+			Name:  "use",
+			Short: "Make a context the one that commands use unless told otherwise",
+			On:    named,
+			Run:   change((*contexts.File).Use),
+		},
+		{
+			Name:  "leave",
+			Short: "Go back to client.conf",
+			Run:   change(func(f *contexts.File, _ string) error { f.Current = ""; return nil }),
+		},
 		{Name: "delete", Short: "Delete a context", On: named, Run: change((*contexts.File).Delete)},
 	}
 	for i := range rows {
@@ -57,7 +69,10 @@ func listContexts(c *call) error {
 		if err != nil {
 			return err
 		}
-		records.Items = append(records.Items, shown.Pick("name", "webServiceUrl", "brokerServiceUrl").With("current", output.Bool(isCurrent)))
+		records.Items = append(
+			records.Items,
+			shown.Pick("name", "webServiceUrl", "brokerServiceUrl").With("current", output.Bool(isCurrent)),
+		)
 		lines.Items = append(lines.Items, output.Text(line))
 	}
 	return c.out.ListFor(records, lines.Items)
@@ -81,12 +96,18 @@ func showContext(c *call) error {
 
 // setContextCommand takes the root's flags for what those say, so that a command line that works can be saved as it is.
 func setContextCommand(named target) command {
-	service := cmdline.String("--url", "The address for pulsar-client, such as pulsar://host:6650; else it looks topics up at --admin-url")
+	service := cmdline.String(
+		"--url",
+		"The address for pulsar-client, such as pulsar://host:6650; else it looks topics up at --admin-url",
+	)
 	certificate := cmdline.Path("--tls-cert-path", "A PEM file of the client's own certificate")
 	key := cmdline.Path("--tls-key-path", "A PEM file of its key")
 	use := cmdline.Bool("--use", "Make it the current context too")
 	return command{
-		Name: "set", Short: "Create a context, or change what is given of one", On: named, Flags: flags{service, certificate, key, use},
+		Name:  "set",
+		Short: "Create a context, or change what is given of one",
+		On:    named,
+		Flags: flags{service, certificate, key, use},
 		Long: "Create a context, or change what is given of one. An empty value removes a setting.\n\n" +
 			"It saves --admin-url, --auth-plugin, --auth-params, --tls-trust-cert-path, --tls-allow-insecure and\n" +
 			"--tls-enable-hostname-verification too. '--auth-params -' reads them from stdin, and so keeps a secret out of the shell's history.",
@@ -94,7 +115,11 @@ func setContextCommand(named target) command {
 			"  --auth-plugin token --auth-params file:///etc/pulsar/token",
 		Run: func(c *call) error {
 			root := c.session.flags
-			if err := cmp.Or(readParams(c, root.authParams), makeAbsolute(root.trustCerts, certificate, key), checkAddresses(root.url.Value, service.Value)); err != nil {
+			if err := cmp.Or(
+				readParams(c, root.authParams),
+				makeAbsolute(root.trustCerts, certificate, key),
+				checkAddresses(root.url.Value, service.Value),
+			); err != nil {
 				return err
 			}
 			if err := login.CheckPaths(root.authParams.Value); err != nil {
@@ -107,9 +132,16 @@ func setContextCommand(named target) command {
 					f.Current = context.Name
 				}
 				return overrides{
-					onto(&context.WebServiceURL, root.url), onto(&context.BrokerServiceURL, service),
-					onto(&context.AuthPlugin, root.authPlugin), onto(&context.AuthParams, root.authParams),
-					onto(&context.TrustCertsFile, root.trustCerts), onto(&context.CertificateFile, certificate), onto(&context.KeyFile, key),
+					onto(&context.WebServiceURL, root.url),
+					onto(&context.BrokerServiceURL, service),
+					onto(&context.AuthPlugin, root.authPlugin),
+					onto(&context.AuthParams, root.authParams),
+					onto(
+						&context.TrustCertsFile,
+						root.trustCerts,
+					),
+					onto(&context.CertificateFile, certificate),
+					onto(&context.KeyFile, key),
 					onto(&context.AllowInsecure, root.allowInsecure),
 					ontoOptional(&context.VerifyHostname, root.verifyHostname),
 				}.apply(c)
@@ -141,8 +173,15 @@ func makeAbsolute(paths ...*cmdline.Value[string]) (err error) {
 }
 
 func checkAddresses(admin, service string) error {
-	if scheme, host, _ := strings.Cut(service, "://"); service != "" && (host == "" || !strings.Contains(" pulsar pulsar+ssl http https ", " "+scheme+" ")) {
-		return fmt.Errorf("the URL %s is not of the form pulsar://host:port", strconv.Quote(rest.WithoutPassword(service)))
+	if scheme, host, _ := strings.Cut(
+		service,
+		"://",
+	); service != "" &&
+		(host == "" || !strings.Contains(" pulsar pulsar+ssl http https ", " "+scheme+" ")) {
+		return fmt.Errorf(
+			"the URL %s is not of the form pulsar://host:port",
+			strconv.Quote(rest.WithoutPassword(service)),
+		)
 	}
 	if admin == "" {
 		return nil

@@ -26,7 +26,8 @@ func readDocument(c *call, path string, document any) error {
 	return decodeDocument(c, path, text, document)
 }
 
-// decodeDocument is as lenient as Pulsar's reader, to which 8 and "8" are the same, but it warns of the keys that it leaves out.
+// decodeDocument is as lenient as Pulsar's reader, to which 8 and "8" are the same,
+// but it warns of the keys that it leaves out.
 func decodeDocument(c *call, source string, text []byte, document any) error {
 	var seen mapstructure.Metadata
 	decoder, err := mapstructure.NewDecoder(&mapstructure.DecoderConfig{
@@ -181,11 +182,12 @@ func chooseReading(_, to reflect.Kind, value any) (any, error) {
 	return value, nil
 }
 
-// retag gives scalars the types that Pulsar's reader gives them. Keys and dates are text. Words such as "yes" are booleans,
-// except directly in the document, where the type of their field decides.
+// retag gives scalars the types that Pulsar's reader gives them. Keys and dates are text.
+// Words such as "yes" are booleans, except directly in the document, where the type of their field decides.
 func retag(node *yaml.Node, depth int) {
 	for i, child := range node.Content {
-		isKey := node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode && child.ShortTag() != "!!merge"
+		isKey := node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode &&
+			child.ShortTag() != "!!merge"
 		if isKey || child.ShortTag() == "!!timestamp" {
 			child.Tag = "!!str"
 		} else if truth, ok := booleanWord(child.Value); ok && depth > 1 && child.Kind == yaml.ScalarNode && child.Style == 0 {

@@ -25,16 +25,35 @@ import (
 // plausible returns a command line with a value for all that the command requires.
 func plausible(path []string, command *cmdline.Command) []string {
 	samples := map[string]string{
-		"tenant/namespace": "a/b", "tenant/cluster": "a/b", "--namespace": "a/b", "k=v,l=w": "min_limit=1,usage_threshold=80", "--source-file": "setup.yaml", "group...": "tenants", "name...": "a",
-		"--datetime": "2024-03-01T12:30:00Z", "--file": "setup.yaml", "--filename": "schema.json", "key=value": "k=v", "--state": `{"key":"k"}`,
-		"length": "1s", "count": "1", "segment": "segment://a/b/c/0000-ffff-0",
-		"--driver": "filesystem", "--auto-failover-policy-type": "min_available", "--time": "60", "--size": "1M", "--bundle": "0x00000000_0xffffffff",
+		"tenant/namespace":            "a/b",
+		"tenant/cluster":              "a/b",
+		"--namespace":                 "a/b",
+		"k=v,l=w":                     "min_limit=1,usage_threshold=80",
+		"--source-file":               "setup.yaml",
+		"group...":                    "tenants",
+		"name...":                     "a",
+		"--datetime":                  "2024-03-01T12:30:00Z",
+		"--file":                      "setup.yaml",
+		"--filename":                  "schema.json",
+		"key=value":                   "k=v",
+		"--state":                     `{"key":"k"}`,
+		"length":                      "1s",
+		"count":                       "1",
+		"segment":                     "segment://a/b/c/0000-ffff-0",
+		"--driver":                    "filesystem",
+		"--auto-failover-policy-type": "min_available",
+		"--time":                      "60",
+		"--size":                      "1M",
+		"--bundle":                    "0x00000000_0xffffffff",
 	}
 	if path[0] == "non-persistent" {
 		samples["topic"] = "non-persistent://a/b/c"
 	}
 	if path[0] == "packages" {
-		samples[command.Args[0]] = cmp.Or(map[string]string{"list": "a/b", "list-versions": "function://a/b/c"}[command.Name], "function://a/b/c@1")
+		samples[command.Args[0]] = cmp.Or(
+			map[string]string{"list": "a/b", "list-versions": "function://a/b/c"}[command.Name],
+			"function://a/b/c@1",
+		)
 	}
 	line := slices.Clone(path)
 	for _, arg := range command.Args {
@@ -42,7 +61,15 @@ func plausible(path []string, command *cmdline.Command) []string {
 	}
 	for _, flag := range command.Flags {
 		if spec := flag.Describe(); spec.IsRequired || spec.Name() == "--name" {
-			line = append(line, spec.Name()+"="+cmp.Or(append(slices.Clone(spec.Words), "")[0], samples[spec.Name()], samples[spec.Kind], "1"))
+			line = append(
+				line,
+				spec.Name()+"="+cmp.Or(
+					append(slices.Clone(spec.Words), "")[0],
+					samples[spec.Name()],
+					samples[spec.Kind],
+					"1",
+				),
+			)
 		}
 	}
 	return line
@@ -51,8 +78,22 @@ func plausible(path []string, command *cmdline.Command) []string {
 // furtherFlags are those that some commands need one of.
 func furtherFlags() [][]string {
 	return [][]string{
-		nil, {"--enable"}, {"-e"}, {"--limit=1M"}, {"--time=1"}, {"--expireTime=1"}, {"--clear"}, {"--disabled"},
-		{"--force"}, {"--jar=setup.yaml"}, {"--function-type=x"}, {"--archive=setup.yaml"}, {"--trigger-value=v"}, {"--bundle=0x00000000_0xffffffff"},
+		nil,
+		{"--enable"},
+		{"-e"},
+		{"--limit=1M"},
+		{"--time=1"},
+		{"--expireTime=1"},
+		{"--clear"},
+		{"--disabled"},
+		{
+			"--force",
+		},
+		{"--jar=setup.yaml"},
+		{"--function-type=x"},
+		{"--archive=setup.yaml"},
+		{"--trigger-value=v"},
+		{"--bundle=0x00000000_0xffffffff"},
 	}
 }
 
@@ -74,7 +115,11 @@ func TestEveryCommandPrintsEveryFormat(t *testing.T) {
 	const hostile = `"x\u001b[2J\u009b\n"`
 	answers := []string{
 		`{"k":` + hostile + `,"partitions":1,"status":"SUCCESS","ledgers":[{}],"getSchemaResponses":[{},{}],"o":{"n":1.0E7}}`,
-		`[` + hostile + `,"no"]`, `[{"id":1,"name":` + hostile + `,"sinkClass":"c","sourceClass":"c"},{"id":2}]`, `{"0":{},"1":{}}`, `7`, ``,
+		`[` + hostile + `,"no"]`,
+		`[{"id":1,"name":` + hostile + `,"sinkClass":"c","sourceClass":"c"},{"id":2}]`,
+		`{"0":{},"1":{}}`,
+		`7`,
+		``,
 	}
 	var answer atomic.Int32
 	broker := serve(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -122,7 +167,11 @@ func TestEveryCommandPrintsEveryFormat(t *testing.T) {
 				}
 			}
 		}
-		t.Errorf("no way was found to run %v: %s", path, run(t, slices.Concat([]string{broker}, plausible(path, command))...).stderr)
+		t.Errorf(
+			"no way was found to run %v: %s",
+			path,
+			run(t, slices.Concat([]string{broker}, plausible(path, command))...).stderr,
+		)
 	}
 	run(t, "contexts", "set", "x", broker)
 	walk(nil, newSession(cli.Process{}).root())
@@ -157,7 +206,10 @@ func checkFormats(t *testing.T, line []string) {
 		t.Errorf("%v printed no JSON document: %q", line, printed["json"])
 	}
 	err := yaml.Unmarshal([]byte(printed["yaml"]), &fromYAML)
-	if data, _ := json.Marshal(fromYAML); err != nil || json.Unmarshal(data, &viaJSON) != nil || !reflect.DeepEqual(fromJSON, viaJSON) {
+	if data, _ := json.Marshal(
+		fromYAML,
+	); err != nil || json.Unmarshal(data, &viaJSON) != nil ||
+		!reflect.DeepEqual(fromJSON, viaJSON) {
 		t.Errorf("%v printed YAML that is not its JSON:\n%s\n%s", line, printed["yaml"], printed["json"])
 	}
 	header, _, _ := strings.Cut(printed["table"], "\n")
@@ -218,7 +270,13 @@ func TestTheLiveViewFitsItsTerminal(t *testing.T) {
 }
 
 func TestANarrowTopKeepsEveryDigit(t *testing.T) {
-	wide := load{name: strings.Repeat("long-", 20) + "end", RateIn: 1234567.8, RateOut: 7654321.9, Backlog: 123456789012, Consumers: 1000}
+	wide := load{
+		name:      strings.Repeat("long-", 20) + "end",
+		RateIn:    1234567.8,
+		RateOut:   7654321.9,
+		Backlog:   123456789012,
+		Consumers: 1000,
+	}
 	for _, width := range []int{60, 80, 120} {
 		_, row, _ := strings.Cut(loadTable([]load{wide}, width), "\n")
 		cells := strings.Fields(row)

@@ -14,14 +14,19 @@ import (
 
 func functionCommands() []command {
 	kind := component{
-		noun: "function", root: "/admin/v3/functions", builtIns: "/builtins", reload: "/builtins/reload",
-		list: asSorted, deleted: "Deleted successfully",
+		noun:     "function",
+		root:     "/admin/v3/functions",
+		builtIns: "/builtins",
+		reload:   "/builtins/reload",
+		list:     asSorted,
+		deleted:  "Deleted successfully",
 		example: "pulsar-admin functions create --name shout --py shout.py --classname shout --inputs words --output loud\n" +
 			"pulsar-admin functions create --function-config-file shout.yaml --parallelism 4",
 	}
 	key := cmdline.String("-k,--key", "The key").Required()
 	watch := cmdline.Bool("-w,--watch", "Show it every second until interrupted")
-	state := cmdline.String("-s,--state", `JSON with "key" and one of "stringValue", "numberValue" and "byteValue"`).Required()
+	state := cmdline.String("-s,--state", `JSON with "key" and one of "stringValue", "numberValue" and "byteValue"`).
+		Required()
 	source := cmdline.Path("--source-file", "The file").Formerly("--sourceFile").Required()
 	stored := cmdline.String("--path", "Its path in the cluster's store").Required()
 	rows := kind.commands(func() deployment { return newFunctionDeployment(kind) })
@@ -50,7 +55,10 @@ func functionCommands() []command {
 				if err := json.Unmarshal([]byte(state.Value), &value); err != nil || value.Key == "" {
 					return cmdline.Usagef(`Invalid value for option '--state': expected a JSON object with a "key"`)
 				}
-				return c.change("POST ~/state"+escapedPath(value.Key), rest.Form{{Name: "state", Value: json.RawMessage(state.Value)}})
+				return c.change(
+					"POST ~/state"+escapedPath(value.Key),
+					rest.Form{{Name: "state", Value: json.RawMessage(state.Value)}},
+				)
 			},
 		}),
 		kind.one(triggerFunction()),
@@ -58,7 +66,10 @@ func functionCommands() []command {
 			Name: "upload", Short: "Store a file of code in the cluster", Flags: flags{source, stored},
 			Call: "POST " + kind.root + "/upload", Print: asResult("Uploaded successfully"),
 			Body: func(*call) (any, error) {
-				return rest.Form{{Name: "data", Value: rest.File(source.Value)}, {Name: "path", Value: stored.Value}}, nil
+				return rest.Form{
+					{Name: "data", Value: rest.File(source.Value)},
+					{Name: "path", Value: stored.Value},
+				}, nil
 			},
 		},
 		downloadFunction(kind),
@@ -84,7 +95,11 @@ func triggerFunction() command {
 	file := cmdline.Path("--trigger-file", "A file that holds the input").Formerly("--triggerFile")
 	topic := cmdline.String("--topic", "The input topic to use, if it has several")
 	return command{
-		Name: "trigger", Short: "Give a function one input, and show its result", Flags: flags{value, file, topic}, Call: "POST ~/trigger", Print: asVerbatim,
+		Name:    "trigger",
+		Short:   "Give a function one input, and show its result",
+		Flags:   flags{value, file, topic},
+		Call:    "POST ~/trigger",
+		Print:   asVerbatim,
 		Example: "pulsar-admin functions trigger --name shout --trigger-value hello",
 		Body: func(*call) (any, error) {
 			var form rest.Form
@@ -110,7 +125,9 @@ func downloadFunction(kind component) command {
 	file := cmdline.Path("--destination-file", "The file to write").Formerly("--destinationFile").Required()
 	stored := cmdline.String("--path", "A path that was given to 'upload', in place of a function's name")
 	transform := cmdline.Bool("--transform-function", "The name is a sink's: save its transform function")
-	row := kind.one(command{Name: "download", Short: "Save a function's code as a file", Flags: flags{file, stored, transform}})
+	row := kind.one(
+		command{Name: "download", Short: "Save a function's code as a file", Flags: flags{file, stored, transform}},
+	)
 	resolveName := row.On.resolve
 	row.On, row.Run = target{}, func(c *call) error {
 		if stored.Given {

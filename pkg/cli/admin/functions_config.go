@@ -67,23 +67,56 @@ func newFunctionDeployment(kind component) deployment {
 		onto(&f.Py, cmdline.Path("--py", "The same for Python code")),
 		onto(&f.Go, cmdline.Path("--go", "The same for a Go executable")),
 		readLater(builtInType),
-		ontoJSON(&f.UserConfig, cmdline.String("--user-config", "The function's own settings").Formerly("--userConfig")),
+		ontoJSON(
+			&f.UserConfig,
+			cmdline.String("--user-config", "The function's own settings").Formerly("--userConfig"),
+		),
 	}, f.inputFlags("--max-message-retries", inputNames{&f.Subscription, &f.Position, &f.CustomSerdeInputs, &f.CustomSchemaInputs}), overrides{
-		ontoOptional(&f.SkipToLatest, cmdline.BoolWithValue("--skip-to-latest", "Whether it skips the backlog each time that it starts")),
+		ontoOptional(
+			&f.SkipToLatest,
+			cmdline.BoolWithValue("--skip-to-latest", "Whether it skips the backlog each time that it starts"),
+		),
 		onto(&f.InputTypeClassName, cmdline.String("--input-type-class-name", "The class of its input")),
 		onto(&f.Output, cmdline.String("-o,--output", "The topic that gets its results")),
-		onto(&f.OutputSchemaType, cmdline.String("-st,--schema-type", "The schema of its results, such as avro or json, or a class")),
-		ontoJSON(&f.CustomSchemaOutputs, cmdline.String("--custom-schema-outputs", "For each topic that it writes, a schema")),
+		onto(
+			&f.OutputSchemaType,
+			cmdline.String("-st,--schema-type", "The schema of its results, such as avro or json, or a class"),
+		),
+		ontoJSON(
+			&f.CustomSchemaOutputs,
+			cmdline.String("--custom-schema-outputs", "For each topic that it writes, a schema"),
+		),
 		onto(&f.OutputTypeClassName, cmdline.String("--output-type-class-name", "The class of its results")),
-		onto(&f.OutputSerdeClassName, cmdline.String("--output-serde-classname", "The SerDe class of its results").Formerly("--outputSerdeClassName")),
-		onto(&f.ForwardProperties, cmdline.BoolWithValue("--forward-source-message-property", "Whether a result gets its input's properties").Default("true")),
+		onto(
+			&f.OutputSerdeClassName,
+			cmdline.String("--output-serde-classname", "The SerDe class of its results").
+				Formerly("--outputSerdeClassName"),
+		),
+		onto(
+			&f.ForwardProperties,
+			cmdline.BoolWithValue("--forward-source-message-property", "Whether a result gets its input's properties").
+				Default("true"),
+		),
 	}, f.outputFlags(), overrides{
-		ontoOptional(&f.Window.LengthCount, cmdline.Int32("--window-length-count", "The messages in a window").Formerly("--windowLengthCount")),
-		ontoOptional(&f.Window.LengthMs, cmdline.Int64("--window-length-duration-ms", "The milliseconds in a window").Formerly("--windowLengthDurationMs")),
-		ontoOptional(&f.Window.IntervalCount, cmdline.Int32("--sliding-interval-count", "The messages from one window to the next").
-			Formerly("--slidingIntervalCount")),
-		ontoOptional(&f.Window.IntervalMs, cmdline.Int64("--sliding-interval-duration-ms", "The milliseconds from one window to the next").
-			Formerly("--slidingIntervalDurationMs")),
+		ontoOptional(
+			&f.Window.LengthCount,
+			cmdline.Int32("--window-length-count", "The messages in a window").Formerly("--windowLengthCount"),
+		),
+		ontoOptional(
+			&f.Window.LengthMs,
+			cmdline.Int64("--window-length-duration-ms", "The milliseconds in a window").
+				Formerly("--windowLengthDurationMs"),
+		),
+		ontoOptional(
+			&f.Window.IntervalCount,
+			cmdline.Int32("--sliding-interval-count", "The messages from one window to the next").
+				Formerly("--slidingIntervalCount"),
+		),
+		ontoOptional(
+			&f.Window.IntervalMs,
+			cmdline.Int64("--sliding-interval-duration-ms", "The milliseconds from one window to the next").
+				Formerly("--slidingIntervalDurationMs"),
+		),
 	})
 	return deployment{f, &f.commonConfig, settings, func(_ *call, isNew bool) (string, error) {
 		if jar.Given && builtInType.Given {

@@ -23,12 +23,31 @@ func isolationCommands() []command {
 	}}
 	broker := cmdline.String("--broker", "The broker, as 'brokers list' shows it").Required()
 	return []command{
-		{Name: "list", Short: "List a cluster's policies", On: cluster, Call: "GET ~" + policies, Print: asMapOf(describeIsolation)},
+		{
+			Name:  "list",
+			Short: "List a cluster's policies",
+			On:    cluster,
+			Call:  "GET ~" + policies,
+			Print: asMapOf(describeIsolation),
+		},
 		{Name: "get", Short: "Show a policy", On: policy, Call: "GET ~", Print: asJSON},
 		setIsolation(policy),
 		{Name: "delete", Short: "Delete a policy", On: policy, Call: "DELETE ~"},
-		{Name: "brokers", Short: "Show the policy of each broker", On: cluster, Call: "GET ~" + policies + "/brokers", Print: asLines},
-		{Name: "broker", Short: "Show a broker's policy", On: cluster, Flags: flags{broker}, Call: "GET ~" + policies + "/brokers/{--broker}", Print: asJSON},
+		{
+			Name:  "brokers",
+			Short: "Show the policy of each broker",
+			On:    cluster,
+			Call:  "GET ~" + policies + "/brokers",
+			Print: asLines,
+		},
+		{
+			Name:  "broker",
+			Short: "Show a broker's policy",
+			On:    cluster,
+			Flags: flags{broker},
+			Call:  "GET ~" + policies + "/brokers/{--broker}",
+			Print: asJSON,
+		},
 	}
 }
 
@@ -51,7 +70,9 @@ func setIsolation(policy target) command {
 		return nil
 	}
 	namespaces := cmdline.List("--namespaces", "Regular expressions for the namespaces").Required().Check(someGiven)
-	primary := cmdline.List("--primary", "Regular expressions for the brokers that serve them").Required().Check(someGiven)
+	primary := cmdline.List("--primary", "Regular expressions for the brokers that serve them").
+		Required().
+		Check(someGiven)
 	secondary := cmdline.List("--secondary", "Regular expressions for the brokers that stand in")
 	kind := cmdline.EnumAnyCase("--auto-failover-policy-type", "When they stand in", "min_available").Required()
 	parameters := cmdline.MapList("--auto-failover-policy-params",
@@ -62,11 +83,16 @@ func setIsolation(policy target) command {
 		Parameters map[string]string `json:"parameters"`
 	}
 	return command{
-		Name: "set", Short: "Create or replace a policy", On: policy, Flags: flags{namespaces, primary, secondary, kind, parameters, unload}, Call: "POST ~",
+		Name:  "set",
+		Short: "Create or replace a policy",
+		On:    policy,
+		Flags: flags{namespaces, primary, secondary, kind, parameters, unload},
+		Call:  "POST ~",
 		Example: "pulsar-admin ns-isolation-policy set east gold --namespaces 'acme/.*' --primary 'broker-1.*' \\\n" +
 			"  --auto-failover-policy-type min_available --auto-failover-policy-params min_limit=1,usage_threshold=80",
 		Body: func(*call) (any, error) {
-			if given := parameters.Value; len(given) != 2 || given["min_limit"] == "" || given["usage_threshold"] == "" {
+			if given := parameters.Value; len(given) != 2 || given["min_limit"] == "" ||
+				given["usage_threshold"] == "" {
 				return nil, cmdline.Usagef("%s takes exactly min_limit and usage_threshold", parameters.Name())
 			}
 			return struct {

@@ -73,7 +73,11 @@ func (r *lagRun) run(c *call) error {
 	case r.watches.Value && c.showsTables() && terminal.Is(c.session.Stdout):
 		return c.watch(r.interval.Value, func(width int) (string, error) {
 			err := r.refresh(c)
-			title := fmt.Sprintf("%s  %s  (Ctrl-C ends)\n", output.Printable(c.args[0]), time.Now().Format(time.TimeOnly))
+			title := fmt.Sprintf(
+				"%s  %s  (Ctrl-C ends)\n",
+				output.Printable(c.args[0]),
+				time.Now().Format(time.TimeOnly),
+			)
 			return title + r.table(c, width), err
 		})
 	case r.watches.Value:

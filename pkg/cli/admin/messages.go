@@ -17,15 +17,23 @@ func messageCommands() []command {
 	stored := onPersistentTopic()
 	end := cmdline.Enum("-i,--initialPosition", "The end to count from", "earliest", "latest").Default("latest")
 	nth := cmdline.Int64("-m,--messagePosition", "Which entry from that end").Default("1")
-	when := cmdline.New("-d,--datetime", "instant", "A time with its zone, such as 2024-03-01T12:30:00Z", parseInstant).Required()
+	when := cmdline.New("-d,--datetime", "instant", "A time with its zone, such as 2024-03-01T12:30:00Z", parseInstant).
+		Required()
 	index := cmdline.Int64("--index,-i", "The message's number in the topic, from 0").Required()
 	return []command{
 		peekMessages().withAllPartitions(messagesOfEach),
 		command{
-			Name: "examine-messages", Short: "Show a message by its distance from an end of the topic", On: stored, Flags: flags{end, nth},
+			Name:    "examine-messages",
+			Short:   "Show a message by its distance from an end of the topic",
+			On:      stored,
+			Flags:   flags{end, nth},
 			Example: "pulsar-admin topics examine-messages orders --initialPosition earliest --messagePosition 3",
 			Run: func(c *call) error {
-				return showFirstMessage(c, "GET ~/examinemessage?initialPosition={-i}&messagePosition={-m}", output.Printer.Message)
+				return showFirstMessage(
+					c,
+					"GET ~/examinemessage?initialPosition={-i}&messagePosition={-m}",
+					output.Printer.Message,
+				)
 			},
 		}.withAllPartitions(messagesOfEach),
 		messageByID(func(out output.Printer, message output.Message) error {
@@ -33,8 +41,11 @@ func messageCommands() []command {
 			return out.Message(message)
 		}),
 		command{
-			Name: "get-message-id", Short: "Show the id of the first message at or after a time", On: stored, Flags: flags{when},
-			Call: "GET ~/messageid/{--datetime}",
+			Name:  "get-message-id",
+			Short: "Show the id of the first message at or after a time",
+			On:    stored,
+			Flags: flags{when},
+			Call:  "GET ~/messageid/{--datetime}",
 			Print: parsed(func(out output.Printer, id output.Value) error {
 				if id.Kind == output.Null {
 					return out.LineFor(id, fmt.Sprint("Cannot find any messages based on timestamp ", when.Value))
@@ -43,7 +54,10 @@ func messageCommands() []command {
 			}),
 		}.withAllPartitions(idOfEach),
 		{
-			Name: "get-message-id-by-index", Short: "Show the id of a message by its index, if the broker numbers messages", On: onTopic(), Flags: flags{index},
+			Name:  "get-message-id-by-index",
+			Short: "Show the id of a message by its index, if the broker numbers messages",
+			On:    onTopic(),
+			Flags: flags{index},
 			Run: func(c *call) error {
 				id, err := fetch[storedID](c, "GET ~/getMessageIdByIndex?index={--index}")
 				if err != nil {
@@ -71,9 +85,14 @@ func parseInstant(text string) (int64, error) {
 
 func messageByID(show func(output.Printer, output.Message) error) command {
 	return command{
-		Name: "get-message-by-id", Short: "Show a message by its id", On: onPersistentTopic(),
-		Flags: flags{cmdline.Int64("-l,--ledgerId", "The first part of the id").Required(), cmdline.Int64("-e,--entryId", "The second part").Required()},
-		Run:   func(c *call) error { return showFirstMessage(c, "GET ~/ledger/{-l}/entry/{-e}", show) },
+		Name:  "get-message-by-id",
+		Short: "Show a message by its id",
+		On:    onPersistentTopic(),
+		Flags: flags{
+			cmdline.Int64("-l,--ledgerId", "The first part of the id").Required(),
+			cmdline.Int64("-e,--entryId", "The second part").Required(),
+		},
+		Run: func(c *call) error { return showFirstMessage(c, "GET ~/ledger/{-l}/entry/{-e}", show) },
 	}
 }
 
@@ -94,19 +113,33 @@ func peekMessages() command {
 	count := cmdline.Int32("-n,--count", "The number of messages").Default("1").Check(positive[int32]("The count"))
 	markers := cmdline.Bool("-ssm,--show-server-marker", "Show the entries that the broker wrote for itself too")
 	isolation := cmdline.Enum("-til,--transaction-isolation-level", "Whether the messages of open and aborted transactions are left out",
-		"READ_COMMITTED", "READ_UNCOMMITTED").Default("READ_COMMITTED")
+		"READ_COMMITTED", "READ_UNCOMMITTED").
+		Default("READ_COMMITTED")
 	schemaType := cmdline.Enum("-st,--schema-type", "With auto_consume, show each payload as JSON, decoded by its schema",
-		"bytes", "auto_consume").Default("bytes")
+		"bytes", "auto_consume").
+		Default("bytes")
 	isShown := func(header http.Header) bool {
-		isCommitted := header.Get(txnAborted) != "true" && header.Get(txnUncommitted) != "true" && header.Get(txnConsumable) != "false"
+		isCommitted := header.Get(txnAborted) != "true" && header.Get(txnUncommitted) != "true" &&
+			header.Get(txnConsumable) != "false"
 		return (markers.Value || header.Get(markerType) == "") && (isCommitted || isolation.Value == "READ_UNCOMMITTED")
 	}
 	return command{
-		Name: "peek-messages", Short: "Show a subscription's next messages, and leave them unacknowledged", On: onPersistentTopic(),
-		Flags: flags{subscriptionFlag(), count, markers, isolation, schemaType}, Example: "pulsar-admin topics peek-messages orders -s billing -n 5",
+		Name:  "peek-messages",
+		Short: "Show a subscription's next messages, and leave them unacknowledged",
+		On:    onPersistentTopic(),
+		Flags: flags{
+			subscriptionFlag(),
+			count,
+			markers,
+			isolation,
+			schemaType,
+		},
+		Example: "pulsar-admin topics peek-messages orders -s billing -n 5",
 		Run: func(c *call) error {
 			decodes := schemaType.Value == "auto_consume"
-			return c.out.Series(func(out output.Printer) error { return peek(c, out, int(count.Value), isShown, decodes) })
+			return c.out.Series(
+				func(out output.Printer) error { return peek(c, out, int(count.Value), isShown, decodes) },
+			)
 		},
 	}
 }

@@ -11,7 +11,9 @@ func metadataMigrationCommands() []command {
 			Name: "start", Short: "Start to move the cluster's metadata to another store", Flags: flags{store},
 			Run: func(c *call) error {
 				if c.out.Format == "" {
-					if err := c.out.Line("Starting metadata store migration\nTarget: " + store.Value + "\n"); err != nil {
+					if err := c.out.Line(
+						"Starting metadata store migration\nTarget: " + store.Value + "\n",
+					); err != nil {
 						return err
 					}
 				}

@@ -14,8 +14,10 @@ func migrateCommand() command {
 	to := newSideFlags("--to", "target")
 	dryRun := cmdline.Bool("--dry-run", "Print what would be done, and change nothing")
 	return command{
-		Name: "migrate", Short: "Copy tenants, namespaces or topics to another broker, with their messages and subscriptions",
-		On: target{args: []string{"name", "name..."}}, Flags: slices.Concat(flags{dryRun}, from.all(), to.all()),
+		Name:  "migrate",
+		Short: "Copy tenants, namespaces or topics to another broker, with their messages and subscriptions",
+		On:    target{args: []string{"name", "name..."}},
+		Flags: slices.Concat(flags{dryRun}, from.all(), to.all()),
 		Long: "Copy the set-up, the schemas, the messages and each subscription's position from one broker to another, and compare the two.\n" +
 			"Each <name> is a tenant, tenant/namespace or tenant/namespace/topic. The side that no flag names is this command's own broker.\n\n" +
 			"The source is only read. Running it again goes on where it stopped, and brings what is new. The exit code is 2 if the two differ.",

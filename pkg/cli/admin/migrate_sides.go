@@ -25,20 +25,38 @@ type sideFlags struct {
 
 func newSideFlags(prefix, side string) sideFlags {
 	return sideFlags{
-		isSource:       side == "source",
-		broker:         cmdline.String(prefix, "The "+side+": a context's name, or a web address").Shown("broker"),
-		embedded:       connect.DirFlag(prefix+"-embedded", "The "+side+" runs inside this command, on this directory or else the daemon's"),
-		serviceURL:     cmdline.String(prefix+"-url", "Its pulsar:// address; else its context's, else the one that a lookup gives"),
-		authPlugin:     cmdline.String(prefix+"-auth-plugin", "Its --auth-plugin"),
-		authParams:     cmdline.String(prefix+"-auth-params", "Its --auth-params"),
-		trustCerts:     cmdline.Path(prefix+"-tls-trust-cert-path", "Its --tls-trust-cert-path"),
-		allowInsecure:  cmdline.OptionalBool(prefix+"-tls-allow-insecure", "Its --tls-allow-insecure"),
-		verifyHostname: cmdline.OptionalBool(prefix+"-tls-enable-hostname-verification", "Its --tls-enable-hostname-verification"),
+		isSource: side == "source",
+		broker:   cmdline.String(prefix, "The "+side+": a context's name, or a web address").Shown("broker"),
+		embedded: connect.DirFlag(
+			prefix+"-embedded",
+			"The "+side+" runs inside this command, on this directory or else the daemon's",
+		),
+		serviceURL: cmdline.String(
+			prefix+"-url",
+			"Its pulsar:// address; else its context's, else the one that a lookup gives",
+		),
+		authPlugin:    cmdline.String(prefix+"-auth-plugin", "Its --auth-plugin"),
+		authParams:    cmdline.String(prefix+"-auth-params", "Its --auth-params"),
+		trustCerts:    cmdline.Path(prefix+"-tls-trust-cert-path", "Its --tls-trust-cert-path"),
+		allowInsecure: cmdline.OptionalBool(prefix+"-tls-allow-insecure", "Its --tls-allow-insecure"),
+		verifyHostname: cmdline.OptionalBool(
+			prefix+"-tls-enable-hostname-verification",
+			"Its --tls-enable-hostname-verification",
+		),
 	}
 }
 
 func (f sideFlags) all() flags {
-	return flags{f.broker, f.embedded, f.serviceURL, f.authPlugin, f.authParams, f.trustCerts, f.allowInsecure, f.verifyHostname}
+	return flags{
+		f.broker,
+		f.embedded,
+		f.serviceURL,
+		f.authPlugin,
+		f.authParams,
+		f.trustCerts,
+		f.allowInsecure,
+		f.verifyHostname,
+	}
 }
 
 func (f sideFlags) isNamed() bool { return f.broker.Given || f.embedded.Given }
@@ -62,7 +80,13 @@ func (f sideFlags) open(ctx context.Context, s *session) (migrate.Broker, error)
 	return f.openAt(ctx, s, config, "", f.security())
 }
 
-func (f sideFlags) openAt(ctx context.Context, s *session, config *connect.Config, adminURL string, security connect.SecurityFlags) (broker migrate.Broker, err error) {
+func (f sideFlags) openAt(
+	ctx context.Context,
+	s *session,
+	config *connect.Config,
+	adminURL string,
+	security connect.SecurityFlags,
+) (broker migrate.Broker, err error) {
 	if f.isSource {
 		config = config.ForLooking()
 	}
@@ -72,7 +96,11 @@ func (f sideFlags) openAt(ctx context.Context, s *session, config *connect.Confi
 	}
 	broker.Admin = client.Client
 	if lease := client.Lease; lease != nil {
-		broker.Binary = peer.Config{URL: lease.ServiceURL, AuthMethod: auth.MethodToken, AuthData: func(context.Context) (string, error) { return lease.Token, nil }}
+		broker.Binary = peer.Config{
+			URL:        lease.ServiceURL,
+			AuthMethod: auth.MethodToken,
+			AuthData:   func(context.Context) (string, error) { return lease.Token, nil },
+		}
 		broker.Address, err = filepath.Abs(config.EmbeddedDir)
 		return broker, err
 	}
@@ -94,7 +122,8 @@ func (f sideFlags) openAt(ctx context.Context, s *session, config *connect.Confi
 	credentials, err := config.Credentials(security)
 	credentials.PinnedCertFile = daemon.CertificateFile
 	broker.Binary = peer.Config{URL: serviceURL, AuthMethod: credentials.Method, AuthData: credentials.Data}
-	if err == nil && !strings.HasPrefix(serviceURL, "pulsar://") && (serviceURL != "" || client.UsesTLS() || credentials.UnsupportedTLS == nil) {
+	if err == nil && !strings.HasPrefix(serviceURL, "pulsar://") &&
+		(serviceURL != "" || client.UsesTLS() || credentials.UnsupportedTLS == nil) {
 		broker.Binary.TLS, err = credentials.TLSConfig()
 	}
 	return broker, err

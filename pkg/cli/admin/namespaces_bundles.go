@@ -27,14 +27,19 @@ func bundleVerbs() verbs {
 		{Name: "bundles", Short: "Show the boundaries of a namespace's bundles", Call: "GET ~/bundles", Print: asJSON},
 		splitBundleCommand(),
 		command{
-			Name: "get-topic-positions", Short: "Show where in a bundle its topics fall", Flags: flags{required, topics},
-			Call: "GET ~/{--bundle}/topicHashPositions", Print: asJSON,
+			Name:  "get-topic-positions",
+			Short: "Show where in a bundle its topics fall",
+			Flags: flags{required, topics},
+			Call:  "GET ~/{--bundle}/topicHashPositions",
+			Print: asJSON,
 		}.withCall(func(_ *call, template string) (string, error) {
 			return template + "?" + url.Values{"topics": topics.Value}.Encode(), nil
 		}),
 		command{
-			Name: "unload", Short: "Close a namespace's topics, so that their clients look them up again", Flags: flags{bundle, destination},
-			Call: "PUT ~/unload?destinationBroker={--destinationBroker}",
+			Name:  "unload",
+			Short: "Close a namespace's topics, so that their clients look them up again",
+			Flags: flags{bundle, destination},
+			Call:  "PUT ~/unload?destinationBroker={--destinationBroker}",
 		}.withCall(func(_ *call, template string) (string, error) {
 			if !bundle.Given && strings.TrimSpace(destination.Value) != "" {
 				return "", cmdline.Usagef("--destinationBroker needs --bundle")
@@ -71,11 +76,21 @@ func bundleVerbs() verbs {
 
 func splitBundleCommand() command {
 	bundle := cmdline.String("--bundle,-b", "The bundle, such as 0x00000000_0x40000000")
-	kind := cmdline.Enum("--bundle-type,-bt", "The bundle with the most topics, or with the most traffic", "LARGEST", "HOT")
+	kind := cmdline.Enum(
+		"--bundle-type,-bt",
+		"The bundle with the most topics, or with the most traffic",
+		"LARGEST",
+		"HOT",
+	)
 	unload := cmdline.Bool("--unload,-u", "Unload the new bundles")
 	algorithm := cmdline.String("--split-algorithm-name,-san",
 		"range_equally_divide, topic_count_equally_divide, specified_positions_divide or flow_or_qps_equally_divide")
-	boundaries := cmdline.Repeated("--split-boundaries,-sb", "n", "A position to cut at, for specified_positions_divide", cmdline.ParseInt64)
+	boundaries := cmdline.Repeated(
+		"--split-boundaries,-sb",
+		"n",
+		"A position to cut at, for specified_positions_divide",
+		cmdline.ParseInt64,
+	)
 	return command{
 		Name: "split-bundle", Short: "Cut a bundle in two", Flags: flags{bundle, kind, unload, algorithm, boundaries},
 		Call: "PUT ~/{--bundle}/split?unload={--unload}&splitAlgorithmName={-san}", Body: valueOf(boundaries),

@@ -19,8 +19,14 @@ func namespacePolicyVerbs() (all verbs) {
 	}
 	strategy := cmdline.EnumAnyCase("--compatibility,-c", "The strategy", api.SchemaStrategies()...).Required()
 	return slices.Concat(
-		all, backlogQuotaVerbs("backlog-quotas", true), autoTopicCreationVerbs(), schemaStrategyVerbs(strategy), autoUpdateStrategyVerbs(),
-		offloadPolicyVerbs(namespaceOffloadFlags(), "removeOffloadPolicies"), offloadValueVerbs(), placementVerbs(),
+		all,
+		backlogQuotaVerbs("backlog-quotas", true),
+		autoTopicCreationVerbs(),
+		schemaStrategyVerbs(strategy),
+		autoUpdateStrategyVerbs(),
+		offloadPolicyVerbs(namespaceOffloadFlags(), "removeOffloadPolicies"),
+		offloadValueVerbs(),
+		placementVerbs(),
 		metricKeyVerbs(),
 	)
 }
@@ -31,11 +37,18 @@ func autoTopicCreationVerbs() verbs {
 	partitions := cmdline.Int32("--num-partitions,-n", "The partitions of a partitioned topic")
 	body := func(c *call) (any, error) {
 		choice, err := allowed.value(c)
-		rule := api.AutoTopicCreation{Allowed: choice == true, Type: strings.ToLower(strings.TrimSpace(kind.Value)), Partitions: partitions.Pointer()}
+		rule := api.AutoTopicCreation{
+			Allowed:    choice == true,
+			Type:       strings.ToLower(strings.TrimSpace(kind.Value)),
+			Partitions: partitions.Pointer(),
+		}
 		switch {
 		case err != nil || !rule.Allowed || rule.Type == api.NonPartitioned:
 		case rule.Type != api.Partitioned:
-			err = cmdline.Usagef("Invalid value for option '--type': expected partitioned or non-partitioned but was %s", cmdline.Quote(kind.Value))
+			err = cmdline.Usagef(
+				"Invalid value for option '--type': expected partitioned or non-partitioned but was %s",
+				cmdline.Quote(kind.Value),
+			)
 		case partitions.Value <= 0:
 			err = cmdline.Usagef("A partitioned topic needs --num-partitions above 0")
 		}
@@ -44,7 +57,13 @@ func autoTopicCreationVerbs() verbs {
 	about := policy.AutoTopicCreation.About
 	return verbs{
 		{Name: "get-auto-topic-creation", Short: "Show " + about, Call: "GET ~/autoTopicCreation", Print: asJSON},
-		{Name: "set-auto-topic-creation", Short: "Set " + about, Flags: append(allowed.flags, kind, partitions), Call: "POST ~/autoTopicCreation", Body: body},
+		{
+			Name:  "set-auto-topic-creation",
+			Short: "Set " + about,
+			Flags: append(allowed.flags, kind, partitions),
+			Call:  "POST ~/autoTopicCreation",
+			Body:  body,
+		},
 		{Name: "remove-auto-topic-creation", Short: "Inherit " + about, Call: "DELETE ~/autoTopicCreation"},
 	}
 }
@@ -54,7 +73,13 @@ func schemaStrategyVerbs(strategy cmdline.Flag) verbs {
 	about := policy.SchemaStrategy.About
 	return verbs{
 		{Name: "get-schema-compatibility-strategy", Short: "Show " + about, Call: "GET" + path, Print: asEnumName},
-		{Name: "set-schema-compatibility-strategy", Short: "Set " + about, Flags: flags{strategy}, Call: "PUT" + path, Body: valueOf(strategy)},
+		{
+			Name:  "set-schema-compatibility-strategy",
+			Short: "Set " + about,
+			Flags: flags{strategy},
+			Call:  "PUT" + path,
+			Body:  valueOf(strategy),
+		},
 	}
 }
 
@@ -76,7 +101,13 @@ func autoUpdateStrategyVerbs() verbs {
 	about := policy.AutoUpdateStrategy.About
 	return verbs{
 		{Name: "get-schema-autoupdate-strategy", Short: "Show " + about, Call: "GET" + path, Print: asEnumName},
-		{Name: "set-schema-autoupdate-strategy", Short: "Set " + about, Flags: flags{strategy, disabled}, Call: "PUT" + path, Body: body},
+		{
+			Name:  "set-schema-autoupdate-strategy",
+			Short: "Set " + about,
+			Flags: flags{strategy, disabled},
+			Call:  "PUT" + path,
+			Body:  body,
+		},
 	}
 }
 
@@ -89,23 +120,63 @@ func placementVerbs() verbs {
 	migrated := cmdline.Bool("--migrated", "It has moved to another cluster; without this flag it has not")
 	const bookies = " ~/persistence/bookieAffinity"
 	return verbs{
-		{Name: "get-anti-affinity-group", Short: "Show a namespace's anti-affinity group", Call: "GET ~/antiAffinity", Print: asText},
 		{
-			Name: "set-anti-affinity-group", Short: "Put a namespace in an anti-affinity group", Flags: flags{group}, Call: "POST ~/antiAffinity",
-			Body: func(*call) (any, error) { return rest.Raw{Data: []byte(group.Value)}, nil },
+			Name:  "get-anti-affinity-group",
+			Short: "Show a namespace's anti-affinity group",
+			Call:  "GET ~/antiAffinity",
+			Print: asText,
 		},
-		{Name: "delete-anti-affinity-group", Short: "Take a namespace out of its anti-affinity group", Call: "DELETE ~/antiAffinity"},
-		{Name: "get-bookie-affinity-group", Short: "Show which bookies a namespace writes to", Call: "GET" + bookies, Print: asJSON},
 		{
-			Name: "set-bookie-affinity-group", Short: "Set which bookies a namespace writes to", Flags: flags{primary, secondary}, Call: "POST" + bookies,
+			Name:  "set-anti-affinity-group",
+			Short: "Put a namespace in an anti-affinity group",
+			Flags: flags{group},
+			Call:  "POST ~/antiAffinity",
+			Body:  func(*call) (any, error) { return rest.Raw{Data: []byte(group.Value)}, nil },
+		},
+		{
+			Name:  "delete-anti-affinity-group",
+			Short: "Take a namespace out of its anti-affinity group",
+			Call:  "DELETE ~/antiAffinity",
+		},
+		{
+			Name:  "get-bookie-affinity-group",
+			Short: "Show which bookies a namespace writes to",
+			Call:  "GET" + bookies,
+			Print: asJSON,
+		},
+		{
+			Name:  "set-bookie-affinity-group",
+			Short: "Set which bookies a namespace writes to",
+			Flags: flags{primary, secondary},
+			Call:  "POST" + bookies,
 			Body: func(*call) (any, error) {
 				return api.BookieAffinity{Primary: primary.Pointer(), Secondary: secondary.Pointer()}, nil
 			},
 		},
 		{Name: "delete-bookie-affinity-group", Short: "Let a namespace write to any bookie", Call: "DELETE" + bookies},
-		{Name: "get-resource-group", Short: "Show a namespace's resource group", Call: "GET ~/resourcegroup", Print: asText},
-		{Name: "set-resource-group", Short: "Put a namespace under a resource group's limits", Flags: flags{resources}, Call: "POST ~/resourcegroup/{-rgn}"},
-		{Name: "remove-resource-group", Short: "Take a namespace out of its resource group", Call: "DELETE ~/resourcegroup"},
-		{Name: "update-migration-state", Short: "Say whether a namespace has moved to another cluster", Flags: flags{migrated}, Call: "POST ~/migration", Body: valueOf(migrated)},
+		{
+			Name:  "get-resource-group",
+			Short: "Show a namespace's resource group",
+			Call:  "GET ~/resourcegroup",
+			Print: asText,
+		},
+		{
+			Name:  "set-resource-group",
+			Short: "Put a namespace under a resource group's limits",
+			Flags: flags{resources},
+			Call:  "POST ~/resourcegroup/{-rgn}",
+		},
+		{
+			Name:  "remove-resource-group",
+			Short: "Take a namespace out of its resource group",
+			Call:  "DELETE ~/resourcegroup",
+		},
+		{
+			Name:  "update-migration-state",
+			Short: "Say whether a namespace has moved to another cluster",
+			Flags: flags{migrated},
+			Call:  "POST ~/migration",
+			Body:  valueOf(migrated),
+		},
 	}
 }

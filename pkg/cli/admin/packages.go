@@ -26,7 +26,11 @@ func onPackage(oneVersion bool) target {
 		parts := strings.Split(path, "/")
 		kind = strings.ToLower(kind)
 		if !slices.Contains(packageTypes(), kind) || len(parts) != 3 || slices.Contains(parts, "") {
-			return cmdline.Usagef("Invalid package name %s: expected %s, where the type is function, source or sink", cmdline.Quote(c.args[0]), form)
+			return cmdline.Usagef(
+				"Invalid package name %s: expected %s, where the type is function, source or sink",
+				cmdline.Quote(c.args[0]),
+				form,
+			)
 		}
 		if oneVersion {
 			parts = append(parts, cmp.Or(version, "latest"))
@@ -52,7 +56,11 @@ func packageCommands() []command {
 	contact := cmdline.String("-c,--contact", "Who looks after it")
 	properties := cmdline.Map("--properties,-P", "A property of the package")
 	metadata := func() packageMetadata {
-		return packageMetadata{Description: description.Value, Contact: contact.Pointer(), Properties: pairsIn(properties)}
+		return packageMetadata{
+			Description: description.Value,
+			Contact:     contact.Pointer(),
+			Properties:  pairsIn(properties),
+		}
 	}
 	ns := target{[]string{"tenant/namespace"}, func(c *call) error {
 		namespace, err := parseNamespace(c.args[0])
@@ -60,27 +68,63 @@ func packageCommands() []command {
 		return err
 	}}
 	return []command{
-		{Name: "list", Short: "List a namespace's packages of one type", On: ns, Flags: flags{kind}, Call: "GET ~", Print: asSorted},
-		{Name: "list-versions", Short: "List a package's versions", On: onPackage(false), Call: "GET ~", Print: asLines},
 		{
-			Name: "upload", Short: "Store a file as a version of a package", On: version, Flags: flags{file, description, contact, properties},
+			Name:  "list",
+			Short: "List a namespace's packages of one type",
+			On:    ns,
+			Flags: flags{kind},
+			Call:  "GET ~",
+			Print: asSorted,
+		},
+		{
+			Name:  "list-versions",
+			Short: "List a package's versions",
+			On:    onPackage(false),
+			Call:  "GET ~",
+			Print: asLines,
+		},
+		{
+			Name:    "upload",
+			Short:   "Store a file as a version of a package",
+			On:      version,
+			Flags:   flags{file, description, contact, properties},
 			Example: "pulsar-admin packages upload function://acme/shop/shout@1.0 --path shout.jar --description 'Adds a mark'",
 			Run: func(c *call) error {
-				return c.changeAndSay("POST ~", rest.Form{{Name: "file", Value: rest.File(file.Value)}, {Name: "metadata", Value: metadata()}},
-					fmt.Sprintf("The package '%s' uploaded from path '%s' successfully", c.args[0], file.Value))
+				return c.changeAndSay(
+					"POST ~",
+					rest.Form{{Name: "file", Value: rest.File(file.Value)}, {Name: "metadata", Value: metadata()}},
+					fmt.Sprintf("The package '%s' uploaded from path '%s' successfully", c.args[0], file.Value),
+				)
 			},
 		},
 		{
 			Name: "download", Short: "Save a version of a package as a file", On: version, Flags: flags{file},
 			Run: func(c *call) error {
-				return c.download("GET ~", file.Value, fmt.Sprintf("The package '%s' downloaded to path '%s' successfully", c.args[0], file.Value))
+				return c.download(
+					"GET ~",
+					file.Value,
+					fmt.Sprintf("The package '%s' downloaded to path '%s' successfully", c.args[0], file.Value),
+				)
 			},
 		},
-		{Name: "get-metadata", Short: "Show a package's description and properties", On: version, Call: "GET ~/metadata", Print: asJSON},
 		{
-			Name: "update-metadata", Short: "Replace a package's description and properties", On: version, Flags: flags{description, contact, properties},
+			Name:  "get-metadata",
+			Short: "Show a package's description and properties",
+			On:    version,
+			Call:  "GET ~/metadata",
+			Print: asJSON,
+		},
+		{
+			Name:  "update-metadata",
+			Short: "Replace a package's description and properties",
+			On:    version,
+			Flags: flags{description, contact, properties},
 			Run: func(c *call) error {
-				return c.changeAndSay("PUT ~/metadata", metadata(), fmt.Sprintf("The metadata of the package '%s' updated successfully", c.args[0]))
+				return c.changeAndSay(
+					"PUT ~/metadata",
+					metadata(),
+					fmt.Sprintf("The metadata of the package '%s' updated successfully", c.args[0]),
+				)
 			},
 		},
 		{

@@ -11,7 +11,13 @@ func policyVerbs(spec *policy.Spec, level policy.Level) verbs {
 	path := " ~/" + level.Path
 	inputs, body := policyInputs(spec, level)
 	get := command{Name: "get-" + level.Noun, Short: "Show " + spec.About, Call: "GET" + path, Print: asJSON}
-	set := command{Name: "set-" + level.Noun, Short: "Set " + spec.About, Flags: inputs, Call: level.SetMethod() + path, Body: body}
+	set := command{
+		Name:  "set-" + level.Noun,
+		Short: "Set " + spec.About,
+		Flags: inputs,
+		Call:  level.SetMethod() + path,
+		Body:  body,
+	}
 	remove := command{Name: "remove-" + level.Noun, Short: "Inherit " + spec.About, Call: "DELETE" + path}
 	if level.Query != "" {
 		set.Call += "?" + level.Query + "={" + inputs[0].Describe().Name() + "}"
@@ -40,7 +46,10 @@ func policyVerbs(spec *policy.Spec, level policy.Level) verbs {
 // applied gives the get- verb its flag for the inherited value, unless that has no spellings.
 func (v verbs) applied(spellings string) verbs {
 	if spellings != "" {
-		v[0] = v[0].withQuery("applied", cmdline.Bool(spellings, "Show the value that is in force, wherever it is inherited from"))
+		v[0] = v[0].withQuery(
+			"applied",
+			cmdline.Bool(spellings, "Show the value that is in force, wherever it is inherited from"),
+		)
 	}
 	return v
 }

@@ -39,7 +39,10 @@ func policyInputs(spec *policy.Spec, level policy.Level) (all flags, body func(*
 		for i, in := range inputs {
 			value, err := in.value(c)
 			if flag, ok := value.(negativeFraction); ok {
-				refusal = cmdline.Usagef("Invalid value for option '%s': the only negative value is -1, for no limit", string(flag))
+				refusal = cmdline.Usagef(
+					"Invalid value for option '%s': the only negative value is -1, for no limit",
+					string(flag),
+				)
 			}
 			if err == nil && value != nil {
 				object[spec.Inputs[i].Field], err = api.Marshal(value)
@@ -113,8 +116,9 @@ func numberInput[T int32 | int64 | float64](in policy.Input, flag *cmdline.Value
 	}}
 }
 
-// negativeFraction is a flag whose value is below -1, yet 0 in whole units. Beside a limit it is sent as 0, so that the broker
-// refuses it in Pulsar's words. Beside another 0 the broker would turn the policy off, so we refuse it.
+// negativeFraction is a flag whose value is below -1, yet 0 in whole units. Beside a limit it is sent as 0,
+// so that the broker refuses it in Pulsar's words.
+// Beside another 0 the broker would turn the policy off, so we refuse it.
 type negativeFraction string
 
 func (negativeFraction) MarshalJSON() ([]byte, error) { return []byte("0"), nil }

@@ -26,15 +26,23 @@ const (
 
 func namespaceOffloadFlags() offloadFlags {
 	return offloadFlags{
-		"--s3-role,-ro", cmdline.Size("--maxBlockSize,-mbs", blockHelp), cmdline.Size("--readBufferSize,-rbs", bufferHelp),
-		cmdline.Size("--offloadAfterThreshold,-oat", thresholdHelp), cmdline.Seconds("--offloadAfterThresholdInSeconds,-oats", ageHelp),
+		"--s3-role,-ro",
+		cmdline.Size("--maxBlockSize,-mbs", blockHelp),
+		cmdline.Size("--readBufferSize,-rbs", bufferHelp),
+		cmdline.Size(
+			"--offloadAfterThreshold,-oat",
+			thresholdHelp,
+		),
+		cmdline.Seconds("--offloadAfterThresholdInSeconds,-oats", ageHelp),
 		cmdline.Millis("--offloadAfterElapsed,-oae", lagHelp),
 	}
 }
 
 func topicOffloadFlags() offloadFlags {
 	return offloadFlags{
-		"--s3-role,--ro", cmdline.Int64("-m,--maxBlockSizeInBytes", blockHelp), cmdline.Int64("-rb,--readBufferSizeInBytes", bufferHelp),
+		"--s3-role,--ro",
+		cmdline.Int64("-m,--maxBlockSizeInBytes", blockHelp),
+		cmdline.Int64("-rb,--readBufferSizeInBytes", bufferHelp),
 		cmdline.Int64("-t,--offloadThresholdInBytes", thresholdHelp),
 		cmdline.Int64("-ts,--offloadThresholdInSeconds", ageHelp).Check(cmdline.NotTimestamp),
 		cmdline.Int64("-dl,--offloadDeletionLagInMillis", lagHelp),
@@ -57,7 +65,8 @@ func offloadPolicyVerbs(f offloadFlags, removePath string) verbs {
 			return "", fmt.Errorf("expected one of %v but was %s", api.OffloadDrivers(), cmdline.Quote(name))
 		}
 		return name, nil
-	}).Required()
+	}).
+		Required()
 	region := cmdline.String("--region,-r", "The storage's region")
 	bucket := cmdline.String("--bucket,-b", "The bucket")
 	endpoint := cmdline.String("--endpoint,-e", "The storage's URL")
@@ -65,16 +74,26 @@ func offloadPolicyVerbs(f offloadFlags, removePath string) verbs {
 	secret := cmdline.String("--aws-secret,-s", "Its secret")
 	role := cmdline.String(f.role, "The S3 role to assume")
 	session := cmdline.String("--s3-role-session-name,-rsn", "The name of that role's session")
-	priority := cmdline.Enum("--offloadedReadPriority,-orp", "Which copy is read while there are two", "bookkeeper-first", "tiered-storage-first")
+	priority := cmdline.Enum(
+		"--offloadedReadPriority,-orp",
+		"Which copy is read while there are two",
+		"bookkeeper-first",
+		"tiered-storage-first",
+	)
 	f.block.Default("67108864")
 	f.buffer.Default("1048576")
 	body := func(*call) (any, error) {
 		for _, size := range []*cmdline.Value[int64]{f.block, f.buffer} {
 			if size.Value <= 0 || size.Value > math.MaxInt32 {
-				return nil, cmdline.Usagef("Invalid value for option '%s': it must be from 1 to %d bytes", size.Name(), math.MaxInt32)
+				return nil, cmdline.Usagef(
+					"Invalid value for option '%s': it must be from 1 to %d bytes",
+					size.Name(),
+					math.MaxInt32,
+				)
 			}
 		}
-		if (strings.EqualFold(driver.Value, "S3") || strings.EqualFold(driver.Value, "aws-s3")) && region.Value == "" && endpoint.Value == "" {
+		if (strings.EqualFold(driver.Value, "S3") || strings.EqualFold(driver.Value, "aws-s3")) && region.Value == "" &&
+			endpoint.Value == "" {
 			return nil, cmdline.Usagef("The driver %s needs --region or --endpoint", driver.Value)
 		}
 		o := api.NewOffload(driver.Value)
@@ -102,12 +121,39 @@ func offloadPolicyVerbs(f offloadFlags, removePath string) verbs {
 		return o, nil
 	}
 	return verbs{
-		{Name: "get-offload-policies", Short: "Show where and when ledgers are offloaded", Call: "GET ~/offloadPolicies", Print: asJSON},
 		{
-			Name: "set-offload-policies", Short: "Set where and when ledgers are offloaded", Call: "POST ~/offloadPolicies", Body: body,
-			Flags: flags{driver, region, bucket, endpoint, id, secret, role, session, f.block, f.buffer, f.thresholdBytes, f.thresholdSeconds, f.lagMillis, priority},
+			Name:  "get-offload-policies",
+			Short: "Show where and when ledgers are offloaded",
+			Call:  "GET ~/offloadPolicies",
+			Print: asJSON,
 		},
-		{Name: "remove-offload-policies", Short: "Inherit where and when ledgers are offloaded", Call: "DELETE ~/" + removePath},
+		{
+			Name:  "set-offload-policies",
+			Short: "Set where and when ledgers are offloaded",
+			Call:  "POST ~/offloadPolicies",
+			Body:  body,
+			Flags: flags{
+				driver,
+				region,
+				bucket,
+				endpoint,
+				id,
+				secret,
+				role,
+				session,
+				f.block,
+				f.buffer,
+				f.thresholdBytes,
+				f.thresholdSeconds,
+				f.lagMillis,
+				priority,
+			},
+		},
+		{
+			Name:  "remove-offload-policies",
+			Short: "Inherit where and when ledgers are offloaded",
+			Call:  "DELETE ~/" + removePath,
+		},
 	}
 }
 
@@ -117,9 +163,15 @@ func offloadValueVerbs() verbs {
 	age := cmdline.Seconds("--time,-t", ageHelp+"; -1 is never").Default("-1")
 	lag := cmdline.Millis("--lag,-l", lagHelp+", such as 4h").Required()
 	return verbs{
-		{Name: "get-offload-threshold", Short: "Show the size and the age at which offloading starts", Run: showOffloadThresholds},
 		{
-			Name: "set-offload-threshold", Short: "Set the size and the age at which offloading starts", Flags: flags{size, age},
+			Name:  "get-offload-threshold",
+			Short: "Show the size and the age at which offloading starts",
+			Run:   showOffloadThresholds,
+		},
+		{
+			Name:  "set-offload-threshold",
+			Short: "Set the size and the age at which offloading starts",
+			Flags: flags{size, age},
 			Run: func(c *call) error {
 				if err := c.change("PUT ~/offloadThreshold", size.Value); err != nil {
 					return err
@@ -127,9 +179,23 @@ func offloadValueVerbs() verbs {
 				return c.change("PUT ~/offloadThresholdInSeconds", age.Value)
 			},
 		},
-		{Name: "get-offload-deletion-lag", Short: "Show how long an offloaded ledger stays in BookKeeper", Run: showOffloadLag},
-		{Name: "set-offload-deletion-lag", Short: "Set how long an offloaded ledger stays in BookKeeper", Flags: flags{lag}, Call: "PUT ~/offloadDeletionLagMs", Body: valueOf(lag)},
-		{Name: "clear-offload-deletion-lag", Short: "Inherit how long an offloaded ledger stays in BookKeeper", Call: "DELETE ~/offloadDeletionLagMs"},
+		{
+			Name:  "get-offload-deletion-lag",
+			Short: "Show how long an offloaded ledger stays in BookKeeper",
+			Run:   showOffloadLag,
+		},
+		{
+			Name:  "set-offload-deletion-lag",
+			Short: "Set how long an offloaded ledger stays in BookKeeper",
+			Flags: flags{lag},
+			Call:  "PUT ~/offloadDeletionLagMs",
+			Body:  valueOf(lag),
+		},
+		{
+			Name:  "clear-offload-deletion-lag",
+			Short: "Inherit how long an offloaded ledger stays in BookKeeper",
+			Call:  "DELETE ~/offloadDeletionLagMs",
+		},
 	}
 }
 
@@ -138,7 +204,10 @@ func showOffloadThresholds(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.out.OffloadThresholds(size, func() (int64, error) { return fetch[int64](c, "GET ~/offloadThresholdInSeconds") })
+	return c.out.OffloadThresholds(
+		size,
+		func() (int64, error) { return fetch[int64](c, "GET ~/offloadThresholdInSeconds") },
+	)
 }
 
 func showOffloadLag(c *call) error {

@@ -13,7 +13,8 @@ func backlogQuotaVerbs(getNoun string, needsLimit bool) verbs {
 	size := cmdline.Size("-l,--limit", "The largest backlog, such as 10M or 16G")
 	age := cmdline.Seconds("-lt,--limitTime", "The oldest backlog, such as 3600 or 3h")
 	action := cmdline.Enum("-p,--policy", "What happens at the limit", api.QuotaActions()...).Required()
-	kind := cmdline.Enum("-t,--type", "Which of the two quotas", api.QuotaBySize, api.QuotaByAge).Default(string(api.QuotaBySize))
+	kind := cmdline.Enum("-t,--type", "Which of the two quotas", api.QuotaBySize, api.QuotaByAge).
+		Default(string(api.QuotaBySize))
 	body := func(*call) (any, error) {
 		quota := api.BacklogQuota{Bytes: -1, Seconds: -1, Action: action.Value}
 		switch {
@@ -34,8 +35,24 @@ func backlogQuotaVerbs(getNoun string, needsLimit bool) verbs {
 	}
 	const path = " ~/backlogQuota?backlogQuotaType={--type}"
 	return verbs{
-		{Name: "get-" + getNoun, Short: "Show the limits on the backlog", Call: "GET ~/backlogQuotaMap", Print: parsed(output.Printer.BacklogQuotas)},
-		{Name: "set-backlog-quota", Short: "Limit the backlog by size, by age or by both", Flags: flags{size, age, action, kind}, Call: "POST" + path, Body: body},
-		{Name: "remove-backlog-quota", Short: "Remove a limit on the backlog", Flags: flags{kind}, Call: "DELETE" + path},
+		{
+			Name:  "get-" + getNoun,
+			Short: "Show the limits on the backlog",
+			Call:  "GET ~/backlogQuotaMap",
+			Print: parsed(output.Printer.BacklogQuotas),
+		},
+		{
+			Name:  "set-backlog-quota",
+			Short: "Limit the backlog by size, by age or by both",
+			Flags: flags{size, age, action, kind},
+			Call:  "POST" + path,
+			Body:  body,
+		},
+		{
+			Name:  "remove-backlog-quota",
+			Short: "Remove a limit on the backlog",
+			Flags: flags{kind},
+			Call:  "DELETE" + path,
+		},
 	}
 }

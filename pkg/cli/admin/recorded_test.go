@@ -12,7 +12,8 @@ import (
 	"github.com/google/shlex"
 )
 
-// TestRecordedRequests plays the steps that were recorded from Apache Pulsar's pulsar-admin, as far as they need no shell.
+// TestRecordedRequests plays the steps that were recorded from Apache Pulsar's pulsar-admin,
+// as far as they need no shell.
 // compat/compare/run plays them all.
 func TestRecordedRequests(t *testing.T) {
 	const folder = "../../../compat/compare/scenarios/"

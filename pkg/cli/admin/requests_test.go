@@ -28,7 +28,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
-// TestRequests replays command lines against a recorder. Each file in testdata/requests has steps, and then the files that they read.
+// TestRequests replays command lines against a recorder.
+// Each file in testdata/requests has steps, and then the files that they read.
 //
 //	answer END BODY   in the next step, a request whose path ends so gets this body; any other is refused
 //	unordered         the lines of the next step's result are compared in any order
@@ -120,7 +121,14 @@ func (s *step) check(t *testing.T, broker *recorder, address string) {
 		slices.Sort(s.want)
 	}
 	if !slices.Equal(got, s.want) {
-		t.Errorf("line %d: %q\ngot:\n%s\nwant:\n%s\nstderr: %s", s.line, s.args, strings.Join(got, "\n"), strings.Join(s.want, "\n"), result.stderr)
+		t.Errorf(
+			"line %d: %q\ngot:\n%s\nwant:\n%s\nstderr: %s",
+			s.line,
+			s.args,
+			strings.Join(got, "\n"),
+			strings.Join(s.want, "\n"),
+			result.stderr,
+		)
 	}
 	if wasRefused && result.code != 1 {
 		t.Errorf("line %d: exit code %d after a refusal", s.line, result.code)
@@ -173,7 +181,12 @@ func plainPath(u *url.URL) string {
 	for i, segment := range segments {
 		text, _ := url.PathUnescape(segment) // The server has parsed it.
 		segments[i] = strings.ReplaceAll(text, "/", "%2F")
-		if millis, err := strconv.ParseInt(text, 10, 64); err == nil && time.Since(time.UnixMilli(millis)).Abs() < 24*time.Hour {
+		if millis, err := strconv.ParseInt(
+			text,
+			10,
+			64,
+		); err == nil &&
+			time.Since(time.UnixMilli(millis)).Abs() < 24*time.Hour {
 			segments[i] = "<now>"
 		}
 	}

@@ -23,17 +23,35 @@ func resourceGroupCommands() []command {
 		{Name: "list", Short: "List the resource groups", Call: "GET /admin/v2/resourcegroups", Print: asSorted},
 		{Name: "get", Short: "Show a resource group's limits", On: group, Call: "GET ~", Print: asJSON},
 		{
-			Name: "create", Short: "Create a resource group, whose namespaces share its limits", On: group, Flags: rates, Call: "PUT ~", Body: body, Probe: "GET ~",
+			Name:    "create",
+			Short:   "Create a resource group, whose namespaces share its limits",
+			On:      group,
+			Flags:   rates,
+			Call:    "PUT ~",
+			Body:    body,
+			Probe:   "GET ~",
 			Example: "pulsar-admin resourcegroups create batch --msg-publish-rate 2000",
 		},
 		{Name: "update", Short: "Change the limits that are given", On: group, Flags: rates, Call: "PUT ~", Body: body},
-		{Name: "delete", Short: "Delete a resource group that no namespace is in", On: group, Call: "DELETE ~", Probe: "GET ~"},
+		{
+			Name:  "delete",
+			Short: "Delete a resource group that no namespace is in",
+			On:    group,
+			Call:  "DELETE ~",
+			Probe: "GET ~",
+		},
 	}
 }
 
 func resourceQuotaCommands() []command {
 	bundleFlags := func() (*cmdline.Value[string], *cmdline.Value[string]) {
-		return cmdline.String("--namespace,-n", "The bundle's namespace"), cmdline.String("--bundle,-b", "The bundle, such as 0x00000000_0x40000000")
+		return cmdline.String(
+				"--namespace,-n",
+				"The bundle's namespace",
+			), cmdline.String(
+				"--bundle,-b",
+				"The bundle, such as 0x00000000_0x40000000",
+			)
 	}
 	namespace, bundle := bundleFlags()
 	ownNamespace, ownBundle := bundleFlags()
@@ -45,20 +63,33 @@ func resourceQuotaCommands() []command {
 	dynamic := cmdline.Bool("--dynamic,-d", "Let the load manager adjust it")
 	return []command{
 		command{
-			Name: "get", Short: "Show the load that is expected of a bundle, or by default", Flags: flags{namespace, bundle}, Call: "GET", Print: asJSON,
+			Name:  "get",
+			Short: "Show the load that is expected of a bundle, or by default",
+			Flags: flags{namespace, bundle},
+			Call:  "GET",
+			Print: asJSON,
 		}.withCall(resourceQuotaCall(namespace, bundle)),
 		command{
 			Name: "set", Short: "Set the load that is expected of a bundle, or by default", Call: "POST",
 			Flags: flags{namespace, bundle, rateIn, rateOut, bytesIn, bytesOut, memory, dynamic},
 			Body: func(*call) (any, error) {
 				return api.ResourceQuota{
-					MsgRateIn: api.Double(rateIn.Value), MsgRateOut: api.Double(rateOut.Value), BandwidthIn: api.Double(bytesIn.Value),
-					BandwidthOut: api.Double(bytesOut.Value), Memory: api.Double(memory.Value), Dynamic: dynamic.Value,
+					MsgRateIn: api.Double(
+						rateIn.Value,
+					),
+					MsgRateOut:   api.Double(rateOut.Value),
+					BandwidthIn:  api.Double(bytesIn.Value),
+					BandwidthOut: api.Double(bytesOut.Value),
+					Memory:       api.Double(memory.Value),
+					Dynamic:      dynamic.Value,
 				}, nil
 			},
 		}.withCall(resourceQuotaCall(namespace, bundle)),
 		command{
-			Name: "reset-namespace-bundle-quota", Short: "Expect the default load of a bundle", Flags: flags{ownNamespace.Required(), ownBundle.Required()}, Call: "DELETE",
+			Name:  "reset-namespace-bundle-quota",
+			Short: "Expect the default load of a bundle",
+			Flags: flags{ownNamespace.Required(), ownBundle.Required()},
+			Call:  "DELETE",
 		}.withCall(resourceQuotaCall(ownNamespace, ownBundle)),
 	}
 }

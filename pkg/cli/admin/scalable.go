@@ -63,7 +63,13 @@ func scalableTopicCommands() []command {
 	forceDeletion := cmdline.Bool("-f,--force", "Delete it even while it is in use")
 	return slices.Concat([]command{
 		scalableList(),
-		{Name: "segment-stats", Short: "Show a segment's statistics", On: onSegment(), Call: "GET ~/stats", Print: asJSON},
+		{
+			Name:  "segment-stats",
+			Short: "Show a segment's statistics",
+			On:    onSegment(),
+			Call:  "GET ~/stats",
+			Print: asJSON,
+		},
 	}, slices.Concat(verbs{
 		command{
 			Name: "create", Short: "Create a scalable topic", Flags: flags{segments, properties},
@@ -83,7 +89,10 @@ func scalableTopicCommands() []command {
 			Call: "POST ~/migrate?force={--force}",
 		}.saying(func(topic string) string { return "Migrated topic " + topic + " to a scalable topic" }),
 		command{
-			Name: "delete", Short: "Delete a scalable topic", Flags: flags{forceDeletion}, Call: "DELETE ~?force={--force}",
+			Name:  "delete",
+			Short: "Delete a scalable topic",
+			Flags: flags{forceDeletion},
+			Call:  "DELETE ~?force={--force}",
 		}.saying(func(topic string) string { return "Deleted scalable topic " + topic }),
 		{Name: "get-metadata", Short: "Show a topic's segments", Call: "GET ~", Print: parsed(printLayout)},
 		{Name: "stats", Short: "Show a topic's statistics", Call: "GET ~/stats", Print: asJSON},
@@ -142,8 +151,10 @@ func segmentVerbs() verbs {
 			Call: "POST ~/split/{--segment-id}",
 		}.saying(func(topic string) string { return fmt.Sprintf("Split segment %d of topic %s", id.Value, topic) }),
 		command{
-			Name: "merge-segments", Short: "Seal two segments, and give their keys to a new one", Flags: flags{first, second},
-			Call: "POST ~/merge/{--segment-id-1}/{--segment-id-2}",
+			Name:  "merge-segments",
+			Short: "Seal two segments, and give their keys to a new one",
+			Flags: flags{first, second},
+			Call:  "POST ~/merge/{--segment-id-1}/{--segment-id-2}",
 		}.saying(func(topic string) string {
 			return fmt.Sprintf("Merged segments %d and %d of topic %s", first.Value, second.Value, topic)
 		}),
@@ -164,7 +175,10 @@ func scalableSubscriptionVerbs() verbs {
 					return err
 				}
 				done := fmt.Sprintf("Reset subscription %s on topic %s", subscription.Value, c.args[0])
-				return c.out.LineFor(output.Text(done), fmt.Sprintf("%s to timestamp %d (%dms ago)", done, moment, millis))
+				return c.out.LineFor(
+					output.Text(done),
+					fmt.Sprintf("%s to timestamp %d (%dms ago)", done, moment, millis),
+				)
 			},
 		},
 		command{
@@ -186,7 +200,12 @@ func scalablePermissionVerbs() verbs {
 			Call: "POST ~/permissions/{--role}",
 			Body: func(*call) (any, error) { return api.ActionSet(actions.Value), nil },
 		}.saying(func(topic string) string {
-			return fmt.Sprintf("Granted %s to role %s on topic %s", output.Texts(actions.Value).Java(), role.Value, topic)
+			return fmt.Sprintf(
+				"Granted %s to role %s on topic %s",
+				output.Texts(actions.Value).Java(),
+				role.Value,
+				topic,
+			)
 		}),
 		command{
 			Name: "revoke-permission", Short: "Take back what a role was granted on a topic", Flags: flags{role},

@@ -18,8 +18,10 @@ func schemaCommands() []command {
 	version := cmdline.Int64("-v,--version", "This version instead of the latest; the first is 0")
 	all := cmdline.Bool("-a,--all-version", "Every version")
 	force := cmdline.Bool("-f,--force", "Erase the stored versions, so that the next is 0 again")
-	file := cmdline.Path("-f,--filename",
-		`An .avsc file, what 'schemas get' printed, or {"type": "AVRO", "schema": "<the definition, as a string>", "properties": {}}`).Required()
+	file := cmdline.Path(
+		"-f,--filename",
+		`An .avsc file, what 'schemas get' printed, or {"type": "AVRO", "schema": "<the definition, as a string>", "properties": {}}`,
+	).Required()
 	schemaInFile := func(c *call) (any, error) { return readSchemaFile(c, file.Value) }
 	return []command{
 		{
@@ -28,7 +30,12 @@ func schemaCommands() []command {
 			Run:     func(c *call) error { return showSchema(c, version, all.Value) },
 		},
 		{
-			Name: "upload", Short: "Add a version of a topic's schema", On: topic, Flags: flags{file}, Call: "POST ~/schema", Body: schemaInFile,
+			Name:  "upload",
+			Short: "Add a version of a topic's schema",
+			On:    topic,
+			Flags: flags{file},
+			Call:  "POST ~/schema",
+			Body:  schemaInFile,
 			Example: "pulsar-admin schemas upload orders -f order.avsc\n" +
 				`echo '{"type": "STRING", "schema": "", "properties": {}}' > schema.json` + "\npulsar-admin schemas upload orders -f schema.json",
 		},
@@ -36,8 +43,20 @@ func schemaCommands() []command {
 			Name: "compatibility", Short: "Fail unless a schema could be uploaded", On: topic, Flags: flags{file},
 			Call: "POST ~/compatibility", Body: schemaInFile, Print: failIfIncompatible,
 		},
-		{Name: "metadata", Short: "Show where each version of a schema is stored", On: topic, Call: "GET ~/metadata", Print: asJSON},
-		{Name: "delete", Short: "Delete a topic's schema", On: topic, Flags: flags{force}, Call: "DELETE ~/schema?force={--force}"},
+		{
+			Name:  "metadata",
+			Short: "Show where each version of a schema is stored",
+			On:    topic,
+			Call:  "GET ~/metadata",
+			Print: asJSON,
+		},
+		{
+			Name:  "delete",
+			Short: "Delete a topic's schema",
+			On:    topic,
+			Flags: flags{force},
+			Call:  "DELETE ~/schema?force={--force}",
+		},
 		needsJVM(command{
 			Name: "extract", Short: "Derive a schema from a Java class", On: topic,
 			Flags: flags{

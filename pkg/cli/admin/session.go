@@ -25,7 +25,20 @@ type rootFlags struct {
 }
 
 func (f rootFlags) all() []cmdline.Flag {
-	return flags{f.url, f.context, f.embedded, f.format, f.stable, f.timeout, f.authPlugin, f.authParams, f.trustCerts, f.allowInsecure, f.verifyHostname, f.tlsProvider}
+	return flags{
+		f.url,
+		f.context,
+		f.embedded,
+		f.format,
+		f.stable,
+		f.timeout,
+		f.authPlugin,
+		f.authParams,
+		f.trustCerts,
+		f.allowInsecure,
+		f.verifyHostname,
+		f.tlsProvider,
+	}
 }
 
 func (f rootFlags) security() connect.SecurityFlags {
@@ -35,7 +48,8 @@ func (f rootFlags) security() connect.SecurityFlags {
 	}
 }
 
-// session is one run's way to its broker. It connects on the first request, so that a mistake in a name opens no broker.
+// session is one run's way to its broker. It connects on the first request,
+// so that a mistake in a name opens no broker.
 type session struct {
 	cli.Process
 	flags rootFlags
@@ -58,16 +72,28 @@ func newSession(process cli.Process) *session {
 				"else the daemon's, else http://localhost:8080"),
 		embedded: connect.EmbeddedFlag(),
 		context:  connect.ContextFlag(),
-		format:   cmdline.Enum("--output", "Print each result as one document of this format, instead of as Pulsar does", output.JSON, output.YAML, output.Table),
-		stable:   cmdline.StableFlag(),
+		format: cmdline.Enum(
+			"--output",
+			"Print each result as one document of this format, instead of as Pulsar does",
+			output.JSON,
+			output.YAML,
+			output.Table,
+		),
+		stable: cmdline.StableFlag(),
 		timeout: cmdline.Int32("--request-timeout", "Seconds to wait for an answer").Default("300").
 			Check(positive[int32]("The timeout")).Check(cmdline.NotTimestamp),
 
 		authPlugin: connect.AuthPluginFlag(),
 		authParams: connect.AuthParamsFlag(),
 
-		trustCerts:    cmdline.Path("--tls-trust-cert-path", "A PEM file of the authorities to trust; else tlsTrustCertsFilePath, else the system's"),
-		allowInsecure: cmdline.OptionalBool("--tls-allow-insecure", "Accept any certificate from the broker; else tlsAllowInsecureConnection"),
+		trustCerts: cmdline.Path(
+			"--tls-trust-cert-path",
+			"A PEM file of the authorities to trust; else tlsTrustCertsFilePath, else the system's",
+		),
+		allowInsecure: cmdline.OptionalBool(
+			"--tls-allow-insecure",
+			"Accept any certificate from the broker; else tlsAllowInsecureConnection",
+		),
 		verifyHostname: cmdline.OptionalBool("--tls-enable-hostname-verification",
 			"Require that the certificate names the host; else tlsEnableHostnameVerification, else true"),
 		tlsProvider: cmdline.String("--tls-provider", "A Java TLS provider, which has no effect here"),
@@ -107,7 +133,11 @@ func (s *session) connect(ctx context.Context) (*rest.Client, error) {
 	if client.Lease != nil && s.flags.authPlugin.Given {
 		s.warn("--auth-plugin has no effect on an embedded broker, where every command is a super user")
 	}
-	if provider := cmp.Or(s.flags.tlsProvider.Value, s.config.Get("webserviceTlsProvider")); provider != "" && client.UsesTLS() {
+	if provider := cmp.Or(
+		s.flags.tlsProvider.Value,
+		s.config.Get("webserviceTlsProvider"),
+	); provider != "" &&
+		client.UsesTLS() {
 		s.warn("the TLS provider %q is Java's, so Go's own is used", provider)
 	}
 	s.client = client
@@ -115,7 +145,12 @@ func (s *session) connect(ctx context.Context) (*rest.Client, error) {
 }
 
 // open returns a client that the session closes.
-func (s *session) open(ctx context.Context, config *connect.Config, url string, security connect.SecurityFlags) (*connect.AdminClient, error) {
+func (s *session) open(
+	ctx context.Context,
+	config *connect.Config,
+	url string,
+	security connect.SecurityFlags,
+) (*connect.AdminClient, error) {
 	client, err := config.Admin(ctx, url, security)
 	if err != nil {
 		return nil, err

@@ -14,13 +14,22 @@ var errDifferent = errors.New("the broker differs from the file")
 
 // setupCommands stand directly under the root.
 func setupCommands() []command {
-	parents := cmdline.Bool("--with-parents", "Add the namespaces, tenants and resource groups that they need, without what else is in those")
+	parents := cmdline.Bool(
+		"--with-parents",
+		"Add the namespaces, tenants and resource groups that they need, without what else is in those",
+	)
 	file := cmdline.Path("-f,--file", "The set-up file, or - for stdin").Shown("file").Required()
-	prune := cmdline.Bool("--prune", "Also delete, within each thing that the file names, the settings and things that it leaves out")
+	prune := cmdline.Bool(
+		"--prune",
+		"Also delete, within each thing that the file names, the settings and things that it leaves out",
+	)
 	dryRun := cmdline.Bool("--dry-run", "Print the changes, and make none")
 	return []command{
 		{
-			Name: "export", Short: "Print what the broker is set up with, as a file for apply", On: target{args: []string{"name..."}}, Flags: flags{parents},
+			Name:  "export",
+			Short: "Print what the broker is set up with, as a file for apply",
+			On:    target{args: []string{"name..."}},
+			Flags: flags{parents},
 			Long: "Print tenants, namespaces, topics and subscriptions, with their policies, grants and schemas, " +
 				"and functions with their code, as a file for apply.\n\n" +
 				"Each <name> is a tenant, tenant/namespace or tenant/namespace/topic. Without one, it is the whole broker.",
@@ -28,7 +37,9 @@ func setupCommands() []command {
 			Run:     func(c *call) error { return export(c, setup.Selection{Names: c.args, WithParents: parents.Value}) },
 		},
 		{
-			Name: "diff", Short: "Print what apply would change; the exit code is 2 if that is anything", Flags: flags{file, prune},
+			Name:    "diff",
+			Short:   "Print what apply would change; the exit code is 2 if that is anything",
+			Flags:   flags{file, prune},
 			Example: "pulsar-admin diff -f setup.yaml",
 			Run: func(c *call) error {
 				plan, err := planOf(c, file.Value, prune.Value)
@@ -42,7 +53,9 @@ func setupCommands() []command {
 			},
 		},
 		{
-			Name: "apply", Short: "Make the broker have what a set-up file says", Flags: flags{file, prune, dryRun},
+			Name:  "apply",
+			Short: "Make the broker have what a set-up file says",
+			Flags: flags{file, prune, dryRun},
 			Long: "Make the broker have what a set-up file says, and print each change. 'export' shows the file's form.\n\n" +
 				"The whole file is checked before the first change. Nothing is deleted without --prune.",
 			Example: "pulsar-admin apply -f setup.yaml\npulsar-admin apply -f setup.yaml --prune --dry-run",

@@ -103,7 +103,8 @@ func maskPorts(_ *call, settings output.Value) output.Value {
 	})
 }
 
-// shownMessage sets the message off from any before it. For --stable it keeps the event time, which is the producer's own.
+// shownMessage sets the message off from any before it.
+// For --stable it keeps the event time, which is the producer's own.
 func (c *call) shownMessage(message output.Message) output.Message {
 	message.Follows = c.session.hasShownMessage
 	c.session.hasShownMessage = true

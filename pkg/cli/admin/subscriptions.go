@@ -31,9 +31,18 @@ func subscriptionCommands() []command {
 	enable := cmdline.Bool("--enable,-e", "Keep its position in step")
 	disable := cmdline.Bool("--disable,-d", "Let each cluster keep its own")
 	return []command{
-		{Name: "subscriptions", Short: "List a topic's subscriptions", On: topic, Call: "GET ~/subscriptions", Print: asSorted},
 		{
-			Name: "create-subscription", Short: "Create a subscription", On: topic, Flags: flags{subscription, start, replicated, properties},
+			Name:  "subscriptions",
+			Short: "List a topic's subscriptions",
+			On:    topic,
+			Call:  "GET ~/subscriptions",
+			Print: asSorted,
+		},
+		{
+			Name:    "create-subscription",
+			Short:   "Create a subscription",
+			On:      topic,
+			Flags:   flags{subscription, start, replicated, properties},
 			Example: "pulsar-admin topics create-subscription orders -s billing --messageId earliest",
 			Call:    "PUT " + subscriptionPath + "?replicated={--replicated}",
 			Body: func(*call) (any, error) {
@@ -43,14 +52,22 @@ func subscriptionCommands() []command {
 			},
 		},
 		{
-			Name: "unsubscribe", Short: "Delete a subscription", On: topic, Flags: flags{subscription, force},
+			Name:    "unsubscribe",
+			Short:   "Delete a subscription",
+			On:      topic,
+			Flags:   flags{subscription, force},
 			Example: "pulsar-admin topics unsubscribe orders -s billing",
 			Run:     func(c *call) error { return moveSubscription(c, "DELETE "+subscriptionPath+"?force={--force}", nil) },
 		},
 		{
-			Name: "get-subscription-properties", Short: "Show a subscription's properties", On: topic, Flags: flags{subscription},
+			Name:  "get-subscription-properties",
+			Short: "Show a subscription's properties",
+			On:    topic,
+			Flags: flags{subscription},
 			Call:  "GET " + subscriptionPath + "/properties",
-			Print: parsed(func(out output.Printer, pairs output.Value) error { return out.LineFor(pairs, pairs.Compact()) }),
+			Print: parsed(
+				func(out output.Printer, pairs output.Value) error { return out.LineFor(pairs, pairs.Compact()) },
+			),
 		},
 		{
 			Name: "update-subscription-properties", Short: "Replace all of a subscription's properties", On: topic,
@@ -63,12 +80,23 @@ func subscriptionCommands() []command {
 			},
 		},
 		{
-			Name: "get-replicated-subscription-status", Short: "Show whether a subscription is kept in step across clusters", On: stored,
-			Flags: flags{subscription}, Call: "GET " + subscriptionPath + "/replicatedSubscriptionStatus", Print: asMap,
+			Name:  "get-replicated-subscription-status",
+			Short: "Show whether a subscription is kept in step across clusters",
+			On:    stored,
+			Flags: flags{subscription},
+			Call:  "GET " + subscriptionPath + "/replicatedSubscriptionStatus",
+			Print: asMap,
 		},
 		{
-			Name: "set-replicated-subscription-status", Short: "Set whether a subscription is kept in step across clusters", On: stored,
-			Flags: flags{subscription, enable, disable}, Call: "POST " + subscriptionPath + "/replicatedSubscriptionStatus",
+			Name:  "set-replicated-subscription-status",
+			Short: "Set whether a subscription is kept in step across clusters",
+			On:    stored,
+			Flags: flags{
+				subscription,
+				enable,
+				disable,
+			},
+			Call: "POST " + subscriptionPath + "/replicatedSubscriptionStatus",
 			Body: func(*call) (any, error) {
 				if enable.Value == disable.Value {
 					return nil, either(enable, disable)
@@ -85,27 +113,44 @@ func cursorCommands() []command {
 	stored := onPersistentTopic()
 	subscription := subscriptionFlag()
 	count := cmdline.Int64("-n,--count", "The number of messages").Required()
-	age := cmdline.Ago("-t,--expireTime", "Expire the messages that are older than this, such as 90s, 10m or 3d").Required()
+	age := cmdline.Ago("-t,--expireTime", "Expire the messages that are older than this, such as 90s, 10m or 3d").
+		Required()
 
 	after := messageIDFlag("--messageId,-m", "Count from here").Default("-1:-1")
 	return []command{
 		{
-			Name: "skip", Short: "Acknowledge the next messages of a subscription", On: topic, Flags: flags{subscription, count},
-			Example: "pulsar-admin topics skip orders -s billing -n 10", Call: "POST " + subscriptionPath + "/skip/{--count}",
+			Name:    "skip",
+			Short:   "Acknowledge the next messages of a subscription",
+			On:      topic,
+			Flags:   flags{subscription, count},
+			Example: "pulsar-admin topics skip orders -s billing -n 10",
+			Call:    "POST " + subscriptionPath + "/skip/{--count}",
 		},
 		{
-			Name: "clear-backlog", Short: "Acknowledge all of a subscription's messages", On: topic, Flags: flags{subscription},
-			Example: "pulsar-admin topics clear-backlog orders -s billing", Call: "POST " + subscriptionPath + "/skip_all",
+			Name:    "clear-backlog",
+			Short:   "Acknowledge all of a subscription's messages",
+			On:      topic,
+			Flags:   flags{subscription},
+			Example: "pulsar-admin topics clear-backlog orders -s billing",
+			Call:    "POST " + subscriptionPath + "/skip_all",
 		},
 		expireMessages(),
 		{
-			Name: "expire-messages-all-subscriptions", Short: "Acknowledge old messages on every subscription", On: topic, Flags: flags{age},
-			Call: "POST ~/all_subscription/expireMessages/{--expireTime}",
+			Name:  "expire-messages-all-subscriptions",
+			Short: "Acknowledge old messages on every subscription",
+			On:    topic,
+			Flags: flags{age},
+			Call:  "POST ~/all_subscription/expireMessages/{--expireTime}",
 		},
 		resetCursor(),
 		command{
-			Name: "get-backlog-size", Short: "Show the bytes from a message to the end of the topic", On: stored, Flags: flags{after},
-			Call: "PUT ~/backlogSize", Body: func(*call) (any, error) { return api.PositionAt(after.Value), nil }, Print: asJSON,
+			Name:  "get-backlog-size",
+			Short: "Show the bytes from a message to the end of the topic",
+			On:    stored,
+			Flags: flags{after},
+			Call:  "PUT ~/backlogSize",
+			Body:  func(*call) (any, error) { return api.PositionAt(after.Value), nil },
+			Print: asJSON,
 		}.withAllPartitions(sumOfSizes(after)),
 		analyzeBacklogCommand(stored, subscription),
 	}
@@ -123,7 +168,10 @@ func expireMessages() command {
 	upTo := messageIDFlag("--position,-p", "Expire the messages up to this one")
 	exclude := cmdline.Bool("-e,--exclude-reset-position", "Move the position on by one message")
 	return command{
-		Name: "expire-messages", Short: "Acknowledge a subscription's old messages", On: onTopic(), Flags: flags{subscriptionFlag(), age, upTo, exclude},
+		Name:    "expire-messages",
+		Short:   "Acknowledge a subscription's old messages",
+		On:      onTopic(),
+		Flags:   flags{subscriptionFlag(), age, upTo, exclude},
 		Example: "pulsar-admin topics expire-messages orders -s billing --expireTime 2h",
 		Run: func(c *call) error {
 			if byAge := age.Given && age.Value >= 0; byAge == upTo.Given {
@@ -148,18 +196,28 @@ func moveSubscription(c *call, template string, body any) error {
 }
 
 func resetCursor() command {
-	since := cmdline.Rewind("--time,-t", "Go to this time: how long ago, such as 90s, 1h30m or 3d, or a date such as 2025-01-31T12:00Z")
+	since := cmdline.Rewind(
+		"--time,-t",
+		"Go to this time: how long ago, such as 90s, 1h30m or 3d, or a date such as 2025-01-31T12:00Z",
+	)
 	id := messageIDFlag("--messageId,-m", "Go to this message")
 	exclude := cmdline.Bool("-e,--exclude-reset-position", "Start after that message")
 	return command{
-		Name: "reset-cursor", Short: "Move a subscription to a time or a message", On: onPersistentTopic(), Flags: flags{subscriptionFlag(), since, id, exclude},
+		Name:    "reset-cursor",
+		Short:   "Move a subscription to a time or a message",
+		On:      onPersistentTopic(),
+		Flags:   flags{subscriptionFlag(), since, id, exclude},
 		Example: "pulsar-admin topics reset-cursor orders -s billing --time 1h\npulsar-admin topics reset-cursor orders -s billing --messageId earliest",
 		Run: func(c *call) error {
 			switch {
 			case id.Given && since.Given:
 				c.warn("--time has no effect beside --messageId")
 			case since.Given:
-				return moveSubscription(c, fmt.Sprintf("POST %s/resetcursor/%d", subscriptionPath, since.Value.UnixMilli()), nil)
+				return moveSubscription(
+					c,
+					fmt.Sprintf("POST %s/resetcursor/%d", subscriptionPath, since.Value.UnixMilli()),
+					nil,
+				)
 			case !id.Given:
 				return either(since, id)
 			}

@@ -16,7 +16,11 @@ func tenantCommands() []command {
 		{Name: "list", Short: "List the tenants", Call: "GET /admin/v2/tenants", Print: asSorted},
 		{Name: "get", Short: "Show a tenant's roles and clusters", On: tenant, Call: "GET ~", Print: asJSON},
 		{
-			Name: "create", Short: "Create a tenant, by default on every cluster", On: tenant, Flags: flags{roles, clusters}, Call: "PUT ~",
+			Name:    "create",
+			Short:   "Create a tenant, by default on every cluster",
+			On:      tenant,
+			Flags:   flags{roles, clusters},
+			Call:    "PUT ~",
 			Probe:   "GET ~",
 			Example: "pulsar-admin tenants create acme --admin-roles ops --allowed-clusters standalone",
 			Body: func(c *call) (body any, err error) {
@@ -28,13 +32,20 @@ func tenantCommands() []command {
 			},
 		},
 		{
-			Name: "update", Short: "Change a tenant's roles or clusters", On: tenant, Flags: flags{roles, clusters}, Call: "POST ~",
+			Name:  "update",
+			Short: "Change a tenant's roles or clusters",
+			On:    tenant,
+			Flags: flags{roles, clusters},
+			Call:  "POST ~",
 			Body: func(c *call) (body any, err error) {
 				var t api.Tenant
 				if !roles.Given || !clusters.Given {
 					t, err = fetch[api.Tenant](c, "GET ~")
 				}
-				return api.Tenant{AdminRoles: givenOr(roles, t.AdminRoles), AllowedClusters: givenOr(clusters, t.AllowedClusters)}, err
+				return api.Tenant{
+					AdminRoles:      givenOr(roles, t.AdminRoles),
+					AllowedClusters: givenOr(clusters, t.AllowedClusters),
+				}, err
 			},
 		},
 		{Name: "delete", Short: "Delete a tenant", On: tenant, Flags: flags{force}, Call: "DELETE ~?force={--force}"},

@@ -36,7 +36,8 @@ func testCommands() []command {
 			Name: "restart", Short: "Stop the broker and start it again, with the same data, ports, clock and faults",
 		}, ""),
 		controlCommand(command{
-			Name: "reset", Short: "Go back to the state after the set-up file: delete the data, end the faults, put the clock back",
+			Name:  "reset",
+			Short: "Go back to the state after the set-up file: delete the data, end the faults, put the clock back",
 		}, ""),
 	}
 }

@@ -68,7 +68,13 @@ func (r *topRun) run(c *call) error {
 		return c.watch(r.interval.Value, func(width int) (string, error) {
 			loads, err := r.refresh(c)
 			now := time.Now().Format(time.TimeOnly)
-			title := fmt.Sprintf("%s  %d topics by %s  %s  (Ctrl-C ends)\n", c.namespace, len(loads), r.order.Value, now)
+			title := fmt.Sprintf(
+				"%s  %d topics by %s  %s  (Ctrl-C ends)\n",
+				c.namespace,
+				len(loads),
+				r.order.Value,
+				now,
+			)
 			return title + loadTable(loads, width), err
 		})
 	}
@@ -201,9 +207,19 @@ func loadTable(loads []load, width int) string {
 			backlog = "~" + backlog
 		}
 		rows[i] = []string{
-			l.name, fmt.Sprint(l.Partitions), fmt.Sprintf("%.1f", l.RateIn), fmt.Sprintf("%.1f", l.RateOut),
-			inUnits(float64(l.ThroughputIn)), inUnits(float64(l.ThroughputOut)), backlog, inUnits(float64(l.StorageSize)),
-			fmt.Sprint(l.Producers), fmt.Sprint(l.Subscriptions), fmt.Sprint(l.Consumers),
+			l.name,
+			fmt.Sprint(l.Partitions),
+			fmt.Sprintf("%.1f", l.RateIn),
+			fmt.Sprintf("%.1f", l.RateOut),
+			inUnits(
+				float64(l.ThroughputIn),
+			),
+			inUnits(float64(l.ThroughputOut)),
+			backlog,
+			inUnits(float64(l.StorageSize)),
+			fmt.Sprint(l.Producers),
+			fmt.Sprint(l.Subscriptions),
+			fmt.Sprint(l.Consumers),
 		}
 	}
 	fit := output.Fit{

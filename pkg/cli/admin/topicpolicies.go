@@ -23,7 +23,10 @@ func topicPolicyCommands() []command {
 			commands = append(commands, policyVerbs(spec, spec.Topic).on(policyTopic(p))...)
 		}
 	}
-	global := cmdline.OptionalBool("--global,-g", "The policy that is shared by all clusters, instead of this cluster's")
+	global := cmdline.OptionalBool(
+		"--global,-g",
+		"The policy that is shared by all clusters, instead of this cluster's",
+	)
 	for i, row := range commands {
 		commands[i] = row.withQuery("isGlobal", global)
 		if strings.HasSuffix(row.Name, "-"+policy.SubscriptionDispatchRate.Topic.Noun) {
@@ -32,7 +35,11 @@ func topicPolicyCommands() []command {
 	}
 	strategy := cmdline.Enum("--strategy,-s", "The strategy", api.SchemaStrategies()...).Required()
 	return slices.Concat(commands, schemaStrategyVerbs(strategy).applied(policy.AppliedFlag).on(topic), verbs{
-		{Name: "remove-schema-compatibility-strategy", Short: "Inherit how a schema may change", Call: "DELETE ~/schemaCompatibilityStrategy"},
+		{
+			Name:  "remove-schema-compatibility-strategy",
+			Short: "Inherit how a schema may change",
+			Call:  "DELETE ~/schemaCompatibilityStrategy",
+		},
 		{Name: "delete", Short: "Remove all of a topic's own policies", Call: "DELETE ~/policies"},
 	}.on(topic))
 }
@@ -53,7 +60,12 @@ func forOneSubscription(row command) command {
 		if strings.TrimSpace(subscription.Value) == "" {
 			return template, nil
 		}
-		return strings.Replace(template, policy.SubscriptionDispatchRate.Topic.Path, url.QueryEscape(subscription.Value)+"/dispatchRate", 1), nil
+		return strings.Replace(
+			template,
+			policy.SubscriptionDispatchRate.Topic.Path,
+			url.QueryEscape(subscription.Value)+"/dispatchRate",
+			1,
+		), nil
 	})
 }
 
@@ -61,12 +73,19 @@ func topicReplicationVerbs() verbs {
 	clusters := cmdline.List("--clusters,-c", "The clusters that hold the topic's messages").Required().Once()
 	return verbs{
 		{Name: "get-replication-clusters", Short: "Show a topic's clusters", Call: "GET ~/replication", Print: asJSON},
-		{Name: "set-replication-clusters", Short: "Set a topic's clusters", Flags: flags{clusters}, Call: "POST ~/replication", Body: valueOf(clusters)},
+		{
+			Name:  "set-replication-clusters",
+			Short: "Set a topic's clusters",
+			Flags: flags{clusters},
+			Call:  "POST ~/replication",
+			Body:  valueOf(clusters),
+		},
 		{Name: "remove-replication-clusters", Short: "Inherit the namespace's clusters", Call: "DELETE ~/replication"},
 	}.applied(policy.AppliedFlag)
 }
 
-// olderTopicPolicyCommands is the policy verbs of the topics group. Most are hidden, because topicPolicies has taken their place.
+// olderTopicPolicyCommands is the policy verbs of the topics group.
+// Most are hidden, because topicPolicies has taken their place.
 func olderTopicPolicyCommands() []command {
 	topic := onPersistentTopic()
 	always := func(value bool) func(*call) (any, error) { return func(*call) (any, error) { return value, nil } }
@@ -75,9 +94,24 @@ func olderTopicPolicyCommands() []command {
 		backlogQuotaVerbs("backlog-quotas", false).applied(policy.AppliedFlag).on(topic),
 		offloadPolicyVerbs(olderTopicOffloadFlags(), "offloadPolicies").applied(policy.AppliedFlag).on(topic),
 		verbs{
-			{Name: "get-deduplication-enabled", Short: "Show whether deduplication is on", Call: "GET" + deduplication + "?applied=false", Print: asJSON},
-			{Name: "enable-deduplication", Short: "Turn deduplication on", Call: "POST" + deduplication, Body: always(true)},
-			{Name: "disable-deduplication", Short: "Turn deduplication off", Call: "POST" + deduplication, Body: always(false)},
+			{
+				Name:  "get-deduplication-enabled",
+				Short: "Show whether deduplication is on",
+				Call:  "GET" + deduplication + "?applied=false",
+				Print: asJSON,
+			},
+			{
+				Name:  "enable-deduplication",
+				Short: "Turn deduplication on",
+				Call:  "POST" + deduplication,
+				Body:  always(true),
+			},
+			{
+				Name:  "disable-deduplication",
+				Short: "Turn deduplication off",
+				Call:  "POST" + deduplication,
+				Body:  always(false),
+			},
 		}.on(topic),
 	)
 	for _, p := range policy.All() {
@@ -93,7 +127,18 @@ func olderTopicPolicyCommands() []command {
 	enforce := cmdline.Bool("--enable,-e", "Require it; without this flag it is not required")
 	about := policy.SchemaValidation.About
 	return slices.Concat(commands, topicReplicationVerbs().on(topic), verbs{
-		{Name: "get-schema-validation-enforce", Short: "Show " + about, Call: "GET ~/schemaValidationEnforced", Print: asJSON},
-		{Name: "set-schema-validation-enforce", Short: "Set " + about, Flags: flags{enforce}, Call: "POST ~/schemaValidationEnforced", Body: valueOf(enforce)},
+		{
+			Name:  "get-schema-validation-enforce",
+			Short: "Show " + about,
+			Call:  "GET ~/schemaValidationEnforced",
+			Print: asJSON,
+		},
+		{
+			Name:  "set-schema-validation-enforce",
+			Short: "Set " + about,
+			Flags: flags{enforce},
+			Call:  "POST ~/schemaValidationEnforced",
+			Body:  valueOf(enforce),
+		},
 	}.applied(policy.AppliedFlag).on(onTopic()))
 }

@@ -28,7 +28,13 @@ func topicCommands() []command {
 }
 
 func topicListCommands() []command {
-	domain := cmdline.Enum("-td,--topic-domain", "Only the topics of this domain", "persistent", "non-persistent", "non_persistent")
+	domain := cmdline.Enum(
+		"-td,--topic-domain",
+		"Only the topics of this domain",
+		"persistent",
+		"non-persistent",
+		"non_persistent",
+	)
 	bundle := cmdline.String("-b,--bundle", "Only the topics in this bundle, such as 0x00000000_0x40000000")
 	system := cmdline.Bool("-ist,--include-system-topic", "Include the topics that the broker keeps for itself")
 	properties := cmdline.Map("-p,--property", "A property for the broker's plugin that lists topics, if it has one")
@@ -44,13 +50,19 @@ func topicListCommands() []command {
 	}
 	return []command{
 		{
-			Name: "list", Short: "List a namespace's topics, each partition on its own", On: onNamespace(),
+			Name:    "list",
+			Short:   "List a namespace's topics, each partition on its own",
+			On:      onNamespace(),
 			Flags:   flags{domain, bundle, system, properties},
-			Example: "pulsar-admin topics list public/default", Run: list("?bundle={--bundle}&includeSystemTopic={-ist}"),
+			Example: "pulsar-admin topics list public/default",
+			Run:     list("?bundle={--bundle}&includeSystemTopic={-ist}"),
 		},
 		{
-			Name: "list-partitioned-topics", Short: "List a namespace's partitioned topics", On: onNamespace(), Flags: flags{system},
-			Run: list("/partitioned?includeSystemTopic={-ist}"),
+			Name:  "list-partitioned-topics",
+			Short: "List a namespace's partitioned topics",
+			On:    onNamespace(),
+			Flags: flags{system},
+			Run:   list("/partitioned?includeSystemTopic={-ist}"),
 		},
 	}
 }
@@ -102,11 +114,19 @@ func topicLifeCommands() []command {
 	metadata := cmdline.Map("--metadata,-m", "A property of the topic")
 	properties := cmdline.Map("--property,-p", "A property to add or replace")
 	key := cmdline.String("--key,-k", "The key of the property")
-	regex := cmdline.Bool("-r,--regex", "Take the name as a regular expression, and delete each topic of its namespace that matches")
+	regex := cmdline.Bool(
+		"-r,--regex",
+		"Take the name as a regular expression, and delete each topic of its namespace that matches",
+	)
 	listed := cmdline.Bool("--from-file", "Take the name as that of a file, and delete the topic on each of its lines")
 	return []command{
 		{
-			Name: "create", Short: "Create a topic that is not partitioned", On: topic, Flags: flags{metadata}, Call: "PUT ~", Body: pairsOf(metadata),
+			Name:    "create",
+			Short:   "Create a topic that is not partitioned",
+			On:      topic,
+			Flags:   flags{metadata},
+			Call:    "PUT ~",
+			Body:    pairsOf(metadata),
 			Example: "pulsar-admin topics create orders\npulsar-admin topics create persistent://acme/shop/orders -m owner=payments",
 		},
 		{
@@ -118,10 +138,20 @@ func topicLifeCommands() []command {
 		{Name: "unload", Short: "Close a topic, so that its clients connect again", On: topic, Call: "PUT ~/unload"},
 		{Name: "get-properties", Short: "Show a topic's properties", On: topic, Call: "GET ~/properties", Print: asMap},
 		{
-			Name: "update-properties", Short: "Add or replace properties of a topic", On: topic, Flags: flags{properties},
-			Call: "PUT ~/properties", Body: pairsOf(properties),
+			Name:  "update-properties",
+			Short: "Add or replace properties of a topic",
+			On:    topic,
+			Flags: flags{properties},
+			Call:  "PUT ~/properties",
+			Body:  pairsOf(properties),
 		},
-		{Name: "remove-properties", Short: "Remove a property of a topic", On: topic, Flags: flags{key}, Call: "DELETE ~/properties?key={--key}"},
+		{
+			Name:  "remove-properties",
+			Short: "Remove a property of a topic",
+			On:    topic,
+			Flags: flags{key},
+			Call:  "DELETE ~/properties?key={--key}",
+		},
 	}
 }
 

@@ -16,11 +16,20 @@ func topicAccessCommands() []command {
 	role := cmdline.String("-r,--role", "The role").Required()
 	byBroker := cmdline.Bool("-s,--sort-by-broker", "Print a line for each broker, with its partitions")
 	return []command{
-		{Name: "permissions", Short: "Show what each role may do on a topic", On: topic, Call: "GET ~/permissions", Print: asMap},
+		{
+			Name:  "permissions",
+			Short: "Show what each role may do on a topic",
+			On:    topic,
+			Call:  "GET ~/permissions",
+			Print: asMap,
+		},
 		topicGrant(role, cmdline.EnumList("-a,--actions", "What it may do", api.Actions()...)),
 		{
-			Name: "revoke-permission", Short: "Take back what a role was granted on a topic", On: topic, Flags: flags{role},
-			Call: "DELETE ~/permissions/{--role}",
+			Name:  "revoke-permission",
+			Short: "Take back what a role was granted on a topic",
+			On:    topic,
+			Flags: flags{role},
+			Call:  "DELETE ~/permissions/{--role}",
 		},
 		{
 			Name: "lookup", Short: "Show the address of the broker that serves a topic", On: topic,
@@ -33,8 +42,11 @@ func topicAccessCommands() []command {
 			},
 		},
 		{
-			Name: "partitioned-lookup", Short: "Show the broker that serves each partition", On: topic, Flags: flags{byBroker},
-			Run: func(c *call) error { return lookUpPartitions(c, byBroker.Value) },
+			Name:  "partitioned-lookup",
+			Short: "Show the broker that serves each partition",
+			On:    topic,
+			Flags: flags{byBroker},
+			Run:   func(c *call) error { return lookUpPartitions(c, byBroker.Value) },
 		},
 		{
 			Name: "bundle-range", Short: "Show the bundle that a topic belongs to", On: topic,
@@ -45,9 +57,13 @@ func topicAccessCommands() []command {
 
 func topicGrant(role cmdline.Flag, actions *cmdline.Value[[]api.Action]) command {
 	return command{
-		Name: "grant-permission", Short: "Let a role act on a topic", On: onTopic(), Flags: flags{role, actions.Required()},
+		Name:    "grant-permission",
+		Short:   "Let a role act on a topic",
+		On:      onTopic(),
+		Flags:   flags{role, actions.Required()},
 		Example: "pulsar-admin topics grant-permission orders --role billing --actions produce,consume",
-		Call:    "POST ~/permissions/{--role}", Body: func(*call) (any, error) { return api.ActionSet(actions.Value), nil },
+		Call:    "POST ~/permissions/{--role}",
+		Body:    func(*call) (any, error) { return api.ActionSet(actions.Value), nil },
 	}
 }
 
@@ -77,7 +93,10 @@ func lookUpPartitions(c *call, byBroker bool) error {
 			return err
 		}
 		brokers.Items = append(brokers.Items, output.Value{Kind: output.String, Key: partition.String(), Text: address})
-		served = served.With(address, output.ArrayOf(append(served.Field(address).Items, output.Text(partition.String()))...))
+		served = served.With(
+			address,
+			output.ArrayOf(append(served.Field(address).Items, output.Text(partition.String()))...),
+		)
 	}
 	if byBroker {
 		return c.out.Map(served, output.Value.Java)

@@ -18,11 +18,22 @@ import (
 func topicLogCommands() []command {
 	topic := onTopic()
 	stored := onPersistentTopic()
-	keep := cmdline.Size("-s,--size-threshold", "How much of the newest data stays on the bookies, such as 10G").Required()
+	keep := cmdline.Size("-s,--size-threshold", "How much of the newest data stays on the bookies, such as 10G").
+		Required()
 	wait := cmdline.Bool("-w,--wait-complete", "Wait until it has ended")
 	return []command{
-		{Name: "truncate", Short: "Clear every backlog, and delete the ledgers that nothing needs", On: topic, Call: "DELETE ~/truncate"},
-		{Name: "trim-topic", Short: "Delete now the ledgers that retention no longer keeps", On: topic, Call: "POST ~/trim"},
+		{
+			Name:  "truncate",
+			Short: "Clear every backlog, and delete the ledgers that nothing needs",
+			On:    topic,
+			Call:  "DELETE ~/truncate",
+		},
+		{
+			Name:  "trim-topic",
+			Short: "Delete now the ledgers that retention no longer keeps",
+			On:    topic,
+			Call:  "POST ~/trim",
+		},
 		{
 			Name: "terminate", Short: "Close a topic to new messages for ever", On: stored,
 			Run: func(c *call) error {
@@ -33,9 +44,16 @@ func topicLogCommands() []command {
 				return last.show(c.out, "Topic successfully terminated at "+last.String())
 			},
 		},
-		{Name: "partitioned-terminate", Short: "Close every partition to new messages for ever", On: stored, Run: terminatePartitions},
 		{
-			Name: "compact", Short: "Start to compact a topic to the last message of each key", On: stored,
+			Name:  "partitioned-terminate",
+			Short: "Close every partition to new messages for ever",
+			On:    stored,
+			Run:   terminatePartitions,
+		},
+		{
+			Name:    "compact",
+			Short:   "Start to compact a topic to the last message of each key",
+			On:      stored,
 			Example: "pulsar-admin topics compact prices && pulsar-admin topics compaction-status prices --wait-complete",
 			Run: func(c *call) error {
 				return c.show("PUT ~/compaction", asMessage("Topic compaction requested for "+c.topic.String()))
@@ -46,8 +64,11 @@ func topicLogCommands() []command {
 			Run: func(c *call) error { return showJob(c, "Compaction", wait.Value) },
 		},
 		{
-			Name: "offload", Short: "Start to move a topic's older ledgers to long-term storage", On: stored, Flags: flags{keep},
-			Run: func(c *call) error { return offloadLedgers(c, keep.Value) },
+			Name:  "offload",
+			Short: "Start to move a topic's older ledgers to long-term storage",
+			On:    stored,
+			Flags: flags{keep},
+			Run:   func(c *call) error { return offloadLedgers(c, keep.Value) },
 		},
 		{
 			Name: "offload-status", Short: "Show how a topic's last offload went", On: stored, Flags: flags{wait},
@@ -80,7 +101,10 @@ func terminatePartitions(c *call) error {
 	}
 	return c.out.Series(func(out output.Printer) error {
 		for _, index := range slices.Sorted(maps.Keys(last)) {
-			if err := last[index].show(out, fmt.Sprintf("Topic %s successfully terminated at %s", c.topic.Partition(index), last[index])); err != nil {
+			if err := last[index].show(
+				out,
+				fmt.Sprintf("Topic %s successfully terminated at %s", c.topic.Partition(index), last[index]),
+			); err != nil {
 				return err
 			}
 		}
@@ -93,7 +117,8 @@ func showJob(c *call, job string, wait bool) error {
 	name := strings.ToLower(job)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		progress, err := fetch[struct{ Status, LastError string }](c, "GET ~/"+name)
-		state := output.ObjectOf(map[string]string{"status": progress.Status}).With("lastError", output.Text(progress.LastError))
+		state := output.ObjectOf(map[string]string{"status": progress.Status}).
+			With("lastError", output.Text(progress.LastError))
 		switch {
 		case err != nil:
 			return err
@@ -102,7 +127,10 @@ func showJob(c *call, job string, wait bool) error {
 		case progress.Status == "SUCCESS":
 			return c.out.LineFor(state, job+" was a success")
 		case progress.Status != "RUNNING":
-			return errors.Join(c.out.LineFor(state, "Error in "+name), &api.Error{Reason: job + " failed: " + progress.LastError})
+			return errors.Join(
+				c.out.LineFor(state, "Error in "+name),
+				&api.Error{Reason: job + " failed: " + progress.LastError},
+			)
 		case !wait:
 			return c.out.LineFor(state, job+" is currently running")
 		}

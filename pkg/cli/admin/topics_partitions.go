@@ -15,29 +15,46 @@ func partitionCommands() []command {
 	force := cmdline.Bool("-f,--force", "Go on even if some of the new partitions exist")
 	return []command{
 		{
-			Name: "create-partitioned-topic", Short: "Create a partitioned topic", On: topic, Flags: flags{count, metadata},
+			Name:    "create-partitioned-topic",
+			Short:   "Create a partitioned topic",
+			On:      topic,
+			Flags:   flags{count, metadata},
 			Example: "pulsar-admin topics create-partitioned-topic orders --partitions 4",
 			Run:     func(c *call) error { return createPartitioned(c, count.Value, metadata.Value) },
 		},
 		{
-			Name: "update-partitioned-topic", Short: "Give a topic more partitions", On: topic, Flags: flags{count, localOnly, force},
-			Call: "POST ~/partitions?updateLocalTopicOnly={-ulo}&force={--force}", Body: valueOf(count),
+			Name:    "update-partitioned-topic",
+			Short:   "Give a topic more partitions",
+			On:      topic,
+			Flags:   flags{count, localOnly, force},
+			Call:    "POST ~/partitions?updateLocalTopicOnly={-ulo}&force={--force}",
+			Body:    valueOf(count),
 			Example: "pulsar-admin topics update-partitioned-topic orders --partitions 8",
 		},
-		{Name: "create-missed-partitions", Short: "Create the partitions that a topic should have and lacks", On: topic, Call: "POST ~/createMissedPartitions"},
+		{
+			Name:  "create-missed-partitions",
+			Short: "Create the partitions that a topic should have and lacks",
+			On:    topic,
+			Call:  "POST ~/createMissedPartitions",
+		},
 		{
 			Name: "get-partitioned-topic-metadata", Short: "Show a topic's number of partitions", On: topic,
 			Call: "GET ~/partitions", Print: asDocument(output.PartitionCount),
 		},
 		{
-			Name: "delete-partitioned-topic", Short: "Delete a partitioned topic, with its messages and schema", On: topic, Flags: topicDeletionFlags(),
-			Call: "DELETE ~/partitions?force={--force}&deleteSchema=true",
+			Name:  "delete-partitioned-topic",
+			Short: "Delete a partitioned topic, with its messages and schema",
+			On:    topic,
+			Flags: topicDeletionFlags(),
+			Call:  "DELETE ~/partitions?force={--force}&deleteSchema=true",
 		},
 	}
 }
 
 func partitionsFlag() *cmdline.Value[int32] {
-	return cmdline.Int32("-p,--partitions", "The number of partitions").Required().Check(positive[int32]("Number of partitions"))
+	return cmdline.Int32("-p,--partitions", "The number of partitions").
+		Required().
+		Check(positive[int32]("Number of partitions"))
 }
 
 func createPartitioned(c *call, count int32, properties map[string]string) error {

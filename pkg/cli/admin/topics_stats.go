@@ -23,7 +23,10 @@ func topicStatsCommands() []command {
 			Call: "GET ~/partitioned-internalStats", Print: asDocument(output.InternalStats),
 		},
 		{
-			Name: "info-internal", Short: "Show the stored metadata of a topic's log", On: topic, Call: "GET ~/internal-info",
+			Name:  "info-internal",
+			Short: "Show the stored metadata of a topic's log",
+			On:    topic,
+			Call:  "GET ~/internal-info",
 			Print: func(out output.Printer, body []byte) error {
 				if len(bytes.TrimSpace(body)) == 0 {
 					return out.Line("Did not find any internal metadata info")
@@ -42,7 +45,10 @@ func rateCommands(topic target, withBacklogSize string) []command {
 		cmdline.Bool("-gpb,--get-precise-backlog", "Count the backlog exactly"),
 		cmdline.Bool("-sbs,--get-subscription-backlog-size", "Whether to measure each subscription's backlog in bytes; alone, it reverses the default").
 			Default(withBacklogSize),
-		cmdline.Bool("-etb,--get-earliest-time-in-backlog", "Add the publish time of the oldest message in the backlog"),
+		cmdline.Bool(
+			"-etb,--get-earliest-time-in-backlog",
+			"Add the publish time of the oldest message in the backlog",
+		),
 	}
 	return []command{
 		command{
@@ -56,8 +62,11 @@ func rateCommands(topic target, withBacklogSize string) []command {
 			return c.show("GET ~/partitioned-stats?perPartition=true&"+query, asDocument(output.Stats))
 		}),
 		{
-			Name: "partitioned-stats", Short: "Show the statistics of all partitions together", On: topic, Flags: append(flags{perPartition}, detail...),
-			Call: "GET ~/partitioned-stats?perPartition={--per-partition}&" + query,
+			Name:  "partitioned-stats",
+			Short: "Show the statistics of all partitions together",
+			On:    topic,
+			Flags: append(flags{perPartition}, detail...),
+			Call:  "GET ~/partitioned-stats?perPartition={--per-partition}&" + query,
 			Print: parsed(func(out output.Printer, stats output.Value) error {
 				if !perPartition.Value {
 					stats = stats.With("partitions", output.Value{Kind: output.Object})

@@ -23,7 +23,9 @@ func withTwoTransactions(t *testing.T) (b *pulsartest.Broker, ledgers *strings.R
 		}
 	}
 	b = pulsartest.Start(t, pulsartest.WithSetting("transactionCoordinatorEnabled", "true"))
-	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: b.ServiceURL(), Logger: pulsarlog.DefaultNopLogger(), EnableTransaction: true})
+	client, err := pulsar.NewClient(
+		pulsar.ClientOptions{URL: b.ServiceURL(), Logger: pulsarlog.DefaultNopLogger(), EnableTransaction: true},
+	)
 	check(err)
 	t.Cleanup(client.Close)
 	send := func(topic string, in pulsar.Transaction) (ledger string) {

@@ -15,7 +15,10 @@ import (
 )
 
 func hasFlag(all flags, name string) bool {
-	return slices.ContainsFunc(all, func(flag cmdline.Flag) bool { return slices.Contains(flag.Describe().Names, name) })
+	return slices.ContainsFunc(
+		all,
+		func(flag cmdline.Flag) bool { return slices.Contains(flag.Describe().Names, name) },
+	)
 }
 
 func wantDistinct(t *testing.T, where string, names []string) {
@@ -152,7 +155,8 @@ func TestExamplesAreValidCommandLines(t *testing.T) {
 					args = append(args, broker)
 				}
 				got := run(t, args...)
-				if got.code != 0 && !strings.Contains(got.stderr, "reached") && !strings.HasPrefix(got.stderr, "open ") {
+				if got.code != 0 && !strings.Contains(got.stderr, "reached") &&
+					!strings.HasPrefix(got.stderr, "open ") {
 					t.Errorf("%s: %s", match[0], got.stderr)
 				}
 			}

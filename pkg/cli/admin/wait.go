@@ -21,11 +21,20 @@ import (
 type notYet struct{ error }
 
 func waitCommand() command {
-	drained := cmdline.New("--drained", "topic", "Wait instead until this topic's subscriptions have acknowledged all of its messages", parsePersistentTopic)
+	drained := cmdline.New(
+		"--drained",
+		"topic",
+		"Wait instead until this topic's subscriptions have acknowledged all of its messages",
+		parsePersistentTopic,
+	)
 	subscription := cmdline.String("-s,--subscription", "With --drained: only this subscription")
-	limit := cmdline.Length("--timeout", "How long to wait before failing").Default("60s").Check(positive[time.Duration]("The timeout"))
+	limit := cmdline.Length("--timeout", "How long to wait before failing").
+		Default("60s").
+		Check(positive[time.Duration]("The timeout"))
 	return command{
-		Name: "wait", Short: "Wait until the broker is ready, or a backlog is drained", Flags: flags{drained, subscription, limit},
+		Name:    "wait",
+		Short:   "Wait until the broker is ready, or a backlog is drained",
+		Flags:   flags{drained, subscription, limit},
 		Example: "pulsar-admin wait --drained orders -s billing --timeout 2m",
 		Run: func(c *call) error {
 			switch {
@@ -82,10 +91,13 @@ func (c *call) await(patience time.Duration, check func(context.Context, *rest.C
 func isFinal(err error) bool {
 	_, isEarly := errors.AsType[notYet](err)
 	_, isDistrust := errors.AsType[rest.DistrustError](err)
-	return isDistrust || !isEarly && !api.IsBetweenOwners(err) && api.StatusOf(err) != 0 && api.StatusOf(err) < http.StatusInternalServerError
+	return isDistrust ||
+		!isEarly && !api.IsBetweenOwners(err) && api.StatusOf(err) != 0 &&
+			api.StatusOf(err) < http.StatusInternalServerError
 }
 
-// namespacePatience is how long Apache's standalone may take over its namespaces. After that, pulsar/system must have been deleted.
+// namespacePatience is how long Apache's standalone may take over its namespaces.
+// After that, pulsar/system must have been deleted.
 const namespacePatience = 20 * time.Second
 
 type readiness struct {
@@ -112,7 +124,8 @@ func (r *readiness) check(ctx context.Context, client *rest.Client) error {
 	} else if err != nil {
 		return err
 	}
-	// Apache's standalone says that it is ready before it creates its cluster, public/default and, last of all, pulsar/system.
+	// Apache's standalone says that it is ready before it creates its cluster, public/default and, last of all,
+	// pulsar/system.
 	clusters, err := rest.Get[[]string](ctx, client, "/admin/v2/clusters")
 	if err == nil && (len(clusters) == 0 || slices.Equal(clusters, []string{"standalone"})) {
 		_, err = rest.Get[output.Value](ctx, client, "/admin/v2/namespaces/pulsar/system/bundles")
@@ -132,7 +145,11 @@ func checkDrained(ctx context.Context, client *rest.Client, topic names.Topic, o
 		return err
 	}
 	listed := rest.ListedTopic{Topic: topic, IsPartitioned: metadata.Partitions > 0}
-	stats, err := rest.Get[output.Value](ctx, client, listed.StatsPath()+"?getPreciseBacklog=true&perPartition=false&subscriptionBacklogSize=false")
+	stats, err := rest.Get[output.Value](
+		ctx,
+		client,
+		listed.StatsPath()+"?getPreciseBacklog=true&perPartition=false&subscriptionBacklogSize=false",
+	)
 	if err != nil {
 		return err
 	}

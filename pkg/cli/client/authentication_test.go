@@ -33,7 +33,9 @@ func (l listener) Write(text []byte) (int, error) {
 
 func TestARefusalIsToldBeforeTheLibraryGivesUp(t *testing.T) {
 	t.Parallel()
-	b := authtest.Must(broker.Start(t.Context(), broker.Config{Settings: authtest.Settings("authenticationRefreshCheckSeconds=1")}))
+	b := authtest.Must(
+		broker.Start(t.Context(), broker.Config{Settings: authtest.Settings("authenticationRefreshCheckSeconds=1")}),
+	)
 	defer func() { authtest.Must(0, b.Close()) }()
 	expect := func(words, token string, args ...string) {
 		ctx, cancel := context.WithTimeout(t.Context(), 25*time.Second) // The library's own limit is 30.
@@ -46,8 +48,19 @@ func TestARefusalIsToldBeforeTheLibraryGivesUp(t *testing.T) {
 			t.Errorf("%q did not say %q in time", args, words)
 		}
 	}
-	expect("not authorized to GetTopicsOfNamespace", authtest.Token("stranger"), "consume", "public/default/.*", "--regex")
-	expect("Trying again, because the broker", authtest.Token("root", jwt.MapClaims{"exp": time.Now().Unix() + 3}), "consume", "t")
+	expect(
+		"not authorized to GetTopicsOfNamespace",
+		authtest.Token("stranger"),
+		"consume",
+		"public/default/.*",
+		"--regex",
+	)
+	expect(
+		"Trying again, because the broker",
+		authtest.Token("root", jwt.MapClaims{"exp": time.Now().Unix() + 3}),
+		"consume",
+		"t",
+	)
 }
 
 func TestALookupOverHTTPSKeepsTheTokenFromPlainHTTP(t *testing.T) {

@@ -113,9 +113,17 @@ func sendBatch(t *testing.T, url, topic string, payloads ...string) {
 	t.Helper()
 	library := must(pulsar.NewClient(pulsar.ClientOptions{URL: url, Logger: log.DefaultNopLogger()}))
 	defer library.Close()
-	producer := must(library.CreateProducer(pulsar.ProducerOptions{Topic: topic, BatchingMaxPublishDelay: time.Hour, CompressionType: pulsar.LZ4}))
+	producer := must(
+		library.CreateProducer(
+			pulsar.ProducerOptions{Topic: topic, BatchingMaxPublishDelay: time.Hour, CompressionType: pulsar.LZ4},
+		),
+	)
 	for i, payload := range payloads {
-		producer.SendAsync(t.Context(), &pulsar.ProducerMessage{Payload: []byte(payload), SequenceID: new(int64(10*i + 10))}, nil)
+		producer.SendAsync(
+			t.Context(),
+			&pulsar.ProducerMessage{Payload: []byte(payload), SequenceID: new(int64(10*i + 10))},
+			nil,
+		)
 	}
 	if err := producer.FlushWithCtx(t.Context()); err != nil {
 		t.Fatal(err)
@@ -145,7 +153,8 @@ func TestAConnectionThatFailsEndsTheCommandAtOnce(t *testing.T) {
 	} {
 		began := time.Now()
 		c := start(t, "--url", url, "produce", "t", "-m", "x").wait(t, 255)
-		if !regexp.MustCompile(`\A.*`+cause+`.*\n\z`).MatchString(c.stderr.String()) || time.Since(began) > 5*time.Second {
+		if !regexp.MustCompile(`\A.*`+cause+`.*\n\z`).MatchString(c.stderr.String()) ||
+			time.Since(began) > 5*time.Second {
 			t.Errorf("%s: after %v: %q, want one line with %q", url, time.Since(began), &c.stderr, cause)
 		}
 	}
@@ -180,7 +189,8 @@ func TestMetadataOfABatch(t *testing.T) {
 	url := pulsartest.Start(t).ServiceURL()
 	sendBatch(t, url, "t", "a", "b")
 	got := run(t, "--url", url, "read", "t", "-m", "earliest", "-n", "2", "-mp").stdout.String()
-	if !regexp.MustCompile(`(?s)message-id:\d+:0:-1:0,.*sequence-id:10,.*message-id:\d+:0:-1:1,.*sequence-id:20,`).MatchString(got) {
+	if !regexp.MustCompile(`(?s)message-id:\d+:0:-1:0,.*sequence-id:10,.*message-id:\d+:0:-1:1,.*sequence-id:20,`).
+		MatchString(got) {
 		t.Errorf("wrong ids in %s", got)
 	}
 }
@@ -188,7 +198,9 @@ func TestMetadataOfABatch(t *testing.T) {
 func TestEncryption(t *testing.T) {
 	t.Parallel()
 	dataURL := func(kind string, der []byte) string {
-		return "data:application/x-pem-file;base64," + base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+		return "data:application/x-pem-file;base64," + base64.StdEncoding.EncodeToString(
+			pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}),
+		)
 	}
 	key := must(rsa.GenerateKey(rand.Reader, 1024))
 	public := dataURL("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(&key.PublicKey)))
@@ -210,12 +222,33 @@ func TestEncryption(t *testing.T) {
 	run(t, url, "produce", "t", "-m", "next")
 	consume("-s", "FAIL", "-ekv", private).wantContents(t, "hidden")
 	consume("-s", "DISCARD", "-ekv", private).wantContents(t, "next")
-	if got := consume("-s", "raw", "-ca", "CONSUME", "-mp").stdout.String(); strings.Contains(got, "hidden") || !strings.Contains(got, "encryption-keys:, name:k") {
+	if got := consume(
+		"-s",
+		"raw",
+		"-ca",
+		"CONSUME",
+		"-mp",
+	).stdout.String(); strings.Contains(got, "hidden") ||
+		!strings.Contains(got, "encryption-keys:, name:k") {
 		t.Errorf("CONSUME printed %q, want cipher text and its key's name", got)
 	}
 	run(t, url, "produce", "empty", "-m", ",a", "-ekn", "k", "-ekv", public, "--compression", "zlib")
 	run(t, url, "read", "empty", "--to-end", "-ekv", private).wantContents(t, "", "a")
-	if c := start(t, url, "produce", "t", "-m", "x", "-ekn", "k", "-ekv", private).wait(t, 255); strings.Contains(c.stderr.String(), "base64") {
+	if c := start(
+		t,
+		url,
+		"produce",
+		"t",
+		"-m",
+		"x",
+		"-ekn",
+		"k",
+		"-ekv",
+		private,
+	).wait(t, 255); strings.Contains(
+		c.stderr.String(),
+		"base64",
+	) {
 		t.Errorf("the error quotes the key: %s", &c.stderr)
 	}
 }
@@ -243,7 +276,19 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 func TestPerfRefusesWebSockets(t *testing.T) {
 	url := "--url=" + strings.Replace(pulsartest.Start(t).AdminURL(), "http", "ws", 1)
 	for _, verb := range []string{"produce", "consume"} {
-		if got := start(t, url, "perf", verb, "t", "-m", "1").wait(t, 255).stderr.String(); !strings.Contains(got, "does not work with a ws:// URL") {
+		if got := start(
+			t,
+			url,
+			"perf",
+			verb,
+			"t",
+			"-m",
+			"1",
+		).wait(t, 255).
+			stderr.String(); !strings.Contains(
+			got,
+			"does not work with a ws:// URL",
+		) {
 			t.Errorf("perf %s said %q", verb, got)
 		}
 	}

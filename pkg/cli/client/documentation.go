@@ -13,7 +13,9 @@ import (
 func documentationCommand(out io.Writer, commands func() []*cmdline.Command) *cmdline.Command {
 	wanted := cmdline.List("-n,--command-names", "The commands to describe; else all")
 	return &cmdline.Command{
-		Name: "generate_documentation", Short: "Print the commands and their flags as Markdown", Flags: []cmdline.Flag{wanted},
+		Name:  "generate_documentation",
+		Short: "Print the commands and their flags as Markdown",
+		Flags: []cmdline.Flag{wanted},
 		Run: func(context.Context, []string) error {
 			all := commands()
 			chosen := all
@@ -38,8 +40,12 @@ func documentationCommand(out io.Writer, commands func() []*cmdline.Command) *cm
 }
 
 func describe(page *strings.Builder, command *cmdline.Command) {
-	fmt.Fprintf(page, "## %s\n\n%s\n\n\n```shell\n$ pulsar-client %[1]s [options]\n```\n\n|Flag|Description|Default|\n|---|---|---|\n",
-		command.Name, command.Short)
+	fmt.Fprintf(
+		page,
+		"## %s\n\n%s\n\n\n```shell\n$ pulsar-client %[1]s [options]\n```\n\n|Flag|Description|Default|\n|---|---|---|\n",
+		command.Name,
+		command.Short,
+	)
 	for _, flag := range command.Flags {
 		spec := flag.Describe()
 		fmt.Fprintf(page, "| `[%s]` | %s|%s|\n", strings.Join(spec.Names, ", "), spec.Help, spec.DefaultText)

@@ -18,7 +18,11 @@ import (
 // embed makes the test the holder of a directory.
 func embed(t *testing.T, dir string) *connect.Lease {
 	t.Helper()
-	config := connect.Config{Home: must(home.Find([]string{"PULSAR_HOME=" + t.TempDir()})), EmbeddedDir: dir, Stderr: io.Discard}
+	config := connect.Config{
+		Home:        must(home.Find([]string{"PULSAR_HOME=" + t.TempDir()})),
+		EmbeddedDir: dir,
+		Stderr:      io.Discard,
+	}
 	lease := must(config.Embed(t.Context()))
 	t.Cleanup(func() { leave(t, lease) })
 	return lease
@@ -47,7 +51,8 @@ func eventually(t *testing.T, what string, isTrue func() bool) {
 func awaitStats(t *testing.T, lease *connect.Lease, topic, text string) {
 	t.Helper()
 	eventually(t, text, func() bool {
-		response, _ := lease.Admin().Do(t.Context(), rest.Request{Method: http.MethodGet, Path: "/admin/v2/persistent/public/default/" + topic + "/stats"})
+		response, _ := lease.Admin().
+			Do(t.Context(), rest.Request{Method: http.MethodGet, Path: "/admin/v2/persistent/public/default/" + topic + "/stats"})
 		return strings.Contains(string(response.Body), text)
 	})
 }
@@ -105,7 +110,10 @@ func TestLatestStaysWhereItWas(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			holder := embed(t, dir)
-			must(holder.Admin().Do(t.Context(), rest.Request{Method: http.MethodPut, Path: "/admin/v2/persistent/public/default/t/partitions", Body: 3}))
+			must(
+				holder.Admin().
+					Do(t.Context(), rest.Request{Method: http.MethodPut, Path: "/admin/v2/persistent/public/default/t/partitions", Body: 3}),
+			)
 			run(t, "--embedded="+dir, "produce", "t", "-m", "old,old")
 			receiver := start(t, append(args, "--embedded="+dir, "-n", "3", "-r", "4")...)
 			for partition := range 3 {
@@ -113,7 +121,12 @@ func TestLatestStaysWhereItWas(t *testing.T) {
 			}
 			run(t, "--embedded="+dir, "produce", "t", "-m", "a,b,c")
 			leave(t, holder)
-			if got := slices.Sorted(slices.Values(receiver.wait(t, 0).contents())); !slices.Equal(got, []string{"a", "b", "c"}) {
+			if got := slices.Sorted(
+				slices.Values(receiver.wait(t, 0).contents()),
+			); !slices.Equal(
+				got,
+				[]string{"a", "b", "c"},
+			) {
 				t.Errorf("contents %q, want a, b and c", got)
 			}
 		})

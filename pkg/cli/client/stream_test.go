@@ -36,14 +36,28 @@ func TestLinesAreTheSameHoweverStdinIsCutUp(t *testing.T) {
 	t.Parallel()
 	url := "--url=" + pulsartest.Start(t).ServiceURL()
 	long := strings.Repeat("x", 200_000)
-	feed(t, iotest.OneByteReader(strings.NewReader("\uFEFFa\r\n\r\n"+long+"\r\n\uFEFFb\rc")), url, "produce", "t", "--stdin").wait(t, 0)
+	feed(
+		t,
+		iotest.OneByteReader(strings.NewReader("\uFEFFa\r\n\r\n"+long+"\r\n\uFEFFb\rc")),
+		url,
+		"produce",
+		"t",
+		"--stdin",
+	).wait(t, 0)
 	run(t, url, "read", "t", "--to-end", "--output", "raw").wantLines(t, "a", "", long, "\uFEFFb\rc")
 }
 
 func TestALineThatAFailedReadCutsShortIsNotSent(t *testing.T) {
 	t.Parallel()
 	url := "--url=" + pulsartest.Start(t).ServiceURL()
-	c := feed(t, io.MultiReader(strings.NewReader("a\nb"), iotest.ErrReader(errors.New("bad disk"))), url, "produce", "t", "--stdin").wait(t, 255)
+	c := feed(
+		t,
+		io.MultiReader(strings.NewReader("a\nb"), iotest.ErrReader(errors.New("bad disk"))),
+		url,
+		"produce",
+		"t",
+		"--stdin",
+	).wait(t, 255)
 	if want := "line 2: bad disk; the input was stored up to line 1, and nothing after it\n"; c.stderr.String() != want {
 		t.Errorf("stderr %q, want %q", &c.stderr, want)
 	}
@@ -113,14 +127,22 @@ func TestTheEndIsFoundWhenTheLastEntryNeverBecomesAMessage(t *testing.T) {
 	run(t, "--url", url, "produce", "acknowledged", "-m", "a,b")
 	library := must(pulsar.NewClient(pulsar.ClientOptions{URL: url, Logger: log.DefaultNopLogger()}))
 	consumer := must(library.Subscribe(pulsar.ConsumerOptions{
-		Topic: "acknowledged", SubscriptionName: "s", SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest, AckWithResponse: true,
+		Topic:                       "acknowledged",
+		SubscriptionName:            "s",
+		SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest,
+		AckWithResponse:             true,
 	}))
 	must(consumer.Receive(t.Context()))
 	must(0, consumer.Ack(must(consumer.Receive(t.Context()))))
 	library.Close()
 	run(t, "--url", url, "consume", "acknowledged", "-s", "s", "--to-end", "--output", "raw").wantLines(t, "a")
 
-	key := pem.EncodeToMemory(&pem.Block{Type: "RSA PUBLIC KEY", Bytes: x509.MarshalPKCS1PublicKey(&must(rsa.GenerateKey(rand.Reader, 1024)).PublicKey)})
+	key := pem.EncodeToMemory(
+		&pem.Block{
+			Type:  "RSA PUBLIC KEY",
+			Bytes: x509.MarshalPKCS1PublicKey(&must(rsa.GenerateKey(rand.Reader, 1024)).PublicKey),
+		},
+	)
 	run(t, "--url", url, "produce", "sealed", "-m", "clear")
 	run(t, "--url", url, "produce", "sealed", "-m", "hidden", "-ekn", "k", "-ekv="+string(bytes.TrimSpace(key)))
 	for action, warning := range map[string]string{"FAIL": "are left out", "DISCARD": "was discarded"} {
@@ -130,14 +152,39 @@ func TestTheEndIsFoundWhenTheLastEntryNeverBecomesAMessage(t *testing.T) {
 			t.Errorf("%s: stderr %q, want %q", action, &c.stderr, warning)
 		}
 	}
-	run(t, "--url", url, "consume", "sealed", "-s", "s", "-p", "Earliest", "--to-end", "--output", "raw").wantLines(t, "clear")
+	run(
+		t,
+		"--url",
+		url,
+		"consume",
+		"sealed",
+		"-s",
+		"s",
+		"-p",
+		"Earliest",
+		"--to-end",
+		"--output",
+		"raw",
+	).wantLines(t, "clear")
 }
 
 func TestABrokerThatIsGoneIsNotAnIdleTopic(t *testing.T) {
 	t.Parallel()
 	b := pulsartest.Start(t)
 	run(t, "--url", b.ServiceURL(), "produce", "t", "-m", "a")
-	reader := start(t, "--url", b.ServiceURL(), "read", "t", "-m", "earliest", "--idle-timeout", "3s", "--output", "raw")
+	reader := start(
+		t,
+		"--url",
+		b.ServiceURL(),
+		"read",
+		"t",
+		"-m",
+		"earliest",
+		"--idle-timeout",
+		"3s",
+		"--output",
+		"raw",
+	)
 	eventually(t, "a message", func() bool { return reader.stdout.String() != "" })
 	leave(t, b)
 	reader.wait(t, 255)

@@ -13,7 +13,9 @@ import (
 func TestTheEndIsTheLastCommittedMessageBeforeAnOpenTransaction(t *testing.T) {
 	t.Parallel()
 	url := pulsartest.Start(t, pulsartest.WithSetting("transactionCoordinatorEnabled", "true")).ServiceURL()
-	library := must(pulsar.NewClient(pulsar.ClientOptions{URL: url, Logger: log.DefaultNopLogger(), EnableTransaction: true}))
+	library := must(
+		pulsar.NewClient(pulsar.ClientOptions{URL: url, Logger: log.DefaultNopLogger(), EnableTransaction: true}),
+	)
 	defer library.Close()
 	producer := must(library.CreateProducer(pulsar.ProducerOptions{Topic: "t", DisableBatching: true}))
 	begin := func(texts ...string) pulsar.Transaction {
@@ -28,7 +30,22 @@ func TestTheEndIsTheLastCommittedMessageBeforeAnOpenTransaction(t *testing.T) {
 		run(t, "--url", url, "read", "t", "--to-end", "--output", "raw").wantLines(t, all...)
 		run(t, "--url", url, "read", "t", "--last", "2", "--output", "raw").wantLines(t, last...)
 		for _, kind := range []string{"Exclusive", "Shared"} {
-			run(t, "--url", url, "consume", "t", "-s", kind, "-t", kind, "-p", "Earliest", "--to-end", "--output", "raw").wantLines(t, unconsumed...)
+			run(
+				t,
+				"--url",
+				url,
+				"consume",
+				"t",
+				"-s",
+				kind,
+				"-t",
+				kind,
+				"-p",
+				"Earliest",
+				"--to-end",
+				"--output",
+				"raw",
+			).wantLines(t, unconsumed...)
 		}
 	}
 

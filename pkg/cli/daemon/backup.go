@@ -131,7 +131,10 @@ func openSource(ctx context.Context, dir string) (archiveSource, error) {
 		}
 		if time.Now().After(deadline) {
 			pid, _, err := datadir.Holder(dir)
-			return archiveSource{}, errors.Join(fmt.Errorf("process %d holds the data directory %s, and runs no broker yet", pid, dir), err)
+			return archiveSource{}, errors.Join(
+				fmt.Errorf("process %d holds the data directory %s, and runs no broker yet", pid, dir),
+				err,
+			)
 		}
 	}
 }
@@ -153,14 +156,23 @@ func runningSource(ctx context.Context, visit *datadir.Visit) (archiveSource, er
 		return archiveSource{}, errors.Join(err, visit.End())
 	}
 	request.Header.Set("Authorization", "Bearer "+visit.Token)
-	response, err := (&http.Transport{DisableKeepAlives: true, ResponseHeaderTimeout: answerPatience}).RoundTrip(request)
+	response, err := (&http.Transport{DisableKeepAlives: true, ResponseHeaderTimeout: answerPatience}).RoundTrip(
+		request,
+	)
 	if err != nil {
-		return archiveSource{}, errors.Join(fmt.Errorf("ask the broker in process %d for a backup: %w", visit.PID, err), visit.End())
+		return archiveSource{}, errors.Join(
+			fmt.Errorf("ask the broker in process %d for a backup: %w", visit.PID, err),
+			visit.End(),
+		)
 	}
 	end := func() error { return errors.Join(response.Body.Close(), visit.End()) }
 	if response.StatusCode != http.StatusOK {
 		reason, err := io.ReadAll(response.Body)
-		return archiveSource{}, errors.Join(fmt.Errorf("the broker refused a backup: %s", strings.TrimSpace(string(reason))), err, end())
+		return archiveSource{}, errors.Join(
+			fmt.Errorf("the broker refused a backup: %s", strings.TrimSpace(string(reason))),
+			err,
+			end(),
+		)
 	}
 	return archiveSource{response.ContentLength, func(w io.Writer) error {
 		_, err := io.Copy(w, response.Body)

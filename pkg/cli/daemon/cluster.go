@@ -44,7 +44,8 @@ func passOn(args []string) []string {
 		return slices.Contains([]string{"-force", "--force", "--stable", "-h", "--help"}, word)
 	}
 	words := slices.DeleteFunc(slices.Clone(args), isOurs)
-	if len(words) < 3 || words[2] == "--" || !slices.Contains([]string{"start", "stop", "restart", "status"}, words[0]) {
+	if len(words) < 3 || words[2] == "--" ||
+		!slices.Contains([]string{"start", "stop", "restart", "status"}, words[0]) {
 		return args
 	}
 	if _, ok := apache.ServiceNamed(words[1]); !ok {
@@ -75,11 +76,22 @@ func (d *daemon) runMember(ctx context.Context, verb string, s apache.Service, a
 	if err != nil {
 		return err
 	} else if installation == nil {
-		return fmt.Errorf("%s is a service of an Apache Pulsar cluster, and there is no installation of that in %s or on PATH. "+
-			"Install Java 17 or later, unpack a release from https://pulsar.apache.org/download, and set PULSAR_HOME to its directory. "+
-			"The bundled broker needs neither, and runs as %s", s.Name, h.Dir, standalone)
+		return fmt.Errorf(
+			"%s is a service of an Apache Pulsar cluster, and there is no installation of that in %s or on PATH. "+
+				"Install Java 17 or later, unpack a release from https://pulsar.apache.org/download, and set PULSAR_HOME to its directory. "+
+				"The bundled broker needs neither, and runs as %s",
+			s.Name,
+			h.Dir,
+			standalone,
+		)
 	}
-	m := member{daemon: d, Service: s, installation: installation, files: filesOf(s.Name, installation.PIDDir(s), installation.LogDir()), args: args}
+	m := member{
+		daemon:       d,
+		Service:      s,
+		installation: installation,
+		files:        filesOf(s.Name, installation.PIDDir(s), installation.LogDir()),
+		args:         args,
+	}
 	if verb == "status" {
 		return m.status()
 	}
@@ -150,8 +162,15 @@ func (m member) start(ctx context.Context, endpoints []apache.Endpoint) error {
 		for _, endpoint := range endpoints {
 			silence = endpoint.Probe(ctx)
 			if silence != nil {
-				silence = fmt.Errorf("%s does not answer at %s after %d seconds (%w). It still runs, as process %d: see %s",
-					m.Name, endpoint.Address, patience, silence, m.shownPID(child.Process.Pid), m.shownLog(m.files))
+				silence = fmt.Errorf(
+					"%s does not answer at %s after %d seconds (%w). It still runs, as process %d: see %s",
+					m.Name,
+					endpoint.Address,
+					patience,
+					silence,
+					m.shownPID(child.Process.Pid),
+					m.shownLog(m.files),
+				)
 				break
 			}
 		}
@@ -197,10 +216,18 @@ func (m member) spawn(ctx context.Context, endpoints []apache.Endpoint) (child *
 	}
 	m.say("starting %s, logging to %s", m.Name, m.shownLog(m.files))
 	env := m.installation.Env
-	child, err = startDetached(ctx, m.installation.Script, append([]string{m.Name}, m.args...), m.files.out, slices.Concat(env, []string{
-		"PULSAR_HOME=" + m.installation.Home, "PULSAR_LOG_DIR=" + m.installation.LogDir(), apache.LogVariable + "=" + filepath.Base(m.files.log),
-		"PULSAR_LOG_APPENDER=" + cmp.Or(env.Get("PULSAR_LOG_APPENDER"), "RollingFile"),
-	}))
+	child, err = startDetached(
+		ctx,
+		m.installation.Script,
+		append([]string{m.Name}, m.args...),
+		m.files.out,
+		slices.Concat(env, []string{
+			"PULSAR_HOME=" + m.installation.Home,
+			"PULSAR_LOG_DIR=" + m.installation.LogDir(),
+			apache.LogVariable + "=" + filepath.Base(m.files.log),
+			"PULSAR_LOG_APPENDER=" + cmp.Or(env.Get("PULSAR_LOG_APPENDER"), "RollingFile"),
+		}),
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -214,7 +241,15 @@ func (m member) spawn(ctx context.Context, endpoints []apache.Endpoint) (child *
 func (m member) failure(exit error) error {
 	const most = 10
 	out, _ := os.ReadFile(m.files.out) // Without it, the exit status is all there is.
-	lines := slices.DeleteFunc(strings.Split(string(out), "\n"), func(line string) bool { return line == "" || line[0] == '\t' })
-	report := fmt.Sprintf("%s ended before it was ready (%v); see %s and its .out", m.Name, cmp.Or(exit, errors.New("exit status 0")), m.shownLog(m.files))
+	lines := slices.DeleteFunc(
+		strings.Split(string(out), "\n"),
+		func(line string) bool { return line == "" || line[0] == '\t' },
+	)
+	report := fmt.Sprintf(
+		"%s ended before it was ready (%v); see %s and its .out",
+		m.Name,
+		cmp.Or(exit, errors.New("exit status 0")),
+		m.shownLog(m.files),
+	)
 	return errors.New(strings.Join(append([]string{report}, lines[max(len(lines)-most, 0):]...), "\n"))
 }

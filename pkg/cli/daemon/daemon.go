@@ -1,13 +1,16 @@
 // Package daemon is pulsar-daemon, which runs the bundled broker, or the services of an Apache Pulsar installation.
 //
 // Invariants:
-//   - The bundled broker runs in the background exactly while it holds the lock beside the pid file. That file is only for scripts.
-//   - Start returns once the broker has announced its ports, and stop once it has let go of the lock, which it does last.
+//   - The bundled broker runs in the background exactly while it holds the lock beside the pid file.
+//     That file is only for scripts.
+//   - Start returns once the broker has announced its ports, and stop once it has let go of the lock,
+//     which it does last.
 //   - Restart checks the settings before it stops anything.
 //   - Run's broker lives in its process, and its temporary directory is in use exactly while that holds the lock in it.
 //   - What Pulsar's script prints goes to stdout, with its words. Other errors go to stderr.
 //
-// The broker takes the pid file's lock before the data directory's. Apache's services hold no lock, so their pid files count.
+// The broker takes the pid file's lock before the data directory's.
+// Apache's services hold no lock, so their pid files count.
 package daemon
 
 import (
@@ -87,7 +90,8 @@ func (d *daemon) say(format string, args ...any) { _, _ = fmt.Fprintf(d.Stdout, 
 func (d *daemon) root() *cmdline.Command {
 	flags := newStandaloneFlags()
 	return &cmdline.Command{
-		Name: "pulsar-daemon", Short: "Run the bundled Pulsar broker, or a service of an Apache Pulsar installation",
+		Name:    "pulsar-daemon",
+		Short:   "Run the bundled Pulsar broker, or a service of an Apache Pulsar installation",
 		Example: "pulsar-daemon start standalone\npulsar-daemon stop standalone\nPULSAR_HOME=/opt/pulsar pulsar-daemon start bookie",
 		Flags:   []cmdline.Flag{d.stable},
 		Children: func() []*cmdline.Command {
@@ -97,13 +101,21 @@ func (d *daemon) root() *cmdline.Command {
 				d.verb("stop", "Stop the broker, and return when its data is saved", []cmdline.Flag{d.force}, d.stop),
 				d.verb("restart", "Stop the broker and start it again", append(flags.all(), d.force),
 					func(ctx context.Context, f files) error { return d.restart(ctx, f, flags) }),
-				d.verb("status", "Say whether the broker runs; the exit code is 3 if it does not", []cmdline.Flag{d.output}, d.status),
+				d.verb(
+					"status",
+					"Say whether the broker runs; the exit code is 3 if it does not",
+					[]cmdline.Flag{d.output},
+					d.status,
+				),
 				d.runCommand(),
 				{
-					Name: standalone, Short: "Run the broker in the foreground, until it is interrupted", Flags: append(flags.all(), flags.detached),
-					Run: func(ctx context.Context, _ []string) error { return d.serve(ctx, flags) },
+					Name:  standalone,
+					Short: "Run the broker in the foreground, until it is interrupted",
+					Flags: append(flags.all(), flags.detached),
+					Run:   func(ctx context.Context, _ []string) error { return d.serve(ctx, flags) },
 				},
-				d.tokens(), d.applyEnvCommand(),
+				d.tokens(),
+				d.applyEnvCommand(),
 				{
 					Name: "version", Short: "Show the version",
 					Run: func(context.Context, []string) error {
@@ -117,12 +129,23 @@ func (d *daemon) root() *cmdline.Command {
 }
 
 // verb takes a service's name. It calls run for the bundled broker.
-func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context.Context, files) error) *cmdline.Command {
+func (d *daemon) verb(
+	name, short string,
+	flags []cmdline.Flag,
+	run func(context.Context, files) error,
+) *cmdline.Command {
 	return &cmdline.Command{
-		Name: name, Short: short, Flags: flags, Args: []string{"service..."}, ArgWords: serviceNames(),
-		Example: "pulsar-daemon " + name + " " + standalone,
+		Name:     name,
+		Short:    short,
+		Flags:    flags,
+		Args:     []string{"service..."},
+		ArgWords: serviceNames(),
+		Example:  "pulsar-daemon " + name + " " + standalone,
 		Long: short + ".\n\nThe <service> standalone is the bundled broker. These run through the bin/pulsar of an Apache Pulsar installation,\n" +
-			"which gets the arguments that follow them:\n  " + strings.Join(serviceNames()[1:], ", "),
+			"which gets the arguments that follow them:\n  " + strings.Join(
+			serviceNames()[1:],
+			", ",
+		),
 		Run: func(ctx context.Context, args []string) error {
 			var service string
 			if len(args) > 0 {
@@ -152,7 +175,11 @@ func (d *daemon) verb(name, short string, flags []cmdline.Flag, run func(context
 func (d *daemon) refuseStandaloneFlags(flags []cmdline.Flag) error {
 	for _, flag := range flags {
 		if spec := flag.Describe(); spec.Given && spec != d.force.Describe() {
-			return cmdline.Usagef("%s is a flag of %s: put those for bin/pulsar after the service's name", spec.Name(), standalone)
+			return cmdline.Usagef(
+				"%s is a flag of %s: put those for bin/pulsar after the service's name",
+				spec.Name(),
+				standalone,
+			)
 		}
 	}
 	return nil
@@ -166,7 +193,12 @@ func (d *daemon) checkService(verb string, args []string) error {
 		d.say("Error: no enough arguments provided.\nUsage: pulsar-daemon %s %s", verb, standalone)
 		return exitCode(1)
 	case args[0] != standalone:
-		d.say("Error: unknown service name %s\nUsage: pulsar-daemon %s %s", strings.Trim(cmdline.Quote(args[0]), "'"), verb, standalone)
+		d.say(
+			"Error: unknown service name %s\nUsage: pulsar-daemon %s %s",
+			strings.Trim(cmdline.Quote(args[0]), "'"),
+			verb,
+			standalone,
+		)
 		return exitCode(1)
 	case len(args) > 1:
 		return cmdline.Usagef("Unmatched argument: %s", cmdline.Quote(args[1]))

@@ -19,24 +19,36 @@ import (
 func (d *daemon) dataCommands() []*cmdline.Command {
 	return []*cmdline.Command{
 		{
-			Name: "verify", Short: "Check a stopped broker's data; the exit code is 2 if it is damaged", Args: []string{"directory..."},
+			Name:    "verify",
+			Short:   "Check a stopped broker's data; the exit code is 2 if it is damaged",
+			Args:    []string{"directory..."},
 			Long:    "Reads every stored message and record, changes nothing, and lists what repair would mend and what is lost.",
-			Example: "pulsar-daemon verify\npulsar-daemon verify /srv/pulsar/data/pulsarkit", Run: d.onData(0, d.verify),
+			Example: "pulsar-daemon verify\npulsar-daemon verify /srv/pulsar/data/pulsarkit",
+			Run:     d.onData(0, d.verify),
 		},
 		{
-			Name: "repair", Short: "Make damaged data usable again, and say what was lost", Args: []string{"directory..."},
+			Name:    "repair",
+			Short:   "Make damaged data usable again, and say what was lost",
+			Args:    []string{"directory..."},
 			Long:    "Keeps every message that can be read, under its id. The damaged bytes and the report are kept in the directory, under damaged/.",
-			Example: "pulsar-daemon stop standalone\npulsar-daemon repair", Run: d.onData(0, d.repair),
+			Example: "pulsar-daemon stop standalone\npulsar-daemon repair",
+			Run:     d.onData(0, d.repair),
 		},
 		{
-			Name: "backup", Short: "Archive the data of a running or stopped broker", Args: []string{"archive", "directory..."},
+			Name:    "backup",
+			Short:   "Archive the data of a running or stopped broker",
+			Args:    []string{"archive", "directory..."},
 			Long:    "Writes messages, cursors, schemas and metadata, as they were at one moment, to a .tar.gz file. The archive - is stdout.",
-			Example: "pulsar-daemon backup monday.tar.gz", Run: d.onData(1, d.backup),
+			Example: "pulsar-daemon backup monday.tar.gz",
+			Run:     d.onData(1, d.backup),
 		},
 		{
-			Name: "restore", Short: "Unpack a backup into a directory that has no data", Args: []string{"archive", "directory..."},
+			Name:    "restore",
+			Short:   "Unpack a backup into a directory that has no data",
+			Args:    []string{"archive", "directory..."},
 			Long:    "The archive - is stdin. If it is damaged or cut short, nothing is restored.",
-			Example: "PULSAR_HOME=/srv/copy pulsar-daemon restore monday.tar.gz", Run: d.onData(1, d.restore),
+			Example: "PULSAR_HOME=/srv/copy pulsar-daemon restore monday.tar.gz",
+			Run:     d.onData(1, d.restore),
 		},
 	}
 }
@@ -79,7 +91,19 @@ func (d *daemon) progress(doing string, bytes int64) *progressbar.ProgressBar {
 	if terminal.Is(d.Stderr) {
 		out = d.Stderr
 	}
-	return progressbar.NewOptions64(bytes, progressbar.OptionSetWriter(out), progressbar.OptionSetDescription(doing),
-		progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish(), progressbar.OptionSetSpinnerChangeInterval(0))
+	return progressbar.NewOptions64(
+		bytes,
+		progressbar.OptionSetWriter(out),
+		progressbar.OptionSetDescription(doing),
+		progressbar.OptionShowBytes(
+			true,
+		),
+		progressbar.OptionShowCount(),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionSetRenderBlankState(
+			true,
+		),
+		progressbar.OptionClearOnFinish(),
+		progressbar.OptionSetSpinnerChangeInterval(0),
+	)
 }

@@ -17,9 +17,12 @@ import (
 )
 
 func (d *daemon) applyEnvCommand() *cmdline.Command {
-	prefix := cmdline.String("--prefix", "What starts the name of a variable that is taken whatever its key").Default("PULSAR_PREFIX_")
+	prefix := cmdline.String("--prefix", "What starts the name of a variable that is taken whatever its key").
+		Default("PULSAR_PREFIX_")
 	return &cmdline.Command{
-		Name: "apply-config-from-env", Short: "Write settings from the environment into conf files", Args: []string{"file", "more-files..."},
+		Name:  "apply-config-from-env",
+		Short: "Write settings from the environment into conf files",
+		Args:  []string{"file", "more-files..."},
 		Long: "Takes each variable that has the prefix, or that is named like a key of the file, even one in a comment.\n" +
 			"For standalone.conf and broker.conf, every setting of the broker counts as such a key. " +
 			"It prints the keys, and never the values.\n" +
@@ -76,7 +79,9 @@ func (d *daemon) applyEnv(file, prefix string) error {
 
 // hasSecret reports whether a value is a key, a token or a password itself, and not the name of a file that has it.
 func hasSecret(values map[string]string) bool {
-	secretKey := regexp.MustCompile(`(?i)(SecretKey|Secret|Password|authParams|AuthenticationParameters|basicAuthConf)$`)
+	secretKey := regexp.MustCompile(
+		`(?i)(SecretKey|Secret|Password|authParams|AuthenticationParameters|basicAuthConf)$`,
+	)
 	for key, value := range values {
 		namesFile := strings.HasPrefix(value, "file:") || strings.HasPrefix(value, "tlsCertFile:")
 		if secretKey.MatchString(key) && value != "" && !namesFile {

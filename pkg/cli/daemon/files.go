@@ -17,7 +17,8 @@ import (
 type files struct {
 	name string
 	home home.Home
-	// pid is for scripts. What counts is lock, which the broker holds for as long as it lives, so a stale pid does no harm.
+	// pid is for scripts. What counts is lock, which the broker holds for as long as it lives,
+	// so a stale pid does no harm.
 	pid, lock string
 	// failure has the error that the broker last ended with.
 	failure  string
@@ -38,7 +39,14 @@ func filesOf(name, pidDir, logDir string) files {
 	hostname, _ := os.Hostname() // A log's name can do without it.
 	logs := filepath.Join(logDir, "pulsar-"+name+"-"+cmp.Or(hostname, "localhost"))
 	pid := filepath.Join(pidDir, "pulsar-"+name+".pid")
-	return files{name: name, pid: pid, lock: pid + ".lock", failure: pid + ".failure", log: logs + ".log", out: logs + ".out"}
+	return files{
+		name:    name,
+		pid:     pid,
+		lock:    pid + ".lock",
+		failure: pid + ".failure",
+		log:     logs + ".log",
+		out:     logs + ".out",
+	}
 }
 
 func (f files) makeDirectories() error {

@@ -14,15 +14,22 @@ type standaloneFlags struct {
 	wipe, noFunctions         *cmdline.Value[bool]
 	// detached is how start tells the process that it has made to take the pid file and log to the log file.
 	detached *cmdline.Value[bool]
-	// granted ask for what is so anyway, ignored are about parts that the bundled broker lacks, and refused would leave no broker.
+	// granted ask for what is so anyway, ignored are about parts that the bundled broker lacks,
+	// and refused would leave no broker.
 	granted, ignored, refused []cmdline.Flag
 }
 
 func newStandaloneFlags() *standaloneFlags {
 	return &standaloneFlags{
-		config:      cmdline.Path("-c,--config", "The settings file; else $PULSAR_STANDALONE_CONF, else conf/standalone.conf if it exists"),
-		advertised:  cmdline.String("-a,--advertised-address", "The host that lookups answer"),
-		setup:       cmdline.Path("--setup", "A file as 'pulsar-admin export' writes it, which is applied before the ports open; else $PULSAR_SETUP"),
+		config: cmdline.Path(
+			"-c,--config",
+			"The settings file; else $PULSAR_STANDALONE_CONF, else conf/standalone.conf if it exists",
+		),
+		advertised: cmdline.String("-a,--advertised-address", "The host that lookups answer"),
+		setup: cmdline.Path(
+			"--setup",
+			"A file as 'pulsar-admin export' writes it, which is applied before the ports open; else $PULSAR_SETUP",
+		),
 		wipe:        cmdline.Bool("--wipe-data", "Delete the broker's stored data first"),
 		noFunctions: cmdline.Bool("-nfw,--no-functions-worker", "Run no functions, and refuse the requests about them"),
 		detached:    cmdline.Bool("--detached", "").Hidden(),
@@ -37,13 +44,21 @@ func newStandaloneFlags() *standaloneFlags {
 			cmdline.String("-fwc,--functions-worker-conf", "").Hidden(),
 		},
 		refused: []cmdline.Flag{
-			cmdline.Bool("--no-broker", "").Hidden(), cmdline.Bool("--only-broker", "").Hidden(), cmdline.Bool("-g,--generate-docs", "").Hidden(),
+			cmdline.Bool("--no-broker", "").
+				Hidden(),
+			cmdline.Bool("--only-broker", "").Hidden(),
+			cmdline.Bool("-g,--generate-docs", "").Hidden(),
 		},
 	}
 }
 
 func (f *standaloneFlags) all() []cmdline.Flag {
-	return slices.Concat([]cmdline.Flag{f.config, f.advertised, f.setup, f.wipe, f.noFunctions}, f.granted, f.ignored, f.refused)
+	return slices.Concat(
+		[]cmdline.Flag{f.config, f.advertised, f.setup, f.wipe, f.noFunctions},
+		f.granted,
+		f.ignored,
+		f.refused,
+	)
 }
 
 // forward returns the flags that the process in the background needs.
@@ -59,7 +74,10 @@ func (f *standaloneFlags) forward() (args []string) {
 func (f *standaloneFlags) settings(h home.Home) (*settings.Broker, settings.Notes, error) {
 	for _, flag := range f.refused {
 		if spec := flag.Describe(); spec.Given {
-			return nil, settings.Notes{}, cmdline.Usagef("%s is not supported: the bundled broker is one process, without ZooKeeper or BookKeeper", spec.Name())
+			return nil, settings.Notes{}, cmdline.Usagef(
+				"%s is not supported: the bundled broker is one process, without ZooKeeper or BookKeeper",
+				spec.Name(),
+			)
 		}
 	}
 	overrides := map[string]string{}
@@ -69,7 +87,14 @@ func (f *standaloneFlags) settings(h home.Home) (*settings.Broker, settings.Note
 	parsed, notes, err := h.BrokerSettings(f.config.Value, overrides)
 	for _, flag := range f.ignored {
 		if spec := flag.Describe(); spec.Given {
-			notes.Warnings = append(notes.Warnings, fmt.Sprintf("%s has no effect: the bundled broker has no such part, and keeps its data in %s", spec.Name(), h.DataDir()))
+			notes.Warnings = append(
+				notes.Warnings,
+				fmt.Sprintf(
+					"%s has no effect: the bundled broker has no such part, and keeps its data in %s",
+					spec.Name(),
+					h.DataDir(),
+				),
+			)
 		}
 	}
 	return parsed, notes, err

@@ -22,7 +22,8 @@ const (
 	worthFreeing = 1 << 20
 )
 
-// tendHeap gives memory back to the system whenever the work has ended. Like the ballast, it is for a process that is only a broker.
+// tendHeap gives memory back to the system whenever the work has ended.
+// Like the ballast, it is for a process that is only a broker.
 func tendHeap(ctx context.Context) {
 	ticker := time.NewTicker(heapInterval)
 	defer ticker.Stop()

@@ -34,7 +34,10 @@ func (m metadata) addTenant(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	clusters = slices.DeleteFunc(clusters, func(cluster string) bool { return cluster != m.own && cluster != m.cluster })
+	clusters = slices.DeleteFunc(
+		clusters,
+		func(cluster string) bool { return cluster != m.own && cluster != m.cluster },
+	)
 	path := "/admin/v2/tenants/" + name
 	tenant, err := rest.Get[api.Tenant](ctx, m.admin, path)
 	if api.StatusOf(err) == http.StatusNotFound {

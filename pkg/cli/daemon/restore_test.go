@@ -28,7 +28,11 @@ func TestAnArchiveThatIsNotCompressedIsRestored(t *testing.T) {
 	check(err)
 	var archive bytes.Buffer
 	check(snapshot.Archive(&archive))
-	if err := unpack(t.Context(), bufio.NewReader(bytes.NewReader(archive.Bytes()[:archive.Len()/2])), copied); err == nil {
+	if err := unpack(
+		t.Context(),
+		bufio.NewReader(bytes.NewReader(archive.Bytes()[:archive.Len()/2])),
+		copied,
+	); err == nil {
 		t.Error("half of an archive was restored")
 	}
 	check(unpack(t.Context(), bufio.NewReader(&archive), copied))

@@ -51,15 +51,19 @@ func (d *daemon) runCommand() *cmdline.Command {
 	f := runFlags{
 		config: cmdline.Path("-c,--config",
 			"The settings file; else $PULSAR_STANDALONE_CONF, else conf/standalone.conf if it exists"),
-		setup: cmdline.Path("--setup",
-			"A file as 'pulsar-admin export' writes it, which is applied first and after each reset; else $PULSAR_SETUP"),
+		setup: cmdline.Path(
+			"--setup",
+			"A file as 'pulsar-admin export' writes it, which is applied first and after each reset; else $PULSAR_SETUP",
+		),
 		set:          cmdline.Map("--set", "A setting of the broker, which beats the file and the environment"),
 		dir:          cmdline.Path("--dir", "Keep the data in this directory, instead of a temporary one"),
 		log:          cmdline.Path("--log", "Append the broker's log to this file, instead of a temporary one"),
 		defaultPorts: cmdline.Bool("--default-ports", "Listen on 6650 and 8080, instead of free ports"),
 	}
 	return &cmdline.Command{
-		Name: runCommandName, Short: "Run a command with a broker of its own, and clean up", Args: []string{"command..."},
+		Name:  runCommandName,
+		Short: "Run a command with a broker of its own, and clean up",
+		Args:  []string{"command..."},
 		Long: "Starts a broker on free loopback ports, with the test controls on, and runs the <command> that follows --.\n" +
 			"That gets PULSAR_SERVICE_URL and PULSAR_ADMIN_URL, and pulsar-admin and pulsar-client in it need no flags.\n" +
 			"The streams, the signals and the exit code are the command's. If it fails, the broker's log is kept.\n\n" +
@@ -216,7 +220,13 @@ func (d *daemon) shownRunLog(f runFlags, path string) string {
 }
 
 // withBroker runs a broker for as long as the work takes.
-func (d *daemon) withBroker(ctx context.Context, plan runPlan, s *scratch, logPath string, work func(runBroker) error) error {
+func (d *daemon) withBroker(
+	ctx context.Context,
+	plan runPlan,
+	s *scratch,
+	logPath string,
+	work func(runBroker) error,
+) error {
 	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return fmt.Errorf("open the broker's log: %w", err)

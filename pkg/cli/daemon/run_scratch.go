@@ -18,7 +18,8 @@ const (
 	keptLogPattern = "pulsarkit-broker-*.log"
 )
 
-// scratch is the temporary directory of a run. Whoever holds its lock owns it: the run, or else one that clears it away.
+// scratch is the temporary directory of a run.
+// Whoever holds its lock owns it: the run, or else one that clears it away.
 type scratch struct {
 	dir  string
 	lock *flock.Flock

@@ -61,7 +61,8 @@ func (d *daemon) serve(ctx context.Context, flags *standaloneFlags) (err error) 
 	logger := d.newLogger(f.home, level, logFile)
 	logNotes(logger, notes)
 
-	// The ballast comes first, because the runtime would clear memory that has been used before, and so make it resident.
+	// The ballast comes first, because the runtime would clear memory that has been used before,
+	// and so make it resident.
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	if d.env.Get("GOGC") == "" {
 		earlier := debug.SetGCPercent(gcPercent)
@@ -75,8 +76,18 @@ func (d *daemon) serve(ctx context.Context, flags *standaloneFlags) (err error) 
 		return errors.Join(err, hold.Release())
 	}
 	broker, err := instance.Start(ctx, hold, instance.Options{
-		Settings: conf, Logger: logger, Shutdown: stop, Providers: providers.Load, Prepare: applying(wanted, logger), Wipe: flags.wipe.Value,
-		Functions: instance.Functions{Off: flags.noFunctions.Value, Home: f.home.Dir, LogDir: f.home.LogDir(), Env: d.env},
+		Settings:  conf,
+		Logger:    logger,
+		Shutdown:  stop,
+		Providers: providers.Load,
+		Prepare:   applying(wanted, logger),
+		Wipe:      flags.wipe.Value,
+		Functions: instance.Functions{
+			Off:    flags.noFunctions.Value,
+			Home:   f.home.Dir,
+			LogDir: f.home.LogDir(),
+			Env:    d.env,
+		},
 	})
 	if err != nil {
 		return err

@@ -22,7 +22,12 @@ type addresses struct {
 
 // addressesOf leaves out a plain one that only --embedded commands can use.
 func addressesOf(e datadir.Endpoint) addresses {
-	a := addresses{ServiceURL: e.ServiceURL, AdminURL: e.AdminURL, ServiceURLTLS: e.ServiceURLTLS, AdminURLTLS: e.AdminURLTLS}
+	a := addresses{
+		ServiceURL:    e.ServiceURL,
+		AdminURL:      e.AdminURL,
+		ServiceURLTLS: e.ServiceURLTLS,
+		AdminURLTLS:   e.AdminURLTLS,
+	}
 	if e.ServiceTLSOnly {
 		a.ServiceURL = e.ServiceURLTLS
 		a.ServiceURLTLS = ""

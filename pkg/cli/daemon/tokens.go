@@ -27,10 +27,17 @@ const (
 
 func (d *daemon) tokens() *cmdline.Command {
 	return &cmdline.Command{
-		Name: tokensCommand, Short: "Make and check JSON Web Tokens and their keys",
+		Name:    tokensCommand,
+		Short:   "Make and check JSON Web Tokens and their keys",
 		Example: "pulsar-daemon tokens create-secret-key -o secret.key\npulsar-daemon tokens create -sk secret.key -s alice -e 30d",
 		Children: func() []*cmdline.Command {
-			return []*cmdline.Command{d.createSecretKey(), createKeyPair(), d.createToken(), d.showToken(), d.validateToken()}
+			return []*cmdline.Command{
+				d.createSecretKey(),
+				createKeyPair(),
+				d.createToken(),
+				d.showToken(),
+				d.validateToken(),
+			}
 		},
 	}
 }
@@ -44,7 +51,9 @@ func (d *daemon) createSecretKey() *cmdline.Command {
 	file := cmdline.Path("-o,--output", "The file to write, which only its owner may read; else stdout")
 	asText := cmdline.Bool("-b,--base64", "Write it as base64 text")
 	return &cmdline.Command{
-		Name: "create-secret-key", Short: "Make a key that both signs and verifies", Flags: []cmdline.Flag{algorithm, file, asText},
+		Name:  "create-secret-key",
+		Short: "Make a key that both signs and verifies",
+		Flags: []cmdline.Flag{algorithm, file, asText},
 		Run: func(context.Context, []string) error {
 			key, err := tokens.NewSecretKey(algorithm.Value)
 			if err != nil {
@@ -64,10 +73,13 @@ func (d *daemon) createSecretKey() *cmdline.Command {
 
 func createKeyPair() *cmdline.Command {
 	algorithm := algorithmFlag("The algorithm that the keys are for", "RS256")
-	privateFile := cmdline.Path("--output-private-key", "The file for the key that signs, which only its owner may read").Required()
+	privateFile := cmdline.Path("--output-private-key", "The file for the key that signs, which only its owner may read").
+		Required()
 	publicFile := cmdline.Path("--output-public-key", "The file for the key that verifies").Required()
 	return &cmdline.Command{
-		Name: "create-key-pair", Short: "Make one key that signs, and one that verifies", Flags: []cmdline.Flag{algorithm, privateFile, publicFile},
+		Name:  "create-key-pair",
+		Short: "Make one key that signs, and one that verifies",
+		Flags: []cmdline.Flag{algorithm, privateFile, publicFile},
 		Run: func(context.Context, []string) error {
 			if privateFile.Value == publicFile.Value {
 				return cmdline.Usagef("The two keys need two files")
@@ -103,8 +115,13 @@ type keyFlags struct {
 
 func newKeyFlags(kind string, parse func([]byte) (tokens.Key, error)) keyFlags {
 	return keyFlags{
-		secret: cmdline.String("-sk,--secret-key", "The secret key"+keyForms), ofPair: cmdline.String("-pk,--"+kind+"-key", "The "+kind+" key"+keyForms),
-		algorithm: algorithmFlag("The algorithm that the key pair was made for", "RS256"), parseOfPair: parse,
+		secret: cmdline.String(
+			"-sk,--secret-key",
+			"The secret key"+keyForms,
+		),
+		ofPair:      cmdline.String("-pk,--"+kind+"-key", "The "+kind+" key"+keyForms),
+		algorithm:   algorithmFlag("The algorithm that the key pair was made for", "RS256"),
+		parseOfPair: parse,
 	}
 }
 
@@ -165,7 +182,11 @@ func (d *daemon) createToken() *cmdline.Command {
 }
 
 // onToken is a command that takes a token from its argument, else stdin, else a file, else $TOKEN.
-func (d *daemon) onToken(name, short string, flags []cmdline.Flag, describe func(token string) (string, error)) *cmdline.Command {
+func (d *daemon) onToken(
+	name, short string,
+	flags []cmdline.Flag,
+	describe func(token string) (string, error),
+) *cmdline.Command {
 	stdin := cmdline.Bool("-i,--stdin", "Read the token from stdin")
 	file := cmdline.Path("-f,--token-file", "Read the token from this file")
 	read := func(args []string) (string, error) {
@@ -202,10 +223,15 @@ func (d *daemon) onToken(name, short string, flags []cmdline.Flag, describe func
 }
 
 func (d *daemon) showToken() *cmdline.Command {
-	return d.onToken("show", "Print a token's header and claims, without checking them", nil, func(token string) (string, error) {
-		header, claims, err := decodeToken(token)
-		return string(header) + "\n---\n" + string(claims), err
-	})
+	return d.onToken(
+		"show",
+		"Print a token's header and claims, without checking them",
+		nil,
+		func(token string) (string, error) {
+			header, claims, err := decodeToken(token)
+			return string(header) + "\n---\n" + string(claims), err
+		},
+	)
 }
 
 func decodeToken(token string) (header, claims []byte, err error) {
@@ -220,19 +246,24 @@ func decodeToken(token string) (header, claims []byte, err error) {
 
 func (d *daemon) validateToken() *cmdline.Command {
 	keys := newKeyFlags("public", tokens.PublicKey)
-	return d.onToken("validate", "Check a token's signature and expiry, and print its claims", keys.and(), func(token string) (string, error) {
-		key, err := keys.read()
-		if err != nil {
-			return "", err
-		}
-		if _, _, err := key.Verify(token, 0); err != nil {
-			return "", err
-		}
-		_, claims, err := decodeToken(token)
-		if err != nil {
-			return "", err
-		}
-		value, err := output.Parse(claims)
-		return value.Java(), err
-	})
+	return d.onToken(
+		"validate",
+		"Check a token's signature and expiry, and print its claims",
+		keys.and(),
+		func(token string) (string, error) {
+			key, err := keys.read()
+			if err != nil {
+				return "", err
+			}
+			if _, _, err := key.Verify(token, 0); err != nil {
+				return "", err
+			}
+			_, claims, err := decodeToken(token)
+			if err != nil {
+				return "", err
+			}
+			value, err := output.Parse(claims)
+			return value.Java(), err
+		},
+	)
 }

@@ -180,7 +180,11 @@ func (s *session) setProperty(ctx context.Context, name, key, value string) erro
 		return errors.New("-p takes the name of one setting, and -v a value of one line")
 	}
 	escaped := strings.ReplaceAll(value, `\`, `\\`)
-	err := s.editConfig(name, "Config %s not found", func(text string) string { return withProperty(text, key, escaped) })
+	err := s.editConfig(
+		name,
+		"Config %s not found",
+		func(text string) string { return withProperty(text, key, escaped) },
+	)
 	if err != nil {
 		return err
 	}

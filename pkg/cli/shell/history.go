@@ -33,7 +33,8 @@ func (s *session) readHistory() []string {
 	return commands[max(0, len(commands)-liner.HistoryLimit):]
 }
 
-// remember appends at once, so that several shells can share the file. Only its user can read it: a command may hold a token.
+// remember appends at once, so that several shells can share the file.
+// Only its user can read it: a command may hold a token.
 func (s *session) remember(command string) error {
 	if !s.keepsHistory() {
 		return nil

@@ -48,7 +48,11 @@ func openEmbedded(t *testing.T) *session {
 	env := []string{"HOME=" + dir, "PULSAR_HOME=" + dir, "PULSAR_EMBEDDED=" + filepath.Join(dir, "data")}
 	s := &session{
 		Process: streams.Prepare(cli.Process{Env: env, Stderr: t.Output()}),
-		flags:   flags{config: cmdline.String("-c", ""), embedded: connect.EmbeddedFlag(), context: connect.ContextFlag()},
+		flags: flags{
+			config:   cmdline.String("-c", ""),
+			embedded: connect.EmbeddedFlag(),
+			context:  connect.ContextFlag(),
+		},
 	}
 	if err := s.open(t.Context()); err != nil {
 		t.Fatal(err)

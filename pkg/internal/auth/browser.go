@@ -9,7 +9,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
-// CheckBrowser keeps a web page from using what its user's browser has: a way to the broker, a certificate or a saved password.
+// CheckBrowser keeps a web page from using what its user's browser has: a way to the broker,
+// a certificate or a saved password.
 // A page that holds a token is a client like any other.
 func (g *Guard) CheckBrowser(r *http.Request, who Identity) error {
 	if who.Method != "" && who.Method != MethodTLS && who.Method != MethodBasic {
@@ -18,9 +19,13 @@ func (g *Guard) CheckBrowser(r *http.Request, who Identity) error {
 	if isCrossOrigin(r) {
 		return api.Refuse(http.StatusForbidden, "The broker does not serve the web pages of other origins")
 	}
-	// A page whose own name has been pointed at the broker is not of another origin. It cannot have the broker's certificate.
+	// A page whose own name has been pointed at the broker is not of another origin.
+	// It cannot have the broker's certificate.
 	if who.Method == "" && r.TLS == nil && isBrowser(r) && !g.isOwnName(r.Host) {
-		return api.Refuse(http.StatusForbidden, "A browser must address the broker as localhost, by an IP address or by its advertisedAddress")
+		return api.Refuse(
+			http.StatusForbidden,
+			"A browser must address the broker as localhost, by an IP address or by its advertisedAddress",
+		)
 	}
 	return nil
 }
@@ -42,7 +47,8 @@ func isCrossOrigin(r *http.Request) bool {
 // the values of Accept-Language and User-Agent, but cannot leave the former out.
 func isBrowser(r *http.Request) bool {
 	has := func(header string) bool { return len(r.Header.Values(header)) > 0 }
-	// Python's websocket-client sends an Origin and no User-Agent. A page has no say in a handshake's headers, and cannot add a key to a fetch.
+	// Python's websocket-client sends an Origin and no User-Agent.
+	// A page has no say in a handshake's headers, and cannot add a key to a fetch.
 	isBareHandshake := has("Sec-WebSocket-Key") && !has("User-Agent")
 	if has("Origin") && !isBareHandshake || has("Sec-Fetch-Site") {
 		return true

@@ -26,7 +26,12 @@ func InNamespace(ns names.Namespace) Resource { return Resource{Tenant: ns.Tenan
 
 // OnTopic is a topic as a resource, or one of its subscriptions if that is not empty.
 func OnTopic(topic names.Topic, subscription string) Resource {
-	return Resource{Tenant: topic.Namespace.Tenant, Namespace: topic.Namespace, Topic: topic, Subscription: subscription}
+	return Resource{
+		Tenant:       topic.Namespace.Tenant,
+		Namespace:    topic.Namespace,
+		Topic:        topic,
+		Subscription: subscription,
+	}
 }
 
 // PrefixError refuses a consumer whose subscription is not named after its role, where the namespace wants that.
@@ -108,8 +113,10 @@ func mayUseSubscription(role string, what Resource, reservedFor []string, mode a
 		return false, nil
 	}
 	if mode == "Prefix" && !strings.HasPrefix(what.Subscription, role) {
-		return false, PrefixError{api.Refuse(http.StatusUnauthorized, "Failed to create consumer - The subscription name needs to be "+
-			"prefixed by the authentication role, like %s-xxxx for topic: %s", role, what.Topic)}
+		return false, PrefixError{
+			api.Refuse(http.StatusUnauthorized, "Failed to create consumer - The subscription name needs to be "+
+				"prefixed by the authentication role, like %s-xxxx for topic: %s", role, what.Topic),
+		}
 	}
 	return true, nil
 }
@@ -149,7 +156,23 @@ func (r Resource) fill(reason, role string) string {
 		kind, holder = "Topic", r.Topic.String()
 	}
 	return strings.NewReplacer(
-		"{role}", role, "{tenant}", r.Tenant, "{namespace}", r.Namespace.String(), "{topic}", r.Topic.String(), "{cluster}", r.Cluster,
-		"{broker}", r.Broker, "{access}", access, "{Holder}", kind, "{holder}", strings.ToLower(kind)+" ["+holder+"]",
+		"{role}",
+		role,
+		"{tenant}",
+		r.Tenant,
+		"{namespace}",
+		r.Namespace.String(),
+		"{topic}",
+		r.Topic.String(),
+		"{cluster}",
+		r.Cluster,
+		"{broker}",
+		r.Broker,
+		"{access}",
+		access,
+		"{Holder}",
+		kind,
+		"{holder}",
+		strings.ToLower(kind)+" ["+holder+"]",
 	).Replace(reason)
 }

@@ -27,7 +27,11 @@ func (d *directory) Tenant(string) (api.Tenant, error) {
 
 func (d *directory) Access(_ names.Namespace, topic names.Topic) (policy.Access, error) {
 	onTopic := []api.Grants{d.grants.Topics[topic.Base().String()], d.grants.Topics[topic.String()]}
-	return policy.Access{Namespace: d.grants.Namespace, Topic: onTopic, Subscriptions: d.grants.Subscriptions}, d.failure
+	return policy.Access{
+		Namespace:     d.grants.Namespace,
+		Topic:         onTopic,
+		Subscriptions: d.grants.Subscriptions,
+	}, d.failure
 }
 
 func (d *directory) allows(role string, rule auth.Rule, topic string) bool {
@@ -41,7 +45,11 @@ func TestWhatAGrantReaches(t *testing.T) {
 	d := &directory{grants: api.AuthPolicies{
 		Namespace: api.Grants{"team.*": produce, "in*side": produce},
 		Topics: map[string]api.Grants{
-			"persistent://public/default/t": {"ann": produce, "*.eu": produce}, "persistent://public/default/t-partition-1": {"bob": produce},
+			"persistent://public/default/t": {
+				"ann":  produce,
+				"*.eu": produce,
+			},
+			"persistent://public/default/t-partition-1": {"bob": produce},
 		},
 	}}
 	for _, c := range []struct {

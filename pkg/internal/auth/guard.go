@@ -58,7 +58,8 @@ type Credentials struct {
 	Certificates []*x509.Certificate
 }
 
-// Step checks credentials. If it needs more, it returns a challenge that is not nil, and is called again with the answer.
+// Step checks credentials. If it needs more, it returns a challenge that is not nil,
+// and is called again with the answer.
 type Step func(ctx context.Context, given Credentials) (who Identity, challenge []byte, err error)
 
 // Provider is one way to prove an identity.
@@ -91,7 +92,9 @@ type Guard struct {
 }
 
 var (
-	errNotAGuest     = errors.New("An in-process broker serves only the commands that share its directory") //nolint:staticcheck // It is a reason.
+	errNotAGuest = errors.New(
+		"An in-process broker serves only the commands that share its directory",
+	) //nolint:staticcheck // It is a reason.
 	errNoCredentials = errors.New("it gave no credentials of a kind that the broker takes")
 )
 

@@ -15,7 +15,8 @@ const (
 	SASLHeader   = "SASL-Type"
 )
 
-// ErrAnswered says that the response is written already: the request was a step of a negotiation, or became a WebSocket.
+// ErrAnswered says that the response is written already: the request was a step of a negotiation,
+// or became a WebSocket.
 var ErrAnswered = errors.New("the request has been answered")
 
 // Failure is a client that was not authenticated. It is told only the Reason, and the log gets the Cause.
@@ -69,7 +70,8 @@ func (g *Guard) askProviders(w http.ResponseWriter, r *http.Request, given Crede
 	return g.anonymous()
 }
 
-// credentialsOf finds the credentials of the method that the request names. If it names none, a header beats a certificate.
+// credentialsOf finds the credentials of the method that the request names.
+// If it names none, a header beats a certificate.
 func credentialsOf(r *http.Request) Credentials {
 	authorization := r.Header.Get("Authorization")
 	offers := make([]Credentials, 0, 2)

@@ -50,9 +50,17 @@ func (l Level) demands() []demand {
 	case Public:
 		return demand{circle: everyone}.demands()
 	case Authenticated:
-		return demand{circle: anyRole, status: http.StatusUnauthorized, reason: "Need to authenticate to perform the request"}.demands()
+		return demand{
+			circle: anyRole,
+			status: http.StatusUnauthorized,
+			reason: "Need to authenticate to perform the request",
+		}.demands()
 	case TenantAdmin:
-		return demand{circle: tenantAdmins, status: http.StatusUnauthorized, reason: "Don't have permission to administrate resources on this tenant"}.demands()
+		return demand{
+			circle: tenantAdmins,
+			status: http.StatusUnauthorized,
+			reason: "Don't have permission to administrate resources on this tenant",
+		}.demands()
 	default:
 		return demand{status: http.StatusUnauthorized, reason: "This operation requires super-user access"}.demands()
 	}
@@ -115,7 +123,17 @@ func (op TopicOperation) demands() []demand {
 	case Publish:
 		d.circle = producers
 		d.reason = "Unauthorized to produce to topic {topic}"
-	case Consume, Subscribe, Unsubscribe, GetSubscriptions, Skip, ExpireMessages, PeekMessages, ResetCursor, GetBacklogSize, GetReplicated, SetReplicated:
+	case Consume,
+		Subscribe,
+		Unsubscribe,
+		GetSubscriptions,
+		Skip,
+		ExpireMessages,
+		PeekMessages,
+		ResetCursor,
+		GetBacklogSize,
+		GetReplicated,
+		SetReplicated:
 		d.circle = consumers
 	}
 	return d.demands()
@@ -141,8 +159,12 @@ const (
 
 func (op NamespaceOperation) demands() []demand {
 	d := demand{
-		circle: tenantAdmins, onNamespace: true, status: http.StatusForbidden,
-		reason: "Unauthorized to validateNamespaceOperation for operation [" + string(op) + "] on namespace [{namespace}]",
+		circle:      tenantAdmins,
+		onNamespace: true,
+		status:      http.StatusForbidden,
+		reason: "Unauthorized to validateNamespaceOperation for operation [" + string(
+			op,
+		) + "] on namespace [{namespace}]",
 	}
 	switch op {
 	case GetTopics, GetBundle:
@@ -159,8 +181,12 @@ func (op NamespaceOperation) demands() []demand {
 type Policy string
 
 func (p Policy) demands() []demand {
-	return demand{circle: tenantAdmins, status: http.StatusForbidden, reason: "Unauthorized to validate{Holder}PolicyOperation " +
-		"for operation [{access}] on {holder} on policy [" + string(p) + "]"}.demands()
+	return demand{
+		circle: tenantAdmins,
+		status: http.StatusForbidden,
+		reason: "Unauthorized to validate{Holder}PolicyOperation " +
+			"for operation [{access}] on {holder} on policy [" + string(p) + "]",
+	}.demands()
 }
 
 const asked = " for originalPrincipal [null] and clientAppId [{role}] about operation ["
@@ -185,20 +211,30 @@ func (op OnTenant) demands() []demand {
 type OnBroker string
 
 func (op OnBroker) demands() []demand {
-	return demand{status: http.StatusUnauthorized,
-		reason: "Unauthorized to validateBothSuperuserAndBrokerOperation" + asked + string(op) + "] on broker [{broker}]"}.demands()
+	return demand{
+		status: http.StatusUnauthorized,
+		reason: "Unauthorized to validateBothSuperuserAndBrokerOperation" + asked + string(
+			op,
+		) + "] on broker [{broker}]",
+	}.demands()
 }
 
 // OnCluster is for super users.
 type OnCluster string
 
 func (op OnCluster) demands() []demand {
-	return demand{status: http.StatusUnauthorized,
-		reason: "Unauthorized to validateBothSuperuserAndClusterOperation" + asked + string(op) + "] on cluster [{cluster}]"}.demands()
+	return demand{
+		status: http.StatusUnauthorized,
+		reason: "Unauthorized to validateBothSuperuserAndClusterOperation" + asked + string(
+			op,
+		) + "] on cluster [{cluster}]",
+	}.demands()
 }
 
 // ClusterPolicy is for super users. Pulsar's reason does not name the policy.
 func ClusterPolicy() Rule {
-	return demand{status: http.StatusUnauthorized,
-		reason: "Unauthorized to validateBothSuperuserAndClusterPolicyOperation" + asked + "{access}] on cluster [{cluster}]"}
+	return demand{
+		status: http.StatusUnauthorized,
+		reason: "Unauthorized to validateBothSuperuserAndClusterPolicyOperation" + asked + "{access}] on cluster [{cluster}]",
+	}
 }

@@ -12,11 +12,28 @@ import (
 // execute runs a line on a small tree, and returns the flags that were given and the positionals, or what was printed.
 func execute(ctx context.Context, args ...string) (string, error) {
 	var out strings.Builder
-	global := []Flag{String("--url", "Where"), String("--plugin", "The root's"), String("--embedded", "Optional value").Bare("default")}
+	global := []Flag{
+		String("--url", "Where"),
+		String("--plugin", "The root's"),
+		String("--embedded", "Optional value").Bare("default"),
+	}
 	own := []Flag{
-		Seconds("--messageTTL,-ttl", "Age"), Int32("-n,--count", "How many"), String("-t,--text", "Any").Formerly("--oldText"),
-		Bool("-f,--force", "Switch"), Bool("-g", "Another"), Bool("-sbs", "On by default").Default("true"),
-		List("-l,--list", "Items"), Map("-p", "Pairs"), String("--plugin", "The command's"), Bool("--secret", "Unlisted").Hidden(),
+		Seconds(
+			"--messageTTL,-ttl",
+			"Age",
+		),
+		Int32("-n,--count", "How many"),
+		String("-t,--text", "Any").Formerly("--oldText"),
+		Bool("-f,--force", "Switch"),
+		Bool("-g", "Another"),
+		Bool("-sbs", "On by default").Default("true"),
+		List(
+			"-l,--list",
+			"Items",
+		),
+		Map("-p", "Pairs"),
+		String("--plugin", "The command's"),
+		Bool("--secret", "Unlisted").Hidden(),
 	}
 	report := func(_ context.Context, args []string) error {
 		for i, flag := range slices.Concat(global, own) {
@@ -33,8 +50,20 @@ func execute(ctx context.Context, args ...string) (string, error) {
 	root := &Command{Name: "tool", Short: "A tool", Flags: global, Children: func() []*Command {
 		return []*Command{{Name: "topics", Short: "A group", Children: func() []*Command {
 			return []*Command{
-				{Name: "set", Aliases: []string{"put"}, Short: "Set it", Args: []string{"topic"}, Flags: own, Run: report},
-				{Name: "need", Args: []string{"name..."}, Flags: []Flag{String("--role", "Who").Required()}, Run: report},
+				{
+					Name:    "set",
+					Aliases: []string{"put"},
+					Short:   "Set it",
+					Args:    []string{"topic"},
+					Flags:   own,
+					Run:     report,
+				},
+				{
+					Name:  "need",
+					Args:  []string{"name..."},
+					Flags: []Flag{String("--role", "Who").Required()},
+					Run:   report,
+				},
 			}
 		}}}
 	}}
@@ -94,7 +123,10 @@ func TestRefusedLines(t *testing.T) {
 		"topics need":                       "Missing required option: '--role=<text>'",
 		"topics set a -ttl 99999999999999y": "Invalid value for option '--messageTTL': '99999999999999y' is too large",
 	} {
-		if got, err := execute(t.Context(), strings.Fields(line)...); !IsUsage(err) || err.Error() != want || got != "" {
+		if got, err := execute(
+			t.Context(),
+			strings.Fields(line)...); !IsUsage(err) || err.Error() != want ||
+			got != "" {
 			t.Errorf("%s: got %q and %v, want the error %q", line, got, err, want)
 		}
 	}
@@ -136,7 +168,13 @@ func TestWordsFromAFile(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if got, err := execute(t.Context(), "topics", "@words", "-f"); got != "--count=6 --text=two words --force=true [a]" || err != nil {
+	if got, err := execute(
+		t.Context(),
+		"topics",
+		"@words",
+		"-f",
+	); got != "--count=6 --text=two words --force=true [a]" ||
+		err != nil {
 		t.Errorf("got %q and %v", got, err)
 	}
 	if _, err := execute(t.Context(), "@loop"); !IsUsage(err) {
@@ -156,7 +194,8 @@ func TestHelpShowsPulsarsSpellings(t *testing.T) {
 	}
 }
 
-// FuzzRewrite checks that any line either runs or is refused in one line, and that any text reaches a command unchanged.
+// FuzzRewrite checks that any line either runs or is refused in one line,
+// and that any text reaches a command unchanged.
 func FuzzRewrite(f *testing.F) {
 	for _, seed := range []string{"a -ttl 5", "-fgn3 a", "-- -h", "a -t=\n", "a -l , -p =", "- --", "a --plugin=--url", "-\xff", "completion", "-f="} {
 		f.Add(seed)
@@ -166,12 +205,24 @@ func FuzzRewrite(f *testing.F) {
 			t.Skip("it would read a file")
 		}
 		for _, start := range [][]string{{"topics"}, {"topics", "set"}} {
-			if _, err := execute(t.Context(), append(start, strings.Split(text, " ")...)...); err != nil && (!IsUsage(err) || strings.Contains(err.Error(), "\n")) {
+			if _, err := execute(
+				t.Context(),
+				append(start, strings.Split(text, " ")...)...); err != nil &&
+				(!IsUsage(err) || strings.Contains(err.Error(), "\n")) {
 				t.Errorf("got the error %q", err)
 			}
 		}
 		want := fmt.Sprintf("root--url=%s --text=%[1]s [%[1]s]", text)
-		if got, err := execute(t.Context(), "--url="+text, "topics", "set", "--text="+text, "--", text); got != want || err != nil {
+		if got, err := execute(
+			t.Context(),
+			"--url="+text,
+			"topics",
+			"set",
+			"--text="+text,
+			"--",
+			text,
+		); got != want ||
+			err != nil {
 			t.Errorf("got %q and %v, want %q", got, err, want)
 		}
 	})

@@ -1,10 +1,12 @@
 // Package cmdline reads command lines as Pulsar's tools read them, and runs them on cobra.
 //
-// pflag would take -ttl for three flags and 010 for eight. So the words are first matched, here and nowhere else, against the
-// flags of the command that they name, and rewritten into the one form that cobra cannot misread: each command with its --flag=value, --, positionals.
+// pflag would take -ttl for three flags and 010 for eight. So the words are first matched, here and nowhere else,
+// against the flags of the command that they name,
+// and rewritten into the one form that cobra cannot misread: each command with its --flag=value, --, positionals.
 //
 // Invariants:
-//   - A command's Run is called only when its flags are parsed, the required ones are there, and it has the positionals that it names.
+//   - A command's Run is called only when its flags are parsed, the required ones are there,
+//     and it has the positionals that it names.
 //   - No error is printed here, and no exit code is chosen.
 //
 // A tree holds its flags' values, so it serves one run, in the goroutine that called Execute.
@@ -86,7 +88,8 @@ func (p Program) Execute(ctx context.Context, args []string) error {
 	if slices.Equal(args, []string{"completion", "bash"}) {
 		return p.writeBashScript()
 	}
-	if len(args) > 0 && slices.Contains([]string{"completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}, args[0]) {
+	if len(args) > 0 &&
+		slices.Contains([]string{"completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}, args[0]) {
 		root := p.Root.toCobra(nil)
 		words, path := withLongNames(p.Root, args)
 		if p.Complete != nil {

@@ -17,7 +17,10 @@ var bashScript string
 
 func (p Program) writeBashScript() error {
 	function := strings.ReplaceAll(p.Root.Name, "-", "_")
-	_, err := io.WriteString(p.Stdout, strings.NewReplacer("PROGRAM", p.Root.Name, "FUNCTION", function).Replace(bashScript))
+	_, err := io.WriteString(
+		p.Stdout,
+		strings.NewReplacer("PROGRAM", p.Root.Name, "FUNCTION", function).Replace(bashScript),
+	)
 	return err
 }
 
@@ -30,11 +33,13 @@ type Word struct {
 	Earlier map[string]string
 }
 
-// Completer returns what a word may be, and false if it does not know the role. The flags on the line have their values by then.
+// Completer returns what a word may be, and false if it does not know the role.
+// The flags on the line have their values by then.
 // Nothing follows a candidate that ends in a slash, so that the user can type on.
 type Completer func(context.Context, Word) ([]string, bool)
 
-// withLongNames respells the flags before the word that the shell wants completed, because cobra knows only their long names.
+// withLongNames respells the flags before the word that the shell wants completed,
+// because cobra knows only their long names.
 // It also returns the commands that the words lead through.
 func withLongNames(root *Command, words []string) ([]string, []*Command) {
 	l := &line{path: []*Command{root}}
@@ -64,13 +69,17 @@ func (complete Completer) offer(root *cobra.Command, path []*Command) {
 		for _, flag := range command.Flags {
 			if spec := flag.Describe(); len(spec.Words) == 0 && spec.needsValue() {
 				// It fails only for a flag that is missing, or that has a function already.
-				_ = target.RegisterFlagCompletionFunc(spec.key(), complete.function(leaf, func([]string) string { return spec.Name() }))
+				_ = target.RegisterFlagCompletionFunc(
+					spec.key(),
+					complete.function(leaf, func([]string) string { return spec.Name() }),
+				)
 			}
 		}
 	}
 	if len(leaf.Args) > 0 && leaf.ArgWords == nil {
 		target.ValidArgsFunction = complete.function(leaf, func(args []string) string {
-			if role := leaf.Args[min(len(args), len(leaf.Args)-1)]; len(args) < len(leaf.Args) || strings.HasSuffix(role, "...") {
+			if role := leaf.Args[min(len(args), len(leaf.Args)-1)]; len(args) < len(leaf.Args) ||
+				strings.HasSuffix(role, "...") {
 				return role
 			}
 			return ""

@@ -103,7 +103,10 @@ func (h *helpPage) table(title string, rows [][2]string) {
 func commandRows(command *Command) (rows [][2]string) {
 	for _, child := range command.Subcommands() {
 		if !child.Hidden {
-			rows = append(rows, [2]string{strings.Join(append([]string{child.Name}, child.Aliases...), ", "), child.Short})
+			rows = append(
+				rows,
+				[2]string{strings.Join(append([]string{child.Name}, child.Aliases...), ", "), child.Short},
+			)
 		}
 	}
 	return rows
@@ -132,7 +135,10 @@ func flagRows(flags []Flag) (rows [][2]string) {
 		if spec.IsHidden {
 			continue
 		}
-		names := slices.SortedStableFunc(slices.Values(spec.Names[:len(spec.Names)-spec.formerNames]), func(a, b string) int { return len(a) - len(b) })
+		names := slices.SortedStableFunc(
+			slices.Values(spec.Names[:len(spec.Names)-spec.formerNames]),
+			func(a, b string) int { return len(a) - len(b) },
+		)
 		left := strings.Join(names, ", ")
 		right := spec.Help
 		if spec.needsValue() {

@@ -89,11 +89,17 @@ func EnumList[T ~string](names, help string, words ...T) *Value[[]T] {
 
 // RepeatedEnum declares a flag that gives one such word each time that it is used.
 func RepeatedEnum[T ~string](names, help string, words ...T) *Value[[]T] {
-	return withWords(Repeated(names, "word", help, func(text string) (T, error) { return pick(text, words, false) }), words)
+	return withWords(
+		Repeated(names, "word", help, func(text string) (T, error) { return pick(text, words, false) }),
+		words,
+	)
 }
 
 func pick[T ~string](text string, words []T, anyCase bool) (T, error) {
-	at := slices.IndexFunc(words, func(word T) bool { return string(word) == text || anyCase && strings.EqualFold(string(word), text) })
+	at := slices.IndexFunc(
+		words,
+		func(word T) bool { return string(word) == text || anyCase && strings.EqualFold(string(word), text) },
+	)
 	if at < 0 {
 		return "", fmt.Errorf("expected one of %v but was %s", words, Quote(text))
 	}

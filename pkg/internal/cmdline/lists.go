@@ -40,9 +40,14 @@ func RepeatedString(names, kind, help string) *Value[[]string] {
 
 // Map declares a flag that gives one key=value, cut at the first =, each time that it is used.
 func Map(names, help string) *Value[map[string]string] {
-	return repeatable(names, "key=value", help, func(text string, earlier map[string]string) (map[string]string, error) {
-		return withPairs(earlier, text)
-	})
+	return repeatable(
+		names,
+		"key=value",
+		help,
+		func(text string, earlier map[string]string) (map[string]string, error) {
+			return withPairs(earlier, text)
+		},
+	)
 }
 
 // MapList is Map for the few flags that take several pairs at once, with commas between them.
@@ -66,7 +71,10 @@ func withPairs(earlier map[string]string, texts ...string) (map[string]string, e
 }
 
 func repeatable[T any](names, kind, help string, parse func(string, T) (T, error)) *Value[T] {
-	return &Value[T]{Spec: Spec{Names: strings.Split(names, ","), Kind: kind, Help: help, IsRepeatable: true}, parse: parse}
+	return &Value[T]{
+		Spec:  Spec{Names: strings.Split(names, ","), Kind: kind, Help: help, IsRepeatable: true},
+		parse: parse,
+	}
 }
 
 // splitList cuts at commas as Java does: empty items vanish at the end, unless the text is empty.

@@ -46,7 +46,8 @@ func rewrite(root *Command, words []string) (*line, error) {
 
 func (l *line) command() *Command { return l.path[len(l.path)-1] }
 
-// words puts each flag directly after the command that declares it, because a command and the root may have flags of one name.
+// words puts each flag directly after the command that declares it,
+// because a command and the root may have flags of one name.
 func (l *line) words() []string {
 	var words []string
 	for _, command := range l.path {
@@ -114,7 +115,12 @@ func (l *line) takeWord(word string, rest []string) error {
 		return nil
 	}
 	if group.Children != nil && !isBeforeVerb {
-		l.unknownCommand = Usagef("Unknown command %s: %ssee '%s --help'", Quote(word), group.suggest(word), pathName(l.path))
+		l.unknownCommand = Usagef(
+			"Unknown command %s: %ssee '%s --help'",
+			Quote(word),
+			group.suggest(word),
+			pathName(l.path),
+		)
 		return l.unknownCommand
 	}
 	l.positionals = append(l.positionals, word)

@@ -7,7 +7,10 @@ import (
 
 // StableFlag declares --stable.
 func StableFlag() *Value[bool] {
-	return Bool("--stable", "Print fixed values for times, rates, addresses and generated names, for golden files (also PULSAR_STABLE=1)")
+	return Bool(
+		"--stable",
+		"Print fixed values for times, rates, addresses and generated names, for golden files (also PULSAR_STABLE=1)",
+	)
 }
 
 // IsStable takes that flag, and the value of PULSAR_STABLE, which the flag beats.

@@ -43,7 +43,10 @@ func control(b *controlled.Broker, args []string) error {
 }
 
 func fault(b *controlled.Broker, topic names.Topic, args []string) error {
-	counted := map[string]func(names.Topic, int) error{"fail-publishes": b.FailPublishes, "lose-receipts": b.LoseReceipts}
+	counted := map[string]func(names.Topic, int) error{
+		"fail-publishes": b.FailPublishes,
+		"lose-receipts":  b.LoseReceipts,
+	}
 	switch {
 	case slices.Equal(args, []string{"drop-connections"}):
 		return b.DropConnections(topic)

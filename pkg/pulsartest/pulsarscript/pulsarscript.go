@@ -1,4 +1,5 @@
-// Package pulsarscript lets testscript files run pulsar-admin and pulsar-client, each script against a broker of its own.
+// Package pulsarscript lets testscript files run pulsar-admin and pulsar-client,
+// each script against a broker of its own.
 //
 //	func TestMain(m *testing.M) { testscript.Main(m, pulsarscript.Programs()) }
 //
@@ -31,8 +32,8 @@ import (
 // Programs returns pulsar-admin, pulsar-client, pulsar-daemon, pulsar-perf and pulsar-shell for testscript.Main.
 // Add your own to the map.
 //
-// pulsar-client is then built with the pulsar-client-go that your module selects. It reads that library's log to learn the causes of errors
-// and where a subscription ends, and is tested only with the version in this module's go.mod.
+// pulsar-client is then built with the pulsar-client-go that your module selects. It reads that library's log to learn
+// the causes of errors and where a subscription ends, and is tested only with the version in this module's go.mod.
 func Programs() map[string]func() {
 	main := func(run func(context.Context, cli.Process) int) func() {
 		return func() { os.Exit(run(context.Background(), cli.ThisProcess())) } //nolint:forbidigo // It is a program's main function.
@@ -49,8 +50,8 @@ func Programs() map[string]func() {
 type brokerKey struct{}
 
 // Setup starts the script's broker, which stops when the script ends. $ADMIN_URL and $SERVICE_URL are its addresses.
-// $PULSAR_HOME is the script's directory, so a script may carry a conf/standalone.conf for the broker, and a conf/client.conf,
-// in front of which Setup writes the addresses.
+// $PULSAR_HOME is the script's directory, so a script may carry a conf/standalone.conf for the broker,
+// and a conf/client.conf, in front of which Setup writes the addresses.
 func Setup(env *testscript.Env) error {
 	conf := filepath.Join(env.WorkDir, "conf")
 	if err := os.MkdirAll(conf, 0o700); err != nil {
@@ -79,7 +80,11 @@ func Setup(env *testscript.Env) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.WriteFile(path, fmt.Appendf(nil, "webServiceUrl=%s\nbrokerServiceUrl=%s\n%s", b.AdminURL(), b.ServiceURL(), source.Text(own)), 0o600)
+	return os.WriteFile(
+		path,
+		fmt.Appendf(nil, "webServiceUrl=%s\nbrokerServiceUrl=%s\n%s", b.AdminURL(), b.ServiceURL(), source.Text(own)),
+		0o600,
+	)
 }
 
 // Commands returns the controls of package pulsartest for Params.Cmds. Add your own to the map.

@@ -43,7 +43,9 @@ func TestEndpointsComeFromTheServicesSettings(t *testing.T) {
 
 func TestAnOpenPortIsNotYetAnAnswer(t *testing.T) {
 	var status atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(status.Load())) }))
+	server := httptest.NewServer(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(status.Load())) }),
+	)
 	defer server.Close()
 	endpoint := Endpoint{server.Listener.Addr().String(), askHTTP("/")}
 	for code, isUsable := range map[int32]bool{http.StatusServiceUnavailable: false, http.StatusUnauthorized: true, http.StatusOK: true} {

@@ -1,4 +1,5 @@
-// Package apache finds an installation of Apache Pulsar, and knows where each of its services listens and when it is usable.
+// Package apache finds an installation of Apache Pulsar,
+// and knows where each of its services listens and when it is usable.
 // It changes nothing in the installation.
 package apache
 
@@ -67,7 +68,8 @@ func isScript(path string) bool {
 	return err == nil && string(head[:]) == "#!"
 }
 
-// readEnvFiles lets the shell run them, as Pulsar's scripts do. It takes only where files are: bin/pulsar runs them again.
+// readEnvFiles lets the shell run them, as Pulsar's scripts do.
+// It takes only where files are: bin/pulsar runs them again.
 func (i *Installation) readEnvFiles(ctx context.Context) error {
 	var files []string
 	for _, name := range []string{"bkenv.sh", "pulsar_env.sh"} {
@@ -78,18 +80,34 @@ func (i *Installation) readEnvFiles(ctx context.Context) error {
 	if len(files) == 0 {
 		return nil
 	}
-	variables := []string{"PULSAR_PID_DIR", "BOOKIE_PID_DIR", "PULSAR_LOG_DIR", "PULSAR_LOG_APPENDER", "PULSAR_STOP_TIMEOUT", "PULSAR_START_TIMEOUT"}
+	variables := []string{
+		"PULSAR_PID_DIR",
+		"BOOKIE_PID_DIR",
+		"PULSAR_LOG_DIR",
+		"PULSAR_LOG_APPENDER",
+		"PULSAR_STOP_TIMEOUT",
+		"PULSAR_START_TIMEOUT",
+	}
 	for _, s := range Services() {
 		variables = append(variables, s.confVariable)
 	}
-	program := `for file; do . "$file" >&2; done; for name in ` + strings.Join(variables, " ") + `; do printf '%s\0' "$name=${!name}"; done`
+	program := `for file; do . "$file" >&2; done; for name in ` + strings.Join(
+		variables,
+		" ",
+	) + `; do printf '%s\0' "$name=${!name}"; done`
 	shell := exec.CommandContext(ctx, "bash", append([]string{"-c", program, i.Script}, files...)...)
 	shell.Env = slices.Concat(i.Env, []string{"PULSAR_HOME=" + i.dir, "PULSAR_LOG_DIR=" + i.LogDir()})
 	out, err := shell.Output()
 	if err != nil {
 		return fmt.Errorf("run %s: %w", strings.Join(files, " and "), err)
 	}
-	i.Env = slices.Concat(i.Env, slices.DeleteFunc(strings.Split(string(out), "\x00"), func(pair string) bool { return pair == "" || strings.HasSuffix(pair, "=") }))
+	i.Env = slices.Concat(
+		i.Env,
+		slices.DeleteFunc(
+			strings.Split(string(out), "\x00"),
+			func(pair string) bool { return pair == "" || strings.HasSuffix(pair, "=") },
+		),
+	)
 	return nil
 }
 

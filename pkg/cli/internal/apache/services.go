@@ -43,18 +43,51 @@ func Services() []Service {
 		return []port{{"webServicePort", "8080", askHTTP(path)}, {"webServicePortTls", "", askTLS}}
 	}
 	return []Service{
-		{"broker", "PulsarBrokerStarter", []string{"-c", "--broker-conf"}, "PULSAR_BROKER_CONF", "broker.conf", "bindAddress",
-			append(web("/admin/v2/brokers/ready"), port{"brokerServicePort", "", nil}, port{"brokerServicePortTls", "", nil})},
-		{"bookie", "org.apache.bookkeeper.server.Main", []string{"-c", "--conf"}, "PULSAR_BOOKKEEPER_CONF", "bookkeeper.conf", "",
-			[]port{{"bookiePort", "3181", askBookie}}},
+		{
+			"broker",
+			"PulsarBrokerStarter",
+			[]string{"-c", "--broker-conf"},
+			"PULSAR_BROKER_CONF",
+			"broker.conf",
+			"bindAddress",
+			append(
+				web("/admin/v2/brokers/ready"),
+				port{"brokerServicePort", "", nil},
+				port{"brokerServicePortTls", "", nil},
+			),
+		},
+		{
+			"bookie",
+			"org.apache.bookkeeper.server.Main",
+			[]string{"-c", "--conf"},
+			"PULSAR_BOOKKEEPER_CONF",
+			"bookkeeper.conf",
+			"",
+			[]port{{"bookiePort", "3181", askBookie}},
+		},
 		zooKeeper("zookeeper", "PULSAR_ZK_CONF", "zookeeper.conf", "2181"),
 		zooKeeper("configuration-store", "PULSAR_CONFIGURATION_STORE_CONF", "global_zookeeper.conf", "2184"),
 		zooKeeper("global-zookeeper", "PULSAR_GLOBAL_ZK_CONF", "global_zookeeper.conf", "2184"),
 		{"proxy", "ProxyServiceStarter", []string{"-c", "--config"}, "PULSAR_PROXY_CONF", "proxy.conf", "bindAddress",
 			append(web("/status.html"), port{"servicePort", "", nil}, port{"servicePortTls", "", nil})},
-		{"websocket", "WebSocketServiceStarter", nil, "PULSAR_WEBSOCKET_CONF", "websocket.conf", "bindAddress", web("/status.html")},
-		{"functions-worker", "FunctionWorkerStarter", []string{"-c", "--conf"}, "PULSAR_WORKER_CONF", "functions_worker.yml", "",
-			[]port{{"workerPort", "6750", askHTTP("/version")}, {"workerPortTls", "", askTLS}}},
+		{
+			"websocket",
+			"WebSocketServiceStarter",
+			nil,
+			"PULSAR_WEBSOCKET_CONF",
+			"websocket.conf",
+			"bindAddress",
+			web("/status.html"),
+		},
+		{
+			"functions-worker",
+			"FunctionWorkerStarter",
+			[]string{"-c", "--conf"},
+			"PULSAR_WORKER_CONF",
+			"functions_worker.yml",
+			"",
+			[]port{{"workerPort", "6750", askHTTP("/version")}, {"workerPortTls", "", askTLS}},
+		},
 		{"autorecovery", "AutoRecoveryMain", nil, "PULSAR_BOOKKEEPER_CONF", "bookkeeper.conf", "", nil},
 	}
 }
@@ -68,7 +101,8 @@ func ServiceNamed(name string) (Service, bool) {
 	return Service{}, false
 }
 
-// Endpoints returns where a service will listen, if it is started with these arguments. A port of 0 cannot be known, and is left out.
+// Endpoints returns where a service will listen, if it is started with these arguments.
+// A port of 0 cannot be known, and is left out.
 func (i *Installation) Endpoints(s Service, args []string) (all []Endpoint, err error) {
 	settings, err := i.settings(s, args)
 	if err != nil {
@@ -87,7 +121,9 @@ func (i *Installation) Endpoints(s Service, args []string) (all []Endpoint, err 
 			number = p.usual
 		}
 		// The worker's shipped file has a port for TLS, and a switch that leaves it closed.
-		if isClosed := p.key == "workerPortTls" && settings["tlsEnabled"] != "true"; number != "" && number != "0" && !isClosed {
+		if isClosed := p.key == "workerPortTls" &&
+			settings["tlsEnabled"] != "true"; number != "" && number != "0" &&
+			!isClosed {
 			all = append(all, Endpoint{net.JoinHostPort(host, number), p.ask})
 		}
 	}

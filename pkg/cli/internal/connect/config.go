@@ -2,11 +2,13 @@
 // in-process, or else as the daemon of its home.
 //
 // Invariants:
-//   - A command never falls back to the in-process broker by itself: a script that waits for a real one must not succeed against another.
+//   - A command never falls back to the in-process broker by itself: a script that waits for a real one must not
+//     succeed against another.
 //   - Without a URL, a command goes to the default ports only if its home's daemon uses them, or would.
 //   - A context's credentials go to another address only if the command line names both.
 //
-// Whoever gets a Lease, or an AdminClient with one, closes it. That stops the process's own broker, or the goroutine that watches another's.
+// Whoever gets a Lease, or an AdminClient with one, closes it.
+// That stops the process's own broker, or the goroutine that watches another's.
 package connect
 
 import (
@@ -98,8 +100,15 @@ func (c *Config) useContext(env home.Env, name string) error {
 	if err != nil {
 		return err
 	}
-	if info, err := os.Stat(contexts.Path(env)); err == nil && info.Mode()&0o044 != 0 && c.Context.AuthParams != "" && runtime.GOOS != "windows" {
-		_, _ = fmt.Fprintf(c.Stderr, "Warning: other users can read the credentials in %s: run chmod 600 on it\n", contexts.Path(env)) // There is nowhere else to say it.
+	if info, err := os.Stat(
+		contexts.Path(env),
+	); err == nil && info.Mode()&0o044 != 0 && c.Context.AuthParams != "" &&
+		runtime.GOOS != "windows" {
+		_, _ = fmt.Fprintf(
+			c.Stderr,
+			"Warning: other users can read the credentials in %s: run chmod 600 on it\n",
+			contexts.Path(env),
+		) // There is nowhere else to say it.
 	}
 	return nil
 }
@@ -133,7 +142,8 @@ func readClientConf(path string) (*viper.Viper, error) {
 	return file, nil
 }
 
-// Get returns the value of the first of the keys that client.conf has. A context hides all that is about a broker there.
+// Get returns the value of the first of the keys that client.conf has.
+// A context hides all that is about a broker there.
 func (c *Config) Get(keys ...string) string {
 	for _, key := range keys {
 		value := c.file.GetString(key)

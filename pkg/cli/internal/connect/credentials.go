@@ -22,9 +22,14 @@ type SecurityFlags struct {
 // Or fills in from other flags what these leave open.
 func (f SecurityFlags) Or(other SecurityFlags) SecurityFlags {
 	return SecurityFlags{
-		AuthPlugin: cmp.Or(f.AuthPlugin, other.AuthPlugin), AuthParams: cmp.Or(f.AuthParams, other.AuthParams),
+		AuthPlugin:     cmp.Or(f.AuthPlugin, other.AuthPlugin),
+		AuthParams:     cmp.Or(f.AuthParams, other.AuthParams),
 		TrustCertsFile: cmp.Or(f.TrustCertsFile, other.TrustCertsFile),
-		AllowInsecure:  cmp.Or(f.AllowInsecure, other.AllowInsecure), VerifyHostname: cmp.Or(f.VerifyHostname, other.VerifyHostname),
+		AllowInsecure: cmp.Or(
+			f.AllowInsecure,
+			other.AllowInsecure,
+		),
+		VerifyHostname: cmp.Or(f.VerifyHostname, other.VerifyHostname),
 	}
 }
 
@@ -40,14 +45,22 @@ func (c *Config) Credentials(flags SecurityFlags) (login.Credentials, error) {
 		Protocols:      c.Get("tlsProtocols"), Ciphers: c.Get("tlsCiphers"),
 	}
 	if isOn(nil, "useKeyStoreTls") {
-		credentials.UnsupportedTLS = errors.New("useKeyStoreTls=true asks for Java key stores, which cannot be read here: " +
-			"export them to PEM files, and set tlsTrustCertsFilePath, tlsCertificateFilePath and tlsKeyFilePath")
+		credentials.UnsupportedTLS = errors.New(
+			"useKeyStoreTls=true asks for Java key stores, which cannot be read here: " +
+				"export them to PEM files, and set tlsTrustCertsFilePath, tlsCertificateFilePath and tlsKeyFilePath",
+		)
 	} else if factory := c.Get("sslFactoryPlugin"); factory != "" && !strings.HasSuffix(factory, ".DefaultPulsarSslFactory") {
-		credentials.UnsupportedTLS = fmt.Errorf("sslFactoryPlugin names the Java class %q, which cannot be loaded here", factory)
+		credentials.UnsupportedTLS = fmt.Errorf(
+			"sslFactoryPlugin names the Java class %q, which cannot be loaded here",
+			factory,
+		)
 	}
 	plugin := cmp.Or(flags.AuthPlugin, c.Get("authPlugin"))
 	if plugin == "" && flags.AuthParams != "" {
-		_, _ = fmt.Fprintln(c.Stderr, "Warning: --auth-params has no effect without --auth-plugin") // There is nowhere else to say it.
+		_, _ = fmt.Fprintln(
+			c.Stderr,
+			"Warning: --auth-params has no effect without --auth-plugin",
+		) // There is nowhere else to say it.
 	}
 	err := credentials.UsePlugin(plugin, cmp.Or(flags.AuthParams, c.Get("authParams")))
 	return credentials, err

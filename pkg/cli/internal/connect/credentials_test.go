@@ -62,7 +62,12 @@ func TestPluginsAndTheirParameters(t *testing.T) {
 		{"tls", "tlsCertFile:c.pem"}, {class + "KeyStoreTls", "keyStorePassword:hunter2"}, {class + "Sasl", ""},
 		{"oauth2", `{"privateKey":"data:application/json,{hunter2"}`}, {"oauth2", `{"type":"device_code"}`}, {"athenz", `{"privateKey":"data:,hunter2"}`},
 	} {
-		if _, err := credentialsOf(t, "", SecurityFlags{AuthPlugin: given[0], AuthParams: given[1]}); err == nil || strings.Contains(err.Error(), "hunter2") {
+		if _, err := credentialsOf(
+			t,
+			"",
+			SecurityFlags{AuthPlugin: given[0], AuthParams: given[1]},
+		); err == nil ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gave the error %v", given, err)
 		}
 	}
@@ -82,7 +87,9 @@ func TestTLSSettings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cert := filepath.ToSlash(tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	cert := filepath.ToSlash(
+		tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
+	)
 	key := filepath.ToSlash(tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
 	marked := func(path string) string {
 		return tempFile(t, append([]byte("\uFEFF"), authtest.Must(os.ReadFile(path))...))
@@ -101,7 +108,9 @@ func TestTLSSettings(t *testing.T) {
 			return err.Error()
 		}
 		config.ServerName = "other.invalid"
-		response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}).Get(server.URL)
+		response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}).Get(
+			server.URL,
+		)
 		if err != nil {
 			return err.Error()
 		}

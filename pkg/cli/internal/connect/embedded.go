@@ -18,7 +18,8 @@ import (
 const (
 	// answerPatience is how long a holder that takes guests has to answer one.
 	answerPatience = 3 * time.Second
-	// holderPatience is how long one holder may be starting or leaving. It outlasts the holder's own wait for its guests.
+	// holderPatience is how long one holder may be starting or leaving.
+	// It outlasts the holder's own wait for its guests.
 	holderPatience = 8 * time.Second
 	watchInterval  = 10 * time.Millisecond
 )
@@ -26,10 +27,11 @@ const (
 // Lease is the use of a data directory's broker, which is this process's own or another's.
 type Lease struct {
 	datadir.Endpoint
-	// Dismissed is closed when the holder is leaving. It waits for a few seconds: finish the request that is on its way,
-	// close the client and the lease, and call Embed again.
+	// Dismissed is closed when the holder is leaving. It waits for a few seconds: finish the request that is on its
+	// way, close the client and the lease, and call Embed again.
 	Dismissed <-chan struct{}
-	// Orphaned is closed when the holder has ended without waiting. The outcome of a write that is on its way is unknown.
+	// Orphaned is closed when the holder has ended without waiting.
+	// The outcome of a write that is on its way is unknown.
 	Orphaned <-chan struct{}
 
 	// visit is nil if the broker is this process's own.
@@ -95,7 +97,11 @@ func (c *Config) Embed(ctx context.Context) (*Lease, error) {
 }
 
 func (c *Config) noAnswer(pid int) error {
-	return fmt.Errorf("process %d holds the data directory %s and does not answer: resume it or end it", pid, c.EmbeddedDir)
+	return fmt.Errorf(
+		"process %d holds the data directory %s and does not answer: resume it or end it",
+		pid,
+		c.EmbeddedDir,
+	)
 }
 
 func (c *Config) tryEmbed(ctx context.Context) (*Lease, error) {
@@ -190,9 +196,15 @@ func watch(visit *datadir.Visit) *Lease {
 			}
 		}
 	})
-	return &Lease{Endpoint: visit.Endpoint, Dismissed: dismissed, Orphaned: orphaned, visit: visit, close: sync.OnceValue(func() error {
-		close(stop)
-		watcher.Wait()
-		return visit.End()
-	})}
+	return &Lease{
+		Endpoint:  visit.Endpoint,
+		Dismissed: dismissed,
+		Orphaned:  orphaned,
+		visit:     visit,
+		close: sync.OnceValue(func() error {
+			close(stop)
+			watcher.Wait()
+			return visit.End()
+		}),
+	}
 }

@@ -14,7 +14,10 @@ const defaultDir = "\x00"
 
 // EmbeddedFlag declares --embedded.
 func EmbeddedFlag() *cmdline.Value[string] {
-	return DirFlag("--embedded", "Run the broker inside this command, on this directory or else the daemon's (also PULSAR_EMBEDDED=DIR)")
+	return DirFlag(
+		"--embedded",
+		"Run the broker inside this command, on this directory or else the daemon's (also PULSAR_EMBEDDED=DIR)",
+	)
 }
 
 // DirFlag declares a flag that names the data directory of an embedded broker, or stands bare for the usual one.
@@ -24,17 +27,24 @@ func DirFlag(name, help string) *cmdline.Value[string] {
 
 // ContextFlag declares --context.
 func ContextFlag() *cmdline.Value[string] {
-	return cmdline.String("--context", "Take the addresses and credentials from this context (also PULSAR_CONTEXT=NAME); see 'pulsar-admin contexts'").Shown("name")
+	return cmdline.String("--context", "Take the addresses and credentials from this context (also PULSAR_CONTEXT=NAME); see 'pulsar-admin contexts'").
+		Shown("name")
 }
 
 // AuthPluginFlag declares --auth-plugin.
 func AuthPluginFlag() *cmdline.Value[string] {
-	return cmdline.String("--auth-plugin", "token, basic, tls, oauth2 or athenz, or Pulsar's class name for one of them; else authPlugin in client.conf")
+	return cmdline.String(
+		"--auth-plugin",
+		"token, basic, tls, oauth2 or athenz, or Pulsar's class name for one of them; else authPlugin in client.conf",
+	)
 }
 
 // AuthParamsFlag declares --auth-params.
 func AuthParamsFlag() *cmdline.Value[string] {
-	return cmdline.String("--auth-params", "Its parameters, such as token:TEXT, file:///PATH or tlsCertFile:PATH,tlsKeyFile:PATH; else authParams")
+	return cmdline.String(
+		"--auth-params",
+		"Its parameters, such as token:TEXT, file:///PATH or tlsCertFile:PATH,tlsKeyFile:PATH; else authParams",
+	)
 }
 
 // dirOf returns the directory that a DirFlag names, or else PULSAR_EMBEDDED, which may be none.

@@ -45,9 +45,19 @@ func TestOAuth2TokensAreKeptWhileTheyLast(t *testing.T) {
 		case r.URL.Path == "/realm/.well-known/openid-configuration":
 			_, _ = fmt.Fprintf(w, `{"token_endpoint":"http://%s/token"}`, r.Host)
 		case r.PostFormValue("grant_type")+" "+r.PostFormValue("client_id")+" "+r.PostFormValue("client_secret") != "client_credentials app a&b":
-			http.Error(w, `{"error":"invalid_client","error_description":"`+r.PostFormValue("client_secret")+`"}`, http.StatusUnauthorized)
+			http.Error(
+				w,
+				`{"error":"invalid_client","error_description":"`+r.PostFormValue("client_secret")+`"}`,
+				http.StatusUnauthorized,
+			)
 		default:
-			_, _ = fmt.Fprintf(w, `{"access_token":"%s-%d","expires_in":%s}`, r.PostFormValue("audience"), issued.Add(1), r.PostFormValue("scope"))
+			_, _ = fmt.Fprintf(
+				w,
+				`{"access_token":"%s-%d","expires_in":%s}`,
+				r.PostFormValue("audience"),
+				issued.Add(1),
+				r.PostFormValue("scope"),
+			)
 		}
 	}))
 	defer issuer.Close()
@@ -55,14 +65,29 @@ func TestOAuth2TokensAreKeptWhileTheyLast(t *testing.T) {
 		key := authtest.File(t, `{"client_id":"app","client_secret":"`+secret+`"}`)
 		c := authtest.Must(credentialsOf(t, "", SecurityFlags{
 			AuthPlugin: "org.apache.pulsar.client.impl.auth.oauth2.AuthenticationOAuth2",
-			AuthParams: fmt.Sprintf(`{"issuerUrl":"%s/realm/","privateKey":%q,"audience":"pulsar","scope":%q}`, issuer.URL, "file://"+key, life),
+			AuthParams: fmt.Sprintf(
+				`{"issuerUrl":"%s/realm/","privateKey":%q,"audience":"pulsar","scope":%q}`,
+				issuer.URL,
+				"file://"+key,
+				life,
+			),
 		}))
 		return headerOf(c, "Authorization") + ", " + headerOf(c, "Authorization")
 	}
-	if got := twice("a&b", "3600") + ", " + twice("a&b", "0"); got != "Bearer pulsar-1, Bearer pulsar-1, Bearer pulsar-2, Bearer pulsar-3" {
+	if got := twice(
+		"a&b",
+		"3600",
+	) + ", " + twice(
+		"a&b",
+		"0",
+	); got != "Bearer pulsar-1, Bearer pulsar-1, Bearer pulsar-2, Bearer pulsar-3" {
 		t.Error(got)
 	}
-	if got := twice("hunter2", "0"); !strings.Contains(got, `401 Unauthorized: "invalid_client"`) || strings.Contains(got, "hunter2") {
+	if got := twice(
+		"hunter2",
+		"0",
+	); !strings.Contains(got, `401 Unauthorized: "invalid_client"`) ||
+		strings.Contains(got, "hunter2") {
 		t.Error(got)
 	}
 }
@@ -71,7 +96,9 @@ func TestAnAthenzServiceProvesItselfByKeyOrByCertificate(t *testing.T) {
 	authority := authtest.Issue(t, "authority", nil, time.Hour)
 	service := authtest.Issue(t, "shop.orders", authority, time.Hour)
 	stranger := authtest.Issue(t, "stranger", nil, time.Hour)
-	registered := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: authtest.Must(x509.MarshalPKIXPublicKey(service.Leaf.PublicKey))})
+	registered := pem.EncodeToMemory(
+		&pem.Block{Type: "PUBLIC KEY", Bytes: authtest.Must(x509.MarshalPKIXPublicKey(service.Leaf.PublicKey))},
+	)
 	validator := authtest.Must(zmssvctoken.NewPubKeyTokenValidator(registered))
 	zts := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var who string
@@ -99,7 +126,12 @@ func TestAnAthenzServiceProvesItselfByKeyOrByCertificate(t *testing.T) {
 	} {
 		c := authtest.Must(credentialsOf(t, "", SecurityFlags{
 			AuthPlugin: "org.apache.pulsar.client.impl.auth.AuthenticationAthenz",
-			AuthParams: fmt.Sprintf(`{"ztsUrl":%q,"providerDomain":"pulsar","caCert":%q,%s}`, zts.URL, authority.File, params),
+			AuthParams: fmt.Sprintf(
+				`{"ztsUrl":%q,"providerDomain":"pulsar","caCert":%q,%s}`,
+				zts.URL,
+				authority.File,
+				params,
+			),
 		}))
 		if got := headerOf(c, "Athenz-Role-Auth"); !strings.HasSuffix(got, want) {
 			t.Errorf("%s: got %q, want %q", params, got, want)

@@ -33,8 +33,13 @@ type Context struct {
 // Settings returns the context as client.conf would have it.
 func (c *Context) Settings() map[string]string {
 	return map[string]string{
-		"webServiceUrl": c.WebServiceURL, "brokerServiceUrl": c.BrokerServiceURL, "authPlugin": c.AuthPlugin, "authParams": c.AuthParams,
-		"tlsTrustCertsFilePath": c.TrustCertsFile, "tlsCertificateFilePath": c.CertificateFile, "tlsKeyFilePath": c.KeyFile,
+		"webServiceUrl":                 c.WebServiceURL,
+		"brokerServiceUrl":              c.BrokerServiceURL,
+		"authPlugin":                    c.AuthPlugin,
+		"authParams":                    c.AuthParams,
+		"tlsTrustCertsFilePath":         c.TrustCertsFile,
+		"tlsCertificateFilePath":        c.CertificateFile,
+		"tlsKeyFilePath":                c.KeyFile,
 		"tlsAllowInsecureConnection":    strconv.FormatBool(c.AllowInsecure),
 		"tlsEnableHostnameVerification": strconv.FormatBool(c.VerifyHostname == nil || *c.VerifyHostname),
 	}
@@ -46,7 +51,11 @@ func (c *Context) WithoutSecrets() Context {
 	if shown.AuthParams != "" {
 		shown.AuthParams = "(hidden)"
 	}
-	shown.WebServiceURL, shown.BrokerServiceURL = rest.WithoutPassword(c.WebServiceURL), rest.WithoutPassword(c.BrokerServiceURL)
+	shown.WebServiceURL, shown.BrokerServiceURL = rest.WithoutPassword(
+		c.WebServiceURL,
+	), rest.WithoutPassword(
+		c.BrokerServiceURL,
+	)
 	return shown
 }
 
@@ -126,7 +135,10 @@ func (f *File) check() error {
 		case slices.Index(f.Names(), context.Name) < i:
 			return fmt.Errorf("two contexts have the name %s", context.Name)
 		case context.WebServiceURL == "" && context.BrokerServiceURL == "":
-			return fmt.Errorf("the context %s needs an address: --admin-url (webServiceUrl), --url (brokerServiceUrl) or both", context.Name)
+			return fmt.Errorf(
+				"the context %s needs an address: --admin-url (webServiceUrl), --url (brokerServiceUrl) or both",
+				context.Name,
+			)
 		}
 	}
 	return nil

@@ -1,4 +1,5 @@
-// Package home finds the directory that holds conf/, logs/, the pid file and the data. It creates nothing, and needs no conf file.
+// Package home finds the directory that holds conf/, logs/, the pid file and the data.
+// It creates nothing, and needs no conf file.
 // The environment is the one that it is given, never the process's own.
 package home
 

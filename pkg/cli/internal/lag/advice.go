@@ -72,7 +72,10 @@ func (d diagnosis) advise(ctx context.Context, topic names.Topic, row Row) Advic
 			Command:     "pulsar-admin transactions slow-transactions --time 1s",
 		}
 	case Delayed:
-		return Advice{Explanation: "Every message in the backlog is delayed, and none is due yet.", Command: readBacklog}
+		return Advice{
+			Explanation: "Every message in the backlog is delayed, and none is due yet.",
+			Command:     readBacklog,
+		}
 	case Flowing:
 		if !f.isAcking {
 			return Advice{

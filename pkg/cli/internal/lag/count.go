@@ -51,7 +51,8 @@ func (p Partition) scan(ctx context.Context, client *rest.Client, subscription s
 	return analysis.Messages - analysis.MarkerMessages, err == nil && !analysis.Aborted
 }
 
-// messagesPerEntry is the average since the topic was loaded. If nothing has come since, the oldest entry stands for all.
+// messagesPerEntry is the average since the topic was loaded.
+// If nothing has come since, the oldest entry stands for all.
 func (p Partition) messagesPerEntry(ctx context.Context, client *rest.Client, subscription string) float64 {
 	internals, err := rest.Get[api.InternalStats](ctx, client, rest.TopicPath(p.Name)+"/internalStats")
 	if err == nil && internals.EntriesAdded > 0 && p.MsgInCounter > 0 {

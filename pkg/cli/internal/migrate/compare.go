@@ -60,7 +60,8 @@ func (c copies) all() iter.Seq2[api.MessageID, api.MessageID] {
 	}
 }
 
-// acknowledge acknowledges on the target each copy whose original is acknowledged. It returns the source's cursors that it went by.
+// acknowledge acknowledges on the target each copy whose original is acknowledged.
+// It returns the source's cursors that it went by.
 func (l *log) acknowledge(ctx context.Context, stored copies) (map[string]api.Cursor, error) {
 	const most = 1 << 18 // This bounds the memory.
 	both, err := l.states(ctx)
@@ -93,7 +94,9 @@ func (l *log) acknowledge(ctx context.Context, stored copies) (map[string]api.Cu
 		}
 		send()
 		if err != nil {
-			return nil, l.target.explain(fmt.Errorf("move the subscription %q, which must have no consumer: %w", name, err))
+			return nil, l.target.explain(
+				fmt.Errorf("move the subscription %q, which must have no consumer: %w", name, err),
+			)
 		}
 	}
 	return both.source.cursors, nil
@@ -103,9 +106,11 @@ func (l *log) acknowledge(ctx context.Context, stored copies) (map[string]api.Cu
 func isSame(original, copied entry) bool {
 	if (original.isCompacted || copied.isCompacted) && original.IsBatch() {
 		a, b := original.Metadata, copied.Metadata // Compaction empties some of a batch's messages, so there is little left to go by.
-		return a.GetProducerName() == b.GetProducerName() && a.GetPublishTime() == b.GetPublishTime() && original.Messages() == copied.Messages()
+		return a.GetProducerName() == b.GetProducerName() && a.GetPublishTime() == b.GetPublishTime() &&
+			original.Messages() == copied.Messages()
 	}
-	return bytes.Equal(original.Payload, copied.Payload) && proto.Equal(original.PortableMetadata(), copied.PortableMetadata())
+	return bytes.Equal(original.Payload, copied.Payload) &&
+		proto.Equal(original.PortableMetadata(), copied.PortableMetadata())
 }
 
 // tally counts the cases of one kind of difference, and remembers the first.

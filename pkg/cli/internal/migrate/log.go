@@ -54,7 +54,10 @@ func (l *log) survey(ctx context.Context) error {
 	if len(both.target.Replication) > 0 {
 		cluster, err := l.sourceCluster(ctx)
 		if _, ok := both.target.Replication[cluster]; ok {
-			return refuse("the target replicates it to %s, the source's cluster, which would get its messages again", cluster)
+			return refuse(
+				"the target replicates it to %s, the source's cluster, which would get its messages again",
+				cluster,
+			)
 		} else if err != nil {
 			return err
 		}
@@ -64,7 +67,8 @@ func (l *log) survey(ctx context.Context) error {
 	return err
 }
 
-// reached returns the source's id of the target's last entry, or api.Earliest. It refuses a target that has anything but copies.
+// reached returns the source's id of the target's last entry, or api.Earliest.
+// It refuses a target that has anything but copies.
 func (l *log) reached(ctx context.Context, both pair) (api.MessageID, error) {
 	if !both.target.exists {
 		return api.Earliest(), nil
@@ -77,7 +81,10 @@ func (l *log) reached(ctx context.Context, both pair) (api.MessageID, error) {
 		return api.Earliest(), err
 	}
 	origin, isCopy := last.Origin()
-	foreign := refuse("the target has messages that were not copied from this source, such as %s: delete the topic there, or migrate to another broker", last.ID)
+	foreign := refuse(
+		"the target has messages that were not copied from this source, such as %s: delete the topic there, or migrate to another broker",
+		last.ID,
+	)
 	if !isCopy || !both.source.exists {
 		return origin.ID, foreign
 	}
@@ -95,7 +102,8 @@ func (l *log) reached(ctx context.Context, both pair) (api.MessageID, error) {
 	if origin != l.origin(origin.ID) || origin.ID.Compare(both.source.end) > 0 {
 		return origin.ID, foreign
 	}
-	// Trimming takes the oldest first. A source that has anything older was set up again, and that would never be copied.
+	// Trimming takes the oldest first. A source that has anything older was set up again,
+	// and that would never be copied.
 	for first, err := range l.source.entries(ctx, l.topic, api.Earliest(), false) {
 		if err == nil && first.ID.Compare(origin.ID) < 0 {
 			err = foreign
@@ -146,7 +154,13 @@ func (l *log) subscribe(ctx context.Context, both *pair) (err error) {
 	for _, name := range wanted {
 		if _, ok := both.target.Subscriptions[name]; !ok {
 			isChanged = true
-			if err := l.target.change(ctx, http.MethodPut, l.topic, "/subscription/"+rest.SubscriptionSegment(name), api.PositionAt(api.Earliest())); err != nil {
+			if err := l.target.change(
+				ctx,
+				http.MethodPut,
+				l.topic,
+				"/subscription/"+rest.SubscriptionSegment(name),
+				api.PositionAt(api.Earliest()),
+			); err != nil {
 				return err
 			}
 		}
@@ -164,7 +178,8 @@ func (l *log) conclude(ctx context.Context, both pair) error {
 			return err
 		}
 	}
-	if both.source.isTerminated() && !both.target.isTerminated() && len(l.result.Differences) == 0 && !l.result.IsSourceAhead {
+	if both.source.isTerminated() && !both.target.isTerminated() && len(l.result.Differences) == 0 &&
+		!l.result.IsSourceAhead {
 		return l.target.change(ctx, http.MethodPost, l.topic, "/terminate", nil)
 	}
 	return nil
@@ -199,7 +214,8 @@ func (l *log) copy(ctx context.Context, both pair) (reached api.MessageID, err e
 	return reached, l.target.explain(w.Flush(ctx))
 }
 
-// reachedAtRest waits for the writes of a run that was killed, which a broker goes on with after it has let the next one in.
+// reachedAtRest waits for the writes of a run that was killed,
+// which a broker goes on with after it has let the next one in.
 func (l *log) reachedAtRest(ctx context.Context) (api.MessageID, error) {
 	both, err := l.states(ctx)
 	if err == nil && both.target.PendingAddEntriesCount > 0 {

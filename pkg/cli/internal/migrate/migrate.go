@@ -1,15 +1,17 @@
-// Package migrate copies tenants, namespaces or topics from one broker to another: the set-up, the entries, and where each
-// subscription stands. It reaches both only through the admin API and the binary protocol.
+// Package migrate copies tenants, namespaces or topics from one broker to another: the set-up, the entries,
+// and where each subscription stands. It reaches both only through the admin API and the binary protocol.
 //
 // Invariants:
 //   - The source is only read, through subscriptions that are not durable.
 //   - Prepare changes nothing, and refuses all that it can tell would go wrong.
-//   - A topic has its subscriptions before its first entry, and an entry is acknowledged only if the source's subscription has.
+//   - A topic has its subscriptions before its first entry,
+//     and an entry is acknowledged only if the source's subscription has.
 //   - Each copy names its original, and copies are stored in order. So the target's last entry says where to go on,
 //     and there is no other state to lose.
 //
-// Prepare and Run start a few workers, each on one topic or partition at a time, and wait for them. The workers share the two sides,
-// whose lock guards only the clients of the binary protocol. The caller owns the admin clients.
+// Prepare and Run start a few workers, each on one topic or partition at a time, and wait for them.
+// The workers share the two sides, whose lock guards only the clients of the binary protocol.
+// The caller owns the admin clients.
 package migrate
 
 import (
@@ -118,7 +120,12 @@ type Progress struct {
 
 // Progress may be called while Run runs.
 func (m *Migration) Progress() Progress {
-	p := Progress{Copied: m.copied.Load(), Compared: m.compared.Load(), Finished: int(m.finished.Load()), Topics: len(m.logs)}
+	p := Progress{
+		Copied:   m.copied.Load(),
+		Compared: m.compared.Load(),
+		Finished: int(m.finished.Load()),
+		Topics:   len(m.logs),
+	}
 	for _, l := range m.logs {
 		p.ToCopy += l.pending.Entries
 	}
@@ -236,7 +243,11 @@ func (m *Migration) checkSides(ctx context.Context) error {
 
 // sourceCluster is "" if the source does not show its name to this role.
 func (m *Migration) sourceCluster(ctx context.Context) (string, error) {
-	settings, err := rest.Get[struct{ ClusterName string }](ctx, m.source.Admin, "/admin/v2/brokers/configuration/runtime")
+	settings, err := rest.Get[struct{ ClusterName string }](
+		ctx,
+		m.source.Admin,
+		"/admin/v2/brokers/configuration/runtime",
+	)
 	if api.StatusOf(err)/100 == 4 {
 		return "", nil
 	}

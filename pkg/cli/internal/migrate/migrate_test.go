@@ -20,188 +20,25 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/setup"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/peer"
-	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
-	"github.com/pulsarkit/pulsarkit/pkg/pulsartest"
 )
-
-const path = "/admin/v2/persistent/public/default/t"
-
-// site is a bundled broker with a client. The tests use its topic t.
-type site struct {
-	*testing.T
-	*pulsartest.Broker
-	client pulsar.Client
-}
-
-func sites(t *testing.T, settings ...string) (source, target site) {
-	t.Helper()
-	t.Parallel()
-	return startSite(t, settings...), startSite(t, settings...)
-}
-
-func startSite(t *testing.T, settings ...string) site {
-	t.Helper()
-	var options []pulsartest.Option
-	for _, setting := range append(settings, "acknowledgmentAtBatchIndexLevelEnabled=true", "brokerDeduplicationEnabled=true") {
-		key, value, _ := strings.Cut(setting, "=")
-		options = append(options, pulsartest.WithSetting(key, value))
-	}
-	s := site{T: t, Broker: pulsartest.Start(t, options...)}
-	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: s.ServiceURL(), Logger: pulsarlog.DefaultNopLogger()})
-	s.check(err)
-	t.Cleanup(client.Close)
-	s.client = client
-	return s
-}
-
-func (s site) check(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
-func (s site) broker() Broker {
-	return Broker{Address: s.AdminURL(), Admin: &rest.Client{BaseURL: s.AdminURL(), HTTP: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}}
-}
-
-func (s site) call(method, path, body string) string {
-	s.Helper()
-	response, err := s.broker().Admin.Do(s.Context(), rest.Request{Method: method, Path: path, Body: rest.Raw{Data: []byte(body)}})
-	s.check(err)
-	return string(response.Body)
-}
-
-func (s site) subscribe(name string) pulsar.Consumer {
-	consumer, err := s.client.Subscribe(pulsar.ConsumerOptions{
-		Topic: "t", SubscriptionName: name, Type: pulsar.Shared, SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest,
-		EnableBatchIndexAcknowledgment: true, AckGroupingOptions: &pulsar.AckGroupingOptions{MaxSize: 1},
-	})
-	s.check(err)
-	return consumer
-}
-
-func (s site) send(options pulsar.ProducerOptions, messages ...*pulsar.ProducerMessage) {
-	options.Topic = "t"
-	options.BatchingMaxPublishDelay = time.Hour
-	producer, err := s.client.CreateProducer(options)
-	s.check(err)
-	defer producer.Close()
-	for _, message := range messages {
-		producer.SendAsync(s.Context(), message, func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
-			if err != nil {
-				s.Error(err)
-			}
-		})
-	}
-	s.check(producer.FlushWithCtx(s.Context()))
-}
-
-func numbered(from, to int) (messages []*pulsar.ProducerMessage) {
-	for i := from; i < to; i++ {
-		messages = append(messages, &pulsar.ProducerMessage{Payload: fmt.Append(nil, i), Key: fmt.Sprint("k", i%3)})
-	}
-	return messages
-}
-
-func plain() pulsar.ProducerOptions { return pulsar.ProducerOptions{DisableBatching: true} }
-
-// consume takes a number of messages, and acknowledges those that isDone picks by their place.
-func (s site) consume(name string, count int, isDone func(int) bool) (texts []string) {
-	consumer := s.subscribe(name)
-	defer consumer.Close()
-	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
-	defer cancel()
-	for i := range count {
-		message, err := consumer.Receive(ctx)
-		s.check(err)
-		texts = append(texts, string(message.Payload()))
-		if isDone(i) {
-			s.check(consumer.Ack(message))
-		}
-	}
-	return texts
-}
-
-func all(int) bool { return true }
-
-func (s site) stored(isCompacted bool) (messages []pulsar.Message) {
-	reader, err := s.client.CreateReader(pulsar.ReaderOptions{Topic: "t", StartMessageID: pulsar.EarliestMessageID(), ReadCompacted: isCompacted})
-	s.check(err)
-	defer reader.Close()
-	for reader.HasNext() {
-		message, err := reader.Next(s.Context())
-		s.check(err)
-		messages = append(messages, message)
-	}
-	return messages
-}
-
-func (s site) awaitTrimmed(text string) {
-	s.Helper()
-	isIt := func(m pulsar.Message) bool { return string(m.Payload()) == text }
-	for deadline := time.Now().Add(30 * time.Second); slices.ContainsFunc(s.stored(false), isIt); s.Advance(5 * time.Minute) {
-		if time.Now().After(deadline) {
-			s.Fatalf("%q is never trimmed", text)
-		}
-	}
-}
-
-func describe(messages []pulsar.Message) (lines []string) {
-	for _, m := range messages {
-		if len(m.Payload()) > 0 { // pulsar-client-go also delivers those that compaction has emptied.
-			lines = append(lines, fmt.Sprint(string(m.Payload()), m.Key(), m.OrderingKey(), m.Properties(), m.EventTime(), m.PublishTime(), m.ProducerName()))
-		}
-	}
-	return lines
-}
-
-func (s site) wantSameAs(source site, count int) {
-	s.Helper()
-	if got, want := describe(s.stored(false)), describe(source.stored(false)); len(got) != count || !slices.Equal(got, want) {
-		s.Errorf("the target has %d messages and the source %d, want %d alike:\n%.300q\n%.300q", len(got), len(want), count, got[:min(len(got), 5)], want[:min(len(want), 5)])
-	}
-}
-
-type results []Result
-
-func (*results) Changed(setup.Change, string) error { return nil }
-
-func (r *results) Finished(result Result) error {
-	*r = append(*r, result)
-	return nil
-}
-
-func try(ctx context.Context, from, to Broker) (Result, error) {
-	m, err := Prepare(ctx, from, to, []string{"public/default"})
-	if err != nil {
-		return Result{}, err
-	}
-	defer m.Close()
-	var found results
-	if left, err := m.Run(ctx, &found); err != nil || len(left) > 0 {
-		return Result{}, errors.Join(err, fmt.Errorf("the set-up lacks %v", left))
-	}
-	return found[0], nil
-}
-
-func (s site) migrateTo(target site) Result {
-	s.Helper()
-	result, err := try(s.Context(), s.broker(), target.broker())
-	s.check(err)
-	if len(result.Differences) > 0 {
-		s.Errorf("the sides differ: %q", result.Differences)
-	}
-	return result
-}
 
 func TestEveryKindOfEntryArrivesAsItWas(t *testing.T) {
 	source, target := sites(t, "maxMessageSize=20000")
 	source.send(plain(), &pulsar.ProducerMessage{
-		Payload: []byte("all"), Key: "k", OrderingKey: "o", Properties: map[string]string{"p": "v"}, EventTime: time.UnixMilli(1234), DeliverAfter: time.Hour,
+		Payload: []byte(
+			"all",
+		),
+		Key:          "k",
+		OrderingKey:  "o",
+		Properties:   map[string]string{"p": "v"},
+		EventTime:    time.UnixMilli(1234),
+		DeliverAfter: time.Hour,
 	})
-	source.send(pulsar.ProducerOptions{DisableBatching: true, EnableChunking: true}, &pulsar.ProducerMessage{Payload: bytes.Repeat([]byte("large"), 20000)})
+	source.send(
+		pulsar.ProducerOptions{DisableBatching: true, EnableChunking: true},
+		&pulsar.ProducerMessage{Payload: bytes.Repeat([]byte("large"), 20000)},
+	)
 	// Each producer starts its sequence ids again, which deduplication must not take for repeats.
 	source.send(pulsar.ProducerOptions{BatchingMaxMessages: 7, CompressionType: pulsar.ZSTD}, numbered(0, 100)...)
 	source.call(http.MethodPost, path+"/terminate", "")
@@ -239,11 +76,19 @@ func TestSchemasGetTheTargetsNumbers(t *testing.T) {
 	const older = `{"type":"record","name":"R","fields":[{"name":"n","type":"int"}]}`
 	const newer = `{"type":"record","name":"R","fields":[{"name":"n","type":"int"},{"name":"m","type":"int","default":0}]}`
 	target.call(http.MethodPut, path, "")
-	target.call(http.MethodPost, "/admin/v2/schemas/public/default/t/schema", fmt.Sprintf(`{"type":"JSON","schema":%q}`, older))
+	target.call(
+		http.MethodPost,
+		"/admin/v2/schemas/public/default/t/schema",
+		fmt.Sprintf(`{"type":"JSON","schema":%q}`, older),
+	)
 	target.call(http.MethodPost, "/admin/v2/namespaces/public/default/schemaValidationEnforced", "true")
-	source.send(pulsar.ProducerOptions{Schema: pulsar.NewJSONSchema(newer, nil)}, &pulsar.ProducerMessage{Value: map[string]int{"n": 1, "m": 2}})
+	source.send(
+		pulsar.ProducerOptions{Schema: pulsar.NewJSONSchema(newer, nil)},
+		&pulsar.ProducerMessage{Value: map[string]int{"n": 1, "m": 2}},
+	)
 	source.migrateTo(target)
-	if here, there := source.stored(false)[0].SchemaVersion(), target.stored(false)[0].SchemaVersion(); here[7] != 0 || there[7] != 1 {
+	if here, there := source.stored(false)[0].SchemaVersion(), target.stored(false)[0].SchemaVersion(); here[7] != 0 ||
+		there[7] != 1 {
 		t.Errorf("its schema's version is %v on the source, and %v on the target, which had another first", here, there)
 	}
 }
@@ -257,7 +102,12 @@ func TestWhatOnlyCompactionHasKeptIsCopied(t *testing.T) {
 	source.awaitTrimmed("old")
 	source.migrateTo(target)
 	target.awaitTrimmed("old")
-	if got, want := describe(target.stored(true)), describe(source.stored(true)); len(got) != 5 || !slices.Equal(got, want) {
+	if got, want := describe(
+		target.stored(true),
+	), describe(
+		source.stored(true),
+	); len(got) != 5 ||
+		!slices.Equal(got, want) {
 		t.Errorf("the target's view is %q, want %q", got, want)
 	}
 	if result := source.migrateTo(target); result.Copied != 0 {
@@ -287,7 +137,9 @@ func TestADeletionThatWasCompactedAwayBetweenRunsIsADifference(t *testing.T) {
 
 func TestOnlyCommittedMessagesAreCopied(t *testing.T) {
 	source, target := sites(t, "transactionCoordinatorEnabled=true")
-	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: source.ServiceURL(), Logger: pulsarlog.DefaultNopLogger(), EnableTransaction: true})
+	client, err := pulsar.NewClient(
+		pulsar.ClientOptions{URL: source.ServiceURL(), Logger: pulsarlog.DefaultNopLogger(), EnableTransaction: true},
+	)
 	source.check(err)
 	defer client.Close()
 	producer, err := client.CreateProducer(pulsar.ProducerOptions{Topic: "t", DisableBatching: true})
@@ -319,7 +171,9 @@ func TestOnlyCommittedMessagesAreCopied(t *testing.T) {
 
 func TestATargetIsNotTerminatedWhileATransactionHoldsMessagesBack(t *testing.T) {
 	source, target := sites(t, "transactionCoordinatorEnabled=true")
-	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: source.ServiceURL(), Logger: pulsarlog.DefaultNopLogger(), EnableTransaction: true})
+	client, err := pulsar.NewClient(
+		pulsar.ClientOptions{URL: source.ServiceURL(), Logger: pulsarlog.DefaultNopLogger(), EnableTransaction: true},
+	)
 	source.check(err)
 	defer client.Close()
 	source.subscribe("s").Close()
@@ -333,7 +187,10 @@ func TestATargetIsNotTerminatedWhileATransactionHoldsMessagesBack(t *testing.T) 
 	source.call(http.MethodPost, path+"/terminate", "")
 	source.migrateTo(target)
 	source.check(open.Commit(t.Context()))
-	if result := source.migrateTo(target); result.Copied != 1 || !strings.Contains(target.call(http.MethodGet, path+"/internalStats", ""), "Terminated") {
+	if result := source.migrateTo(
+		target,
+	); result.Copied != 1 ||
+		!strings.Contains(target.call(http.MethodGet, path+"/internalStats", ""), "Terminated") {
 		t.Errorf("the target is not terminated, or the result is wrong: %+v", result)
 	}
 }
@@ -376,7 +233,12 @@ func TestARefusedEntryLeavesNoGap(t *testing.T) {
 	source.send(plain(), slices.Insert(numbered(0, 50), 10, &pulsar.ProducerMessage{Payload: make([]byte, 2000)})...)
 	target.call(http.MethodPut, path, "")
 	target.call(http.MethodPost, path+"/maxMessageSize", "1000")
-	if _, err := try(t.Context(), source.broker(), target.broker()); err == nil || !strings.Contains(err.Error(), "Exceed maximum message size") {
+	if _, err := try(
+		t.Context(),
+		source.broker(),
+		target.broker(),
+	); err == nil ||
+		!strings.Contains(err.Error(), "Exceed maximum message size") {
 		t.Errorf("the error is %v", err)
 	}
 	target.call(http.MethodDelete, path+"/maxMessageSize", "")
@@ -396,7 +258,12 @@ func TestASecondRunGoesOnAfterTheSourceHasTrimmed(t *testing.T) {
 	// Nothing but its address shows now that the copies are this source's.
 	stranger := source.broker()
 	stranger.Address = "another"
-	if _, err := try(t.Context(), stranger, target.broker()); err == nil || !strings.Contains(err.Error(), "not copied from this source") {
+	if _, err := try(
+		t.Context(),
+		stranger,
+		target.broker(),
+	); err == nil ||
+		!strings.Contains(err.Error(), "not copied from this source") {
 		t.Errorf("under another address, the error is %v", err)
 	}
 	source.migrateTo(target)
@@ -417,7 +284,12 @@ func TestASourceThatWasSetUpAgainIsNotTakenForOneThatHasTrimmed(t *testing.T) {
 	again.send(plain(), numbered(10, 15)...)
 	from := again.broker()
 	from.Address = source.AdminURL()
-	if _, err := try(t.Context(), from, target.broker()); err == nil || !strings.Contains(err.Error(), "not copied from this source") {
+	if _, err := try(
+		t.Context(),
+		from,
+		target.broker(),
+	); err == nil ||
+		!strings.Contains(err.Error(), "not copied from this source") {
 		t.Errorf("the error is %v", err)
 	}
 	target.wantSameAs(source, 3)
@@ -428,7 +300,12 @@ func TestTwoAddressesOfDifferentBrokersAreRefused(t *testing.T) {
 	source.send(plain(), numbered(0, 1)...)
 	mixed := target.broker()
 	mixed.Binary = peer.Config{URL: source.ServiceURL()}
-	if _, err := try(t.Context(), source.broker(), mixed); err == nil || !strings.Contains(err.Error(), "lead to different brokers") {
+	if _, err := try(
+		t.Context(),
+		source.broker(),
+		mixed,
+	); err == nil ||
+		!strings.Contains(err.Error(), "lead to different brokers") {
 		t.Errorf("the error is %v", err)
 	}
 	if count := len(source.stored(false)); count != 1 {
@@ -436,7 +313,8 @@ func TestTwoAddressesOfDifferentBrokersAreRefused(t *testing.T) {
 	}
 }
 
-// relay stands in front of a broker's port, and calls cut each time that a connection has passed on a number of bytes to it.
+// relay stands in front of a broker's port,
+// and calls cut each time that a connection has passed on a number of bytes to it.
 func (s site) relay(limit int64, cut func()) (url string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	s.check(err)

@@ -50,8 +50,13 @@ func retry(ctx context.Context, isWorthIt func(error) bool, progress func() int6
 func mayPass(err error) bool {
 	if refused, ok := errors.AsType[*peer.Error](err); ok {
 		return !slices.Contains([]pb.ServerError{
-			pb.ServerError_AuthenticationError, pb.ServerError_AuthorizationError, pb.ServerError_NotAllowedError, pb.ServerError_IncompatibleSchema,
-			pb.ServerError_TopicTerminatedError, pb.ServerError_ProducerBlockedQuotaExceededException, pb.ServerError_TopicNotFound,
+			pb.ServerError_AuthenticationError,
+			pb.ServerError_AuthorizationError,
+			pb.ServerError_NotAllowedError,
+			pb.ServerError_IncompatibleSchema,
+			pb.ServerError_TopicTerminatedError,
+			pb.ServerError_ProducerBlockedQuotaExceededException,
+			pb.ServerError_TopicNotFound,
 		}, refused.Code)
 	}
 	if _, isDistrust := errors.AsType[rest.DistrustError](err); isDistrust {

@@ -19,7 +19,11 @@ func (u unloading) RoundTrip(r *http.Request) (*http.Response, error) {
 		return u.RoundTripper.RoundTrip(r)
 	}
 	const body = `{"reason":"Can't find owner for topic persistent://public/default/t"}`
-	return &http.Response{StatusCode: http.StatusPreconditionFailed, Body: io.NopCloser(strings.NewReader(body)), Request: r}, nil
+	return &http.Response{
+		StatusCode: http.StatusPreconditionFailed,
+		Body:       io.NopCloser(strings.NewReader(body)),
+		Request:    r,
+	}, nil
 }
 
 func TestATopicMayBeBetweenOwnersAtAnyStage(t *testing.T) {

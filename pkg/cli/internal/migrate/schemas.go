@@ -42,7 +42,8 @@ func (s schemas) translator() translator {
 	return t
 }
 
-// translate gives no number to an entry whose schema has been deleted, since it might be another schema's on the target.
+// translate gives no number to an entry whose schema has been deleted,
+// since it might be another schema's on the target.
 func (t translator) translate(e entry) ([]byte, error) {
 	own := e.Metadata.SchemaVersion
 	theirs, isListed := t[string(own)]

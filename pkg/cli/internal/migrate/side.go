@@ -96,7 +96,9 @@ func (s *side) lookUp(ctx context.Context, topic names.Topic) (string, error) {
 	case err != nil:
 		return "", err
 	case s.Admin.UsesTLS() && owner.BrokerURLTLS == "":
-		return "", refuse("its web address has TLS, and its broker port has none: give that pulsar:// address if it may be used")
+		return "", refuse(
+			"its web address has TLS, and its broker port has none: give that pulsar:// address if it may be used",
+		)
 	case s.Admin.UsesTLS():
 		return owner.BrokerURLTLS, nil
 	}
@@ -116,12 +118,16 @@ func (s *side) reader(ctx context.Context, options peer.ReaderOptions) (*peer.Re
 	}
 	reader, err := client.NewReader(ctx, options)
 	if peer.IsRefusal(err, pb.ServerError_NotAllowedError) {
-		err = fmt.Errorf("%w (a migration needs policies that admit one more subscription, of the type Exclusive or Failover)", err)
+		err = fmt.Errorf(
+			"%w (a migration needs policies that admit one more subscription, of the type Exclusive or Failover)",
+			err,
+		)
 	}
 	return reader, s.explain(err)
 }
 
-// withProbe runs a function while the topic has a reader with that name. It first checks that the admin API sees the reader.
+// withProbe runs a function while the topic has a reader with that name.
+// It first checks that the admin API sees the reader.
 func (s *side) withProbe(ctx context.Context, topic names.Topic, use func(name string) error) error {
 	probe, err := s.reader(ctx, peer.ReaderOptions{Topic: topic, From: api.Latest()})
 	if err != nil {
@@ -159,7 +165,12 @@ type entry struct {
 }
 
 // entries yields all that a topic has, from an id on. An error is the last item.
-func (s *side) entries(ctx context.Context, topic names.Topic, from api.MessageID, hasView bool) iter.Seq2[entry, error] {
+func (s *side) entries(
+	ctx context.Context,
+	topic names.Topic,
+	from api.MessageID,
+	hasView bool,
+) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
 		reader, err := s.reader(ctx, peer.ReaderOptions{Topic: topic, From: from})
 		if err != nil {
@@ -171,7 +182,8 @@ func (s *side) entries(ctx context.Context, topic names.Topic, from api.MessageI
 		if errors.Is(err, io.EOF) {
 			next.ID = api.Latest()
 		}
-		if hasView && next.ID != from && (err == nil || errors.Is(err, io.EOF)) && !s.yieldView(ctx, topic, from, next.ID, yield) {
+		if hasView && next.ID != from && (err == nil || errors.Is(err, io.EOF)) &&
+			!s.yieldView(ctx, topic, from, next.ID, yield) {
 			return
 		}
 		for ; err == nil; next, err = reader.Next(ctx) {
@@ -185,8 +197,14 @@ func (s *side) entries(ctx context.Context, topic names.Topic, from api.MessageI
 	}
 }
 
-// yieldView yields the entries that compaction has kept of those that are trimmed. It reports whether the caller goes on.
-func (s *side) yieldView(ctx context.Context, topic names.Topic, from, end api.MessageID, yield func(entry, error) bool) bool {
+// yieldView yields the entries that compaction has kept of those that are trimmed.
+// It reports whether the caller goes on.
+func (s *side) yieldView(
+	ctx context.Context,
+	topic names.Topic,
+	from, end api.MessageID,
+	yield func(entry, error) bool,
+) bool {
 	reader, err := s.reader(ctx, peer.ReaderOptions{Topic: topic, From: api.Earliest(), Compacted: true})
 	if err != nil {
 		yield(entry{}, err)

@@ -74,7 +74,11 @@ func (s state) entriesAfter(id api.MessageID) (count int64) {
 }
 
 func (s *side) stats(ctx context.Context, topic names.Topic) (found stats, exists bool, err error) {
-	found, err = rest.Get[stats](ctx, s.Admin, rest.TopicPath(topic)+"/stats?subscriptionBacklogSize=false&excludePublishers=true&excludeConsumers=true")
+	found, err = rest.Get[stats](
+		ctx,
+		s.Admin,
+		rest.TopicPath(topic)+"/stats?subscriptionBacklogSize=false&excludePublishers=true&excludeConsumers=true",
+	)
 	if api.StatusOf(err) == http.StatusNotFound {
 		return found, false, nil
 	}
@@ -104,7 +108,8 @@ func (s *side) state(ctx context.Context, topic names.Topic) (found state, err e
 	return found, s.explain(err)
 }
 
-// cursorsOf finds each subscription's. Apache's broker lists them under their names as a URL would have them, and ours does not.
+// cursorsOf finds each subscription's. Apache's broker lists them under their names as a URL would have them,
+// and ours does not.
 func cursorsOf(subscriptions []string, listed map[string]cursorStats) (cursors map[string]api.Cursor, err error) {
 	decoded := map[string]cursorStats{}
 	for key, found := range listed {

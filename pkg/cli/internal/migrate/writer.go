@@ -13,7 +13,8 @@ type writer struct {
 	*peer.Producer
 	log      *log
 	versions translator
-	// round has the copies since the acknowledgements last caught up. Confirmations add to it, so it is read only after a Flush.
+	// round has the copies since the acknowledgements last caught up.
+	// Confirmations add to it, so it is read only after a Flush.
 	round      copies
 	roundBytes int
 }

@@ -39,7 +39,8 @@ func (p Printer) Either(v Value, text string) error {
 	return err
 }
 
-// Series makes one list of all that show prints, even if it then fails. Pulsar's form has no lists, and prints as it goes.
+// Series makes one list of all that show prints, even if it then fails.
+// Pulsar's form has no lists, and prints as it goes.
 func (p Printer) Series(show func(Printer) error) error {
 	if p.Format == "" || p.series != nil {
 		return show(p)
@@ -96,7 +97,8 @@ func yamlString(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: strings.ToValidUTF8(text, "\uFFFD")}
 	isKeyword := len(text) <= 3 && strings.Contains(" y n yes no on off = << ", " "+strings.ToLower(text)+" ")
 	isBase60 := strings.Contains(text, ":") && strings.Trim(text, "0123456789:._+-") == ""
-	if isKeyword || isBase60 || strings.TrimLeft(text, " \t\n") != text || strings.ContainsAny(text, "\r\t\u0085\u2028\u2029") {
+	if isKeyword || isBase60 || strings.TrimLeft(text, " \t\n") != text ||
+		strings.ContainsAny(text, "\r\t\u0085\u2028\u2029") {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	return node

@@ -9,8 +9,9 @@ import (
 // ComponentConfig prints the settings of a function, a source or a sink.
 func (p Printer) ComponentConfig(config Value) error {
 	inputs := config.Field("inputSpecs").Each(func(spec Value) Value {
-		return spec.With("isRegexPattern", spec.Field("regexPattern")).Pick("schemaType", "serdeClassName", "isRegexPattern",
-			"schemaProperties", "consumerProperties", "receiverQueueSize", "cryptoConfig", "poolMessages")
+		return spec.With("isRegexPattern", spec.Field("regexPattern")).
+			Pick("schemaType", "serdeClassName", "isRegexPattern",
+				"schemaProperties", "consumerProperties", "receiverQueueSize", "cryptoConfig", "poolMessages")
 	})
 	return p.Gson(config.With("inputSpecs", inputs))
 }

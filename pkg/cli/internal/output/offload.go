@@ -11,6 +11,9 @@ func (p Printer) OffloadThresholds(bytes int64, fetchSeconds func() (int64, erro
 	if err != nil {
 		return err
 	}
-	both := Value{Kind: Object}.With("offloadThresholdInBytes", Number(bytes)).With("offloadThresholdInSeconds", Number(seconds))
+	both := Value{
+		Kind: Object,
+	}.With("offloadThresholdInBytes", Number(bytes)).
+		With("offloadThresholdInSeconds", Number(seconds))
 	return p.LineFor(both, fmt.Sprintf("offloadThresholdInBytes: %d\noffloadThresholdInSeconds: %d", bytes, seconds))
 }

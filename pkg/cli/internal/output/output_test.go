@@ -75,10 +75,20 @@ func TestPulsar29QuotesItsLines(t *testing.T) {
 	want(t, printed(t, pulsar40, grants), "a    [produce, consume]\nb    []\n")
 	want(t, printed(t, pulsar29, grants), "\"a    [produce, consume]\"\n\"b    []\"\n")
 	quotas := func(p Printer) error {
-		return p.BacklogQuotas(parse(t, `{"message_age":{"limitSize":5,"limitTime":-1,"policy":"producer_exception","limit":5}}`))
+		return p.BacklogQuotas(
+			parse(t, `{"message_age":{"limitSize":5,"limitTime":-1,"policy":"producer_exception","limit":5}}`),
+		)
 	}
-	want(t, printed(t, pulsar40, quotas), "message_age    BacklogQuotaImpl(limit=5, limitSize=5, limitTime=-1, policy=producer_exception)\n")
-	want(t, printed(t, pulsar29, quotas), "\"message_age    BacklogQuotaImpl(limit=5, limitSize=5, limitTime=-1, policy=producer_exception)\"\n")
+	want(
+		t,
+		printed(t, pulsar40, quotas),
+		"message_age    BacklogQuotaImpl(limit=5, limitSize=5, limitTime=-1, policy=producer_exception)\n",
+	)
+	want(
+		t,
+		printed(t, pulsar29, quotas),
+		"\"message_age    BacklogQuotaImpl(limit=5, limitSize=5, limitTime=-1, policy=producer_exception)\"\n",
+	)
 }
 
 func TestParseCompat(t *testing.T) {
@@ -91,8 +101,13 @@ func TestParseCompat(t *testing.T) {
 
 func TestMessage(t *testing.T) {
 	message := Message{
-		ID: "12:0", PublishTime: 1700000000000, DeliverAt: new(int64(1700000005000)), Index: new(int64(0)), ShowRedeliveries: true,
-		Properties: map[string]string{"b": "2", "a": "1"}, Payload: []byte("the tenth message is longer: é"),
+		ID:               "12:0",
+		PublishTime:      1700000000000,
+		DeliverAt:        new(int64(1700000005000)),
+		Index:            new(int64(0)),
+		ShowRedeliveries: true,
+		Properties:       map[string]string{"b": "2", "a": "1"},
+		Payload:          []byte("the tenth message is longer: é"),
 	}
 	want(t, printed(t, pulsar40, func(p Printer) error { return p.Message(message) }), `Message ID: 12:0
 Publish time: 1700000000000

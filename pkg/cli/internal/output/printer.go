@@ -2,7 +2,8 @@
 //
 // Invariants:
 //   - What differs between Pulsar's versions is here and nowhere else.
-//   - A Value has every field that the server wrote, in its order and spelling, so one that this release does not know is still printed.
+//   - A Value has every field that the server wrote, in its order and spelling,
+//     so one that this release does not know is still printed.
 //   - A Value's methods return copies. Those may share Items, so a caller that writes to Items must own the Value.
 //   - With a Format, each call of a Printer's method, or each Series, prints one document.
 package output
@@ -82,7 +83,9 @@ func (p Printer) ListFor(v Value, items []Value) error {
 
 // Set prints a list that has no order of its own, sorted.
 func (p Printer) Set(items []Value) error {
-	return p.List(slices.SortedStableFunc(slices.Values(items), func(a, b Value) int { return cmp.Compare(a.Text, b.Text) }))
+	return p.List(
+		slices.SortedStableFunc(slices.Values(items), func(a, b Value) int { return cmp.Compare(a.Text, b.Text) }),
+	)
 }
 
 // Map prints a line for each member, sorted: its key, and its value as format gives it.

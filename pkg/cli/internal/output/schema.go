@@ -30,7 +30,10 @@ func (s Schema) exactInfo() Value {
 	info := s.info()
 	definition := info.Field("schema")
 	if s.Type == keyValue {
-		definition = Value{Kind: Object}.With("key", s.half("key").exactInfo()).With("value", s.half("value").exactInfo())
+		definition = Value{
+			Kind: Object,
+		}.With("key", s.half("key").exactInfo()).
+			With("value", s.half("value").exactInfo())
 	}
 	return info.With("schema", definition.KeepingNulls())
 }
@@ -50,7 +53,10 @@ func (p Printer) SchemaInList(s Schema) error {
 
 func (s Schema) info() Value {
 	definition := Text(s.definition())
-	if object, err := Parse([]byte(definition.Text)); err == nil && object.Kind == Object && s.Type != "PROTOBUF_NATIVE" {
+	if object, err := Parse(
+		[]byte(definition.Text),
+	); err == nil && object.Kind == Object &&
+		s.Type != "PROTOBUF_NATIVE" {
 		definition = object
 	}
 	return Value{Kind: Object}.With("name", Text(s.Name)).With("schema", definition).With("type", Text(s.Type)).
@@ -75,7 +81,10 @@ func (s Schema) half(side string) Schema {
 	property := func(name string) string { return s.Properties.Field(side + ".schema." + name).Text }
 	half := Schema{Name: property("name"), Type: cmp.Or(property("type"), "BYTES")}
 	half.Properties, _ = Parse([]byte(property("properties"))) // Malformed ones are shown as none.
-	if pair, err := Parse([]byte(s.Data)); err == nil && pair.Field(side).Kind != Null && pair.Field(side).Compact() != `""` {
+	if pair, err := Parse(
+		[]byte(s.Data),
+	); err == nil && pair.Field(side).Kind != Null &&
+		pair.Field(side).Compact() != `""` {
 		half.Data = pair.Field(side).Compact()
 	}
 	return half

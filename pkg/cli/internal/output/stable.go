@@ -57,19 +57,25 @@ func StableClientName(name string) string {
 }
 
 // Stable returns statistics without what differs from run to run. It goes by the fields' names, so that it also covers
-// those of another release. isCluster tells a generated producer's name, which starts with its cluster's, from a user's.
+// those of another release. isCluster tells a generated producer's name, which starts with its cluster's,
+// from a user's.
 func (v Value) Stable(isCluster func(string) bool) Value {
 	return stabilizer{
 		isCluster: isCluster,
 		producer:  regexp.MustCompile(`^(.+)-\d+-\d+$`),
 		consumer:  regexp.MustCompile(generatedConsumer),
 		reader:    regexp.MustCompile(generatedReader),
-		// Sizes count each entry's metadata, with its generated producer name. What has been sent out depends on how far a consumer has read ahead.
-		number: regexp.MustCompile(`(?i)rate|throughput|time|latency|size|bytes|memory|usage|ageSeconds|lastUpdate|lastInvocation|^port$|Port$|` +
-			`msgOutCount|permits|unacked|avgMessages|msgInReplay|^pending|^waitingCursors|throttled|^drainingHashes|^cursorLedger|SinceFirstNotAcked`),
-		flag:    regexp.MustCompile(`^(waitingReadOp|subscriptionHavePending.*|active)$`),
-		time:    regexp.MustCompile(`(Timestamp|Time|Since|Date)$`),
-		address: regexp.MustCompile(`(?i)(address|boundConnection|url|urlTls|urlSsl|broker|brokerId|brokerName|bookieId|servers|uri)$`),
+		// Sizes count each entry's metadata, with its generated producer name.
+		// What has been sent out depends on how far a consumer has read ahead.
+		number: regexp.MustCompile(
+			`(?i)rate|throughput|time|latency|size|bytes|memory|usage|ageSeconds|lastUpdate|lastInvocation|^port$|Port$|` +
+				`msgOutCount|permits|unacked|avgMessages|msgInReplay|^pending|^waitingCursors|throttled|^drainingHashes|^cursorLedger|SinceFirstNotAcked`,
+		),
+		flag: regexp.MustCompile(`^(waitingReadOp|subscriptionHavePending.*|active)$`),
+		time: regexp.MustCompile(`(Timestamp|Time|Since|Date)$`),
+		address: regexp.MustCompile(
+			`(?i)(address|boundConnection|url|urlTls|urlSsl|broker|brokerId|brokerName|bookieId|servers|uri)$`,
+		),
 	}.value(v)
 }
 
@@ -134,7 +140,8 @@ func (s stabilizer) text(v Value) Value {
 	return v
 }
 
-// byName is for a map whose keys are names. Readers' subscriptions, whose names are generated, are numbered after the rest.
+// byName is for a map whose keys are names.
+// Readers' subscriptions, whose names are generated, are numbered after the rest.
 func (s stabilizer) byName(v Value) Value {
 	var named, generated []Value
 	for _, member := range v.Sorted().Items {

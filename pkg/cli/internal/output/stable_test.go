@@ -13,7 +13,9 @@ func TestStableMasksTheBrokersValuesAndNotTheUsers(t *testing.T) {
 		`{"consumers":[{"consumerName":"alice","connectedSince":"2024-03-01T12:30:00.1+01:00"},{"consumerName":"0a1b2c3d4e"}]}`: `{"consumers":[{"consumerName":"alice","connectedSince":"1970-01-01T00:00:00Z"},{"consumerName":"generated"}]}`,
 	} {
 		stats, err := Parse([]byte(given))
-		if got := stats.Stable(func(cluster string) bool { return cluster == "west" }).Compact(); err != nil || got != want {
+		if got := stats.Stable(func(cluster string) bool { return cluster == "west" }).
+			Compact(); err != nil ||
+			got != want {
 			t.Errorf("got  %s (%v)\nwant %s", got, err, want)
 		}
 	}

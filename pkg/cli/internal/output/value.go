@@ -24,7 +24,8 @@ const (
 	Object
 )
 
-// Value is JSON as the server wrote it: every field, in its order, and every number in its spelling. The zero value is null.
+// Value is JSON as the server wrote it: every field, in its order, and every number in its spelling.
+// The zero value is null.
 type Value struct {
 	Kind Kind
 	// Key is set on the members of an object.

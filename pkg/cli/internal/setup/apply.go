@@ -18,7 +18,8 @@ type Plan struct {
 	client *rest.Client
 }
 
-// Apply makes the changes, and tells done of each, with what the broker warned of. It stops at the first that is refused.
+// Apply makes the changes, and tells done of each, with what the broker warned of.
+// It stops at the first that is refused.
 // Those before it stay made, and a new Plan goes on from there.
 func (p *Plan) Apply(ctx context.Context, done func(change Change, warning string) error) error {
 	var postponed []Change
@@ -33,7 +34,16 @@ func (p *Plan) Apply(ctx context.Context, done func(change Change, warning strin
 			postponed = append(postponed, change)
 			return nil
 		}
-		return &Error{fmt.Sprintf("%s%s could not be changed, after %d of %d changes", place(p.source, change.line), change.subject(), made, len(p.Changes)), err}
+		return &Error{
+			fmt.Sprintf(
+				"%s%s could not be changed, after %d of %d changes",
+				place(p.source, change.line),
+				change.subject(),
+				made,
+				len(p.Changes),
+			),
+			err,
+		}
 	}
 	for i, change := range p.Changes {
 		if err := attempt(change, true); err != nil {
@@ -76,7 +86,8 @@ func (p *Plan) make(ctx context.Context, change Change) (warning string, err err
 
 // isMadeAlready lets two scripts apply one file at once.
 func isMadeAlready(change Change, err error) bool {
-	return change.setting == "" && (change.Action == Add && api.IsAlreadyThere(err) || change.Action == Remove && api.IsMissing(err))
+	return change.setting == "" &&
+		(change.Action == Add && api.IsAlreadyThere(err) || change.Action == Remove && api.IsMissing(err))
 }
 
 // Error is a failure that is printed with its place, even if its cause is a broker's refusal.

@@ -129,13 +129,24 @@ func resourceGroupAttributes() (all []*attribute) {
 }
 
 func tenantDocument(r *resource) api.Tenant {
-	return api.Tenant{AdminRoles: api.Set(r.values[adminRoles].Texts()), AllowedClusters: api.Set(r.values[allowedClusters].Texts())}
+	return api.Tenant{
+		AdminRoles:      api.Set(r.values[adminRoles].Texts()),
+		AllowedClusters: api.Set(r.values[allowedClusters].Texts()),
+	}
 }
 
 func tenantAttributes() []*attribute {
 	update := func(e edit) []rest.Request { return one(http.MethodPost, e.path(), tenantDocument(e.resource)) }
 	return []*attribute{
-		{key: adminRoles, form: set(name()), unset: "[]", pick: member(adminRoles), set: update, remove: update, isInCreation: true},
+		{
+			key:          adminRoles,
+			form:         set(name()),
+			unset:        "[]",
+			pick:         member(adminRoles),
+			set:          update,
+			remove:       update,
+			isInCreation: true,
+		},
 		{key: allowedClusters, form: set(name()), pick: member(allowedClusters), set: update, isInCreation: true},
 	}
 }
@@ -184,7 +195,13 @@ func namespaceAttributes() []*attribute {
 			},
 			remove: func(e edit) (requests []rest.Request) {
 				for _, role := range e.old.Texts() {
-					requests = append(requests, one(http.MethodDelete, e.path()+"/permissions/"+url.PathEscape(e.entry)+"/"+url.PathEscape(role), nil)...)
+					requests = append(
+						requests,
+						one(
+							http.MethodDelete,
+							e.path()+"/permissions/"+url.PathEscape(e.entry)+"/"+url.PathEscape(role),
+							nil,
+						)...)
 				}
 				return requests
 			},
@@ -217,12 +234,34 @@ func subscriptionAttributes() []*attribute {
 	}
 	rate := func(i id) string { return rest.TopicPath(i.topic) + "/" + url.QueryEscape(i.name) + "/dispatchRate" }
 	all := []*attribute{
-		{key: start, form: word("earliest", "latest"), pick: func(output.Value) output.Value { return output.Value{} }, isInCreation: true},
-		{ // Apache's broker ignores it in the request that creates a subscription on a partitioned topic.
-			key: "replicated", form: boolean(), unset: "false", pick: member("isReplicated"),
-			set: sending(http.MethodPost, status), remove: func(e edit) []rest.Request { return one(http.MethodPost, e.path()+status, false) },
+		{
+			key:          start,
+			form:         word("earliest", "latest"),
+			pick:         func(output.Value) output.Value { return output.Value{} },
+			isInCreation: true,
 		},
-		entries(attribute{key: properties, pick: member("subscriptionProperties"), set: replace, remove: replace, isInCreation: true}, anyText(), anyText()),
+		{ // Apache's broker ignores it in the request that creates a subscription on a partitioned topic.
+			key:   "replicated",
+			form:  boolean(),
+			unset: "false",
+			pick:  member("isReplicated"),
+			set: sending(
+				http.MethodPost,
+				status,
+			),
+			remove: func(e edit) []rest.Request { return one(http.MethodPost, e.path()+status, false) },
+		},
+		entries(
+			attribute{
+				key:          properties,
+				pick:         member("subscriptionProperties"),
+				set:          replace,
+				remove:       replace,
+				isInCreation: true,
+			},
+			anyText(),
+			anyText(),
+		),
 	}
 	for _, section := range []string{policies, globalPolicies} {
 		query := scopeQuery(section, "?")

@@ -14,7 +14,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/settings"
 )
 
-// reader asks a broker what it has. Only topic and what it calls may run in several goroutines at once: they write to none of its maps.
+// reader asks a broker what it has. Only topic and what it calls may run in several goroutines at once: they write to
+// none of its maps.
 type reader struct {
 	client     *rest.Client
 	attributes attributes
@@ -36,7 +37,12 @@ func isDenied(err error) bool {
 }
 
 func newReader(ctx context.Context, client *rest.Client) (*reader, error) {
-	r := &reader{client: client, attributes: allAttributes(), documents: map[id]output.Value{}, topics: map[names.Namespace][]rest.ListedTopic{}}
+	r := &reader{
+		client:     client,
+		attributes: allAttributes(),
+		documents:  map[id]output.Value{},
+		topics:     map[names.Namespace][]rest.ListedTopic{},
+	}
 	var err error
 	r.clusters, err = rest.Get[[]string](ctx, client, "/admin/v2/clusters")
 	if err != nil && !isDenied(err) {
@@ -168,9 +174,18 @@ func (r *reader) topic(ctx context.Context, listed rest.ListedTopic, model *reso
 }
 
 // subscriptions returns those that outlive their consumers, and that are on at least one partition.
-func (r *reader) subscriptions(ctx context.Context, topic rest.ListedTopic, model *resource) (all []*resource, err error) {
-	stats, err := rest.Get[output.Value](ctx, r.client, topic.StatsPath()+"?perPartition=true&subscriptionBacklogSize=false&excludePublishers=true&excludeConsumers=true")
-	if err != nil && api.StatusOf(err) != http.StatusNotFound { // A partitioned topic may have none of its partitions yet.
+func (r *reader) subscriptions(
+	ctx context.Context,
+	topic rest.ListedTopic,
+	model *resource,
+) (all []*resource, err error) {
+	stats, err := rest.Get[output.Value](
+		ctx,
+		r.client,
+		topic.StatsPath()+"?perPartition=true&subscriptionBacklogSize=false&excludePublishers=true&excludeConsumers=true",
+	)
+	if err != nil &&
+		api.StatusOf(err) != http.StatusNotFound { // A partitioned topic may have none of its partitions yet.
 		return nil, fmt.Errorf("read the subscriptions of %s: %w", topic, err)
 	}
 	parts := []output.Value{stats}
@@ -180,7 +195,8 @@ func (r *reader) subscriptions(ctx context.Context, topic rest.ListedTopic, mode
 	isSeen := map[string]bool{}
 	for _, part := range parts {
 		for _, document := range part.Field(subscriptionsKey).Sorted().Items {
-			if isSeen[document.Key] || document.Field("isDurable").Text == "false" || rest.IsSystemSubscription(document.Key) {
+			if isSeen[document.Key] || document.Field("isDurable").Text == "false" ||
+				rest.IsSystemSubscription(document.Key) {
 				continue
 			}
 			isSeen[document.Key] = true

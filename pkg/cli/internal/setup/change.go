@@ -29,7 +29,8 @@ type Change struct {
 
 	// requests is empty if the resource's creation has made the change. cleanUp follows them even if they fail.
 	requests, cleanUp []rest.Request
-	// isBound marks a value that the broker checks against another, so that it may be refused until that has changed too.
+	// isBound marks a value that the broker checks against another,
+	// so that it may be refused until that has changed too.
 	isBound bool
 }
 
@@ -73,7 +74,11 @@ func withoutSecret(value output.Value) output.Value {
 
 // Value is the change as a record.
 func (c Change) Value() output.Value {
-	record := output.Value{Kind: output.Object}.With("action", output.Text(string(c.Action))).With("kind", output.Text(string(c.kind))).With("name", output.Text(c.name))
+	record := output.Value{
+		Kind: output.Object,
+	}.With("action", output.Text(string(c.Action))).
+		With("kind", output.Text(string(c.kind))).
+		With("name", output.Text(c.name))
 	if c.kind == Subscription {
 		record = record.With("topic", output.Text(c.topic.String()))
 	}

@@ -23,7 +23,10 @@ func (p *planner) creation(r *resource) []rest.Request {
 	case Namespace:
 		return namespaceCreation(r)
 	case Topic:
-		metadata := api.PartitionedMetadata{Partitions: int32(r.values[partitions].Int()), Properties: textsIn(r.values[properties])}
+		metadata := api.PartitionedMetadata{
+			Partitions: int32(r.values[partitions].Int()),
+			Properties: textsIn(r.values[properties]),
+		}
 		switch {
 		case metadata.Partitions == 0:
 			return one(http.MethodPut, path, metadata.Properties)

@@ -155,7 +155,8 @@ func size(base int, most int64) form {
 	return quantity("a size, such as 512K, 10M or 2G", sizeUnits(), base, most, cmdline.ParseSize)
 }
 
-// quantity is sent as a count of units[base]; read returns one of units[0]. A bare negative number, which is no limit, has no unit.
+// quantity is sent as a count of units[base]; read returns one of units[0].
+// A bare negative number, which is no limit, has no unit.
 func quantity(what string, units []unit, base int, most int64, read func(string) (int64, error)) form {
 	f := scalar(what, func(text string) (output.Value, error) {
 		if number, err := strconv.ParseInt(text, 10, 64); err == nil && number < 0 && number >= -most {
@@ -167,7 +168,11 @@ func quantity(what string, units []unit, base int, most int64, read func(string)
 		}
 		for _, u := range units[:base+1] {
 			if number%u.holds != 0 {
-				return output.Value{}, fmt.Errorf("%s is not a multiple of 1%s, in which this is counted", text, units[base].suffix)
+				return output.Value{}, fmt.Errorf(
+					"%s is not a multiple of 1%s, in which this is counted",
+					text,
+					units[base].suffix,
+				)
 			}
 			number /= u.holds
 		}
@@ -199,7 +204,10 @@ func set(item form) form {
 		if lone := p.resolve(node); lone.Kind == yaml.ScalarNode && strings.Contains(lone.Value, ",") {
 			nodes = nil
 			for piece := range strings.SplitSeq(lone.Value, ",") {
-				nodes = append(nodes, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: lone.Line, Value: strings.TrimSpace(piece)})
+				nodes = append(
+					nodes,
+					&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: lone.Line, Value: strings.TrimSpace(piece)},
+				)
 			}
 		}
 		list := output.ArrayOf()
@@ -248,7 +256,8 @@ func record(fields ...field) form {
 			shown := output.Value{Kind: output.Object}
 			for _, f := range fields {
 				member := value.Field(f.member)
-				if member.Kind != output.Null && (f.fallback == required || f.fallback == optional || !f.form.same(member, f.form.typed(f.fallback))) {
+				if member.Kind != output.Null &&
+					(f.fallback == required || f.fallback == optional || !f.form.same(member, f.form.typed(f.fallback))) {
 					shown = shown.With(f.key, f.form.show(member)).WithoutNulls()
 				}
 			}

@@ -138,7 +138,9 @@ func unknownField(document []byte) error {
 func (f *deployable) finish(name function.Name, dir string) (err error) {
 	f.given = f.given.Named(name)
 	path := f.given.CodePath()
-	if len(slices.DeleteFunc([]string{f.given.Py, f.given.Go, f.given.Jar}, func(p string) bool { return p == "" })) != 1 {
+	if len(
+		slices.DeleteFunc([]string{f.given.Py, f.given.Go, f.given.Jar}, func(p string) bool { return p == "" }),
+	) != 1 {
 		return function.Refuse("it needs exactly one of py, go and jar, which names its file")
 	}
 	f.complete, err = f.given.Complete()

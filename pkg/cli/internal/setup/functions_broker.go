@@ -172,8 +172,9 @@ func (f *deployable) changesFrom(have *deployable, prunes bool) (changes []Chang
 	after := view(final.WithCodePath(f.complete.CodePath()))
 	wanted := view(f.complete)
 	for _, key := range configKeys() {
-		isAskedFor := prunes || slices.Contains([]string{"subscriptionPosition", "forwardSourceMessageProperty"}, key) &&
-			configValue(sent).Field(key).Kind != output.Null
+		isAskedFor := prunes ||
+			slices.Contains([]string{"subscriptionPosition", "forwardSourceMessageProperty"}, key) &&
+				configValue(sent).Field(key).Kind != output.Null
 		if isAskedFor && !sameJSON(after.Field(key), wanted.Field(key), isWhole) {
 			return nil, fmt.Errorf("no update can change its %s so: delete the function first", key)
 		}

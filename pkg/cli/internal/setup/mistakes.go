@@ -21,7 +21,8 @@ type mistake struct {
 
 func (m *mistakes) add(line int, format string, args ...any) {
 	// An anchor's mistake is met once for each alias.
-	if found := (mistake{line, output.Printable(fmt.Sprintf(format, args...))}); len(m.list) < 1000 && !slices.Contains(m.list, found) {
+	if found := (mistake{line, output.Printable(fmt.Sprintf(format, args...))}); len(m.list) < 1000 &&
+		!slices.Contains(m.list, found) {
 		m.list = append(m.list, found)
 	}
 }

@@ -13,8 +13,13 @@ import (
 // This file makes one broker's set-up fit another that is to get its messages too.
 
 // ReadToMove is Read for a target. It adds the parents that the target lacks, and leaves those that it has as they are.
-// Subscriptions start at the earliest message. The lists of clusters stay behind, and notes says where that ends a replication.
-func ReadToMove(ctx context.Context, source, target *rest.Client, selected []string) (s *Setup, notes []string, err error) {
+// Subscriptions start at the earliest message.
+// The lists of clusters stay behind, and notes says where that ends a replication.
+func ReadToMove(
+	ctx context.Context,
+	source, target *rest.Client,
+	selected []string,
+) (s *Setup, notes []string, err error) {
 	e, err := gather(ctx, source, selected)
 	if err != nil {
 		return nil, nil, &Error{"on the source", err}
@@ -31,7 +36,12 @@ func ReadToMove(ctx context.Context, source, target *rest.Client, selected []str
 		}
 		err := e.add(ctx, parent)
 		if isDenied(err) {
-			e.found[parent], notes = newResource(parent), append(notes, "the source does not show its "+parent.String()+" to this role, so it gets no settings")
+			e.found[parent], notes = newResource(
+				parent,
+			), append(
+				notes,
+				"the source does not show its "+parent.String()+" to this role, so it gets no settings",
+			)
 			return nil
 		}
 		return err
@@ -54,7 +64,13 @@ func ReadToMove(ctx context.Context, source, target *rest.Client, selected []str
 		}
 		for _, listed := range e.topics[r.namespace] {
 			if r.kind == Namespace && !r.isParent && listed.Topic != listed.Base() {
-				notes = append(notes, "the "+topicID(listed.Topic).String()+" is a partition that has outlived its topic, and is not copied")
+				notes = append(
+					notes,
+					"the "+topicID(
+						listed.Topic,
+					).String()+
+						" is a partition that has outlived its topic, and is not copied",
+				)
 			}
 		}
 		for _, subscription := range r.subscriptions {
@@ -64,7 +80,8 @@ func ReadToMove(ctx context.Context, source, target *rest.Client, selected []str
 	return s, notes, nil
 }
 
-// hindersCopying marks the policies that would slow a copy, refuse it, or drop what it has brought before the cursors are in place.
+// hindersCopying marks the policies that would slow a copy, refuse it,
+// or drop what it has brought before the cursors are in place.
 func hindersCopying(a *attribute, r *resource) bool {
 	if a.policy == policy.BacklogQuotas {
 		// Apache's broker checks a topic's retention against the quota that applies, which may be a large default.

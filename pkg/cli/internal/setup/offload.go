@@ -32,22 +32,96 @@ func offloadPolicy(section, threshold string) *attribute {
 		get: under(route), set: sending(http.MethodPost, route), remove: calling(http.MethodDelete, route),
 		form: record([]field{
 			{"driver", offloadDriver, anyText(), optional},
-			{"bucket", common + "Bucket", text, optional}, {"region", common + "Region", text, optional}, {"endpoint", common + "ServiceEndpoint", text, optional},
-			{"afterSize", offloadBytes, bytes(), threshold}, {"afterTime", offloadAge, duration(1, math.MaxInt64), threshold},
+			{
+				"bucket",
+				common + "Bucket",
+				text,
+				optional,
+			},
+			{"region", common + "Region", text, optional},
+			{"endpoint", common + "ServiceEndpoint", text, optional},
+			{
+				"afterSize",
+				offloadBytes,
+				bytes(),
+				threshold,
+			},
+			{"afterTime", offloadAge, duration(1, math.MaxInt64), threshold},
 			{"deletionLag", offloadLag, millis(), optional},
-			{"readPriority", "managedLedgerOffloadedReadPriority", word("BOOKKEEPER_FIRST", "TIERED_STORAGE_FIRST"), optional},
-			{"maxBlockSize", common + "MaxBlockSizeInBytes", block, optional}, {"readBufferSize", common + "ReadBufferSizeInBytes", block, optional},
-			{"directory", "offloadersDirectory", text, "./offloaders"}, {"maxThreads", common + "MaxThreads", int32s(), "2"},
-			{"readThreads", common + "ReadThreads", int32s(), "2"}, {"prefetchRounds", common + "PrefetchRounds", int32s(), "1"},
+			{
+				"readPriority",
+				"managedLedgerOffloadedReadPriority",
+				word("BOOKKEEPER_FIRST", "TIERED_STORAGE_FIRST"),
+				optional,
+			},
+			{
+				"maxBlockSize",
+				common + "MaxBlockSizeInBytes",
+				block,
+				optional,
+			},
+			{"readBufferSize", common + "ReadBufferSizeInBytes", block, optional},
+			{
+				"directory",
+				"offloadersDirectory",
+				text,
+				"./offloaders",
+			},
+			{"maxThreads", common + "MaxThreads", int32s(), "2"},
+			{
+				"readThreads",
+				common + "ReadThreads",
+				int32s(),
+				"2",
+			},
+			{"prefetchRounds", common + "PrefetchRounds", int32s(), "1"},
 			{"extra", "managedLedgerExtraConfigurations", extra, optional},
-			{"s3Bucket", s3 + "Bucket", text, optional}, {"s3Region", s3 + "Region", text, optional}, {"s3Endpoint", s3 + "ServiceEndpoint", text, optional},
-			{"s3MaxBlockSize", s3 + "MaxBlockSizeInBytes", block, "64M"}, {"s3ReadBufferSize", s3 + "ReadBufferSizeInBytes", block, "1M"},
-			{"s3CredentialId", s3 + "CredentialId", text, optional}, {secretKey, s3 + "CredentialSecret", text, optional},
-			{"s3Role", s3 + "Role", text, optional}, {"s3RoleSessionName", s3 + "RoleSessionName", text, "pulsar-s3-offload"},
-			{"gcsBucket", gcs + "Bucket", text, optional}, {"gcsRegion", gcs + "Region", text, optional},
-			{"gcsMaxBlockSize", gcs + "MaxBlockSizeInBytes", block, "128M"}, {"gcsReadBufferSize", gcs + "ReadBufferSizeInBytes", block, "1M"},
+			{
+				"s3Bucket",
+				s3 + "Bucket",
+				text,
+				optional,
+			},
+			{"s3Region", s3 + "Region", text, optional},
+			{"s3Endpoint", s3 + "ServiceEndpoint", text, optional},
+			{
+				"s3MaxBlockSize",
+				s3 + "MaxBlockSizeInBytes",
+				block,
+				"64M",
+			},
+			{"s3ReadBufferSize", s3 + "ReadBufferSizeInBytes", block, "1M"},
+			{
+				"s3CredentialId",
+				s3 + "CredentialId",
+				text,
+				optional,
+			},
+			{secretKey, s3 + "CredentialSecret", text, optional},
+			{
+				"s3Role",
+				s3 + "Role",
+				text,
+				optional,
+			},
+			{"s3RoleSessionName", s3 + "RoleSessionName", text, "pulsar-s3-offload"},
+			{"gcsBucket", gcs + "Bucket", text, optional},
+			{"gcsRegion", gcs + "Region", text, optional},
+			{
+				"gcsMaxBlockSize",
+				gcs + "MaxBlockSizeInBytes",
+				block,
+				"128M",
+			},
+			{"gcsReadBufferSize", gcs + "ReadBufferSizeInBytes", block, "1M"},
 			{"gcsKeyFile", gcs + "ServiceAccountKeyFile", text, optional},
-			{"fileSystemProfile", "fileSystemProfilePath", text, optional}, {"fileSystemURI", "fileSystemURI", text, optional},
+			{
+				"fileSystemProfile",
+				"fileSystemProfilePath",
+				text,
+				optional,
+			},
+			{"fileSystemURI", "fileSystemURI", text, optional},
 		}...),
 	}
 }
@@ -69,14 +143,25 @@ func setNamespaceOffload(e edit) []rest.Request {
 	if e.value.Field(offloadDriver).Kind == output.Null {
 		requests = one(http.MethodDelete, e.path()+"/removeOffloadPolicies", nil)
 	}
-	lag := rest.Request{Method: http.MethodPut, Path: e.path() + "/offloadDeletionLagMs", Body: e.value.Field(offloadLag)}
+	lag := rest.Request{
+		Method: http.MethodPut,
+		Path:   e.path() + "/offloadDeletionLagMs",
+		Body:   e.value.Field(offloadLag),
+	}
 	if e.value.Field(offloadLag).Kind == output.Null {
 		lag.Method = http.MethodDelete
 		lag.Body = nil
 	}
-	return append(requests, lag,
+	return append(
+		requests,
+		lag,
 		rest.Request{Method: http.MethodPut, Path: e.path() + "/offloadThreshold", Body: e.value.Field(offloadBytes)},
-		rest.Request{Method: http.MethodPut, Path: e.path() + "/offloadThresholdInSeconds", Body: e.value.Field(offloadAge)})
+		rest.Request{
+			Method: http.MethodPut,
+			Path:   e.path() + "/offloadThresholdInSeconds",
+			Body:   e.value.Field(offloadAge),
+		},
+	)
 }
 
 // checkOffload adds to the policy's own check what its routes refuse.

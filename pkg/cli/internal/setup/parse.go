@@ -35,7 +35,12 @@ func ParseFile(path string) (*Setup, error) {
 // Parse reads YAML, or JSON. Its error has a line for each mistake, which starts with the source and a line number.
 // The files that it names are found beside the source.
 func Parse(source string, data []byte) (*Setup, error) {
-	p := &parser{mistakes: mistakes{source: source}, attributes: allAttributes(), dir: filepath.Dir(source), budget: 200_000 + 50*len(data)}
+	p := &parser{
+		mistakes:   mistakes{source: source},
+		attributes: allAttributes(),
+		dir:        filepath.Dir(source),
+		budget:     200_000 + 50*len(data),
+	}
 	text, err := conffile.Text(data)
 	if err != nil {
 		p.add(0, "%v", err)
@@ -86,7 +91,11 @@ func (p *parser) syntax(err error, text string) {
 	} else if strings.Contains(cause, "control characters") {
 		line = 0
 	}
-	if lines := strings.Split(text, "\n"); line > 0 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
+	if lines := strings.Split(
+		text,
+		"\n",
+	); line > 0 && line <= len(lines) &&
+		strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
 		cause = "a tab cannot indent it, only spaces"
 	}
 	p.add(line, "not YAML: %s", cause)

@@ -34,14 +34,19 @@ func rewritten(t *testing.T, text string) string {
 
 func TestEveryPolicyHasAKeyThatTheSampleUses(t *testing.T) {
 	all := allAttributes()
-	// These have keys of another name, or are parts of offload. Resource quotas belong to bundles, which cannot be listed with them.
+	// These have keys of another name, or are parts of offload.
+	// Resource quotas belong to bundles, which cannot be listed with them.
 	elsewhere := []policy.Descriptor{
 		policy.Grants, policy.Bundles, policy.Properties, policy.OwnDispatchRates, policy.BacklogQuotas,
 		policy.OffloadBytes, policy.OffloadSeconds, policy.OffloadLag, policy.ResourceQuotas,
 	}
 	for _, p := range policy.All() {
 		name := p.Describe().Name
-		if name != "" && !slices.Contains(elsewhere, p) && !slices.ContainsFunc(slices.Concat(all[Namespace], all[Topic]), func(a *attribute) bool { return a.key == name }) {
+		if name != "" && !slices.Contains(elsewhere, p) &&
+			!slices.ContainsFunc(
+				slices.Concat(all[Namespace], all[Topic]),
+				func(a *attribute) bool { return a.key == name },
+			) {
 			t.Errorf("a set-up file cannot hold the policy %s", name)
 		}
 	}
@@ -125,7 +130,8 @@ func TestAMistakeIsNamedByItsLine(t *testing.T) {
 	const inPolicies = "topics:\n  t:\n    policies:\n      "
 	bomb := "x-0: &a0 [x]\n"
 	for i := range 9 {
-		bomb += strings.NewReplacer("N", string(rune('1'+i)), "M", string(rune('0'+i))).Replace("x-N: &aN [*aM,*aM,*aM,*aM,*aM,*aM,*aM,*aM,*aM]\n")
+		bomb += strings.NewReplacer("N", string(rune('1'+i)), "M", string(rune('0'+i))).
+			Replace("x-N: &aN [*aM,*aM,*aM,*aM,*aM,*aM,*aM,*aM,*aM]\n")
 	}
 	for text, want := range map[string]string{
 		"":                                       "f: it is empty",
@@ -167,7 +173,11 @@ func TestAMistakeIsNamedByItsLine(t *testing.T) {
 		"topics:\n  t: &t\n    <<: *t":                                  "f:2: this merges itself",
 		bomb + "topics: {t: {schema: {type: AVRO, definition: *a9}}}\n": "f: its aliases make it too large",
 	} {
-		if _, err := Parse("f", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		if _, err := Parse(
+			"f",
+			[]byte(text),
+		); err == nil || !strings.HasPrefix(err.Error(), want) ||
+			strings.Contains(err.Error(), "\n") {
 			t.Errorf("%q gave %v, want one line: %s", text, err, want)
 		}
 	}

@@ -35,7 +35,13 @@ func (s *Setup) Plan(ctx context.Context, client *rest.Client, options Options) 
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{reader: r, mistakes: mistakes{source: s.source}, Options: options, have: map[id]*resource{}, final: map[id]*resource{}}
+	p := &planner{
+		reader:   r,
+		mistakes: mistakes{source: s.source},
+		Options:  options,
+		have:     map[id]*resource{},
+		final:    map[id]*resource{},
+	}
 	if err := p.readTopics(ctx, s.ofKind(Topic)); err != nil {
 		return nil, err
 	}
@@ -75,7 +81,8 @@ func neededFor(want *resource) wanted {
 	}
 	return func(a *attribute) bool {
 		_, isGiven := want.values[a.label()]
-		return isGiven || a.policy == policy.Retention && len(want.values) > 0 || a.policy == policy.BacklogQuotas && (want.kind == Namespace || has(policy.Retention)) ||
+		return isGiven || a.policy == policy.Retention && len(want.values) > 0 ||
+			a.policy == policy.BacklogQuotas && (want.kind == Namespace || has(policy.Retention)) ||
 			a.policy == policy.SchemaStrategy && len(want.schemas) > 0
 	}
 }
@@ -103,7 +110,9 @@ func (p *planner) readTopics(ctx context.Context, topics []*resource) error {
 		if err != nil {
 			return err
 		}
-		existing = append(existing, slices.DeleteFunc(slices.Clone(listed), func(t rest.ListedTopic) bool { return wants[t.Topic] == nil })...)
+		existing = append(
+			existing,
+			slices.DeleteFunc(slices.Clone(listed), func(t rest.ListedTopic) bool { return wants[t.Topic] == nil })...)
 	}
 	found, err := rest.Each(ctx, existing, func(ctx context.Context, t rest.ListedTopic) (*resource, error) {
 		return p.topic(ctx, t, p.model(wants[t.Topic]))
@@ -180,7 +189,10 @@ func (p *planner) compare(want, have *resource) (final *resource, changed []*att
 		}
 	}
 	if isNew {
-		p.changes = append(p.changes, Change{Action: Add, id: want.id, line: want.line(""), requests: p.creation(final)})
+		p.changes = append(
+			p.changes,
+			Change{Action: Add, id: want.id, line: want.line(""), requests: p.creation(final)},
+		)
 	}
 	for _, a := range p.attributes[want.kind] {
 		for _, e := range differences(a, final, have) {
@@ -243,11 +255,19 @@ func differences(a *attribute, final, have *resource) (edits []edit) {
 }
 
 func (a *attribute) change(e edit, isNew bool) Change {
-	c := Change{Action: Update, id: e.id, setting: a.label(), line: e.line(a.label()), from: a.form.show(e.old), to: a.form.show(e.value)}
+	c := Change{
+		Action:  Update,
+		id:      e.id,
+		setting: a.label(),
+		line:    e.line(a.label()),
+		from:    a.form.show(e.old),
+		to:      a.form.show(e.value),
+	}
 	if a.entry != nil {
 		c.setting, c.from, c.to = c.setting+"."+e.entry, a.entry.show(e.old), a.entry.show(e.value)
 	}
-	c.isBound = a.policy == policy.Retention || a.policy == policy.BacklogQuotas || e.kind == Namespace && namesClusters(a)
+	c.isBound = a.policy == policy.Retention || a.policy == policy.BacklogQuotas ||
+		e.kind == Namespace && namesClusters(a)
 	send := a.set
 	if e.old.Kind == output.Null {
 		c.Action = Add

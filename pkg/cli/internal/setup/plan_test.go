@@ -22,9 +22,17 @@ func must[T any](value T, err error) T {
 // newBroker knows a second cluster.
 func newBroker(t *testing.T) *rest.Client {
 	t.Helper()
-	client := &rest.Client{BaseURL: pulsartest.Start(t).AdminURL(), HTTP: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: rest.Parallelism}}}
+	client := &rest.Client{
+		BaseURL: pulsartest.Start(t).AdminURL(),
+		HTTP:    &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: rest.Parallelism}},
+	}
 	t.Cleanup(client.HTTP.CloseIdleConnections)
-	must(client.Do(t.Context(), rest.Request{Method: http.MethodPut, Path: "/admin/v2/clusters/east", Body: api.NewCluster()}))
+	must(
+		client.Do(
+			t.Context(),
+			rest.Request{Method: http.MethodPut, Path: "/admin/v2/clusters/east", Body: api.NewCluster()},
+		),
+	)
 	return client
 }
 
@@ -52,7 +60,10 @@ func exported(t *testing.T, client *rest.Client, selection setup.Selection) stri
 
 func TestEverythingGoesFromOneBrokerToAnother(t *testing.T) {
 	t.Parallel()
-	_, want, _ := strings.Cut(strings.ReplaceAll(string(must(os.ReadFile("testdata/everything.yaml"))), "\r\n", "\n"), "\n")
+	_, want, _ := strings.Cut(
+		strings.ReplaceAll(string(must(os.ReadFile("testdata/everything.yaml"))), "\r\n", "\n"),
+		"\n",
+	)
 	first := newBroker(t)
 	second := newBroker(t)
 	apply(t, first, parse(want), setup.Options{})
@@ -61,7 +72,14 @@ func TestEverythingGoesFromOneBrokerToAnother(t *testing.T) {
 		t.Errorf("the second broker has:\n%s", got)
 	}
 
-	apply(t, second, parse("{resourceGroups: {batch: }, tenants: {acme: }, namespaces: {acme/shop: }, topics: {acme/shop/archived: }}"), setup.Options{Prune: true})
+	apply(
+		t,
+		second,
+		parse(
+			"{resourceGroups: {batch: }, tenants: {acme: }, namespaces: {acme/shop: }, topics: {acme/shop/archived: }}",
+		),
+		setup.Options{Prune: true},
+	)
 	// Pulsar has no way to remove these policies.
 	const bare = `version: 1
 tenants:
@@ -84,8 +102,18 @@ topics:
 	}
 
 	third := newBroker(t)
-	apply(t, third, must(setup.Read(t.Context(), first, setup.Selection{Names: []string{"acme/shop/pairs"}, WithParents: true})), setup.Options{})
-	if got := exported(t, third, setup.Selection{}); !strings.Contains(got, "  batch: {") || !strings.Contains(got, "acme/shop/pairs:") || strings.Contains(got, "orders") {
+	apply(
+		t,
+		third,
+		must(setup.Read(t.Context(), first, setup.Selection{Names: []string{"acme/shop/pairs"}, WithParents: true})),
+		setup.Options{},
+	)
+	if got := exported(
+		t,
+		third,
+		setup.Selection{},
+	); !strings.Contains(got, "  batch: {") || !strings.Contains(got, "acme/shop/pairs:") ||
+		strings.Contains(got, "orders") {
 		t.Errorf("one topic with its parents gave:\n%s", got)
 	}
 }
@@ -97,21 +125,43 @@ func TestRetentionAndQuotasMoveTogetherInAnyDirection(t *testing.T) {
 	for _, limits := range [][4]string{{"2h", "2G", "1h", "1G"}, {"9h", "9G", "8h", "8G"}, {"2h", "20G", "1h", "19G"}, {"9h", "2G", "8h", "1G"}, {"2m", "2M", "1m", "1M"}} {
 		policies := "{policies: {retention: {time: " + limits[0] + ", size: " + limits[1] + "}, backlogAgeQuota: {time: " + limits[2] +
 			", policy: producer_exception}, backlogSizeQuota: {size: " + limits[3] + ", policy: producer_exception}}}"
-		apply(t, client, parse("{namespaces: {public/default: "+policies+"}, topics: {t: "+policies+"}}"), setup.Options{})
+		apply(
+			t,
+			client,
+			parse("{namespaces: {public/default: "+policies+"}, topics: {t: "+policies+"}}"),
+			setup.Options{},
+		)
 	}
 }
 
 func TestLimitsRiseBeforeAndFallAfterWhatTheyLimit(t *testing.T) {
 	t.Parallel()
 	client := newBroker(t)
-	apply(t, client, parse("{namespaces: {public/default: {policies: {maxTopics: 1}}}, topics: {a: , b: }}"), setup.Options{})
-	apply(t, client, parse("{namespaces: {public/default: {policies: {maxTopics: 3}}}, topics: {c: }}"), setup.Options{})
+	apply(
+		t,
+		client,
+		parse("{namespaces: {public/default: {policies: {maxTopics: 1}}}, topics: {a: , b: }}"),
+		setup.Options{},
+	)
+	apply(
+		t,
+		client,
+		parse("{namespaces: {public/default: {policies: {maxTopics: 3}}}, topics: {c: }}"),
+		setup.Options{},
+	)
 }
 
 func TestWhatCouldNotBeFinishedIsRefused(t *testing.T) {
 	t.Parallel()
 	client := newBroker(t)
-	apply(t, client, parse("{tenants: {a: }, namespaces: {a/wide: {policies: {replicationClusters: [east, standalone], schemaValidation: true}}}}"), setup.Options{})
+	apply(
+		t,
+		client,
+		parse(
+			"{tenants: {a: }, namespaces: {a/wide: {policies: {replicationClusters: [east, standalone], schemaValidation: true}}}}",
+		),
+		setup.Options{},
+	)
 	for text, want := range map[string]string{
 		"tenants: {a: }": "f:1: the namespace a/wide is on several clusters",
 		"topics: {a/wide/t: {policies: {schemaValidation: false}}}":   "cannot overrule",
@@ -120,7 +170,10 @@ func TestWhatCouldNotBeFinishedIsRefused(t *testing.T) {
 		"topics: {a/wide/t: {policies: {offload: {afterSize: 1G}}}}":  "The driver is not supported",
 		"topics: {a/wide/t: {policies: {maxMessageSize: 1G}}}":        "smaller than that in the broker-level",
 	} {
-		if _, err := parse(text).Plan(t.Context(), client, setup.Options{Prune: true}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parse(
+			text,
+		).Plan(t.Context(), client, setup.Options{Prune: true}); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %s", text, err, want)
 		}
 	}
@@ -140,7 +193,12 @@ topics:
 `), setup.Options{})
 	text := exported(t, first, setup.Selection{})
 	apply(t, second, parse(text), setup.Options{})
-	if got := exported(t, second, setup.Selection{}); got != text || !strings.Contains(got, "r/1 +%") || !strings.Contains(got, "bundles: 8") || !strings.Contains(got, "by-partition-key") {
+	if got := exported(
+		t,
+		second,
+		setup.Selection{},
+	); got != text || !strings.Contains(got, "r/1 +%") || !strings.Contains(got, "bundles: 8") ||
+		!strings.Contains(got, "by-partition-key") {
 		t.Errorf("the first has:\n%s\nand the second:\n%s", text, got)
 	}
 }

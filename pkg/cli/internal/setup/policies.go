@@ -82,7 +82,10 @@ func inputForm(in policy.Input) form {
 // autoTopicCreationForm leaves out the type, which follows from whether there are partitions.
 func autoTopicCreationForm() form {
 	const count = "defaultNumPartitions"
-	f := record(field{"enabled", "allowAutoTopicCreation", boolean(), required}, field{partitions, count, int32s(), optional})
+	f := record(
+		field{"enabled", "allowAutoTopicCreation", boolean(), required},
+		field{partitions, count, int32s(), optional},
+	)
 	return form{tidy: f.tidy, parse: func(p *parser, node *yaml.Node) output.Value {
 		rule := f.parse(p, node)
 		if rule.Field(count).Kind == output.Null {
@@ -110,7 +113,11 @@ func tablePolicy(p policy.Descriptor, level policy.Level, section string) *attri
 	switch {
 	case level.Query != "":
 		a.set = func(e edit) []rest.Request {
-			return one(level.SetMethod(), e.path()+"/"+level.Path+"?"+level.Query+"="+e.value.Text+scopeQuery(section, "&"), nil)
+			return one(
+				level.SetMethod(),
+				e.path()+"/"+level.Path+"?"+level.Query+"="+e.value.Text+scopeQuery(section, "&"),
+				nil,
+			)
 		}
 	case level.RemovedBySet:
 		a.remove = calling(level.SetMethod(), route)
@@ -136,17 +143,30 @@ func namespacePolicies() (all []*attribute) {
 		}
 	}
 	offload := offloadPolicy(policies, "-1")
-	offload.pick, offload.set, offload.remove = member(policy.Offload.Field), setNamespaceOffload, calling(http.MethodDelete, "/removeOffloadPolicies")
+	offload.pick, offload.set, offload.remove = member(
+		policy.Offload.Field,
+	), setNamespaceOffload, calling(
+		http.MethodDelete,
+		"/removeOffloadPolicies",
+	)
 	offload.form.tidy = nullIfEmpty(offload.form.tidy)
 	all = append(all, quotaPolicies(policies)...)
 	return sortedByKey(append(all, offload,
 		&attribute{
-			key: policy.ReplicationClusters.Name, section: policies, form: set(name()), pick: member(policy.ReplicationClusters.Field),
-			set: sending(http.MethodPost, "/replication"), isInCreation: true,
+			key:          policy.ReplicationClusters.Name,
+			section:      policies,
+			form:         set(name()),
+			pick:         member(policy.ReplicationClusters.Field),
+			set:          sending(http.MethodPost, "/replication"),
+			isInCreation: true,
 		},
 		&attribute{
-			key: policy.AllowedClusters.Name, section: policies, form: set(name()), unset: "[]", pick: member(policy.AllowedClusters.Field),
-			set: sending(http.MethodPost, "/allowedClusters"),
+			key:     policy.AllowedClusters.Name,
+			section: policies,
+			form:    set(name()),
+			unset:   "[]",
+			pick:    member(policy.AllowedClusters.Field),
+			set:     sending(http.MethodPost, "/allowedClusters"),
 		},
 		&attribute{
 			key: policy.ResourceGroup.Name, section: policies, form: name(), pick: member(policy.ResourceGroup.Field),
@@ -193,9 +213,16 @@ func quotaPolicies(section string) (all []*attribute) {
 			bySize.fallback, byAge.fallback = byAge.fallback, bySize.fallback
 		}
 		all = append(all, &attribute{
-			section: section, key: key, policy: policy.BacklogQuotas, part: string(kind),
-			form: record(bySize, byAge, field{"policy", "policy", word(api.QuotaActions()...), required}),
-			get:  under("/backlogQuotaMap" + scopeQuery(section, "?")), set: sending(http.MethodPost, route), remove: calling(http.MethodDelete, route),
+			section: section,
+			key:     key,
+			policy:  policy.BacklogQuotas,
+			part:    string(kind),
+			form:    record(bySize, byAge, field{"policy", "policy", word(api.QuotaActions()...), required}),
+			get: under(
+				"/backlogQuotaMap" + scopeQuery(section, "?"),
+			),
+			set:    sending(http.MethodPost, route),
+			remove: calling(http.MethodDelete, route),
 		})
 	}
 	return all

@@ -61,5 +61,8 @@ func (p *planner) pruneContent(ctx context.Context, s *Setup, ns names.Namespace
 
 // remove never forces, so the broker refuses while a client is connected.
 func (p *planner) remove(i id, suffix string) {
-	p.removals = append(p.removals, Change{Action: Remove, id: i, requests: one(http.MethodDelete, i.path()+suffix, nil)})
+	p.removals = append(
+		p.removals,
+		Change{Action: Remove, id: i, requests: one(http.MethodDelete, i.path()+suffix, nil)},
+	)
 }

@@ -17,7 +17,8 @@ import (
 type Selection struct {
 	// Names are tenants, tenant/namespace pairs and topics, each with all that it holds. None is the whole broker.
 	Names []string
-	// WithParents adds what they cannot exist without: their namespaces, tenants and resource groups, but nothing else in those.
+	// WithParents adds what they cannot exist without: their namespaces, tenants and resource groups,
+	// but nothing else in those.
 	WithParents bool
 }
 
@@ -191,7 +192,10 @@ func (e *exporter) setup() *Setup {
 	for _, r := range s.resources {
 		slices.SortFunc(r.subscriptions, byName)
 		clusters := map[Kind]string{Tenant: allowedClusters, Namespace: policyLabel(policy.ReplicationClusters)}[r.kind]
-		if list := api.Set(r.values[clusters].Texts()); len(list) == 0 || len(e.clusters) == 1 && slices.Equal(list, e.clusters) && !r.namespace.IsV1() {
+		if list := api.Set(
+			r.values[clusters].Texts(),
+		); len(list) == 0 ||
+			len(e.clusters) == 1 && slices.Equal(list, e.clusters) && !r.namespace.IsV1() {
 			delete(r.values, clusters)
 		}
 		if r.values[bundles].Int() == int64(e.settings.NamespaceBundles) {

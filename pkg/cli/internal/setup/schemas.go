@@ -31,8 +31,20 @@ type version struct {
 
 func (p *parser) versions(node *yaml.Node) (all []version) {
 	fields := record(
-		field{"type", "type", anyText(), required}, field{"definition", "definition", form{parse: (*parser).definition}, optional},
-		field{"file", "file", anyText(), optional}, field{properties, properties, mapOf(anyText(), anyText()), optional},
+		field{
+			"type",
+			"type",
+			anyText(),
+			required,
+		},
+		field{"definition", "definition", form{parse: (*parser).definition}, optional},
+		field{
+			"file",
+			"file",
+			anyText(),
+			optional,
+		},
+		field{properties, properties, mapOf(anyText(), anyText()), optional},
 		field{"force", "force", boolean(), optional},
 	)
 	for _, item := range p.items(node) {
@@ -65,7 +77,11 @@ func (p *parser) schema(given output.Value) (schema.Schema, error) {
 			return schema.Schema{}, err
 		}
 	}
-	parsed, err := schema.FromText(schema.Type(strings.ToUpper(given.Field("type").Text)), text, textsIn(given.Field(properties)))
+	parsed, err := schema.FromText(
+		schema.Type(strings.ToUpper(given.Field("type").Text)),
+		text,
+		textsIn(given.Field(properties)),
+	)
 	if err != nil {
 		return parsed, err
 	}
@@ -160,7 +176,10 @@ func (p *planner) planSchemas(want, have, final *resource, strategy api.SchemaSt
 		}{v.Type, v.Text(), textsIn(output.ObjectOf(v.Properties))})
 		if v.isForced {
 			rule := p.attributes.ofPolicy(Topic, policy.SchemaStrategy)
-			change.requests = slices.Concat(rule.set(edit{resource: final, value: output.Text(string(api.AlwaysCompatible))}), change.requests)
+			change.requests = slices.Concat(
+				rule.set(edit{resource: final, value: output.Text(string(api.AlwaysCompatible))}),
+				change.requests,
+			)
 			if own := final.values[rule.label()]; rule.isUnset(own) {
 				change.cleanUp = rule.remove(edit{resource: final})
 			} else {

@@ -1,15 +1,18 @@
 // Package setup reads, writes, compares and applies what a broker is set up with: resource groups, tenants, namespaces,
-// topics and subscriptions, with their policies, grants and schemas, and functions. It reaches a broker only through REST.
+// topics and subscriptions, with their policies, grants and schemas, and functions.
+// It reaches a broker only through REST.
 //
-// A Setup comes from a file (Parse) or from a broker (Read). Plan compares it with any broker, and Apply makes the changes.
+// A Setup comes from a file (Parse) or from a broker (Read).
+// Plan compares it with any broker, and Apply makes the changes.
 //
 // Invariants:
 //   - Plan changes nothing, and refuses all that it can tell the broker would refuse.
 //   - What a Setup does not mention is left alone, unless Plan is asked to prune.
 //   - After Apply, the same Plan is empty.
 //
-// Each thing that a resource may have is an attribute: a row that says how it is written in a file, read from a broker and
-// changed there. Most rows come from the policy table. Values are held as the API has them, and compared as a file has them.
+// Each thing that a resource may have is an attribute: a row that says how it is written in a file,
+// read from a broker and changed there. Most rows come from the policy table.
+// Values are held as the API has them, and compared as a file has them.
 package setup
 
 import (
@@ -81,7 +84,12 @@ func parseID(kind Kind, name string) (id, error) {
 		if err == nil && topic != topic.Base() {
 			err = fmt.Errorf("%q is the name of a partition: name its topic, and give that partitions", name)
 		}
-		return topicID(topic), cmp.Or(err, checkSegments(topic.Namespace.Tenant, topic.Namespace.Cluster, topic.Namespace.Name, topic.Local))
+		return topicID(
+				topic,
+			), cmp.Or(
+				err,
+				checkSegments(topic.Namespace.Tenant, topic.Namespace.Cluster, topic.Namespace.Name, topic.Local),
+			)
 	default:
 		if !names.Valid(name) {
 			return id{}, fmt.Errorf("the name %q may hold only letters, digits and -=:._", name)

@@ -70,7 +70,10 @@ func (all attributes) show(r *resource) output.Value {
 		case a.section == "":
 			shown = shown.With(a.key, value)
 		default:
-			shown = shown.With(a.section, output.Value{Kind: output.Object, Items: shown.Field(a.section).Items}.With(a.key, value))
+			shown = shown.With(
+				a.section,
+				output.Value{Kind: output.Object, Items: shown.Field(a.section).Items}.With(a.key, value),
+			)
 		}
 	}
 	versions := output.ArrayOf()

@@ -10,8 +10,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli"
 )
 
-// Prepare replaces a nil stream, as os/exec does, and lets several goroutines write to Stderr. A file allows that as it is,
-// and stays one, so that a command can tell whether it is a terminal.
+// Prepare replaces a nil stream, as os/exec does, and lets several goroutines write to Stderr.
+// A file allows that as it is, and stays one, so that a command can tell whether it is a terminal.
 func Prepare(process cli.Process) cli.Process {
 	if process.Stdin == nil {
 		process.Stdin = strings.NewReader("")

@@ -18,7 +18,8 @@ import (
 // patience is how long a user who has pressed Tab waits for a broker.
 const patience = 700 * time.Millisecond
 
-// Names returns the completer of a program. It calls connect only for a word that needs the broker, and fails in silence.
+// Names returns the completer of a program.
+// It calls connect only for a word that needs the broker, and fails in silence.
 func Names(env home.Env, connect func(context.Context) (*rest.Client, error)) cmdline.Completer {
 	return func(ctx context.Context, word cmdline.Word) ([]string, bool) {
 		var list func(lister, context.Context, cmdline.Word) []string
@@ -51,7 +52,10 @@ func Names(env home.Env, connect func(context.Context) (*rest.Client, error)) cm
 			return nil, true
 		}
 		// A tab or a line end in a name would be read as a part of the shell's protocol.
-		return slices.DeleteFunc(list(lister{client}, ctx, word), func(name string) bool { return strings.ContainsFunc(name, unicode.IsControl) }), true
+		return slices.DeleteFunc(
+			list(lister{client}, ctx, word),
+			func(name string) bool { return strings.ContainsFunc(name, unicode.IsControl) },
+		), true
 	}
 }
 
@@ -92,7 +96,10 @@ func (l lister) topicsIn(ctx context.Context, ns names.Namespace, scheme, prefix
 		domain = names.NonPersistent
 	}
 	for _, name := range slices.Concat(l.get(ctx, rest.DomainPath(ns, domain)), l.get(ctx, rest.DomainPath(ns, domain)+"/partitioned")) {
-		if topic, err := names.ParseTopic(name); err == nil && (topic == topic.Base() || strings.HasPrefix(prefix, topic.Base().Local+"-p")) {
+		if topic, err := names.ParseTopic(
+			name,
+		); err == nil &&
+			(topic == topic.Base() || strings.HasPrefix(prefix, topic.Base().Local+"-p")) {
 			locals = append(locals, topic.Local)
 		}
 	}

@@ -1,4 +1,5 @@
-// Package athenz signs and reads Athenz's tokens: fields such as d=DOMAIN with semicolons between them, and last ;s=SIGNATURE.
+// Package athenz signs and reads Athenz's tokens: fields such as d=DOMAIN with semicolons between them,
+// and last ;s=SIGNATURE.
 //
 // Athenz's own Go package for this links its generated clients and Kubernetes' types, which every start would pay for.
 // The tests check both directions against it.
@@ -88,7 +89,15 @@ func ServiceToken(domain, service, keyID string, keyPEM []byte) (string, error) 
 		return "", err
 	}
 	now := time.Now()
-	signed := fmt.Sprintf("v=S1;d=%s;n=%s;k=%s;a=%s;t=%d;e=%d", domain, service, keyID, rand.Text(), now.Unix(), now.Add(time.Hour).Unix())
+	signed := fmt.Sprintf(
+		"v=S1;d=%s;n=%s;k=%s;a=%s;t=%d;e=%d",
+		domain,
+		service,
+		keyID,
+		rand.Text(),
+		now.Unix(),
+		now.Add(time.Hour).Unix(),
+	)
 	signature, err := crypto.SignMessage(key, rand.Reader, []byte(signed), crypto.SHA256)
 	return signed + ";s=" + encoding().EncodeToString(signature), err
 }

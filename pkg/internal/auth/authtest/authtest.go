@@ -40,7 +40,8 @@ func Must[T any](value T, err error) T {
 	return value
 }
 
-// Settings are those of a broker that takes tokens, and has the super user root; and then the others, each as key=value.
+// Settings are those of a broker that takes tokens, and has the super user root; and then the others,
+// each as key=value.
 func Settings(others ...string) map[string]string {
 	values := map[string]string{
 		"authenticationEnabled": "true", "authorizationEnabled": "true", "superUserRoles": "root",
@@ -125,8 +126,15 @@ func issue(
 	tb.Helper()
 	key := Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().Add(life),
-		DNSNames: []string{host}, IPAddresses: ips, IsCA: issuer == nil, BasicConstraintsValid: true,
+		Subject: pkix.Name{
+			CommonName: name,
+		},
+		NotBefore:             time.Now().Add(-24 * time.Hour),
+		NotAfter:              time.Now().Add(life),
+		DNSNames:              []string{host},
+		IPAddresses:           ips,
+		IsCA:                  issuer == nil,
+		BasicConstraintsValid: true,
 	}
 	parent := template
 	signer := any(key)
@@ -135,7 +143,11 @@ func issue(
 		signer = issuer.PrivateKey
 	}
 	c := &Certificate{
-		File:    writePEM(tb, "CERTIFICATE", Must(x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer))),
+		File: writePEM(
+			tb,
+			"CERTIFICATE",
+			Must(x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)),
+		),
 		KeyFile: writePEM(tb, "PRIVATE KEY", Must(x509.MarshalPKCS8PrivateKey(key))),
 	}
 	c.Certificate = Must(tls.LoadX509KeyPair(c.File, c.KeyFile))
@@ -155,7 +167,8 @@ func File(tb testing.TB, text string) string {
 	return path
 }
 
-// Client trusts this authority, and shows the other certificate, if there is one, whichever authorities the server asks for.
+// Client trusts this authority, and shows the other certificate, if there is one,
+// whichever authorities the server asks for.
 func (c *Certificate) Client(own *Certificate) *tls.Config {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "localhost"}
 	config.RootCAs.AddCert(c.Leaf)

@@ -82,7 +82,8 @@ func chainsOf(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtKey
 	return chain[0].Verify(options)
 }
 
-// Files is the broker's certificate and the authorities of its clients. It reads them again once they may have been renewed.
+// Files is the broker's certificate and the authorities of its clients.
+// It reads them again once they may have been renewed.
 type Files struct {
 	settings settings.Security
 	logger   *slog.Logger
@@ -160,7 +161,8 @@ func (f *Files) ServerConfig(protocols, ciphers []string) (*tls.Config, error) {
 	}}, nil
 }
 
-// Restricted allows only those protocols and cipher suites. It leaves out what Go does not have or holds to be unsafe, and fails if nothing is left.
+// Restricted allows only those protocols and cipher suites.
+// It leaves out what Go does not have or holds to be unsafe, and fails if nothing is left.
 func Restricted(protocols, ciphers []string) (*tls.Config, error) {
 	config := new(tls.Config)
 	var versions []uint16
@@ -172,7 +174,8 @@ func Restricted(protocols, ciphers []string) (*tls.Config, error) {
 	}
 	var allowed []uint16
 	for name, version := range map[string]uint16{"TLSv1.2": tls.VersionTLS12, "TLSv1.3": tls.VersionTLS13} {
-		if (len(protocols) == 0 || slices.Contains(protocols, name)) && (len(ciphers) == 0 || slices.Contains(versions, version)) {
+		if (len(protocols) == 0 || slices.Contains(protocols, name)) &&
+			(len(ciphers) == 0 || slices.Contains(versions, version)) {
 			allowed = append(allowed, version)
 		}
 	}

@@ -21,7 +21,9 @@ const (
 
 func loadAthenz(s settings.Security) (auth.Provider, error) {
 	if len(s.AthenzDomains) == 0 || s.AthenzConf == "" {
-		return auth.Provider{}, errors.New("AuthenticationProviderAthenz needs the settings athenzDomainNames and athenzConfFilePath")
+		return auth.Provider{}, errors.New(
+			"AuthenticationProviderAthenz needs the settings athenzDomainNames and athenzConfFilePath",
+		)
 	}
 	var keys athenz.Keys
 	conf, err := source.ReadTextFile(s.AthenzConf)
@@ -31,9 +33,12 @@ func loadAthenz(s settings.Security) (auth.Provider, error) {
 	if err != nil {
 		return auth.Provider{}, fmt.Errorf("setting athenzConfFilePath: %w", err)
 	}
-	return auth.Provider{Method: auth.MethodAthenz, Verify: func(_ context.Context, given auth.Credentials) (auth.Identity, error) {
-		return verifyRoleToken(given.Data, keys, s.AthenzDomains)
-	}}, nil
+	return auth.Provider{
+		Method: auth.MethodAthenz,
+		Verify: func(_ context.Context, given auth.Credentials) (auth.Identity, error) {
+			return verifyRoleToken(given.Data, keys, s.AthenzDomains)
+		},
+	}, nil
 }
 
 // verifyRoleToken takes a token such as v=Z1;d=DOMAIN;r=ROLES;p=PRINCIPAL;t=ISSUED;e=EXPIRES;k=KEY;s=SIGNATURE.

@@ -33,17 +33,20 @@ func loadBasic(s settings.Security) (auth.Provider, error) {
 	for _, hash := range hashes {
 		decoy = max(decoy, hash)
 	}
-	return auth.Provider{Method: auth.MethodBasic, Verify: func(_ context.Context, given auth.Credentials) (auth.Identity, error) {
-		user, password, _ := strings.Cut(given.Data, ":")
-		hash, isKnown := hashes[user]
-		if !isKnown {
-			hash = decoy
-		}
-		if len(password) > maxPassword || !isHashOf(password, hash) || !isKnown {
-			return auth.Identity{}, errors.New("unknown user or invalid password")
-		}
-		return auth.Identity{Role: user}, nil
-	}}, nil
+	return auth.Provider{
+		Method: auth.MethodBasic,
+		Verify: func(_ context.Context, given auth.Credentials) (auth.Identity, error) {
+			user, password, _ := strings.Cut(given.Data, ":")
+			hash, isKnown := hashes[user]
+			if !isKnown {
+				hash = decoy
+			}
+			if len(password) > maxPassword || !isHashOf(password, hash) || !isKnown {
+				return auth.Identity{}, errors.New("unknown user or invalid password")
+			}
+			return auth.Identity{Role: user}, nil
+		},
+	}, nil
 }
 
 // readPasswords reads what htpasswd writes, and returns the hashes by user.
@@ -99,7 +102,12 @@ func apr1(password, salt string) (encoded []byte) {
 	digest := sum(seed)
 	for round := range 1000 {
 		isOdd := round%2 == 1
-		digest = sum(when(isOdd, password, digest), when(round%3 != 0, salt, ""), when(round%7 != 0, password, ""), when(isOdd, digest, password))
+		digest = sum(
+			when(isOdd, password, digest),
+			when(round%3 != 0, salt, ""),
+			when(round%7 != 0, password, ""),
+			when(isOdd, digest, password),
+		)
 	}
 	const digits = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 	for _, group := range [][]int{{0, 6, 12}, {1, 7, 13}, {2, 8, 14}, {3, 9, 15}, {4, 10, 5}, {11}} {

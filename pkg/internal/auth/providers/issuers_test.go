@@ -45,24 +45,44 @@ func startIssuer(t *testing.T) *openIDIssuer {
 	i.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		i.requests.Add(1)
 		if r.URL.Path == "/token" {
-			_, _ = fmt.Fprintf(w, `{"access_token":%q}`, i.token(i.key.Load(), jwt.MapClaims{"role": r.PostFormValue("client_id"), "aud": r.PostFormValue("audience")}))
+			_, _ = fmt.Fprintf(
+				w,
+				`{"access_token":%q}`,
+				i.token(
+					i.key.Load(),
+					jwt.MapClaims{"role": r.PostFormValue("client_id"), "aud": r.PostFormValue("audience")},
+				),
+			)
 			return
 		} else if r.URL.Path != "/keys" {
-			_, _ = fmt.Fprintf(w, `{"issuer":"https://%s","jwks_uri":"https://%[1]s/keys","token_endpoint":"https://%[1]s/token"}`, r.Host)
+			_, _ = fmt.Fprintf(
+				w,
+				`{"issuer":"https://%s","jwks_uri":"https://%[1]s/keys","token_endpoint":"https://%[1]s/token"}`,
+				r.Host,
+			)
 			return
 		}
 		key := i.key.Load().Leaf
 		text := base64.RawURLEncoding.EncodeToString
 		point := key.RawSubjectPublicKeyInfo[len(key.RawSubjectPublicKeyInfo)-64:]
-		_, _ = fmt.Fprintf(w, `{"keys":[{"kty":"EC","crv":"P-256","kid":%q,"x":%q,"y":%q}]}`, key.Subject.CommonName, text(point[:32]), text(point[32:]))
+		_, _ = fmt.Fprintf(
+			w,
+			`{"keys":[{"kty":"EC","crv":"P-256","kid":%q,"x":%q,"y":%q}]}`,
+			key.Subject.CommonName,
+			text(point[:32]),
+			text(point[32:]),
+		)
 	}))
 	i.TLS = &tls.Config{Certificates: []tls.Certificate{own.Certificate}}
 	i.StartTLS()
 	t.Cleanup(i.Close)
 	i.trustFile = own.File
 	i.settings = []string{
-		provider + "Token,org.apache.pulsar.broker.authentication.oidc.AuthenticationProviderOpenID", "openIDAllowedTokenIssuers=" + i.URL,
-		"openIDAllowedAudiences=pulsar,other", "openIDTokenIssuerTrustCertsFilePath=" + own.File, "openIDRoleClaim=role",
+		provider + "Token,org.apache.pulsar.broker.authentication.oidc.AuthenticationProviderOpenID",
+		"openIDAllowedTokenIssuers=" + i.URL,
+		"openIDAllowedAudiences=pulsar,other",
+		"openIDTokenIssuerTrustCertsFilePath=" + own.File,
+		"openIDRoleClaim=role",
 	}
 	return i
 }
@@ -82,7 +102,11 @@ func TestOpenIDTokens(t *testing.T) {
 	b := start(t, i.settings...)
 	key := i.key.Load()
 	expectRoles(t, b, "ann", map[string]string{
-		"plain": i.token(key, nil), "lists": i.token(key, jwt.MapClaims{"aud": []string{"x", "other"}, "role": []string{"ann"}}),
+		"plain": i.token(
+			key,
+			nil,
+		),
+		"lists":                i.token(key, jwt.MapClaims{"aud": []string{"x", "other"}, "role": []string{"ann"}}),
 		"the other provider's": authtest.Token("ann"),
 	})
 	claims := jwt.MapClaims{"iss": i.URL, "aud": "pulsar", "role": "ann", "exp": ago(-600)}
@@ -96,7 +120,11 @@ func TestOpenIDTokens(t *testing.T) {
 		"the public key as a secret": sign(jwt.SigningMethodHS256, key.Leaf.RawSubjectPublicKeyInfo, claims),
 	})
 	if i.requests.Load() != 2 || foreign.requests.Load() != 0 {
-		t.Errorf("the issuer was asked %d times, and the other one %d times", i.requests.Load(), foreign.requests.Load())
+		t.Errorf(
+			"the issuer was asked %d times, and the other one %d times",
+			i.requests.Load(),
+			foreign.requests.Load(),
+		)
 	}
 }
 
@@ -115,7 +143,16 @@ func expectCommandsWork(t *testing.T, b *broker.Broker, plugin, params string) {
 	t.Helper()
 	process := func(args ...string) cli.Process {
 		return cli.Process{
-			Args: append(args, "--auth-plugin", plugin, "--auth-params", params), Env: []string{"PULSAR_HOME=" + t.TempDir()}, Stdout: io.Discard, Stderr: t.Output(),
+			Args: append(
+				args,
+				"--auth-plugin",
+				plugin,
+				"--auth-params",
+				params,
+			),
+			Env:    []string{"PULSAR_HOME=" + t.TempDir()},
+			Stdout: io.Discard,
+			Stderr: t.Output(),
 		}
 	}
 	if codes := [...]int{
@@ -129,8 +166,13 @@ func expectCommandsWork(t *testing.T, b *broker.Broker, plugin, params string) {
 
 func TestTheCommandsGetTheirTokensFromTheIssuer(t *testing.T) {
 	i := startIssuer(t)
-	expectCommandsWork(t, start(t, i.settings...), "oauth2", fmt.Sprintf(`{"issuerUrl":%q,"audience":"pulsar","trustCertsFilePath":%q,"privateKey":%q}`,
-		i.URL, i.trustFile, `data:application/json,{"client_id":"root","client_secret":"s"}`))
+	expectCommandsWork(
+		t,
+		start(t, i.settings...),
+		"oauth2",
+		fmt.Sprintf(`{"issuerUrl":%q,"audience":"pulsar","trustCertsFilePath":%q,"privateKey":%q}`,
+			i.URL, i.trustFile, `data:application/json,{"client_id":"root","client_secret":"s"}`),
+	)
 }
 
 func TestAthenzRoleTokens(t *testing.T) {
@@ -141,16 +183,32 @@ func TestAthenzRoleTokens(t *testing.T) {
 			Replace("v=Z1;d=pulsar;r=clients;p=shop.orders;h=zts;a=1;t=NOW;e=LATER;k=0")
 		return text + ";s=" + must(must(zmssvctoken.NewSigner(keyPEM(signer))).Sign(text))
 	}
-	public := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(key.Leaf.PublicKey))})
-	conf := authtest.File(t, fmt.Sprintf(`{"ztsPublicKeys":[{"id":"0","key":%q}]}`, new(zmssvctoken.YBase64).EncodeToString(public)))
-	b := start(t, provider+"Athenz", "athenzDomainNames=other,pulsar", "athenzConfFilePath="+conf, "superUserRoles=shop.orders")
+	public := pem.EncodeToMemory(
+		&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(key.Leaf.PublicKey))},
+	)
+	conf := authtest.File(
+		t,
+		fmt.Sprintf(`{"ztsPublicKeys":[{"id":"0","key":%q}]}`, new(zmssvctoken.YBase64).EncodeToString(public)),
+	)
+	b := start(
+		t,
+		provider+"Athenz",
+		"athenzDomainNames=other,pulsar",
+		"athenzConfFilePath="+conf,
+		"superUserRoles=shop.orders",
+	)
 	for name, given := range map[string]string{
 		"good": token(key), "another key": token(authtest.Issue(t, "zts", nil, time.Hour)), "an unknown key": token(key, "k=0", "k=1"),
 		"another domain": token(key, "d=pulsar", "d=shop"), "expired": token(key, "LATER", fmt.Sprint(ago(5))), "early": token(key, "NOW", fmt.Sprint(ago(-600))),
 		"too long": token(key, "LATER", fmt.Sprint(ago(-40*86400))), "changed": strings.Replace(token(key, "orders", "guests"), "guests", "orders", 1),
 		"extended": token(key, "orders", "guests") + ";p=shop.orders", "a service's token": token(key, "r=clients", "n=orders"),
 	} {
-		if got := roleAt(b.AdminURL(), http.Header{"Athenz-Role-Auth": {given}}, nil); (got == "root") != (name == "good") || got != "root" && got != refused {
+		if got := roleAt(
+			b.AdminURL(),
+			http.Header{"Athenz-Role-Auth": {given}},
+			nil,
+		); (got == "root") != (name == "good") ||
+			got != "root" && got != refused {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
@@ -160,10 +218,17 @@ func TestAthenzRoleTokens(t *testing.T) {
 	}))
 	defer zts.Close()
 	params := map[string]string{
-		"ztsUrl": zts.URL, "providerDomain": "pulsar", "tenantDomain": "shop", "tenantService": "orders", "privateKey": "file://" + key.KeyFile,
+		"ztsUrl":         zts.URL,
+		"providerDomain": "pulsar",
+		"tenantDomain":   "shop",
+		"tenantService":  "orders",
+		"privateKey":     "file://" + key.KeyFile,
 	}
 	expectCommandsWork(t, b, "athenz", string(must(json.Marshal(params))))
-	if !canProduce(pulsar.ClientOptions{URL: b.ServiceURL(), Authentication: pulsar.NewAuthenticationAthenz(params)}, time.Minute) {
+	if !canProduce(
+		pulsar.ClientOptions{URL: b.ServiceURL(), Authentication: pulsar.NewAuthenticationAthenz(params)},
+		time.Minute,
+	) {
 		t.Error("pulsar-client-go was not let in")
 	}
 }

@@ -59,7 +59,8 @@ func loadSASL(s settings.Security) (auth.Provider, error) {
 	return auth.Provider{Method: auth.MethodSASL, Negotiate: k.negotiate, VerifyHTTP: overHTTP.verify}, err
 }
 
-// readJAAS finds the keytab and the principal in a section such as: Name { Module required keyTab="..." principal="..."; };
+// readJAAS finds the keytab and the principal in a section such as: Name { Module required keyTab="..."
+// principal="..."; };
 func (k *kerberos) readJAAS(path, section string) error {
 	data, err := source.ReadTextFile(path)
 	if err != nil {
@@ -67,7 +68,8 @@ func (k *kerberos) readJAAS(path, section string) error {
 	}
 	text := regexp.MustCompile(`("[^"]*")|//.*|(?s:/\*.*?\*/)`).ReplaceAllString(string(data), "$1")
 	options := map[string]string{}
-	if found := regexp.MustCompile(`(?:^|[\s;])` + regexp.QuoteMeta(section) + `\s*\{((?:"[^"]*"|[^}"])*)\}`).FindStringSubmatch(text); found != nil {
+	if found := regexp.MustCompile(`(?:^|[\s;])` + regexp.QuoteMeta(section) + `\s*\{((?:"[^"]*"|[^}"])*)\}`).
+		FindStringSubmatch(text); found != nil {
 		for _, option := range regexp.MustCompile(`(\w+)\s*=\s*(?:"([^"]*)"|([^\s;]+))`).FindAllStringSubmatch(found[1], -1) {
 			options[option[1]] = option[2] + option[3]
 		}
@@ -155,7 +157,8 @@ func parseInitialToken(token []byte) (request messages.APReq, err error) {
 		token, err = asn1.Unmarshal(frame.Bytes, &mechanism)
 	}
 	message, isRequest := strings.CutPrefix(string(token), "\x01\x00")
-	if err != nil || !isRequest || mechanism.String() != gssapi.OIDKRB5.OID().String() || request.Unmarshal([]byte(message)) != nil {
+	if err != nil || !isRequest || mechanism.String() != gssapi.OIDKRB5.OID().String() ||
+		request.Unmarshal([]byte(message)) != nil {
 		return request, errors.New("the client did not start with a Kerberos ticket")
 	}
 	return request, nil
@@ -175,7 +178,12 @@ func makeOffer(key types.EncryptionKey, sequence uint64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	offer := gssapi.WrapToken{Flags: sentByAcceptor, EC: uint16(kind.GetHMACBitLength() / 8), SndSeqNum: sequence, Payload: []byte{noSecurityLayer, 0, 0, 0}}
+	offer := gssapi.WrapToken{
+		Flags:     sentByAcceptor,
+		EC:        uint16(kind.GetHMACBitLength() / 8),
+		SndSeqNum: sequence,
+		Payload:   []byte{noSecurityLayer, 0, 0, 0},
+	}
 	if err := offer.SetCheckSum(key, keyusage.GSSAPI_ACCEPTOR_SEAL); err != nil {
 		return nil, err
 	}

@@ -32,17 +32,37 @@ func keytabOf(password string) *keytab.Keytab {
 	return keys
 }
 
-func newKerberosClient(name string, service *keytab.Keytab, life time.Duration, change func(*messages.Ticket)) kerberosClient {
+func newKerberosClient(
+	name string,
+	service *keytab.Keytab,
+	life time.Duration,
+	change func(*messages.Ticket),
+) kerberosClient {
 	own, _ := types.ParseSPNString(name)
 	broker, _ := types.ParseSPNString("broker/localhost")
 	begin := time.Now().UTC().Add(-2 * time.Hour)
 	end := time.Now().UTC().Add(life)
-	ticket, key, err := messages.NewTicket(own, "TEST", broker, "TEST", types.NewKrbFlags(), service, etypeID.AES256_CTS_HMAC_SHA1_96, 1, begin, begin, end, end)
+	ticket, key, err := messages.NewTicket(
+		own,
+		"TEST",
+		broker,
+		"TEST",
+		types.NewKrbFlags(),
+		service,
+		etypeID.AES256_CTS_HMAC_SHA1_96,
+		1,
+		begin,
+		begin,
+		end,
+		end,
+	)
 	must(0, err)
 	if change != nil {
 		change(&ticket)
 	}
-	token := must(spnego.NewKRB5TokenAPREQ(client.NewWithPassword(name, "TEST", "", config.New()), ticket, key, nil, nil))
+	token := must(
+		spnego.NewKRB5TokenAPREQ(client.NewWithPassword(name, "TEST", "", config.New()), ticket, key, nil, nil),
+	)
 	return kerberosClient{must(token.Marshal()), key}
 }
 
@@ -65,7 +85,11 @@ func (k kerberosClient) logIn(url, name string) string {
 	}
 	choice := must(gssapi.NewInitiatorWrapToken(append([]byte{1, 0, 0, 0}, name...), k.key))
 	last := step(http.Header{"State": {"ING"}, "Sasl-Server-Id": {first.Get("SASL-Server-ID")}}, must(choice.Marshal()))
-	return roleAt(url, http.Header{"SASL-Type": {"Kerberos"}, "State": {"Done"}, "SaslAuthRoleToken": {last.Get("SaslAuthRoleToken")}}, nil)
+	return roleAt(
+		url,
+		http.Header{"SASL-Type": {"Kerberos"}, "State": {"Done"}, "SaslAuthRoleToken": {last.Get("SaslAuthRoleToken")}},
+		nil,
+	)
 }
 
 func TestKerberosTickets(t *testing.T) {
@@ -74,7 +98,12 @@ func TestKerberosTickets(t *testing.T) {
 		PulsarClient { Module required keyTab="other" principal="other"; };
 		PulsarBroker { com.sun.security.auth.module.Krb5LoginModule required /* } */ useKeyTab=true
 			keyTab="%s" principal="broker/localhost@TEST"; };`, filepath.ToSlash(authtest.File(t, string(must(keys.Marshal())))))
-	url := start(t, provider+"Sasl", "saslJaasConfFilePath="+authtest.File(t, jaas), "saslJaasClientAllowedIds=app/.*").AdminURL()
+	url := start(
+		t,
+		provider+"Sasl",
+		"saslJaasConfFilePath="+authtest.File(t, jaas),
+		"saslJaasClientAllowedIds=app/.*",
+	).AdminURL()
 	good := func() kerberosClient { return newKerberosClient("app/host", keys, time.Hour, nil) }
 	used := good()
 	if got := used.logIn(url, "app/host@TEST"); got != "app/host@TEST" {

@@ -22,7 +22,9 @@ import (
 // loadOpenID asks no issuer yet, so that the broker starts while one is down.
 func loadOpenID(s settings.Security) (auth.Provider, error) {
 	if len(s.OpenIDIssuers) == 0 || len(s.OpenIDAudiences) == 0 {
-		return auth.Provider{}, errors.New("AuthenticationProviderOpenID needs the settings openIDAllowedTokenIssuers and openIDAllowedAudiences")
+		return auth.Provider{}, errors.New(
+			"AuthenticationProviderOpenID needs the settings openIDAllowedTokenIssuers and openIDAllowedAudiences",
+		)
 	}
 	roots, err := certs.Pool(s.OpenIDTrustFile)
 	if err != nil {
@@ -31,7 +33,9 @@ func loadOpenID(s settings.Security) (auth.Provider, error) {
 	connect := time.Duration(s.OpenIDConnectMillis) * time.Millisecond
 	read := time.Duration(s.OpenIDReadMillis) * time.Millisecond
 	transport := &http.Transport{
-		DialContext: (&net.Dialer{Timeout: connect}).DialContext, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true,
+		DialContext:       (&net.Dialer{Timeout: connect}).DialContext,
+		TLSClientConfig:   &tls.Config{RootCAs: roots},
+		DisableKeepAlives: true,
 	}
 	client := &http.Client{Transport: transport, Timeout: connect + read}
 	if s.OpenIDRequireHTTPS {
@@ -40,22 +44,28 @@ func loadOpenID(s settings.Security) (auth.Provider, error) {
 	issuers := map[string]*issuer{}
 	for _, url := range s.OpenIDIssuers {
 		if s.OpenIDRequireHTTPS && !strings.HasPrefix(strings.ToLower(url), "https://") {
-			return auth.Provider{}, fmt.Errorf("setting openIDAllowedTokenIssuers: %s is not https, as openIDRequireIssuersUseHttps demands", url)
+			return auth.Provider{}, fmt.Errorf(
+				"setting openIDAllowedTokenIssuers: %s is not https, as openIDRequireIssuersUseHttps demands",
+				url,
+			)
 		}
 		issuers[url] = &issuer{url: url, settings: &s, client: client}
 	}
-	return auth.Provider{Method: auth.MethodToken, Verify: func(ctx context.Context, given auth.Credentials) (auth.Identity, error) {
-		token := strings.TrimSpace(given.Data)
-		claims := jwt.MapClaims{}
-		if _, _, err := jwt.NewParser().ParseUnverified(token, claims); err != nil {
-			return auth.Identity{}, err
-		}
-		from, ok := issuers[tokens.Claims(claims).First("iss")]
-		if !ok {
-			return auth.Identity{}, errors.New("the token's issuer is not among openIDAllowedTokenIssuers")
-		}
-		return from.verify(ctx, token)
-	}}, nil
+	return auth.Provider{
+		Method: auth.MethodToken,
+		Verify: func(ctx context.Context, given auth.Credentials) (auth.Identity, error) {
+			token := strings.TrimSpace(given.Data)
+			claims := jwt.MapClaims{}
+			if _, _, err := jwt.NewParser().ParseUnverified(token, claims); err != nil {
+				return auth.Identity{}, err
+			}
+			from, ok := issuers[tokens.Claims(claims).First("iss")]
+			if !ok {
+				return auth.Identity{}, errors.New("the token's issuer is not among openIDAllowedTokenIssuers")
+			}
+			return from.verify(ctx, token)
+		},
+	}, nil
 }
 
 // verify waits for the issuer only if no key that is at hand has signed the token.

@@ -49,7 +49,12 @@ func startWith(t *testing.T, config broker.Config) *broker.Broker {
 
 // roleAt learns who the broker takes the client for from the reason for which it does not list the tenants.
 func roleAt(url string, header http.Header, config *tls.Config) string {
-	status, reason := authtest.Request{Method: http.MethodGet, URL: url + "/admin/v2/tenants", Header: header, TLS: config}.Do()
+	status, reason := authtest.Request{
+		Method: http.MethodGet,
+		URL:    url + "/admin/v2/tenants",
+		Header: header,
+		TLS:    config,
+	}.Do()
 	_, role, isKnown := strings.Cut(reason, "clientAppId [")
 	role, _, _ = strings.Cut(role, "] about")
 	switch {
@@ -84,7 +89,15 @@ func TestTokensUnderASecretKey(t *testing.T) {
 	// A bad token does not pass for none.
 	b := start(t, "anonymousUserRole=guest", "tokenAllowedClockSkewSeconds=300")
 	root := jwt.MapClaims{"sub": "root"}
-	expectRoles(t, b, "ann", map[string]string{"plain": authtest.Token("ann"), "within the skew": authtest.Token("ann", jwt.MapClaims{"exp": ago(10)})})
+	expectRoles(
+		t,
+		b,
+		"ann",
+		map[string]string{
+			"plain":           authtest.Token("ann"),
+			"within the skew": authtest.Token("ann", jwt.MapClaims{"exp": ago(10)}),
+		},
+	)
 	parts := strings.Split(authtest.Token("ann"), ".")
 	stolen := strings.Split(authtest.Token("root"), ".")
 	expectRoles(t, b, refused, map[string]string{
@@ -111,8 +124,18 @@ func TestTokensUnderAKeyPair(t *testing.T) {
 		other, _, otherErr := tokens.NewKeyPair(algorithm)
 		must(0, errors.Join(err, otherErr))
 		method := jwt.GetSigningMethod(string(algorithm))
-		b := start(t, "tokenSecretKey=", "tokenPublicKey=data:;base64,"+base64.StdEncoding.EncodeToString(public), "tokenPublicAlg="+string(algorithm))
-		expectRoles(t, b, "root", map[string]string{"plain": sign(method, must(x509.ParsePKCS8PrivateKey(private)), root)})
+		b := start(
+			t,
+			"tokenSecretKey=",
+			"tokenPublicKey=data:;base64,"+base64.StdEncoding.EncodeToString(public),
+			"tokenPublicAlg="+string(algorithm),
+		)
+		expectRoles(
+			t,
+			b,
+			"root",
+			map[string]string{"plain": sign(method, must(x509.ParsePKCS8PrivateKey(private)), root)},
+		)
 		expectRoles(t, b, refused, map[string]string{
 			"another key":                sign(method, must(x509.ParsePKCS8PrivateKey(other)), root),
 			"the public key as a secret": sign(jwt.SigningMethodHS256, public, root),
@@ -122,23 +145,57 @@ func TestTokensUnderAKeyPair(t *testing.T) {
 }
 
 func TestATokensAudienceAndRoleClaim(t *testing.T) {
-	b := start(t, "tokenSettingPrefix=my_", "my_tokenSecretKey=data:,"+authtest.Secret, "my_tokenAudienceClaim=aud", "my_tokenAudience=here", "my_tokenAuthClaim=roles")
+	b := start(
+		t,
+		"tokenSettingPrefix=my_",
+		"my_tokenSecretKey=data:,"+authtest.Secret,
+		"my_tokenAudienceClaim=aud",
+		"my_tokenAudience=here",
+		"my_tokenAuthClaim=roles",
+	)
 	token := func(audience, roles any) string {
 		return authtest.Token("root", jwt.MapClaims{"aud": audience, "roles": roles})
 	}
-	expectRoles(t, b, "ann", map[string]string{"texts": token("here", "ann"), "lists": token([]string{"there", "here"}, []string{"ann", "root"})})
-	expectRoles(t, b, refused, map[string]string{"elsewhere": token("there", "ann"), "nowhere": token(nil, "ann"), "no role": token("here", nil), "a number": token("here", 7)})
+	expectRoles(
+		t,
+		b,
+		"ann",
+		map[string]string{
+			"texts": token("here", "ann"),
+			"lists": token([]string{"there", "here"}, []string{"ann", "root"}),
+		},
+	)
+	expectRoles(
+		t,
+		b,
+		refused,
+		map[string]string{
+			"elsewhere": token("there", "ann"),
+			"nowhere":   token(nil, "ann"),
+			"no role":   token("here", nil),
+			"a number":  token("here", 7),
+		},
+	)
 }
 
 func TestPasswords(t *testing.T) {
 	// The first two are by openssl passwd -apr1.
-	file := authtest.File(t, "\uFEFF# users\r\nann:$apr1$nbDysqdh$HvExVbPDNWcc2XlKVmtrh/\r\nlong:$apr1$fRqFA9cO$kNvXt.UMgB079lAzr2fd3.\n\nbob:"+string(must(bcrypt.GenerateFromPassword([]byte("a:b"), bcrypt.MinCost))))
+	file := authtest.File(
+		t,
+		"\uFEFF# users\r\nann:$apr1$nbDysqdh$HvExVbPDNWcc2XlKVmtrh/\r\nlong:$apr1$fRqFA9cO$kNvXt.UMgB079lAzr2fd3.\n\nbob:"+string(
+			must(bcrypt.GenerateFromPassword([]byte("a:b"), bcrypt.MinCost)),
+		),
+	)
 	b := start(t, provider+"Token,"+authtest.Provider+"Basic", "basicAuthConf=file://"+file)
 	for credentials, want := range map[string]string{
 		"ann:sesame": "ann", "long:more than sixteen bytes, and ünicode": "long", "bob:a:b": "bob",
 		"ann:sesam": refused, "ann:": refused, "bob:sesame": refused, "root:a:b": refused, "root:sesame": refused, ":": refused,
 	} {
-		if got := roleAt(b.AdminURL(), http.Header{"Authorization": {"Basic " + base64.StdEncoding.EncodeToString([]byte(credentials))}}, nil); got != want {
+		if got := roleAt(
+			b.AdminURL(),
+			http.Header{"Authorization": {"Basic " + base64.StdEncoding.EncodeToString([]byte(credentials))}},
+			nil,
+		); got != want {
 			t.Errorf("%s: got %q, want %q", credentials, got, want)
 		}
 	}
@@ -149,8 +206,12 @@ func withTLS(t *testing.T, authority *authtest.Certificate, others ...string) []
 	t.Helper()
 	own := authtest.Issue(t, "broker", authority, time.Hour)
 	return append([]string{
-		"brokerServicePortTls=0", "webServicePortTls=0", "tlsCertificateFilePath=" + own.File, "tlsKeyFilePath=" + own.KeyFile,
-		"tlsTrustCertsFilePath=" + authority.File, provider + "Tls," + authtest.Provider + "Token",
+		"brokerServicePortTls=0",
+		"webServicePortTls=0",
+		"tlsCertificateFilePath=" + own.File,
+		"tlsKeyFilePath=" + own.KeyFile,
+		"tlsTrustCertsFilePath=" + authority.File,
+		provider + "Tls," + authtest.Provider + "Token",
 	}, others...)
 }
 
@@ -184,12 +245,23 @@ func TestOnlyACertificateFromTheAuthorityProvesARole(t *testing.T) {
 				patience = time.Minute
 			}
 			got := roleAt(b.AdminURLTLS(), nil, authority.Client(own))
-			options := pulsar.ClientOptions{URL: b.ServiceURLTLS(), TLSConfig: authority.Client(own), Authentication: pulsar.NewAuthenticationTLS(own.File, own.KeyFile)}
+			options := pulsar.ClientOptions{
+				URL:            b.ServiceURLTLS(),
+				TLSConfig:      authority.Client(own),
+				Authentication: pulsar.NewAuthenticationTLS(own.File, own.KeyFile),
+			}
 			if produces := canProduce(options, patience); got != want || produces != (name == "good") {
 				t.Errorf("%s, %s: got %q and %v", setting, name, got, produces)
 			}
 		}
-		if got := roleAt(b.AdminURLTLS(), authtest.Bearer("ann"), authority.Client(nil)); (got == refused) != strings.HasPrefix(setting, "tlsRequire") {
+		if got := roleAt(
+			b.AdminURLTLS(),
+			authtest.Bearer("ann"),
+			authority.Client(nil),
+		); (got == refused) != strings.HasPrefix(
+			setting,
+			"tlsRequire",
+		) {
 			t.Errorf("%s, a token without a certificate: %q", setting, got)
 		}
 	}
@@ -208,7 +280,11 @@ func TestProtocolsAndCiphersAreRestricted(t *testing.T) {
 		config := authority.Client(nil)
 		config.MaxVersion = tls.VersionTLS12
 		config.CipherSuites = []uint16{c.suite}
-		if got := roleAt(start(t, withTLS(t, authority, c.setting)...).AdminURLTLS(), authtest.Bearer("ann"), config); got != c.want {
+		if got := roleAt(
+			start(t, withTLS(t, authority, c.setting)...).AdminURLTLS(),
+			authtest.Bearer("ann"),
+			config,
+		); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}
@@ -217,12 +293,26 @@ func TestProtocolsAndCiphersAreRestricted(t *testing.T) {
 func TestAnEmptyPlainPortLeavesOnlyTLS(t *testing.T) {
 	authority := authtest.Issue(t, "authority", nil, time.Hour)
 	dir := t.TempDir()
-	b := startWith(t, broker.Config{Dir: dir, Settings: authtest.Settings(withTLS(t, authority, "brokerServicePort=", "webServicePort=")...)})
-	guest := cli.Process{Args: []string{"--embedded=" + dir, "produce", "t", "-m", "m"}, Env: []string{"PULSAR_HOME=" + dir}, Stdout: io.Discard, Stderr: t.Output()}
+	b := startWith(
+		t,
+		broker.Config{
+			Dir:      dir,
+			Settings: authtest.Settings(withTLS(t, authority, "brokerServicePort=", "webServicePort=")...),
+		},
+	)
+	guest := cli.Process{
+		Args:   []string{"--embedded=" + dir, "produce", "t", "-m", "m"},
+		Env:    []string{"PULSAR_HOME=" + dir},
+		Stdout: io.Discard,
+		Stderr: t.Output(),
+	}
 	if client.Run(t.Context(), guest) != 0 {
 		t.Error("a guest was not let in")
 	}
-	options := pulsar.ClientOptions{URL: b.ServiceURL(), Authentication: pulsar.NewAuthenticationToken(authtest.Token("root"))}
+	options := pulsar.ClientOptions{
+		URL:            b.ServiceURL(),
+		Authentication: pulsar.NewAuthenticationToken(authtest.Token("root")),
+	}
 	if roleAt(b.AdminURL(), authtest.Bearer("root"), nil) != refused || canProduce(options, 200*time.Millisecond) {
 		t.Error("the guests' ports let in a token")
 	}
@@ -237,7 +327,13 @@ func TestAnEmptyPlainPortLeavesOnlyTLS(t *testing.T) {
 func TestARenewedCertificateIsPickedUp(t *testing.T) {
 	old := authtest.Issue(t, "old", nil, time.Hour)
 	next := authtest.Issue(t, "next", nil, time.Hour)
-	b := start(t, "webServicePortTls=0", "tlsCertificateFilePath="+old.File, "tlsKeyFilePath="+old.KeyFile, "tlsCertRefreshCheckDurationSec=1")
+	b := start(
+		t,
+		"webServicePortTls=0",
+		"tlsCertificateFilePath="+old.File,
+		"tlsKeyFilePath="+old.KeyFile,
+		"tlsCertRefreshCheckDurationSec=1",
+	)
 	must(0, errors.Join(os.Rename(next.File, old.File), os.Rename(next.KeyFile, old.KeyFile)))
 	for deadline := time.Now().Add(time.Minute); roleAt(b.AdminURLTLS(), authtest.Bearer("ann"), next.Client(nil)) != "ann"; time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -250,7 +346,11 @@ func TestAFunctionOfOnesOwn(t *testing.T) {
 	b := startWith(t, broker.Config{
 		Settings: authtest.Settings("authenticationEnabled="),
 		Authenticate: func(_ context.Context, method, credentials string) (string, error) {
-			if role, ok := strings.CutPrefix(credentials, "open sesame "); ok && (method == "token" || method == "own") {
+			if role, ok := strings.CutPrefix(
+				credentials,
+				"open sesame ",
+			); ok &&
+				(method == "token" || method == "own") {
 				return role, nil
 			}
 			return "root", errors.New("no")
@@ -258,10 +358,21 @@ func TestAFunctionOfOnesOwn(t *testing.T) {
 	})
 	expectRoles(t, b, "ann", map[string]string{"its own": "open sesame ann", "the provider's": authtest.Token("ann")})
 	expectRoles(t, b, refused, map[string]string{"neither's": "open barley root"})
-	if got := roleAt(b.AdminURL(), http.Header{"X-Pulsar-Auth-Method-Name": {"own"}, "Authorization": {"open sesame ann"}}, nil); got != "ann" {
+	if got := roleAt(
+		b.AdminURL(),
+		http.Header{"X-Pulsar-Auth-Method-Name": {"own"}, "Authorization": {"open sesame ann"}},
+		nil,
+	); got != "ann" {
 		t.Errorf("by a method of its own: %q", got)
 	}
-	if roleAt(b.AdminURL(), nil, nil) != refused || !canProduce(pulsar.ClientOptions{URL: b.ServiceURL(), Authentication: pulsar.NewAuthenticationToken("open sesame root")}, time.Minute) {
+	if roleAt(b.AdminURL(), nil, nil) != refused ||
+		!canProduce(
+			pulsar.ClientOptions{
+				URL:            b.ServiceURL(),
+				Authentication: pulsar.NewAuthenticationToken("open sesame root"),
+			},
+			time.Minute,
+		) {
 		t.Error("nobody was let in, or the producer was not")
 	}
 }
@@ -303,8 +414,12 @@ func TestSecretsAreNeitherShownNorLogged(t *testing.T) {
 	var all bytes.Buffer
 	passwords := "data:,ann:" + string(must(bcrypt.GenerateFromPassword([]byte("right"), bcrypt.MinCost)))
 	b := startWith(t, broker.Config{
-		Logger:   slog.New(slog.NewTextHandler(&all, &slog.HandlerOptions{Level: slog.LevelDebug})),
-		Settings: authtest.Settings(provider+"Token,"+authtest.Provider+"Basic", "basicAuthConf="+passwords, "brokerClientAuthenticationParameters=hunter2"),
+		Logger: slog.New(slog.NewTextHandler(&all, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		Settings: authtest.Settings(
+			provider+"Token,"+authtest.Provider+"Basic",
+			"basicAuthConf="+passwords,
+			"brokerClientAuthenticationParameters=hunter2",
+		),
 	})
 	expired := authtest.Token("ann", jwt.MapClaims{"exp": 1})
 	var shown string

@@ -18,13 +18,17 @@ func loadToken(s settings.Security) (auth.Provider, error) {
 		return auth.Provider{}, errors.New("settings tokenAudienceClaim and tokenAudience: each needs the other")
 	}
 	key, err := verifyingKey(s)
-	return auth.Provider{Method: auth.MethodToken, Verify: func(_ context.Context, given auth.Credentials) (auth.Identity, error) {
-		claims, expires, err := key.Verify(strings.TrimSpace(given.Data), seconds(s.TokenSkewSeconds))
-		if err == nil && s.TokenAudience != "" && !slices.Contains(claims.Texts(s.TokenAudienceClaim), s.TokenAudience) {
-			err = errors.New("the token is for another audience")
-		}
-		return auth.Identity{Role: claims.First(s.TokenRoleClaim), Expires: expires}, err
-	}}, err
+	return auth.Provider{
+		Method: auth.MethodToken,
+		Verify: func(_ context.Context, given auth.Credentials) (auth.Identity, error) {
+			claims, expires, err := key.Verify(strings.TrimSpace(given.Data), seconds(s.TokenSkewSeconds))
+			if err == nil && s.TokenAudience != "" &&
+				!slices.Contains(claims.Texts(s.TokenAudienceClaim), s.TokenAudience) {
+				err = errors.New("the token is for another audience")
+			}
+			return auth.Identity{Role: claims.First(s.TokenRoleClaim), Expires: expires}, err
+		},
+	}, err
 }
 
 // verifyingKey prefers the secret key, as Pulsar does.

@@ -16,7 +16,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/userpath"
 )
 
-// Read takes a data: URL, a file: URL, a path, or else base64 text. An error never quotes what may be the secret itself.
+// Read takes a data: URL, a file: URL, a path, or else base64 text.
+// An error never quotes what may be the secret itself.
 func Read(where string) ([]byte, error) {
 	if rest, ok := strings.CutPrefix(where, "data:"); ok {
 		return readData(rest)
@@ -28,14 +29,16 @@ func Read(where string) ([]byte, error) {
 	if err == nil || strings.HasPrefix(where, "file:") || errors.Is(err, fs.ErrPermission) {
 		return data, err
 	}
-	// A mistyped path may be valid base64, and would then be a key that can be guessed. Random bytes seldom look like one.
+	// A mistyped path may be valid base64, and would then be a key that can be guessed.
+	// Random bytes seldom look like one.
 	if decoded, err := decodeBase64(where); err == nil && !isInExistingDirectory(where) {
 		return decoded, nil
 	}
 	return nil, errors.New("it is not a readable file, a data: or file: URL, or base64 text")
 }
 
-// Text takes away what an editor or a shell on Windows adds: UTF-16, CRs, and byte-order marks, those of joined files too.
+// Text takes away what an editor or a shell on Windows adds: UTF-16, CRs, and byte-order marks,
+// those of joined files too.
 // What is not text, such as a key in DER, stays as it is.
 func Text(data []byte) []byte {
 	text, err := conffile.Text(data)

@@ -23,7 +23,20 @@ type Algorithm string
 
 // Algorithms lists them.
 func Algorithms() []Algorithm {
-	return []Algorithm{"HS256", "HS384", "HS512", "RS256", "RS384", "RS512", "ES256", "ES384", "ES512", "PS256", "PS384", "PS512"}
+	return []Algorithm{
+		"HS256",
+		"HS384",
+		"HS512",
+		"RS256",
+		"RS384",
+		"RS512",
+		"ES256",
+		"ES384",
+		"ES512",
+		"PS256",
+		"PS384",
+		"PS512",
+	}
 }
 
 func (a Algorithm) family() string { return string(a[:2]) }
@@ -61,7 +74,10 @@ func NewKeyPair(a Algorithm) (private, public []byte, err error) {
 	case "HS":
 		err = fmt.Errorf("%s signs with a secret key, not with a key pair", a)
 	case "ES":
-		key, err = ecdsa.GenerateKey(map[int]elliptic.Curve{256: elliptic.P256(), 384: elliptic.P384(), 512: elliptic.P521()}[a.bits()], rand.Reader)
+		key, err = ecdsa.GenerateKey(
+			map[int]elliptic.Curve{256: elliptic.P256(), 384: elliptic.P384(), 512: elliptic.P521()}[a.bits()],
+			rand.Reader,
+		)
 	default:
 		key, err = rsa.GenerateKey(rand.Reader, a.keyBits())
 	}
@@ -133,7 +149,10 @@ func keyOfPair(value any, public crypto.PublicKey) (Key, error) {
 }
 
 func newKey(value any, bits int, family string) (Key, error) {
-	fitting := slices.DeleteFunc(Algorithms(), func(a Algorithm) bool { return a.family() != family || a.keyBits() > bits })
+	fitting := slices.DeleteFunc(
+		Algorithms(),
+		func(a Algorithm) bool { return a.family() != family || a.keyBits() > bits },
+	)
 	if len(fitting) == 0 {
 		return Key{}, fmt.Errorf("it has %d bits, and needs at least %d", bits, Algorithm(family+"256").keyBits())
 	}

@@ -6,7 +6,8 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 )
 
-// Sign makes a token, which never expires if that time is zero. As in Pulsar, it uses the strongest algorithm that the key allows.
+// Sign makes a token, which never expires if that time is zero.
+// As in Pulsar, it uses the strongest algorithm that the key allows.
 func (k Key) Sign(subject string, expires time.Time, headers map[string]string) (string, error) {
 	claims := struct {
 		Subject string `json:"sub"`
@@ -24,7 +25,8 @@ func (k Key) Sign(subject string, expires time.Time, headers map[string]string) 
 	return token.SignedString(k.value)
 }
 
-// Verify checks a token's signature and times. It returns the claims, and when the token expires, which is zero for never.
+// Verify checks a token's signature and times.
+// It returns the claims, and when the token expires, which is zero for never.
 func (k Key) Verify(token string, leeway time.Duration) (claims Claims, expires time.Time, err error) {
 	algorithms := make([]string, len(k.algorithms))
 	for i, a := range k.algorithms {

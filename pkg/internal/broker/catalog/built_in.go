@@ -19,7 +19,8 @@ import (
 func (c *Catalog) replacesBuiltIn(isSame bool) bool { return c.Settings().Authentication || !isSame }
 
 func (c *Catalog) replacesCluster(old records.Cluster, cluster api.Cluster) bool {
-	isUntouched := old.Automatic && old.Cluster.PeerClusterNames == nil && reflect.ValueOf(old.ClusterPlacement).IsZero()
+	isUntouched := old.Automatic && old.Cluster.PeerClusterNames == nil &&
+		reflect.ValueOf(old.ClusterPlacement).IsZero()
 	return isUntouched && c.replacesBuiltIn(reflect.DeepEqual(old.Cluster, cluster))
 }
 

@@ -28,13 +28,19 @@ func (p Policies) SetReplicationClusters(ns names.Namespace, clusters []string) 
 // SetTopicClusters sets the clusters of one topic.
 func (p Policies) SetTopicClusters(name names.Topic, isGlobal bool, clusters []string) error {
 	clusters = api.Set(clusters)
-	return p.changeTopicLevel(name, isGlobal, func(tx *storage.Tx, own policy.Set, l policy.Layers) (policy.Set, error) {
-		if len(clusters) > 0 && !isGlobal && !slices.Contains(clusters, l.Broker.ClusterName) {
-			return nil, api.Invalid("Can not remove local cluster from the local topic-level replication clusters policy")
-		}
-		err := checkReplicationClusters(tx, name.Namespace, l.Namespace, clusters)
-		return policy.ReplicationClusters.Put(own, clusters), err
-	})
+	return p.changeTopicLevel(
+		name,
+		isGlobal,
+		func(tx *storage.Tx, own policy.Set, l policy.Layers) (policy.Set, error) {
+			if len(clusters) > 0 && !isGlobal && !slices.Contains(clusters, l.Broker.ClusterName) {
+				return nil, api.Invalid(
+					"Can not remove local cluster from the local topic-level replication clusters policy",
+				)
+			}
+			err := checkReplicationClusters(tx, name.Namespace, l.Namespace, clusters)
+			return policy.ReplicationClusters.Put(own, clusters), err
+		},
+	)
 }
 
 func checkReplicationClusters(tx *storage.Tx, ns names.Namespace, policies policy.Set, clusters []string) error {
@@ -68,8 +74,12 @@ func (p Policies) SetAllowedClusters(ns names.Namespace, clusters []string) erro
 			return nil, api.Invalid("Cannot specify global in the list of allowed clusters")
 		}
 		if used := policy.ReplicationClusters.Effective(l); !containsAll(clusters, used) {
-			return nil, api.Refuse(http.StatusBadRequest, "Allowed clusters do not contain the replication cluster %s. "+
-				"Please remove the replication cluster if the cluster is not allowed for this namespace", api.JavaList(used))
+			return nil, api.Refuse(
+				http.StatusBadRequest,
+				"Allowed clusters do not contain the replication cluster %s. "+
+					"Please remove the replication cluster if the cluster is not allowed for this namespace",
+				api.JavaList(used),
+			)
 		}
 		return policy.AllowedClusters.Put(l.Namespace, clusters), checkClusters(tx, clusters)
 	})

@@ -144,7 +144,10 @@ func (cs Clusters) Placement(name string) (records.ClusterPlacement, error) {
 
 // ChangePlacement stores what change leaves.
 func (cs Clusters) ChangePlacement(name string, change func(*records.ClusterPlacement) error) error {
-	return cs.change(name, func(_ *storage.Tx, record *records.Cluster) error { return change(&record.ClusterPlacement) })
+	return cs.change(
+		name,
+		func(_ *storage.Tx, record *records.Cluster) error { return change(&record.ClusterPlacement) },
+	)
 }
 
 // BrokerPlacement returns what is recorded for a load manager and for bookies.

@@ -37,7 +37,10 @@ type namespace struct {
 // get must not be called from within a transaction.
 func (ns *Namespaces) get(name names.Namespace, missing func() error) (*namespace, error) {
 	return ns.decoded.get(name, func() (*namespace, error) {
-		return records.View(ns.c.store, func(tx *storage.Tx) (*namespace, error) { return readNamespace(tx, name, missing) })
+		return records.View(
+			ns.c.store,
+			func(tx *storage.Tx) (*namespace, error) { return readNamespace(tx, name, missing) },
+		)
 	})
 }
 

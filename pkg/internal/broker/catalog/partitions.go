@@ -28,7 +28,8 @@ func PartitionNames(name names.Topic, count int) []names.Topic {
 	return partitions
 }
 
-// partitionOf reports whether the name looks like a partition of a partitioned topic that exists, and whether it is one.
+// partitionOf reports whether the name looks like a partition of a partitioned topic that exists,
+// and whether it is one.
 func partitionOf(tx *storage.Tx, name names.Topic) (hasBase, isWithin bool, err error) {
 	base, index := name.CutPartition()
 	if index < 0 {
@@ -98,7 +99,12 @@ func (ts *Topics) Grow(name names.Topic, partitions int32) error {
 	}
 	return ts.changePartitions(name, func(tx *storage.Tx, create creator) error {
 		key := records.TopicKey(name)
-		record, err := records.Need(tx, records.Partitioned, key, api.Conflict("Topic %s is not the partitioned topic.", name))
+		record, err := records.Need(
+			tx,
+			records.Partitioned,
+			key,
+			api.Conflict("Topic %s is not the partitioned topic.", name),
+		)
 		if err != nil {
 			return err
 		}

@@ -111,7 +111,11 @@ func (p Policies) OfTopic(name names.Topic) (policy.Layers, error) {
 }
 
 // ChangeTopic stores what change makes of a topic's local or global policies. No other change comes between the two.
-func (p Policies) ChangeTopic(name names.Topic, isGlobal bool, change func(policy.Set, policy.Layers) (policy.Set, error)) error {
+func (p Policies) ChangeTopic(
+	name names.Topic,
+	isGlobal bool,
+	change func(policy.Set, policy.Layers) (policy.Set, error),
+) error {
 	return p.changeTopicLevel(name, isGlobal, func(_ *storage.Tx, own policy.Set, l policy.Layers) (policy.Set, error) {
 		return change(own, l)
 	})

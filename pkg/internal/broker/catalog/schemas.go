@@ -125,14 +125,17 @@ func (ss *Schemas) change(name names.Topic, change func(records.SchemaHistory) (
 	history.Memoize()
 	key := records.SchemaKey(name)
 	changed := records.SchemaHistory{History: history, Next: current.Next + 1}
-	if err := ss.c.store.Update(func(tx *storage.Tx) error { return records.Schemas.Put(tx, key, changed) }); err != nil {
+	if err := ss.c.store.Update(
+		func(tx *storage.Tx) error { return records.Schemas.Put(tx, key, changed) },
+	); err != nil {
 		return 0, err
 	}
 	ss.decoded.replace(key, changed)
 	return current.Next, nil
 }
 
-// Delete empties a topic's history. As in Pulsar the deletion counts as a version, unless force forgets the numbers too.
+// Delete empties a topic's history. As in Pulsar the deletion counts as a version,
+// unless force forgets the numbers too.
 func (ss *Schemas) Delete(name names.Topic, force bool) (int64, error) {
 	if _, err := ss.strategy(name); err != nil {
 		return 0, err

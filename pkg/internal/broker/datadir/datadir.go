@@ -1,11 +1,13 @@
 // Package datadir lets many processes share one data directory.
 //
-// One of them, the holder, has the directory's lock and runs its broker. It announces its loopback ports and a random token
-// in a private endpoint file. The others are its guests, and each keeps a shared lock on the guest file while it uses the broker.
+// One of them, the holder, has the directory's lock and runs its broker. It announces its loopback ports and a random
+// token in a private endpoint file. The others are its guests,
+// and each keeps a shared lock on the guest file while it uses the broker.
 //
-// A holder that leaves withdraws the endpoint file, and waits for that lock. A guest that sees the file go finishes what it is
-// doing and lets go; then it takes the directory's lock, or joins whoever did. So no request is cut off by a holder that
-// leaves in order, and a connection that does break means that the outcome of a write is unknown.
+// A holder that leaves withdraws the endpoint file, and waits for that lock. A guest that sees the file go finishes
+// what it is doing and lets go; then it takes the directory's lock, or joins whoever did.
+// So no request is cut off by a holder that leaves in order,
+// and a connection that does break means that the outcome of a write is unknown.
 package datadir
 
 import (

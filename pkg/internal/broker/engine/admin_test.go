@@ -11,7 +11,11 @@ import (
 // This file has the admin operations that the tests make, by the way that the REST API makes them.
 
 func (r *rig) Stats(name names.Topic, options topic.StatsOptions) (topic.Stats, error) {
-	return engine.OnTopic(r.Engine, name, func(t *topic.Topic) (topic.Stats, error) { return t.Report().Stats(options) })
+	return engine.OnTopic(
+		r.Engine,
+		name,
+		func(t *topic.Topic) (topic.Stats, error) { return t.Report().Stats(options) },
+	)
 }
 
 func (r *rig) InternalStats(name names.Topic) (api.InternalStats, error) {
@@ -55,11 +59,19 @@ func (r *rig) Terminate(name names.Topic) (api.FullMessageID, error) {
 }
 
 func (r *rig) CompactionStatus(name names.Topic) (api.Progress, error) {
-	return engine.OnTopic(r.Engine, name, func(t *topic.Topic) (api.Progress, error) { return t.CompactionStatus(), nil })
+	return engine.OnTopic(
+		r.Engine,
+		name,
+		func(t *topic.Topic) (api.Progress, error) { return t.CompactionStatus(), nil },
+	)
 }
 
 func (r *rig) LastID(name names.Topic) (api.FullMessageID, error) {
-	return engine.OnStored(r.Engine, name, func(t *topic.Topic) (api.FullMessageID, error) { return t.Messages().LastID() })
+	return engine.OnStored(
+		r.Engine,
+		name,
+		func(t *topic.Topic) (api.FullMessageID, error) { return t.Messages().LastID() },
+	)
 }
 
 func (r *rig) Peek(name names.Topic, subscription string, position int64) (topic.Entry, error) {
@@ -77,5 +89,8 @@ func (r *rig) Transaction(id api.TxnID) (api.TxnMetadata, error) {
 }
 
 func (r *rig) grant(name, role string, actions ...api.Action) error {
-	return r.Catalog.Grants.Set(named(name).Namespace, catalog.TopicGrant{Topic: named(name), Role: role, Actions: actions})
+	return r.Catalog.Grants.Set(
+		named(name).Namespace,
+		catalog.TopicGrant{Topic: named(name), Role: role, Actions: actions},
+	)
 }

@@ -36,9 +36,17 @@ func TestAccessModes(t *testing.T) {
 		equal(r, "the fencer's epoch", *fencer.grant.TopicEpoch, 1)
 
 		r.restart(0)
-		_, err = r.tryProducer("t", topic.ProducerSpec{Mode: pb.ProducerAccessMode_Exclusive, TopicEpoch: first.grant.TopicEpoch})
+		_, err = r.tryProducer(
+			"t",
+			topic.ProducerSpec{Mode: pb.ProducerAccessMode_Exclusive, TopicEpoch: first.grant.TopicEpoch},
+		)
 		r.wantRefusal(err, pb.ServerError_ProducerFenced, "Topic epoch has already moved")
-		back := must(r.tryProducer("t", topic.ProducerSpec{Mode: pb.ProducerAccessMode_Exclusive, TopicEpoch: fencer.grant.TopicEpoch}))
+		back := must(
+			r.tryProducer(
+				"t",
+				topic.ProducerSpec{Mode: pb.ProducerAccessMode_Exclusive, TopicEpoch: fencer.grant.TopicEpoch},
+			),
+		)
 		equal(r, "the epoch of one that reconnects", *back.grant.TopicEpoch, 1)
 	})
 }
@@ -58,7 +66,11 @@ func TestAReaderFindsItsNewPositionAfterASeek(t *testing.T) {
 		r.wantList("after the seek", again.take(), "b", "c")
 		again.Close()
 		r.wantList("subscriptions", must(r.Subscriptions(named("t"))))
-		r.wantList("from an id", must(r.trySubscribe("t", "reader", topic.ConsumerSpec{Start: &reader.taken[2].ID})).take(), "c")
+		r.wantList(
+			"from an id",
+			must(r.trySubscribe("t", "reader", topic.ConsumerSpec{Start: &reader.taken[2].ID})).take(),
+			"c",
+		)
 	})
 }
 
@@ -105,10 +117,18 @@ func TestCompactionKeepsTheLastOfEachKeyBeyondRetention(t *testing.T) {
 		r.produce("t", "a=1", "gone=1", "keyless", "gone=")
 		var batch []wire.Message
 		for _, pair := range [][2]string{{"b", "1"}, {"a", "2"}, {"b", "2"}, {"c", "1"}} {
-			batch = append(batch, wire.Message{Metadata: &pb.SingleMessageMetadata{PartitionKey: &pair[0]}, Payload: []byte(pair[0] + pair[1])})
+			batch = append(
+				batch,
+				wire.Message{
+					Metadata: &pb.SingleMessageMetadata{PartitionKey: &pair[0]},
+					Payload:  []byte(pair[0] + pair[1]),
+				},
+			)
 		}
 		p := r.producer("t")
-		batchID := must(p.send(&pb.MessageMetadata{NumMessagesInBatch: new(int32(4))}, string(must(wire.JoinBatch(batch)))))
+		batchID := must(
+			p.send(&pb.MessageMetadata{NumMessagesInBatch: new(int32(4))}, string(must(wire.JoinBatch(batch)))),
+		)
 		r.produce("t", "c=")
 		r.check(r.Compact(named("t")))
 		equal(r, "status", must(r.CompactionStatus(named("t"))).Status, api.Success)
@@ -125,7 +145,12 @@ func TestCompactionKeepsTheLastOfEachKeyBeyondRetention(t *testing.T) {
 		r.wantList("the tail", c.take(), "3")
 		r.check(r.Compact(named("t")))
 		r.crash()
-		r.wantList("the next view", must(r.trySubscribe("t", "view", topic.ConsumerSpec{ReadCompacted: true})).take(), "b2", "3")
+		r.wantList(
+			"the next view",
+			must(r.trySubscribe("t", "view", topic.ConsumerSpec{ReadCompacted: true})).take(),
+			"b2",
+			"3",
+		)
 	})
 }
 

@@ -166,7 +166,8 @@ func (c *Controls) Reset() {
 // FailPublishes sets how many of the next publishes fail.
 //
 // pulsar-client-go passes no SEND_ERROR on to its caller: it sends again, or waits for its timeout. So the producer is
-// sent away, and refused once with the one code on which every official client fails its pending sends and connects again.
+// sent away, and refused once with the one code on which every official client fails its pending sends and connects
+// again.
 func (c *Controls) FailPublishes(name names.Topic, count int) error {
 	if count < 0 {
 		return badControl("cannot fail %d publishes", count)

@@ -61,12 +61,30 @@ func TestDeduplicationSurvivesACrashBeforeItsMarksAreSaved(t *testing.T) {
 
 		p = must(r.tryProducer("t", named))
 		equal(r, "last sequence id", p.grant.LastSequence, 1)
-		equal(r, "id of a duplicate", must(p.send(&pb.MessageMetadata{SequenceId: new(uint64(1))}, "b")), api.Earliest())
+		equal(
+			r,
+			"id of a duplicate",
+			must(p.send(&pb.MessageMetadata{SequenceId: new(uint64(1))}, "b")),
+			api.Earliest(),
+		)
 		for chunk := range int32(2) { // Chunks share a sequence id.
-			must(p.send(&pb.MessageMetadata{SequenceId: new(uint64(2)), NumChunksFromMsg: new(int32(2)), ChunkId: &chunk}, "c"))
+			must(
+				p.send(
+					&pb.MessageMetadata{SequenceId: new(uint64(2)), NumChunksFromMsg: new(int32(2)), ChunkId: &chunk},
+					"c",
+				),
+			)
 		}
 		r.produce("t", "from an unnamed producer")
-		r.wantList("stored", r.subscribe("t", "s", api.Exclusive).take(), "a", "b", "c", "c", "from an unnamed producer")
+		r.wantList(
+			"stored",
+			r.subscribe("t", "s", api.Exclusive).take(),
+			"a",
+			"b",
+			"c",
+			"c",
+			"from an unnamed producer",
+		)
 	})
 }
 
@@ -83,7 +101,9 @@ func TestARetryAfterAFailedWriteIsStoredOnce(t *testing.T) {
 				_, err := p.send(&pb.MessageMetadata{SequenceId: new(uint64(0))}, "once")
 				return err
 			}
-			r.fs.Intercept(func(operation string) error { return map[bool]error{true: faultfs.ErrInjected}[operation == failing] })
+			r.fs.Intercept(
+				func(operation string) error { return map[bool]error{true: faultfs.ErrInjected}[operation == failing] },
+			)
 			r.wantRefusal(send(), pb.ServerError_PersistenceError, "injected")
 			r.fs.Intercept(nil)
 			if failing == "sync" {
@@ -99,7 +119,10 @@ func TestARetryAfterAFailedWriteIsStoredOnce(t *testing.T) {
 func TestADelayedMessageKeepsItsTimeAcrossARestart(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.subscribe("t", "s", api.Shared)
-		must(r.producer("t").send(&pb.MessageMetadata{DeliverAtTime: new(time.Now().Add(time.Minute).UnixMilli())}, "invoice"))
+		must(
+			r.producer("t").
+				send(&pb.MessageMetadata{DeliverAtTime: new(time.Now().Add(time.Minute).UnixMilli())}, "invoice"),
+		)
 		r.restart(30 * time.Second)
 		c := r.subscribe("t", "s", api.Shared)
 		r.wait(30*time.Second - time.Millisecond)
@@ -138,10 +161,25 @@ func TestCompactionKeepsAChunkedMessageThatIsUnderWay(t *testing.T) {
 		r.produce("t", "k=old")
 		p := r.producer("t")
 		for i, payload := range []string{"c0", "c1"} {
-			must(p.send(&pb.MessageMetadata{PartitionKey: new("k"), Uuid: new("u"), ChunkId: new(int32(i)), NumChunksFromMsg: new(int32(2))}, payload))
+			must(
+				p.send(
+					&pb.MessageMetadata{
+						PartitionKey:     new("k"),
+						Uuid:             new("u"),
+						ChunkId:          new(int32(i)),
+						NumChunksFromMsg: new(int32(2)),
+					},
+					payload,
+				),
+			)
 			r.check(r.Compact(named("t")))
 		}
-		r.wantList("the view", must(r.trySubscribe("t", "r", topic.ConsumerSpec{ReadCompacted: true})).take(), "c0", "c1")
+		r.wantList(
+			"the view",
+			must(r.trySubscribe("t", "r", topic.ConsumerSpec{ReadCompacted: true})).take(),
+			"c0",
+			"c1",
+		)
 	})
 }
 
@@ -171,7 +209,18 @@ func TestAPanicInOneDispatchSparesTheOthers(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		other := r.subscribe("t", "other", api.Shared)
 		faulty := faultyPeer{new(peer)}
-		must(r.Subscribe(topic.ConsumerSpec{Topic: named("t"), Subscription: "s", Type: api.Shared, Durable: true, Client: faulty, Events: faulty})).Flow(1)
+		must(
+			r.Subscribe(
+				topic.ConsumerSpec{
+					Topic:        named("t"),
+					Subscription: "s",
+					Type:         api.Shared,
+					Durable:      true,
+					Client:       faulty,
+					Events:       faulty,
+				},
+			),
+		).Flow(1)
 		r.produce("t", "a")
 		r.wantList("the other subscription", other.take(), "a")
 		r.wantList("its own consumer", faulty.news(), "disconnected")

@@ -13,7 +13,11 @@ import (
 )
 
 func smallLedgers() []string {
-	return []string{"managedLedgerMaxEntriesPerLedger=5", "managedLedgerMinLedgerRolloverTimeMinutes=0", "retentionCheckIntervalInSeconds=1"}
+	return []string{
+		"managedLedgerMaxEntriesPerLedger=5",
+		"managedLedgerMinLedgerRolloverTimeMinutes=0",
+		"retentionCheckIntervalInSeconds=1",
+	}
 }
 
 func TestAnInactiveTopicIsDeletedEvenIfNobodyLoadsIt(t *testing.T) {
@@ -185,7 +189,11 @@ func TestDispatchRates(t *testing.T) {
 
 func TestARelativeDispatchRateKeepsUpWithProducers(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		setOnNamespace(r, policy.DispatchRate, api.DispatchRate{Messages: 1, PeriodSeconds: 1, RelativeToPublishRate: true})
+		setOnNamespace(
+			r,
+			policy.DispatchRate,
+			api.DispatchRate{Messages: 1, PeriodSeconds: 1, RelativeToPublishRate: true},
+		)
 		c := r.subscribe("t", "s", api.Shared)
 		r.produce("t", repeat("x", 50)...)
 		equal(r, "delivered", len(c.take()), 50)
@@ -282,7 +290,10 @@ func TestPoliciesChangeWhatAConnectedConsumerIsSent(t *testing.T) {
 			setOnTopic(r, "t", limit, 0)
 			r.wantList("without one", c.take(), "c")
 
-			must(r.producer("t").send(&pb.MessageMetadata{DeliverAtTime: new(time.Now().Add(time.Hour).UnixMilli())}, "delayed"))
+			must(
+				r.producer("t").
+					send(&pb.MessageMetadata{DeliverAtTime: new(time.Now().Add(time.Hour).UnixMilli())}, "delayed"),
+			)
 			r.wantList("held", c.take())
 			setOnNamespace(r, policy.DelayedDelivery, api.DelayedDelivery{})
 			r.wantList("with delays turned off", c.take(), "delayed")
@@ -295,7 +306,13 @@ func TestTheCompactionThresholdStartsACompaction(t *testing.T) {
 		setOnNamespace(r, policy.CompactionThreshold, 1)
 		r.produce("t", append(repeat("a=old", 7), "b=kept", "a=new", "c=1", "c=2")...)
 		r.wait(61 * time.Second) // Retention has run 60 times by then, and must have waited.
-		r.wantList("the view", must(r.trySubscribe("t", "view", topic.ConsumerSpec{ReadCompacted: true})).take(), "kept", "new", "2")
+		r.wantList(
+			"the view",
+			must(r.trySubscribe("t", "view", topic.ConsumerSpec{ReadCompacted: true})).take(),
+			"kept",
+			"new",
+			"2",
+		)
 	}, smallLedgers()...)
 }
 
@@ -319,7 +336,10 @@ func TestATopicThatMaintenanceHasLeftAloneIsLookedAtAgainWhenItsPoliciesChange(t
 		r.restart(0)
 		r.wait(time.Hour)
 		r.check(r.Catalog.Policies.ChangeNamespace(named("t").Namespace, func(l policy.Layers) (policy.Set, error) {
-			return policy.InactiveTopics.Put(policy.MessageTTL.Put(l.Namespace, 7200), api.InactiveTopics{Mode: api.WhenCaughtUp, Seconds: 60, Delete: true}), nil
+			return policy.InactiveTopics.Put(
+				policy.MessageTTL.Put(l.Namespace, 7200),
+				api.InactiveTopics{Mode: api.WhenCaughtUp, Seconds: 60, Delete: true},
+			), nil
 		}))
 		r.wait(time.Hour - time.Second)
 		r.wantList("before its messages expire", r.topics(), "t")

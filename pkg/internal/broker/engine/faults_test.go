@@ -111,11 +111,17 @@ func story() []step {
 	ns := named("t").Namespace
 	return []step{
 		{func(h *history) error {
-			return h.Catalog.Policies.ChangeNamespace(ns, func(l policy.Layers) (policy.Set, error) { return policy.Deduplication.Put(l.Namespace, true), nil })
+			return h.Catalog.Policies.ChangeNamespace(
+				ns,
+				func(l policy.Layers) (policy.Set, error) { return policy.Deduplication.Put(l.Namespace, true), nil },
+			)
 		}, facts{"deduplication": "on"}},
 		{func(h *history) error { return h.Catalog.Topics.Create(named("orders"), nil) }, facts{"orders": "exists"}},
 		{subscribe("orders"), facts{"orders/s": "[]"}},
-		{func(h *history) error { return h.Catalog.Topics.CreatePartitioned(named("bulk"), 2, nil) }, facts{"bulk-partition-0": "exists", "bulk-partition-1": "exists"}},
+		{
+			func(h *history) error { return h.Catalog.Topics.CreatePartitioned(named("bulk"), 2, nil) },
+			facts{"bulk-partition-0": "exists", "bulk-partition-1": "exists"},
+		},
 		{subscribe("bulk"), facts{"bulk-partition-0/s": "[]", "bulk-partition-1/s": "[]"}},
 		{func(h *history) error { return h.Catalog.Topics.Create(named("keyed"), nil) }, facts{"keyed": "exists"}},
 		{subscribe("keyed"), facts{"keyed/s": "[]"}},
@@ -159,13 +165,21 @@ func story() []step {
 		{func(h *history) error { return h.txn.abort() }, nil},
 		{transform, nil},
 		{maintain, nil},
-		{func(h *history) error { return h.txn.commit() }, facts{"in/s": "[]", "left/s": "[T1 p1 T2]", "right/s": "[T1 T2]"}},
+		{
+			func(h *history) error { return h.txn.commit() },
+			facts{"in/s": "[]", "left/s": "[T1 p1 T2]", "right/s": "[T1 T2]"},
+		},
 		{maintain, nil},
 	}
 }
 
 func storySettings() []string {
-	return []string{"managedLedgerMaxEntriesPerLedger=2", "managedLedgerMinLedgerRolloverTimeMinutes=0", "retentionCheckIntervalInSeconds=1", withTransactions}
+	return []string{
+		"managedLedgerMaxEntriesPerLedger=2",
+		"managedLedgerMinLedgerRolloverTimeMinutes=0",
+		"retentionCheckIntervalInSeconds=1",
+		withTransactions,
+	}
 }
 
 // factsAfter is what the first so many steps lead to.
@@ -267,7 +281,18 @@ func TestEverythingConfirmedSurvivesAPowerCutAtEveryOperation(t *testing.T) {
 			h.wantBetween(fmt.Sprintf("after cut %d, before a %s", i, c.operation), c.done, c.done+1)
 			seen[c.operation] = true
 		}
-		r.wantList("the operations", slices.Sorted(maps.Keys(seen)), "allocate", "commit", "create", "remove", "sync", "syncdir", "truncate", "write")
+		r.wantList(
+			"the operations",
+			slices.Sorted(maps.Keys(seen)),
+			"allocate",
+			"commit",
+			"create",
+			"remove",
+			"sync",
+			"syncdir",
+			"truncate",
+			"write",
+		)
 		r.Logf("%d cuts", len(cuts))
 	}, storySettings()...)
 }

@@ -99,7 +99,9 @@ func TestAWriteThatFindsNoSpaceDoesNotStopTheLog(t *testing.T) {
 		c := r.subscribe("t", "s", api.Exclusive)
 		p := r.producer("t")
 		must(p.send(new(pb.MessageMetadata), "before"))
-		r.fs.Intercept(func(operation string) error { return map[bool]error{true: syscall.ENOSPC}[operation == "write"] })
+		r.fs.Intercept(
+			func(operation string) error { return map[bool]error{true: syscall.ENOSPC}[operation == "write"] },
+		)
 		if _, err := p.send(new(pb.MessageMetadata), "refused"); !errors.Is(err, syscall.ENOSPC) {
 			r.Fatal(err)
 		}

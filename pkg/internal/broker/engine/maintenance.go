@@ -16,7 +16,8 @@ const (
 	saveInterval = 500 * time.Millisecond
 	// replicationInterval is how soon a topic that no client has loaded starts to replicate.
 	replicationInterval = 500 * time.Millisecond
-	// evictionInterval is the tick of freeMemory, and quietTicks how many of those it lets pass while few topics are loaded.
+	// evictionInterval is the tick of freeMemory,
+	// and quietTicks how many of those it lets pass while few topics are loaded.
 	evictionInterval = 250 * time.Millisecond
 	quietTicks       = 20
 	// tickMargin keeps a tick that comes a moment early from putting a duty off until the next.

@@ -44,7 +44,12 @@ func TestAResetToAChunkedMessageDeliversAllItsChunks(t *testing.T) {
 		p := r.producer("t")
 		var last api.MessageID
 		for index, part := range []string{"one", "two", "three"} {
-			last = must(p.send(&pb.MessageMetadata{Uuid: new("u"), NumChunksFromMsg: new(int32(3)), ChunkId: new(int32(index))}, part))
+			last = must(
+				p.send(
+					&pb.MessageMetadata{Uuid: new("u"), NumChunksFromMsg: new(int32(3)), ChunkId: new(int32(index))},
+					part,
+				),
+			)
 		}
 		r.check(r.ResetCursor(named("t"), "s", api.PositionAt(last)))
 		r.wantList("the chunks", r.delivered(false), "one", "two", "three")
@@ -81,7 +86,11 @@ func TestAResetToATimeFindsAMessageThatSlowerOnesFollow(t *testing.T) {
 		p := r.producer("t")
 		now := time.Now().UnixMilli()
 		for i, payload := range []string{"early", "wanted", "slow", "slow", "slow", "slow", "next"} {
-			metadata := &pb.MessageMetadata{ProducerName: new("p"), SequenceId: new(uint64(i)), PublishTime: new(uint64(now))}
+			metadata := &pb.MessageMetadata{
+				ProducerName: new("p"),
+				SequenceId:   new(uint64(i)),
+				PublishTime:  new(uint64(now)),
+			}
 			if payload == "early" || payload == "slow" {
 				*metadata.PublishTime -= 10
 			}

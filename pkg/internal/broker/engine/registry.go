@@ -83,7 +83,8 @@ func (r *registry) has(name names.Topic) bool {
 	return r.slots[name] != nil
 }
 
-// all returns the slots without pinning them. One that has left the registry meanwhile has no topic, and never gets one.
+// all returns the slots without pinning them.
+// One that has left the registry meanwhile has no topic, and never gets one.
 func (r *registry) all() []*slot {
 	r.mu.Lock()
 	defer r.mu.Unlock()

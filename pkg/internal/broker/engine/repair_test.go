@@ -30,7 +30,9 @@ func (r *rig) offline(work func()) {
 	r.open()
 }
 
-func (r *rig) survey(run func(string, storage.Steward, storage.Options, storage.Progress) (storage.Report, error)) (findings []string) {
+func (r *rig) survey(
+	run func(string, storage.Steward, storage.Options, storage.Progress) (storage.Report, error),
+) (findings []string) {
 	r.Helper()
 	options := storage.Options{Now: time.Now, Logger: slog.New(slog.DiscardHandler), FS: r.fs, SkipSync: true}
 	report, err := run(r.dir, repair.Steward(r.settings), options, func(int64, int64) {})
@@ -103,15 +105,28 @@ func TestADamagedEntryIsReportedAndThenRepairedAsLost(t *testing.T) {
 			r.wantSpared()
 			r.wantList("up to the damage", r.backlogOf("hit"), "hit one")
 			_, err := r.Peek(named("hit"), "s", 2)
-			if want := fmt.Sprintf("entry %d:1 of persistent://public/default/hit", ledger); !errors.Is(err, storage.ErrCorrupt) || !strings.Contains(err.Error(), want) {
+			if want := fmt.Sprintf(
+				"entry %d:1 of persistent://public/default/hit",
+				ledger,
+			); !errors.Is(err, storage.ErrCorrupt) ||
+				!strings.Contains(err.Error(), want) {
 				r.Fatalf("peeking gave %v", err)
 			}
 
 			r.offline(func() {
-				r.wantList("findings", r.repair(), fmt.Sprintf("hit: entry %d:1 is lost", ledger), fmt.Sprintf("hit: entry %d:3 is lost", ledger))
+				r.wantList(
+					"findings",
+					r.repair(),
+					fmt.Sprintf("hit: entry %d:1 is lost", ledger),
+					fmt.Sprintf("hit: entry %d:3 is lost", ledger),
+				)
 			})
 			kept := must(filepath.Glob(filepath.Join(r.dir, "damaged", "*", "*.seg-from-*")))
-			if len(kept) != 2 || !bytes.Contains(slices.Concat(must(os.ReadFile(kept[0])), must(os.ReadFile(kept[1]))), []byte("iit two")) {
+			if len(kept) != 2 ||
+				!bytes.Contains(
+					slices.Concat(must(os.ReadFile(kept[0])), must(os.ReadFile(kept[1]))),
+					[]byte("iit two"),
+				) {
 				r.Errorf("the damaged bytes are not in %q", kept)
 			}
 			r.wantSpared()
@@ -136,7 +151,16 @@ func TestAFlippedBitInTheLogCostsAtMostOneEntry(t *testing.T) {
 			flipped.fs.Flip(firstSegment, offset, 1<<random.IntN(8))
 			r.moveTo(flipped)
 			for _, name := range []string{"hit", "spared"} {
-				if got, all := r.backlogOf(name), []string{name + " one", name + " two", name + " three"}; !slices.Equal(got, all[:len(got)]) {
+				if got, all := r.backlogOf(
+					name,
+				), []string{
+					name + " one",
+					name + " two",
+					name + " three",
+				}; !slices.Equal(
+					got,
+					all[:len(got)],
+				) {
 					r.Fatalf("with a flip in byte %d, %s has %q", offset, name, got)
 				}
 			}
@@ -156,14 +180,25 @@ func TestADamagedCursorStopsOnlyItsTopicAndStartsAgain(t *testing.T) {
 		r.check(r.Skip(named("hit"), "s", 2))
 		r.offline(func() { r.spoil(`"start":2`) })
 		r.wantSpared()
-		if _, err := r.trySubscribe("hit", "s", topic.ConsumerSpec{Durable: true}); !errors.Is(err, storage.ErrCorrupt) {
+		if _, err := r.trySubscribe(
+			"hit",
+			"s",
+			topic.ConsumerSpec{Durable: true},
+		); !errors.Is(
+			err,
+			storage.ErrCorrupt,
+		) {
 			r.Fatalf("subscribing gave %v", err)
 		}
 		surveyed := 0
 		r.check(r.Survey(engine.Selection{}, func(engine.Sample) { surveyed++ }))
 		equal(r, "topics with statistics", surveyed, 1)
 		r.offline(func() {
-			r.wantList("findings", r.repair(), `hit: the cursor of subscription "s" is lost; it starts again from the oldest stored message`)
+			r.wantList(
+				"findings",
+				r.repair(),
+				`hit: the cursor of subscription "s" is lost; it starts again from the oldest stored message`,
+			)
 		})
 		r.wantList("backlog", r.backlogOf("hit"), "hit one", "hit two", "hit three")
 	})
@@ -227,7 +262,12 @@ func TestALostEntryOfACompactedViewLeavesTheOthers(t *testing.T) {
 			}
 			equal(r, "findings", len(r.repair()), 2)
 		})
-		r.wantList("the view", must(r.trySubscribe("t", "r", topic.ConsumerSpec{ReadCompacted: true})).take(), "first", "third")
+		r.wantList(
+			"the view",
+			must(r.trySubscribe("t", "r", topic.ConsumerSpec{ReadCompacted: true})).take(),
+			"first",
+			"third",
+		)
 	})
 }
 

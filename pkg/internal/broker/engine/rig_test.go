@@ -71,10 +71,15 @@ func must[T any](value T, err error) T {
 }
 
 func (r *rig) options() engine.Options {
-	return engine.Options{Settings: r.settings, Logger: slog.New(slog.DiscardHandler), Now: time.Now, Storage: storage.Options{
-		FS: r.fs, SegmentSize: r.segmentSize, CheckpointBytes: int(r.segmentSize), SkipSync: true,
-		BeforeCommit: func() error { return r.fs.Try("commit") },
-	}}
+	return engine.Options{
+		Settings: r.settings,
+		Logger:   slog.New(slog.DiscardHandler),
+		Now:      time.Now,
+		Storage: storage.Options{
+			FS: r.fs, SegmentSize: r.segmentSize, CheckpointBytes: int(r.segmentSize), SkipSync: true,
+			BeforeCommit: func() error { return r.fs.Try("commit") },
+		},
+	}
 }
 
 func (r *rig) open() { r.Engine = must(engine.Open(r.dir, r.options())) }
@@ -133,7 +138,12 @@ func (r *rig) wait(length time.Duration) {
 func named(name string) names.Topic { return must(names.ParseTopic(name)) }
 
 func setOnNamespace[T any](r *rig, p *policy.Policy[T], value T) {
-	r.check(r.Catalog.Policies.ChangeNamespace(named("t").Namespace, func(l policy.Layers) (policy.Set, error) { return p.Put(l.Namespace, value), nil }))
+	r.check(
+		r.Catalog.Policies.ChangeNamespace(
+			named("t").Namespace,
+			func(l policy.Layers) (policy.Set, error) { return p.Put(l.Namespace, value), nil },
+		),
+	)
 }
 
 func setOnTopic[T any](r *rig, name string, p *policy.Policy[T], value T) {
@@ -270,7 +280,10 @@ func (p *producer) send(metadata *pb.MessageMetadata, payload string) (id api.Me
 	}
 	metadata.ProducerName, metadata.PublishTime = &p.grant.Name, new(uint64(time.Now().UnixMilli()))
 	done := make(chan error, 1)
-	if err := p.Publish(must(wire.NewEntry(metadata, []byte(payload))), func(got api.MessageID, err error) { id = got; done <- err }); err != nil {
+	if err := p.Publish(
+		must(wire.NewEntry(metadata, []byte(payload))),
+		func(got api.MessageID, err error) { id = got; done <- err },
+	); err != nil {
 		return id, err
 	}
 	err = <-done

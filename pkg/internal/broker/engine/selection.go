@@ -79,7 +79,8 @@ func (e *Engine) unload(list []names.Topic) error {
 	return errors.Join(v.finish(), e.topics.unload(list))
 }
 
-// ClearBacklogs acknowledges every message for one subscription, on the topics that have it, or for all if none is named.
+// ClearBacklogs acknowledges every message for one subscription, on the topics that have it,
+// or for all if none is named.
 func (e *Engine) ClearBacklogs(selection Selection, subscription string) error {
 	var hasTopics, isFound bool
 	err := e.visitAll(selection, func(t *topic.Topic) error {

@@ -25,7 +25,8 @@ type sleepers struct {
 	byName map[nameHash]sleeper
 	// earliest is a time before which no sleeper is due.
 	earliest int64
-	// generation counts the changes that outdate due times. The others say which change last outdated all, or a namespace's.
+	// generation counts the changes that outdate due times.
+	// The others say which change last outdated all, or a namespace's.
 	generation        uint64
 	allOutdated       uint64
 	namespaceOutdated map[names.Namespace]uint64

@@ -32,9 +32,17 @@ func (e *Engine) Subscriptions(name names.Topic) ([]string, error) {
 }
 
 // CreateSubscription adds a durable subscription, and creates its topic if the policies allow.
-func (e *Engine) CreateSubscription(name names.Topic, subscriptionName string, at api.Position, isReplicated bool) error {
+func (e *Engine) CreateSubscription(
+	name names.Topic,
+	subscriptionName string,
+	at api.Position,
+	isReplicated bool,
+) error {
 	if !name.IsPersistent() {
-		return api.Refuse(http.StatusBadRequest, "Create subscription on non-persistent topic can only be done through client")
+		return api.Refuse(
+			http.StatusBadRequest,
+			"Create subscription on non-persistent topic can only be done through client",
+		)
 	}
 	if err := subscription.CheckName(subscriptionName); err != nil {
 		return err
@@ -58,7 +66,9 @@ func (e *Engine) CreateSubscription(name names.Topic, subscriptionName string, a
 // DeleteSubscription removes a subscription. Without force, it may have no consumers.
 func (e *Engine) DeleteSubscription(name names.Topic, subscriptionName string, force bool) error {
 	if subscription.IsReplicatorName(subscriptionName) {
-		return api.Invalid("A replicator's cursor goes when its cluster is taken off the topic's or the namespace's list")
+		return api.Invalid(
+			"A replicator's cursor goes when its cluster is taken off the topic's or the namespace's list",
+		)
 	}
 	count, err := e.Catalog.Topics.PartitionCount(name)
 	if err != nil {
@@ -110,7 +120,11 @@ func (e *Engine) ReadSubscription(name names.Topic, subscription string, read fu
 
 // ChangeSubscription changes one on each partition that has it. Unlike a consumer's acknowledgements,
 // the change is saved before it returns.
-func (e *Engine) ChangeSubscription(name names.Topic, subscription string, change func(*topic.Subscription) error) error {
+func (e *Engine) ChangeSubscription(
+	name names.Topic,
+	subscription string,
+	change func(*topic.Subscription) error,
+) error {
 	if !name.IsPersistent() {
 		return api.NotAllowed("A non-persistent topic has no backlog, so this is not allowed")
 	}
@@ -124,7 +138,11 @@ func (e *Engine) ChangeSubscription(name names.Topic, subscription string, chang
 	})
 }
 
-func (e *Engine) withSubscriptions(name names.Topic, subscription string, work func([]*topic.Subscription) error) error {
+func (e *Engine) withSubscriptions(
+	name names.Topic,
+	subscription string,
+	work func([]*topic.Subscription) error,
+) error {
 	isFound := false
 	err := e.fanOut(name, purpose{}, func(topics []*topic.Topic) error {
 		var subs []*topic.Subscription
@@ -156,9 +174,13 @@ func (e *Engine) Expire(name names.Topic, subscription string, ageSeconds int64)
 }
 
 func nothingToExpire(name names.Topic, subscription string) error {
-	return api.Conflict("Expire message by timestamp not issued on topic %s for subscription %s due to ongoing message "+
-		"expiration not finished or subscription almost catch  up. If it's performed on a partitioned topic operation "+
-		"might succeeded on other partitions, please check stats of individual partition.", name, subscription)
+	return api.Conflict(
+		"Expire message by timestamp not issued on topic %s for subscription %s due to ongoing message "+
+			"expiration not finished or subscription almost catch  up. If it's performed on a partitioned topic operation "+
+			"might succeeded on other partitions, please check stats of individual partition.",
+		name,
+		subscription,
+	)
 }
 
 // ExpireAll is Expire for every subscription. One that has no backlog makes it a refusal, after the others

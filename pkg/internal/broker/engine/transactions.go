@@ -32,9 +32,13 @@ func (e *Engine) DescribeTxn(id api.TxnID, record records.Txn) (api.TxnMetadata,
 			if m.Acked[part.Topic] == nil {
 				m.Acked[part.Topic] = map[string]api.TxnInPendingAck{}
 			}
-			m.Acked[part.Topic][part.Subscription], err = OnStored(e, name, func(t *topic.Topic) (api.TxnInPendingAck, error) {
-				return t.TxnStats().InPendingAck(part.Subscription, id)
-			})
+			m.Acked[part.Topic][part.Subscription], err = OnStored(
+				e,
+				name,
+				func(t *topic.Topic) (api.TxnInPendingAck, error) {
+					return t.TxnStats().InPendingAck(part.Subscription, id)
+				},
+			)
 		}
 		if err != nil && api.StatusOf(err) == 0 { // A participant that does not exist has no part in it.
 			return m, err

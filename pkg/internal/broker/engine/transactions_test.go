@@ -62,9 +62,19 @@ func (x transaction) send(name string, metadata *pb.MessageMetadata, payload str
 		return err
 	}
 	defer p.Close(func() {})
-	metadata.ProducerName, metadata.SequenceId, metadata.PublishTime = new("p"), new(uint64(0)), new(uint64(time.Now().UnixMilli()))
+	metadata.ProducerName, metadata.SequenceId, metadata.PublishTime = new(
+		"p",
+	), new(
+		uint64(0),
+	), new(
+		uint64(time.Now().UnixMilli()),
+	)
 	return await(func(done func(error)) {
-		if err := p.PublishIn(x.id, must(wire.NewEntry(metadata, []byte(payload))), func(_ api.MessageID, err error) { done(err) }); err != nil {
+		if err := p.PublishIn(
+			x.id,
+			must(wire.NewEntry(metadata, []byte(payload))),
+			func(_ api.MessageID, err error) { done(err) },
+		); err != nil {
 			done(err)
 		}
 	})
@@ -121,10 +131,21 @@ func TestConsumersWaitForAnOpenTransactionAndSkipAnAbortedOne(t *testing.T) {
 			r.wantList("after both", c.take(), "k1", "between")
 			equal(r, "the last message", must(c.LastMessage()).ID, c.taken[1].ID)
 			stats := must(r.Stats(named("out"), topic.StatsOptions{}))
-			equal(r, "the counts", [3]int64{stats.OngoingTxnCount, stats.CommittedTxnCount, stats.AbortedTxnCount}, [3]int64{0, 1, 1})
+			equal(
+				r,
+				"the counts",
+				[3]int64{stats.OngoingTxnCount, stats.CommittedTxnCount, stats.AbortedTxnCount},
+				[3]int64{0, 1, 1},
+			)
 			equal(r, "entries and markers", r.stored("out"), 7)
 			r.restart(0)
-			r.wantList("for a reader after a restart", must(r.trySubscribe("out", "reader", topic.ConsumerSpec{})).take(), "before", "k1", "between")
+			r.wantList(
+				"for a reader after a restart",
+				must(r.trySubscribe("out", "reader", topic.ConsumerSpec{})).take(),
+				"before",
+				"k1",
+				"between",
+			)
 		}, withTransactions)
 	}
 }
@@ -187,11 +208,20 @@ func TestATransactionIsAbortedWhenItsTimeIsUp(t *testing.T) {
 			equal(r, "a batch in doubt fails", errors.Is(x.sendBatch("too late"), topic.ErrMaybeInEndedTxn), true)
 			r.wantList("what it held back", r.subscribe("out", "s", api.Shared).take(), "plain")
 			r.wantRefusal(x.commit(), pb.ServerError_TransactionNotFound, "")
-			r.wantRefusal(await(func(done func(error)) { in.AckIn(x.id, []topic.Position{claimed}, false, done) }), pb.ServerError_TransactionNotFound, "")
+			r.wantRefusal(
+				await(func(done func(error)) { in.AckIn(x.id, []topic.Position{claimed}, false, done) }),
+				pb.ServerError_TransactionNotFound,
+				"",
+			)
 			r.wantList("what it claimed too late", in.take(), "a")
 			r.wait(6 * time.Second)
 			r.check(x.sendBatch("from a later batch"))
-			r.wantList("once its client knows", must(r.trySubscribe("out", "reader", topic.ConsumerSpec{})).take(), "plain", "from a later batch")
+			r.wantList(
+				"once its client knows",
+				must(r.trySubscribe("out", "reader", topic.ConsumerSpec{})).take(),
+				"plain",
+				"from a later batch",
+			)
 			equal(r, "time-outs", must(r.Txns.Stats(0)).TimedOut, 1)
 		}, withTransactions)
 	}
@@ -207,11 +237,21 @@ func TestAPlainMessageIsKeptThoughItsClientNamesAnEndedTransaction(t *testing.T)
 		named := new(pb.MessageMetadata)
 		named.TxnidMostBits, named.TxnidLeastBits = wire.TxnBits(&x.id)
 		r.wantRefusal(x.send("out", named, "really in it"), pb.ServerError_NotAllowedError, "has ended")
-		equal(r, "an unbatched one fails", errors.Is(x.send("out", new(pb.MessageMetadata), "in it too"), topic.ErrMaybeInEndedTxn), true)
+		equal(
+			r,
+			"an unbatched one fails",
+			errors.Is(x.send("out", new(pb.MessageMetadata), "in it too"), topic.ErrMaybeInEndedTxn),
+			true,
+		)
 		must(r.producer("out").send(named, "copied from another broker"))
 		r.wantList("the messages", c.take(), "from a later batch", "copied from another broker")
 		r.crash()
-		r.wantList("after a crash", r.subscribe("out", "s", api.Exclusive).take(), "from a later batch", "copied from another broker")
+		r.wantList(
+			"after a crash",
+			r.subscribe("out", "s", api.Exclusive).take(),
+			"from a later batch",
+			"copied from another broker",
+		)
 	}, withTransactions)
 }
 
@@ -294,7 +334,12 @@ func TestOneTransactionAtATimeAcknowledgesCumulatively(t *testing.T) {
 		r.check(first.ack(c, c.at(1), true))
 		r.wantRefusal(first.ack(c, c.at(0), true), pb.ServerError_TransactionConflict, "")
 		r.wantRefusal(second.ack(c, c.at(2), true), pb.ServerError_TransactionConflict, "")
-		equal(r, "its position", must(r.Transaction(first.id)).Acked["in"]["s"].CumulativeAckPosition, c.taken[1].ID.String())
+		equal(
+			r,
+			"its position",
+			must(r.Transaction(first.id)).Acked["in"]["s"].CumulativeAckPosition,
+			c.taken[1].ID.String(),
+		)
 		r.check(first.commit())
 		r.check(second.ack(c, c.at(2), true))
 		r.check(second.abort())
@@ -367,13 +412,22 @@ func TestTheCoordinatorRefuses(t *testing.T) {
 			r.Txns.End(x.id, txn.Caller{Role: "root", IsSuperUser: true}, records.Aborted, done)
 		}))
 		r.begin()
-		r.wantRefusal(open.send("out", new(pb.MessageMetadata), "A"), pb.ServerError_NotAllowedError, "has not been added")
+		r.wantRefusal(
+			open.send("out", new(pb.MessageMetadata), "A"),
+			pb.ServerError_NotAllowedError,
+			"has not been added",
+		)
 		r.wantRefusal(open.enlist("no/such", ""), pb.ServerError_InvalidTopicName, "")
 		r.wantRefusal(r.Txns.Check(1), pb.ServerError_TransactionCoordinatorNotFound, "")
 		r.check(r.Catalog.ScaleCoordinators(2))
 		r.check(r.Txns.Check(1))
 		stats := must(r.Txns.Stats(0))
-		equal(r, "the statistics", [3]int64{stats.LastNumber, stats.LowWaterMark, int64(stats.Ongoing)}, [3]int64{2, 0, 2})
+		equal(
+			r,
+			"the statistics",
+			[3]int64{stats.LastNumber, stats.LowWaterMark, int64(stats.Ongoing)},
+			[3]int64{2, 0, 2},
+		)
 	}, withTransactions, "maxActiveTransactionsPerCoordinator=2")
 }
 

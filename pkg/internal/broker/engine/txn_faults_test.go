@@ -60,9 +60,17 @@ func TestASendThatFailedIsNotTakenForADuplicateWhenItComesAgain(t *testing.T) {
 			p.news()
 			prepare()
 			for i, payload := range []string{"first", "second"} {
-				metadata := &pb.MessageMetadata{ProducerName: new("p"), SequenceId: new(uint64(i)), PublishTime: new(uint64(1))}
+				metadata := &pb.MessageMetadata{
+					ProducerName: new("p"),
+					SequenceId:   new(uint64(i)),
+					PublishTime:  new(uint64(1)),
+				}
 				if await(func(done func(error)) {
-					if err := p.PublishIn(x.id, must(wire.NewEntry(metadata, []byte(payload))), func(_ api.MessageID, err error) { done(err) }); err != nil {
+					if err := p.PublishIn(
+						x.id,
+						must(wire.NewEntry(metadata, []byte(payload))),
+						func(_ api.MessageID, err error) { done(err) },
+					); err != nil {
 						done(err)
 					}
 				}) != nil {
@@ -93,7 +101,12 @@ func TestAnAcknowledgementThatAnUnloadFailedToSaveIsNotConfirmed(t *testing.T) {
 		r.failNextCommit()
 		unloadErr := r.Unload(named("in"))
 		close(busy)
-		equal(r, "whether the unload and the acknowledgement failed", [2]bool{unloadErr != nil, <-answer != nil}, [2]bool{true, true})
+		equal(
+			r,
+			"whether the unload and the acknowledgement failed",
+			[2]bool{unloadErr != nil, <-answer != nil},
+			[2]bool{true, true},
+		)
 		r.wantList("the backlog", r.backlogOf("in"), "a")
 	}, withTransactions)
 }

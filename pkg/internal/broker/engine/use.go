@@ -104,7 +104,8 @@ func oneByOne(work func(*topic.Topic) error) func([]*topic.Topic) error {
 	}
 }
 
-// fanOut works on a topic, or else on the partitions that exist, a chunk at a time. It takes in those that are added meanwhile.
+// fanOut works on a topic, or else on the partitions that exist, a chunk at a time.
+// It takes in those that are added meanwhile.
 func (e *Engine) fanOut(name names.Topic, why purpose, work func([]*topic.Topic) error) error {
 	for done := 0; ; {
 		count, err := e.Catalog.Topics.PartitionCount(name)

@@ -45,7 +45,11 @@ func (w *Worker) Receive(fileName string, content io.Reader) (*Upload, error) {
 	upload := &Upload{name: fileName, file: file}
 	size, err := io.Copy(file, io.LimitReader(content, runner.MaxCodeBytes+1))
 	if size > runner.MaxCodeBytes {
-		err = api.Refuse(http.StatusRequestEntityTooLarge, "A function's code has at most %d bytes", runner.MaxCodeBytes)
+		err = api.Refuse(
+			http.StatusRequestEntityTooLarge,
+			"A function's code has at most %d bytes",
+			runner.MaxCodeBytes,
+		)
 	}
 	if err != nil {
 		upload.Close()
@@ -184,7 +188,9 @@ func (w *Worker) deploy(record records.Function, request Request) (_ *deployment
 	if request.Code == nil {
 		code, err = w.unpackStored(record)
 	} else {
-		record.Config = record.Config.WithCodePath(runner.FileName(cmp.Or(request.Code.name, request.Config.CodePath())))
+		record.Config = record.Config.WithCodePath(
+			runner.FileName(cmp.Or(request.Code.name, request.Config.CodePath())),
+		)
 		code, err = runner.Unpack(record.Config, w.options.WorkDir, func(out io.Writer) error {
 			_, err := io.Copy(out, request.Code.content())
 			return err

@@ -104,7 +104,9 @@ func (s store) writeCode(name function.Name, content io.Reader) (records.Functio
 }
 
 func (s store) deleteCode(name function.Name, code records.FunctionCode) error {
-	return s.Update(func(tx *storage.Tx) error { return records.FunctionCodePieces.DeleteAll(tx, codePrefix(name, code)) })
+	return s.Update(
+		func(tx *storage.Tx) error { return records.FunctionCodePieces.DeleteAll(tx, codePrefix(name, code)) },
+	)
 }
 
 // readCode fails, having written some, if a piece is damaged or lost.

@@ -31,7 +31,8 @@ func (w *Worker) subscribe(d *deployment) {
 			err = w.options.Broker.Subscribe(topic, subscription, d.Config.Position == function.Earliest)
 		}
 		if err == nil && d.readsAsText(topic) {
-			// A topic that has had a message without a schema takes none from a consumer, so the instance could not subscribe.
+			// A topic that has had a message without a schema takes none from a consumer,
+			// so the instance could not subscribe.
 			err = w.options.Broker.ExpectText(topic)
 		}
 		if err != nil && api.StatusOf(err) != http.StatusConflict {
@@ -71,7 +72,15 @@ func (w *Worker) unsubscribe(ctx context.Context, d *deployment) {
 			isWaiting = api.StatusOf(err) == http.StatusPreconditionFailed && delay.For(ctx, consumerPoll) == nil
 		}
 		if err != nil && api.StatusOf(err) != http.StatusNotFound {
-			w.options.Logger.Warn("a deleted function's subscription stays", "function", d.name(), "topic", topic, "error", err)
+			w.options.Logger.Warn(
+				"a deleted function's subscription stays",
+				"function",
+				d.name(),
+				"topic",
+				topic,
+				"error",
+				err,
+			)
 		}
 	}
 }

@@ -137,7 +137,9 @@ func messagesIn(entry wire.Entry) []wire.Message {
 	if err != nil {
 		return nil
 	}
-	return []wire.Message{{Metadata: &pb.SingleMessageMetadata{Properties: entry.Metadata.Properties}, Payload: payload}}
+	return []wire.Message{
+		{Metadata: &pb.SingleMessageMetadata{Properties: entry.Metadata.Properties}, Payload: payload},
+	}
 }
 
 func hasComeOf(properties []*pb.KeyValue, input api.MessageID) bool {
@@ -146,7 +148,9 @@ func hasComeOf(properties []*pb.KeyValue, input api.MessageID) bool {
 			continue
 		}
 		// Python writes the alphabet for URLs, and Java the usual one.
-		data, err := base64.StdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/").Replace(property.GetValue()))
+		data, err := base64.StdEncoding.DecodeString(
+			strings.NewReplacer("-", "+", "_", "/").Replace(property.GetValue()),
+		)
 		var id pb.MessageIdData
 		if err == nil && proto.Unmarshal(data, &id) == nil {
 			return int64(id.GetLedgerId()) == input.Ledger && int64(id.GetEntryId()) == input.Entry

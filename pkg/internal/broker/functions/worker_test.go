@@ -66,7 +66,10 @@ func (r rig) with(header, value string) caller {
 // do returns the body, or the status and the reason of a refusal.
 func (c caller) do(route string, body any) string {
 	method, path, _ := strings.Cut(route, " ")
-	client := rest.Client{BaseURL: c.AdminURL(), HTTP: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	client := rest.Client{
+		BaseURL: c.AdminURL(),
+		HTTP:    &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
+	}
 	client.Authenticate = func(request *http.Request) error {
 		for name, values := range c.header {
 			request.Header[name] = values
@@ -210,7 +213,11 @@ func TestTriggerPicksItsOwnResultFromAnyPartition(t *testing.T) {
 	r := start(t, t.TempDir(), open())
 	c := r.anyone()
 	c.want(done, "PUT /admin/v2/persistent/public/default/out/partitions", 3)
-	c.want(done, "POST "+root+"/f", upload(`{"py":"f.py","className":"f","inputs":["in"],"output":"out","subName":"s"}`))
+	c.want(
+		done,
+		"POST "+root+"/f",
+		upload(`{"py":"f.py","className":"f","inputs":["in"],"output":"out","subName":"s"}`),
+	)
 	c.want(done, "POST "+root+"/f/stop", nil)
 	client := authtest.Must(pulsar.NewClient(pulsar.ClientOptions{URL: r.ServiceURL(), Logger: log.DefaultNopLogger()}))
 	defer client.Close()
@@ -295,7 +302,11 @@ func TestWhatTheWorkerCannotDoIsRefusedWithTheReason(t *testing.T) {
 	)
 	c.want("400 .*no built-in", "POST "+root+"/f", upload(`{"jar":"builtin://x","inputs":["in"]}`)[:1])
 	c.want("400 A Java function needs", "POST "+root+"/f", upload(`{"jar":"f.jar","inputs":["in"]}`))
-	c.want("400 .*at most 128 instances", "POST "+root+"/f", upload(`{"go":"f","inputs":["in"],"parallelism":2000000000}`))
+	c.want(
+		"400 .*at most 128 instances",
+		"POST "+root+"/f",
+		upload(`{"go":"f","inputs":["in"],"parallelism":2000000000}`),
+	)
 	c.want("405 .*no sources or sinks", "POST /admin/v3/sink/public/default/s", plain())
 	c.want("405 .*no packages", "POST /admin/v3/functions/upload", plain())
 	c.want(`\[\]`, "GET "+root, nil)

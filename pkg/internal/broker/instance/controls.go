@@ -32,7 +32,8 @@ type Controls struct {
 	// running is nil once the instance is closed, or has failed to come back from a restart.
 	running *running
 	failure error
-	// sockets has a second descriptor of each listener, by its setting, so that nobody else gets the port during a restart.
+	// sockets has a second descriptor of each listener, by its setting,
+	// so that nobody else gets the port during a restart.
 	sockets map[string]*os.File
 }
 

@@ -43,7 +43,8 @@ type Options struct {
 	Prepare func(context.Context, *rest.Client) error
 	// Wipe deletes the stored data first, unless the keys or the ports would fail the start.
 	Wipe bool
-	// Rewind, if there is one, puts the data of the closed directory back for a reset. Without it, a reset deletes the data.
+	// Rewind, if there is one, puts the data of the closed directory back for a reset.
+	// Without it, a reset deletes the data.
 	Rewind func() error
 	// Scratch says that the directory is deleted with the broker, so that its writes need not wait for the disk.
 	Scratch bool
@@ -213,14 +214,26 @@ func (r *running) serve(controls web.Controls) {
 	}
 	for listener, guard := range r.admin.guarded(public) {
 		r.servers = append(r.servers, web.Serve(listener, web.Options{
-			Engine: r.engine, Logger: r.Logger, Guard: guard, Addresses: advertised, BrokerID: brokerID, Shutdown: r.Shutdown,
-			Functions: r.worker, Controls: controls, Listeners: listeners,
+			Engine:    r.engine,
+			Logger:    r.Logger,
+			Guard:     guard,
+			Addresses: advertised,
+			BrokerID:  brokerID,
+			Shutdown:  r.Shutdown,
+			Functions: r.worker,
+			Controls:  controls,
+			Listeners: listeners,
 		}))
 	}
 	for listener, guard := range r.service.guarded(public) {
 		options := binproto.Options{
-			Engine: r.engine, Logger: r.Logger, Guard: guard, URL: r.service.advertised, TLSURL: r.service.advertisedTLS,
-			ProxyThrough: isLoopback(r.Settings.AdvertisedAddress), Listeners: listeners,
+			Engine:       r.engine,
+			Logger:       r.Logger,
+			Guard:        guard,
+			URL:          r.service.advertised,
+			TLSURL:       r.service.advertisedTLS,
+			ProxyThrough: isLoopback(r.Settings.AdvertisedAddress),
+			Listeners:    listeners,
 		}
 		if guard.GuestsOnly {
 			options.URL = r.service.local

@@ -6,7 +6,8 @@ import (
 	"sync"
 )
 
-// merged lets one server, with one set of limits, take the connections of several listeners. Each has a goroutine, which Close ends.
+// merged lets one server, with one set of limits, take the connections of several listeners.
+// Each has a goroutine, which Close ends.
 type merged struct {
 	listeners []net.Listener
 	arrivals  chan arrival

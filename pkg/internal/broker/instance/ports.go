@@ -30,10 +30,12 @@ func (p protocol) checkServed() error {
 
 // ports is where one protocol is served.
 type ports struct {
-	// public takes the connections to the ports of the settings. guests is a free loopback port, for want of a plain one among those.
+	// public takes the connections to the ports of the settings.
+	// guests is a free loopback port, for want of a plain one among those.
 	// Either may be nil.
 	public, guests net.Listener
-	// advertised and advertisedTLS are what lookups answer, and local and localTLS are for this machine. Only local is never empty.
+	// advertised and advertisedTLS are what lookups answer, and local and localTLS are for this machine.
+	// Only local is never empty.
 	advertised, advertisedTLS, local, localTLS string
 }
 

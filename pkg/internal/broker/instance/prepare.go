@@ -22,7 +22,14 @@ func (r *running) prepare(ctx context.Context) error {
 	pipes := &pipeListener{accepted: make(chan net.Conn), closed: make(chan struct{})}
 	server := web.Serve(pipes, web.Options{Engine: r.engine, Logger: r.Logger, Guard: &guard, Functions: r.worker})
 	transport := &http.Transport{DialContext: pipes.dial, MaxIdleConnsPerHost: rest.Parallelism}
-	err := r.Prepare(ctx, &rest.Client{BaseURL: "http://localhost", Authorization: "Bearer " + guard.GuestToken, HTTP: &http.Client{Transport: transport}})
+	err := r.Prepare(
+		ctx,
+		&rest.Client{
+			BaseURL:       "http://localhost",
+			Authorization: "Bearer " + guard.GuestToken,
+			HTTP:          &http.Client{Transport: transport},
+		},
+	)
 	transport.CloseIdleConnections()
 	return errors.Join(err, server.Close())
 }

@@ -82,22 +82,36 @@ func prepareAccess(options Options) (a access, err error) {
 func warnOfExposure(s *settings.Broker, logger *slog.Logger) {
 	switch {
 	case !s.Authentication && !isLoopback(s.BindAddress):
-		logger.Warn("the broker listens beyond loopback without authentication: whoever reaches it may do anything", "bindAddress", s.BindAddress)
+		logger.Warn(
+			"the broker listens beyond loopback without authentication: whoever reaches it may do anything",
+			"bindAddress",
+			s.BindAddress,
+		)
 	case s.Authentication && !s.Authorization:
 		logger.Warn("authorizationEnabled is false: every role that is let in may do anything")
 	}
 	if !s.Authentication && len(s.Providers) > 0 {
-		logger.Warn("authenticationProviders has no effect without authenticationEnabled=true: nobody is asked for credentials")
+		logger.Warn(
+			"authenticationProviders has no effect without authenticationEnabled=true: nobody is asked for credentials",
+		)
 	}
 	if s.RequireClientCert && !s.Authentication && (!s.ServiceTLSOnly || !s.WebTLSOnly) {
-		logger.Warn("tlsRequireTrustedClientCertOnConnect does not guard the plain ports: close them with an empty brokerServicePort and webServicePort")
+		logger.Warn(
+			"tlsRequireTrustedClientCertOnConnect does not guard the plain ports: close them with an empty brokerServicePort and webServicePort",
+		)
 	}
 	for _, file := range []struct{ key, path string }{
 		{"tlsKeyFilePath", s.KeyFile}, {"tokenSecretKey", s.TokenSecretKey}, {"basicAuthConf", s.Passwords},
 		{"brokerClientKeyFilePath", s.ClientKeyFile}, {"brokerClientAuthenticationParameters", s.ClientParameters},
 	} {
 		if source.IsExposed(file.path) {
-			logger.Warn("every user of this machine can read a secret: take that right away with chmod", "setting", file.key, "file", source.Path(file.path))
+			logger.Warn(
+				"every user of this machine can read a secret: take that right away with chmod",
+				"setting",
+				file.key,
+				"file",
+				source.Path(file.path),
+			)
 		}
 	}
 }

@@ -24,12 +24,25 @@ func TestWhatIsExposedIsWarnedOf(t *testing.T) {
 	key := authtest.File(t, authtest.Secret)
 	check("", "bindAddress=0.0.0.0", "tokenSecretKey=file://"+key)
 	check("", "bindAddress=::1", "authenticationEnabled=", "authorizationEnabled=", "authenticationProviders=")
-	check("beyond loopback without authentication", "bindAddress=0.0.0.0", "authenticationEnabled=", "authorizationEnabled=")
+	check(
+		"beyond loopback without authentication",
+		"bindAddress=0.0.0.0",
+		"authenticationEnabled=",
+		"authorizationEnabled=",
+	)
 	check("authorizationEnabled is false", "authorizationEnabled=")
 	check("authenticationProviders has no effect", "authenticationEnabled=", "authorizationEnabled=")
 	mutual := []string{
-		"authenticationEnabled=", "authorizationEnabled=", "authenticationProviders=", "tlsRequireTrustedClientCertOnConnect=true", "brokerServicePortTls=0",
-		"webServicePortTls=0", "tlsCertificateFilePath=c", "tlsKeyFilePath=k", "tlsTrustCertsFilePath=t", "brokerServicePort=",
+		"authenticationEnabled=",
+		"authorizationEnabled=",
+		"authenticationProviders=",
+		"tlsRequireTrustedClientCertOnConnect=true",
+		"brokerServicePortTls=0",
+		"webServicePortTls=0",
+		"tlsCertificateFilePath=c",
+		"tlsKeyFilePath=k",
+		"tlsTrustCertsFilePath=t",
+		"brokerServicePort=",
 	}
 	check("does not guard the plain ports", mutual...)
 	check("", append(mutual, "webServicePort=")...)

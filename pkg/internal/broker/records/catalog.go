@@ -63,7 +63,8 @@ type Topic struct {
 	Tally   Tally            `json:"tally,omitzero"`
 }
 
-// Tally is the counts in a topic's statistics that one in-process broker hands on to the next. No other broker reads it.
+// Tally is the counts in a topic's statistics that one in-process broker hands on to the next.
+// No other broker reads it.
 type Tally struct {
 	Messages      int64                        `json:"messages,omitzero"`
 	Entries       int64                        `json:"entries,omitzero"`

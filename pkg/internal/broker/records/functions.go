@@ -8,9 +8,11 @@ import (
 // The functions worker's tables. Their keys start with tenant/namespace/name, and a Separator comes
 // before each further part.
 const (
-	Functions          = storage.Table[Function]("functions")             // alone
-	FunctionCodePieces = storage.Table[[]byte]("function-code")           // and then the code's id and the piece's number
-	FunctionState      = storage.Table[*function.Value]("function-state") // and then the function's own key
+	Functions          = storage.Table[Function]("functions") // alone
+	FunctionCodePieces = storage.Table[[]byte](
+		"function-code",
+	) // and then the code's id and the piece's number
+	FunctionState = storage.Table[*function.Value]("function-state") // and then the function's own key
 )
 
 // Function is a function that has been deployed.

@@ -22,7 +22,8 @@ type Subscription struct {
 	Claims     map[api.TxnID]subscription.SavedClaim `json:"claims,omitempty"`
 }
 
-// CursorChange is a record of CursorChanges. Its acknowledgements add to the earlier ones, and its claims replace those.
+// CursorChange is a record of CursorChanges.
+// Its acknowledgements add to the earlier ones, and its claims replace those.
 type CursorChange struct {
 	Subscription string                                `json:"subscription"`
 	Cursor       subscription.SavedCursor              `json:"cursor"`
@@ -86,7 +87,8 @@ func NextCursorChange(tx *storage.Tx, stream storage.StreamID) uint64 {
 	return next
 }
 
-// FoldCursorChanges moves every change into its subscription's record. It passes over a topic whose records are damaged.
+// FoldCursorChanges moves every change into its subscription's record.
+// It passes over a topic whose records are damaged.
 func FoldCursorChanges(store *storage.Store) error {
 	if isEmpty, err := IsEmpty(store, CursorChanges); isEmpty || err != nil {
 		return err

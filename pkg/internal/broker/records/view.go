@@ -10,7 +10,8 @@ import (
 // ViewOwner is followed by the topic, in the owner of the stream of a compacted view.
 const ViewOwner = "the compacted view of "
 
-// ViewHeadSize is the start of each entry of a view: the original's sequence number, ledger and entry, as little-endian u64s.
+// ViewHeadSize is the start of each entry of a view: the original's sequence number, ledger and entry,
+// as little-endian u64s.
 const ViewHeadSize = 24
 
 // EncodeForView returns an entry as a compacted view stores it.

@@ -1,7 +1,8 @@
 // Package replication sends a topic's entries to other clusters, by Pulsar's protocol.
 //
 // Invariants:
-//   - A replicator sends in order, and moves its cursor only past what the other cluster has confirmed or is seen to have.
+//   - A replicator sends in order, and moves its cursor only past what the other cluster has confirmed or is seen to
+//     have.
 //   - After any failure it starts again from the cursor. It never passes over an entry that was refused.
 //
 // Each Replicator has a goroutine, which Stop ends and Clusters.Close waits for. A replicator's lock is a leaf, which a

@@ -26,7 +26,12 @@ func TestMessagesGoToTheOtherListedClusters(t *testing.T) {
 		"east,west":            nil,
 	} {
 		set := policy.ReplicationClusters.Put(nil, strings.Split(listed, ","))
-		if got := replication.Destinations(policy.Layers{Namespace: set, Broker: settings.Default()}); !slices.Equal(got, want) {
+		if got := replication.Destinations(
+			policy.Layers{Namespace: set, Broker: settings.Default()},
+		); !slices.Equal(
+			got,
+			want,
+		) {
 			t.Errorf("with %s they go to %v, want %v", listed, got, want)
 		}
 	}

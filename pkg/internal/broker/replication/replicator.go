@@ -19,7 +19,8 @@ import (
 const (
 	firstReconnect   = 50 * time.Millisecond
 	slowestReconnect = 3 * time.Second
-	// maxUnstoredBytes bounds what a non-persistent topic holds for one cluster. More is dropped, as for a slow consumer.
+	// maxUnstoredBytes bounds what a non-persistent topic holds for one cluster.
+	// More is dropped, as for a slow consumer.
 	maxUnstoredBytes = 1 << 20
 )
 
@@ -48,13 +49,19 @@ type Replicator struct {
 	messages, bytes rate.Meter
 	unstored        []subscription.Entry
 	unstoredBytes   int
-	// doubtful was unconfirmed when the last link failed. If the other cluster has any of it, that follows its id landmark.
+	// doubtful was unconfirmed when the last link failed.
+	// If the other cluster has any of it, that follows its id landmark.
 	doubtful []inFlight
 	landmark *api.MessageID
 }
 
 // Replicate returns current if that still suits the cluster's record. Otherwise it stops that, and starts another.
-func (c *Clusters) Replicate(topic names.Topic, cluster string, source Source, current *Replicator) (*Replicator, error) {
+func (c *Clusters) Replicate(
+	topic names.Topic,
+	cluster string,
+	source Source,
+	current *Replicator,
+) (*Replicator, error) {
 	target, err := c.target(cluster)
 	if err != nil {
 		return nil, err

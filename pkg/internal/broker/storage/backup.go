@@ -16,7 +16,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/seglog"
 )
 
-// Snapshot is a store's files at one moment, as a crash might have left them. Its tar archive has FORMAT first and meta.db last.
+// Snapshot is a store's files at one moment, as a crash might have left them.
+// Its tar archive has FORMAT first and meta.db last.
 type Snapshot struct {
 	members []member
 	takenAt time.Time
@@ -36,7 +37,11 @@ func fileMember(name, path string, size int64) member {
 
 func formatMember() member {
 	text := format + "\n"
-	return member{formatFile, int64(len(text)), func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil }}
+	return member{
+		formatFile,
+		int64(len(text)),
+		func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil },
+	}
 }
 
 // Snapshot has everything that was confirmed before the call. No space is reclaimed until it is closed.
@@ -80,9 +85,12 @@ func (s *Store) fill(snapshot *Snapshot, meta *os.File) error {
 		if err != nil {
 			return err
 		}
-		snapshot.members = append(snapshot.members, member{path.Join(logDir, seglog.SegmentName(number)), size, func() (io.ReadCloser, error) {
-			return io.NopCloser(io.NewSectionReader(s.log.Bytes(number), 0, size)), nil
-		}})
+		snapshot.members = append(
+			snapshot.members,
+			member{path.Join(logDir, seglog.SegmentName(number)), size, func() (io.ReadCloser, error) {
+				return io.NopCloser(io.NewSectionReader(s.log.Bytes(number), 0, size)), nil
+			}},
+		)
 	}
 	snapshot.members = append(snapshot.members, fileMember(metaFile, meta.Name(), metaSize))
 	return nil
@@ -128,7 +136,9 @@ func (s *Snapshot) Size() int64 {
 func (s *Snapshot) Archive(w io.Writer) error {
 	archive := tar.NewWriter(w)
 	for _, m := range s.members {
-		if err := archive.WriteHeader(&tar.Header{Name: m.name, Size: m.size, Mode: 0o600, ModTime: s.takenAt, Format: tar.FormatGNU}); err != nil {
+		if err := archive.WriteHeader(
+			&tar.Header{Name: m.name, Size: m.size, Mode: 0o600, ModTime: s.takenAt, Format: tar.FormatGNU},
+		); err != nil {
 			return err
 		}
 		content, err := m.open()
@@ -146,7 +156,8 @@ func (s *Snapshot) Archive(w io.Writer) error {
 // Close lets space be reclaimed again.
 func (s *Snapshot) Close() error { return s.release() }
 
-// Restore unpacks a snapshot's archive, to its very end, into a directory that has no store and whose lock the caller holds.
+// Restore unpacks a snapshot's archive, to its very end,
+// into a directory that has no store and whose lock the caller holds.
 // If it fails or is cut short, the directory still has none.
 func Restore(dir string, r io.Reader, now time.Time) error {
 	if _, err := os.Stat(filepath.Join(dir, metaFile)); !errors.Is(err, fs.ErrNotExist) {
@@ -180,7 +191,10 @@ func Restore(dir string, r io.Reader, now time.Time) error {
 
 // unpack keeps the metadata under the name that marks an unfinished wipe.
 func unpack(dir string, archive *tar.Reader) error {
-	if err := errors.Join(writeFile(filepath.Join(dir, wipedFile), strings.NewReader("")), seglog.Dir(dir).Sync()); err != nil {
+	if err := errors.Join(
+		writeFile(filepath.Join(dir, wipedFile), strings.NewReader("")),
+		seglog.Dir(dir).Sync(),
+	); err != nil {
 		return err
 	}
 	for {
@@ -191,7 +205,10 @@ func unpack(dir string, archive *tar.Reader) error {
 			return err
 		}
 		if header.Name == metaFile {
-			return errors.Join(writeFile(filepath.Join(dir, wipedFile), archive), seglog.Dir(filepath.Join(dir, logDir)).Sync())
+			return errors.Join(
+				writeFile(filepath.Join(dir, wipedFile), archive),
+				seglog.Dir(filepath.Join(dir, logDir)).Sync(),
+			)
 		}
 		name, isInLog := strings.CutPrefix(header.Name, logDir+"/")
 		if _, ok := seglog.ParseSegmentName(name); !ok || !isInLog {

@@ -2,8 +2,9 @@ package storage
 
 import "time"
 
-// This file spaces the syncs of producers that do not wait for their receipts. Otherwise a steady stream syncs as often as it can,
-// uses up the operations that a virtual disk allows, and then stalls for many milliseconds. No other producer is made to wait.
+// This file spaces the syncs of producers that do not wait for their receipts. Otherwise a steady stream syncs as often
+// as it can, uses up the operations that a virtual disk allows, and then stalls for many milliseconds.
+// No other producer is made to wait.
 
 // burstLength is how many entries in a row make a burst.
 const burstLength = 4

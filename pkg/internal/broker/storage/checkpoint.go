@@ -101,7 +101,10 @@ func (s *Stream) snapshot() (streamSnapshot, bool) {
 	defer s.mu.Unlock()
 	snapshot := streamSnapshot{stream: s, changes: s.changes}
 	for _, ledger := range s.ledgers {
-		snapshot.ledgers = append(snapshot.ledgers, ledgerSnapshot{ledger, ledger.storedLedger, ledger.tail, ledger.tailCounts})
+		snapshot.ledgers = append(
+			snapshot.ledgers,
+			ledgerSnapshot{ledger, ledger.storedLedger, ledger.tail, ledger.tailCounts},
+		)
 	}
 	for _, ledger := range s.trimmed {
 		snapshot.trimmed = append(snapshot.trimmed, ledger.Head)
@@ -138,7 +141,8 @@ func (snapshot streamSnapshot) save(tx *Tx) error {
 	return tx.putStream(stream.id, storedStream{stream.owner, stored})
 }
 
-// indexed moves the start of a ledger's tail into the new blocks. Readers may hold the old slices, so they are left alone.
+// indexed moves the start of a ledger's tail into the new blocks.
+// Readers may hold the old slices, so they are left alone.
 func (s *Stream) indexed(ledger *liveLedger, links []link) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -13,7 +13,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
-// crash returns what a power cut would leave of an open store. bbolt's file is whole between commits, and before one writes.
+// crash returns what a power cut would leave of an open store.
+// bbolt's file is whole between commits, and before one writes.
 func crash(t *testing.T, dir string, fs *faultfs.FS, seed uint64) (string, *faultfs.FS) {
 	t.Helper()
 	copied := t.TempDir()
@@ -101,7 +102,8 @@ func (w *workload) verify(t *testing.T, dir string, fs *faultfs.FS) {
 			}
 		}
 		next := must(appendOne(stream.NewAppender(), "next"))
-		if len(entries) != int(end-first) || next.Seq != end || len(entries) > 0 && next.ID.Compare(entries[len(entries)-1].ID) <= 0 {
+		if len(entries) != int(end-first) || next.Seq != end ||
+			len(entries) > 0 && next.ID.Compare(entries[len(entries)-1].ID) <= 0 {
 			t.Fatalf("stream %d goes on with %+v after %d entries", p.stream, next, len(entries))
 		}
 	}

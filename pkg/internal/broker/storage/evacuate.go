@@ -32,7 +32,10 @@ func (s *Store) evacuate(segment uint32) error {
 		return err
 	}
 	// Each topic's survivors end up together, where they are read with one call.
-	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.stream, b.stream), cmp.Compare(a.seq, b.seq)) })
+	slices.SortFunc(
+		candidates,
+		func(a, b candidate) int { return cmp.Or(cmp.Compare(a.stream, b.stream), cmp.Compare(a.seq, b.seq)) },
+	)
 	err = s.commit(func(tx *Tx) error {
 		m := mover{tx: tx, copies: copier{log: s.log, mu: &s.logMu}}
 		for len(candidates) > 0 {

@@ -20,7 +20,10 @@ const restoredFile = "RESTORED"
 
 func markRestored(dir string, now time.Time) error {
 	text := strconv.FormatInt(now.UnixMicro(), 10) + "\n"
-	return createWhole(filepath.Join(dir, restoredFile), func(path string) error { return writeFile(path, strings.NewReader(text)) })
+	return createWhole(
+		filepath.Join(dir, restoredFile),
+		func(path string) error { return writeFile(path, strings.NewReader(text)) },
+	)
 }
 
 // readRestoredAt returns 0 for a directory that was never restored.
@@ -34,7 +37,11 @@ func readRestoredAt(dir string) (int64, error) {
 	}
 	micros, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 	if err != nil {
-		return 0, fmt.Errorf("%s should have the time of the restore, in microseconds since 1970: %w", restoredFile, err)
+		return 0, fmt.Errorf(
+			"%s should have the time of the restore, in microseconds since 1970: %w",
+			restoredFile,
+			err,
+		)
 	}
 	return micros, nil
 }

@@ -10,8 +10,9 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/seglog"
 )
 
-// The index is blocks of log locations, each for a run of one ledger's entries. Blocks are numbered as they are written,
-// so a checkpoint only appends to bbolt's tree however many topics it covers. A ledger's blocks are chained from its newest.
+// The index is blocks of log locations, each for a run of one ledger's entries. Blocks are numbered as they are
+// written, so a checkpoint only appends to bbolt's tree however many topics it covers.
+// A ledger's blocks are chained from its newest.
 const (
 	maxBlockEntries = 1024
 	// A block with fewer entries than this is rewritten with the next ones, which keeps a slow topic's chain short.
@@ -51,8 +52,8 @@ func (tx *Tx) chain(head uint64) ([]link, error) {
 	return links, nil
 }
 
-// locations returns those of a block's entries from one up to another. Each is three signed varints: how far its segment
-// is beyond the last entry's, how far its offset is beyond that entry's end, and its size.
+// locations returns those of a block's entries from one up to another. Each is three signed varints: how far its
+// segment is beyond the last entry's, how far its offset is beyond that entry's end, and its size.
 func (tx *Tx) locations(l link, from, to Seq) ([]seglog.Location, error) {
 	key := numberKey(blocksTable, l.Block)
 	value, err := tx.meta.Get(key)
@@ -69,7 +70,10 @@ func (tx *Tx) locations(l link, from, to Seq) ([]seglog.Location, error) {
 	locations := make([]seglog.Location, 0, to-from)
 	var at seglog.Location
 	for seq := l.First; seq < to; seq++ {
-		at = seglog.Location{Position: seglog.Position{Segment: at.Segment + next(), Offset: at.End() + next()}, Size: next()}
+		at = seglog.Location{
+			Position: seglog.Position{Segment: at.Segment + next(), Offset: at.End() + next()},
+			Size:     next(),
+		}
 		if seq >= from {
 			locations = append(locations, at)
 		}
@@ -113,7 +117,8 @@ func (tx *Tx) takeBlock(l link) ([]seglog.Location, error) {
 	return locations, tx.meta.Delete(numberKey(linksTable, l.Block))
 }
 
-// unlessDamaged keeps one stream's damage from failing a commit that serves them all. Reading reports it, and Repair mends it.
+// unlessDamaged keeps one stream's damage from failing a commit that serves them all.
+// Reading reports it, and Repair mends it.
 func unlessDamaged(err error) error {
 	if errors.Is(err, ErrCorrupt) {
 		return nil

@@ -25,7 +25,11 @@ func (s *Stream) Read(from Seq, maxEntries, maxBytes int) ([]Entry, error) {
 }
 
 // ReadReserving is Read that first tells reserve how many bytes it needs, and reads nothing if that returns false.
-func (s *Stream) ReadReserving(from Seq, maxEntries, maxBytes int, reserve func(int) bool) (entries []Entry, err error) {
+func (s *Stream) ReadReserving(
+	from Seq,
+	maxEntries, maxBytes int,
+	reserve func(int) bool,
+) (entries []Entry, err error) {
 	err = s.retrying(func() error {
 		entries, err = s.read(from, maxEntries, maxBytes, reserve)
 		reserve = nil // It may wait, and the second attempt holds up commits.

@@ -17,7 +17,8 @@ import (
 // keptDir has a directory for each repair.
 const keptDir = "damaged"
 
-// Verify reads everything in a directory, whose lock the caller holds, and reports what Repair would. It changes nothing there.
+// Verify reads everything in a directory, whose lock the caller holds, and reports what Repair would.
+// It changes nothing there.
 func Verify(dir string, steward Steward, options Options, progress Progress) (report Report, err error) {
 	scratch, err := os.MkdirTemp("", "pulsarkit-verify-")
 	if err != nil {
@@ -35,7 +36,8 @@ func Verify(dir string, steward Steward, options Options, progress Progress) (re
 	return v.Report, v.close()
 }
 
-// Repair makes a directory whole again. Every entry that can be read keeps its id, and a stand-in takes that of a lost one.
+// Repair makes a directory whole again. Every entry that can be read keeps its id,
+// and a stand-in takes that of a lost one.
 // It only adds to the log, and then replaces the metadata in one step, so it can be run again if it is cut short.
 func Repair(dir string, steward Steward, options Options, progress Progress) (Report, error) {
 	draft := filepath.Join(dir, metaFile+".repaired")
@@ -110,7 +112,10 @@ func (v *survey) keepAside(dir string) (err error) {
 	for _, at := range v.flawed {
 		segment := v.log.Bytes(at.Segment)
 		name := fmt.Sprintf("%s-from-%d", seglog.SegmentName(at.Segment), at.Offset)
-		if err := writeFile(filepath.Join(v.KeptIn, name), io.NewSectionReader(segment, int64(at.Offset), int64(at.End()-at.Offset))); err != nil {
+		if err := writeFile(
+			filepath.Join(v.KeptIn, name),
+			io.NewSectionReader(segment, int64(at.Offset), int64(at.End()-at.Offset)),
+		); err != nil {
 			return err
 		}
 	}
@@ -142,7 +147,11 @@ func (v *survey) fillIn(id StreamID, copies *copier) (err error) {
 				continue
 			default:
 				head := recordHead{
-					kind: standInRecord, stream: id, seq: ledger.First + Seq(i), id: api.MessageID{Ledger: ledger.ID, Entry: int64(i)}, millis: ledger.CreatedAt,
+					kind:   standInRecord,
+					stream: id,
+					seq:    ledger.First + Seq(i),
+					id:     api.MessageID{Ledger: ledger.ID, Entry: int64(i)},
+					millis: ledger.CreatedAt,
 				}
 				body, err = v.standIn(stream.owner, head, last, body)
 				if err != nil {

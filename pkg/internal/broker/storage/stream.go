@@ -78,8 +78,16 @@ func (tx *Tx) getStream(id StreamID) (storedStream, error) {
 		return storedStream{}, fmt.Errorf("%w: %d", errNoStream, id)
 	}
 	ownerEnd := 2 + int(binary.LittleEndian.Uint16(value))
-	stored := storedStream{string(value[2:ownerEnd]), make([]storedLedger, len(value[ownerEnd:])/binary.Size(storedLedger{}))}
-	if _, err := binary.Decode(value[ownerEnd:], binary.LittleEndian, stored.ledgers); err != nil || len(stored.ledgers) == 0 {
+	stored := storedStream{
+		string(value[2:ownerEnd]),
+		make([]storedLedger, len(value[ownerEnd:])/binary.Size(storedLedger{})),
+	}
+	if _, err := binary.Decode(
+		value[ownerEnd:],
+		binary.LittleEndian,
+		stored.ledgers,
+	); err != nil ||
+		len(stored.ledgers) == 0 {
 		return storedStream{}, key.Damaged()
 	}
 	return stored, nil

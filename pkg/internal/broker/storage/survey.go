@@ -22,7 +22,8 @@ type survey struct {
 	remains Remains
 	claims  map[StreamID]Claim
 	streams map[StreamID]*surveyedStream
-	// flawed is the runs of damaged bytes in the log, and relabelled the right bodies of records whose heads are damaged.
+	// flawed is the runs of damaged bytes in the log,
+	// and relabelled the right bodies of records whose heads are damaged.
 	flawed     []seglog.Location
 	relabelled map[seglog.Position][]byte
 }
@@ -42,7 +43,12 @@ type surveyedLedger struct {
 
 // openSurvey reads a directory, whose lock the caller holds, and changes only the draft.
 func openSurvey(dir, draft string, steward Steward, options Options, progress Progress) (*survey, error) {
-	v := &survey{Store: newStore(dir, options), steward: steward, streams: map[StreamID]*surveyedStream{}, relabelled: map[seglog.Position][]byte{}}
+	v := &survey{
+		Store:      newStore(dir, options),
+		steward:    steward,
+		streams:    map[StreamID]*surveyedStream{},
+		relabelled: map[seglog.Position][]byte{},
+	}
 	if err := checkExists(dir, v.options.FS); err != nil {
 		return nil, err
 	}
@@ -86,8 +92,14 @@ func (v *survey) noteMetadata(found metadb.Report) {
 		v.NoteMendable(metaFile, "its structure or its index is damaged, and can be made again")
 	}
 	v.remains = Remains{
-		Mended: slices.DeleteFunc(found.Mended, isOwn), Lost: slices.DeleteFunc(found.Damaged, isOwn), IsPartial: found.MayLackRecords,
-		Owners: map[StreamID]string{}, Samples: map[StreamID][]byte{},
+		Mended: slices.DeleteFunc(
+			found.Mended,
+			isOwn,
+		),
+		Lost:      slices.DeleteFunc(found.Damaged, isOwn),
+		IsPartial: found.MayLackRecords,
+		Owners:    map[StreamID]string{},
+		Samples:   map[StreamID][]byte{},
 	}
 }
 
@@ -102,7 +114,14 @@ func (v *survey) readMetadata(tx *Tx) (err error) {
 		}
 		stream := &surveyedStream{owner: stored.owner}
 		for _, ledger := range stored.ledgers {
-			stream.ledgers = append(stream.ledgers, &surveyedLedger{storedLedger: ledger, indexed: ledger.Entries, locations: make([]seglog.Location, ledger.Entries)})
+			stream.ledgers = append(
+				stream.ledgers,
+				&surveyedLedger{
+					storedLedger: ledger,
+					indexed:      ledger.Entries,
+					locations:    make([]seglog.Location, ledger.Entries),
+				},
+			)
 		}
 		v.streams[StreamID(numberIn(name))] = stream
 	}
@@ -124,7 +143,12 @@ func (v *survey) noteRecord(at seglog.Location, body []byte, flaw seglog.Flaw) e
 	}
 	if flaw == seglog.Unreadable {
 		if v.root.Checkpoint.Before(seglog.Position{Segment: at.Segment, Offset: at.End()}) {
-			v.NoteLoss(logDir, "the %d bytes from %s are unreadable; if they held a topic's last entries, those are lost without a trace", at.End()-at.Offset, at.Position)
+			v.NoteLoss(
+				logDir,
+				"the %d bytes from %s are unreadable; if they held a topic's last entries, those are lost without a trace",
+				at.End()-at.Offset,
+				at.Position,
+			)
 		}
 		return nil
 	}
@@ -157,7 +181,11 @@ func (v *survey) noteRecord(at seglog.Location, body []byte, flaw seglog.Flaw) e
 
 // ledgerFor makes room for an entry, and returns nil if it has been trimmed.
 func (s *surveyedStream) ledgerFor(head recordHead) *surveyedLedger {
-	at, found := slices.BinarySearchFunc(s.ledgers, head.id.Ledger, func(l *surveyedLedger, id int64) int { return cmp.Compare(l.ID, id) })
+	at, found := slices.BinarySearchFunc(
+		s.ledgers,
+		head.id.Ledger,
+		func(l *surveyedLedger, id int64) int { return cmp.Compare(l.ID, id) },
+	)
 	if !found && at == 0 && !s.isRebuilt {
 		return nil
 	}
@@ -183,10 +211,18 @@ func (v *survey) noteSegments() {
 		v.NoteMendable(logDir, "the head of segment %s is damaged", seglog.SegmentName(number))
 	}
 	if v.log.IsCutShort {
-		v.NoteLoss(logDir, "segment %s is cut short; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(v.root.Checkpoint.Segment))
+		v.NoteLoss(
+			logDir,
+			"segment %s is cut short; if it held a topic's last entries, those are lost without a trace",
+			seglog.SegmentName(v.root.Checkpoint.Segment),
+		)
 	}
 	for _, number := range v.log.Missing {
-		v.NoteLoss(logDir, "segment %s is missing; if it held a topic's last entries, those are lost without a trace", seglog.SegmentName(number))
+		v.NoteLoss(
+			logDir,
+			"segment %s is missing; if it held a topic's last entries, those are lost without a trace",
+			seglog.SegmentName(number),
+		)
 	}
 }
 

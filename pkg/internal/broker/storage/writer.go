@@ -37,7 +37,8 @@ type pendingAppend struct {
 // NewAppender returns an appender for one producer.
 func (s *Stream) NewAppender() *Appender { return &Appender{stream: s} }
 
-// Append queues an entry. The writer goroutine calls done, in order, once it is synced or has failed; done must not block.
+// Append queues an entry. The writer goroutine calls done, in order,
+// once it is synced or has failed; done must not block.
 // Nil data stores nothing, and so waits only for the appends before it.
 // Append fails, and done is not called, if the store is closed.
 func (a *Appender) Append(data []byte, done func(Appended, error)) error {
@@ -159,7 +160,13 @@ func (s *Store) fillGroup(group *seglog.Group, appends []pendingAppend) []pendin
 		}
 		// A ledger's times never fall, whatever the clock does, so that they can be searched.
 		millis := max(now, ledger.LastAppendAt)
-		p.head = recordHead{entryRecord, stream.id, ledger.End(), api.MessageID{Ledger: ledger.ID, Entry: ledger.Entries}, millis}
+		p.head = recordHead{
+			entryRecord,
+			stream.id,
+			ledger.End(),
+			api.MessageID{Ledger: ledger.ID, Entry: ledger.Entries},
+			millis,
+		}
 		ledger.add(int64(len(p.data)), millis)
 		planned[stream] = ledger
 		head := p.head.encode()

@@ -8,7 +8,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
-// This file has the acknowledgements that wait for a transaction to end. What one has claimed is not delivered meanwhile.
+// This file has the acknowledgements that wait for a transaction to end.
+// What one has claimed is not delivered meanwhile.
 
 // The reasons for which a claim is refused.
 var (
@@ -62,7 +63,8 @@ func (s *Subscription) claimOf(id api.TxnID) *claim {
 	return s.claims[id]
 }
 
-// unclaimed returns the messages of an entry that are neither acknowledged nor claimed. The set is nil if that is all of them.
+// unclaimed returns the messages of an entry that are neither acknowledged nor claimed.
+// The set is nil if that is all of them.
 func (s *Subscription) unclaimed(seq Seq) (left AckSet, isNone bool) {
 	left = s.cursor.batches[seq]
 	for _, c := range s.claims {
@@ -124,7 +126,8 @@ func (s *Subscription) ClaimThrough(id api.TxnID, p Part) error {
 		return ErrAcked
 	}
 	for other, c := range s.claims {
-		if last := c.through; last != nil && (other != id || p.Seq < last.Seq || p.Seq == last.Seq && p.Set.Count() >= last.Set.Count()) {
+		if last := c.through; last != nil &&
+			(other != id || p.Seq < last.Seq || p.Seq == last.Seq && p.Set.Count() >= last.Set.Count()) {
 			return ErrClaimed
 		}
 	}

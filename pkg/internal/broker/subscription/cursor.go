@@ -81,7 +81,8 @@ func (c *Cursor) NextUnacked(seq Seq) Seq {
 	return c.NthUnacked(seq, Seq(c.beyond.Maximum())+1, 0)
 }
 
-// NthUnacked returns the entry that is so many places into the backlog from one entry up to another, counting from 0, or the end.
+// NthUnacked returns the entry that is so many places into the backlog from one entry up to another, counting from 0,
+// or the end.
 func (c *Cursor) NthUnacked(first, end Seq, n int64) Seq {
 	return first + Seq(sort.Search(int(end-first), func(i int) bool { return c.Backlog(first, first+Seq(i)+1) > n }))
 }

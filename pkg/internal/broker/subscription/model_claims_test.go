@@ -12,7 +12,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
 
-// This file adds to the model the batches that are acknowledged in part, and transactions. A mask has a bit for each message of an entry.
+// This file adds to the model the batches that are acknowledged in part, and transactions.
+// A mask has a bit for each message of an entry.
 
 type mask = int64
 
@@ -38,7 +39,12 @@ func (m *model) left(seq subscription.Seq) mask {
 
 func (m *model) checkLeft(d subscription.Delivery) {
 	if got := append(d.AckSet, m.whole(d.Seq))[0]; got != m.left(d.Seq) || got == 0 {
-		m.t.Fatalf("the messages %03b of entry %d were delivered, and %03b are neither acknowledged nor claimed", got, d.Seq, m.left(d.Seq))
+		m.t.Fatalf(
+			"the messages %03b of entry %d were delivered, and %03b are neither acknowledged nor claimed",
+			got,
+			d.Seq,
+			m.left(d.Seq),
+		)
 	}
 }
 

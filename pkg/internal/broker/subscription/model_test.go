@@ -125,7 +125,9 @@ func (m *model) ack(seq subscription.Seq) {
 
 func (m *model) publishSome(t *rapid.T) {
 	for range rapid.IntRange(1, 4).Draw(t, "count") {
-		metadata := &pb.MessageMetadata{PartitionKey: new(rapid.SampledFrom([]string{"a", "b", "c", "d", "e"}).Draw(t, "key"))}
+		metadata := &pb.MessageMetadata{
+			PartitionKey: new(rapid.SampledFrom([]string{"a", "b", "c", "d", "e"}).Draw(t, "key")),
+		}
 		switch rapid.IntRange(0, 7).Draw(t, "shape") {
 		case 0:
 			metadata.NumMessagesInBatch = new(int32(3))
@@ -144,7 +146,13 @@ func (m *model) consumerActions() map[string]func(*rapid.T) {
 	return map[string]func(*rapid.T){
 		"join": func(t *rapid.T) {
 			joined++
-			c, err := m.tryJoin(subscription.Consumer{Name: fmt.Sprint("c", joined), Type: m.kind, Priority: rapid.Int32Range(0, 1).Draw(t, "priority")})
+			c, err := m.tryJoin(
+				subscription.Consumer{
+					Name:     fmt.Sprint("c", joined),
+					Type:     m.kind,
+					Priority: rapid.Int32Range(0, 1).Draw(t, "priority"),
+				},
+			)
 			if isRefused := m.kind == api.Exclusive && (err != nil || len(m.clients) > 1); (err != nil) != isRefused {
 				t.Fatalf("joining gave %v with %d consumers", err, len(m.clients))
 			} else if err == nil {
@@ -271,7 +279,12 @@ func (m *model) drain() {
 		}
 	}
 	if stats := m.sub.Stats(); len(m.acked) != len(m.log) || stats.Unacked+stats.Replay+stats.Delayed != 0 {
-		m.t.Fatalf("%d of %d entries were delivered and acknowledged; the dispatcher has %+v", len(m.acked), len(m.log), stats)
+		m.t.Fatalf(
+			"%d of %d entries were delivered and acknowledged; the dispatcher has %+v",
+			len(m.acked),
+			len(m.log),
+			stats,
+		)
 	}
 }
 
@@ -283,11 +296,22 @@ func checkModel(t *testing.T, hasClaims bool) {
 			config.KeySharedRing = rapid.Bool().Draw(t, "ring")
 			config.RingPoints = 3
 			m := &model{
-				rig: newRig(config), t: t, kind: kind, config: config, acked: map[subscription.Seq]bool{}, holder: map[subscription.Seq]*client{},
-				ackedParts: map[subscription.Seq]mask{}, txns: map[api.TxnID]*modelTxn{},
+				rig: newRig(
+					config,
+				),
+				t:          t,
+				kind:       kind,
+				config:     config,
+				acked:      map[subscription.Seq]bool{},
+				holder:     map[subscription.Seq]*client{},
+				ackedParts: map[subscription.Seq]mask{},
+				txns:       map[api.TxnID]*modelTxn{},
 			}
 			m.limits = subscription.Limits{
-				UnackedPerConsumer: rapid.Int64Range(0, 5).Draw(t, "per consumer"), Unacked: rapid.Int64Range(0, 9).Draw(t, "in all"), DelayedDelivery: true,
+				UnackedPerConsumer: rapid.Int64Range(0, 5).
+					Draw(t, "per consumer"),
+				Unacked:         rapid.Int64Range(0, 9).Draw(t, "in all"),
+				DelayedDelivery: true,
 			}
 			m.sub.SetLimits(m.limits)
 			actions := m.actions()

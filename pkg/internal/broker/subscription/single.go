@@ -71,7 +71,8 @@ func (s *single) choose() *Consumer {
 	return nearest
 }
 
-// ringDistance places a consumer at 100 points of a ring, as Pulsar does. A topic belongs to the next point after its own.
+// ringDistance places a consumer at 100 points of a ring, as Pulsar does.
+// A topic belongs to the next point after its own.
 func ringDistance(topic, consumer string) int {
 	const points = 100
 	from := hash([]byte(topic))

@@ -1,6 +1,7 @@
 // Package subscription decides which consumer is sent which entry, and keeps what has been acknowledged.
 //
-// It does no I/O, reads no clock and takes no lock: its owner serialises the calls, and passes in the time in milliseconds.
+// It does no I/O, reads no clock and takes no lock: its owner serialises the calls,
+// and passes in the time in milliseconds.
 // The owner loops: Plan says which entries to read, and Dispatch hands them out.
 //
 // Invariants:

@@ -52,8 +52,14 @@ func TestARedeliveredBatchCarriesWhatIsLeftOfIt(t *testing.T) {
 			want = nil
 			wantPermits = 92
 		}
-		if again := c.got[1]; !slices.Equal(again.AckSet, want) || again.Redeliveries != 1 || c.Permits() != wantPermits {
-			t.Errorf("redelivered with the set %b, the count %d and %d permits left", again.AckSet, again.Redeliveries, c.Permits())
+		if again := c.got[1]; !slices.Equal(again.AckSet, want) || again.Redeliveries != 1 ||
+			c.Permits() != wantPermits {
+			t.Errorf(
+				"redelivered with the set %b, the count %d and %d permits left",
+				again.AckSet,
+				again.Redeliveries,
+				c.Permits(),
+			)
 		}
 		r.sub.Ack(0, subscription.AckSet{0b0101})
 		if r.sub.Cursor().IsAcked(0) != isEnabled {
@@ -269,7 +275,14 @@ func TestDelayedChunksThatComeDueDuringAReadStayInOrder(t *testing.T) {
 	r.sub.SetLimits(subscription.Limits{DelayedDelivery: true})
 	c := r.join("c", api.Shared)
 	chunk := func(i int32) {
-		r.publish(&pb.MessageMetadata{Uuid: new("u"), ChunkId: &i, NumChunksFromMsg: new(int32(2)), DeliverAtTime: new(int64(100))})
+		r.publish(
+			&pb.MessageMetadata{
+				Uuid:             new("u"),
+				ChunkId:          &i,
+				NumChunksFromMsg: new(int32(2)),
+				DeliverAtTime:    new(int64(100)),
+			},
+		)
 	}
 	chunk(0)
 	r.flow(10, c)

@@ -61,7 +61,9 @@ func (ps *producerSet) createInitialSubscription(spec ProducerSpec) error {
 		return nil
 	}
 	if !policy.AutoSubscriptionCreation.Effective(t.layers()).Allowed {
-		return refusal.NotAllowed("Could not create the initial subscription due to the auto subscription creation is not allowed.")
+		return refusal.NotAllowed(
+			"Could not create the initial subscription due to the auto subscription creation is not allowed.",
+		)
 	}
 	_, err := t.subs.ensureAtEarliest(spec.InitialSubscription, spec.Who())
 	return err
@@ -208,7 +210,8 @@ func (ps *producerSet) admitAdminLocked(p *Producer) error {
 	return nil
 }
 
-// epochFor is nil for a shared producer. An exclusive one keeps the epoch that it brings, unless the topic's is past that.
+// epochFor is nil for a shared producer. An exclusive one keeps the epoch that it brings,
+// unless the topic's is past that.
 func epochFor(spec ProducerSpec, current *int64) *int64 {
 	switch given := spec.TopicEpoch; {
 	case spec.Mode == pb.ProducerAccessMode_Shared:

@@ -30,7 +30,8 @@ type appendResult struct {
 const maxWokenByWriter = 8
 
 // append queues an entry for the log. Once that is synced or has failed, done is called with Topic.mu held.
-// An empty entry stores nothing, and so only waits for its turn. If append fails, the store is closed, and done is not called.
+// An empty entry stores nothing, and so only waits for its turn.
+// If append fails, the store is closed, and done is not called.
 func (t *Topic) append(appender *storage.Appender, entry wire.Entry, done func(storage.Appended, error)) error {
 	var messages int32
 	if entry.Bytes != nil {

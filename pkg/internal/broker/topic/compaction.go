@@ -30,7 +30,14 @@ func (c *compaction) isIdleLocked() bool { return c.done == nil && c.failure == 
 
 func (c *compaction) counters() []*int64 {
 	s := &c.stats
-	return []*int64{&s.RemovedEvents, &s.SucceedTimestamp, &s.FailedTimestamp, &s.DurationMillis, &c.succeeded, &c.failed}
+	return []*int64{
+		&s.RemovedEvents,
+		&s.SucceedTimestamp,
+		&s.FailedTimestamp,
+		&s.DurationMillis,
+		&c.succeeded,
+		&c.failed,
+	}
 }
 
 // Compactions counts a topic's since it was last unloaded, and measures its compacted view.
@@ -169,7 +176,10 @@ func (c *compaction) build(picker *compactor, next *compactedView) error {
 				return err
 			}
 		}
-		return appender.Append(records.EncodeForView(left), func(storage.Appended, error) {}) // Flush reports a failure.
+		return appender.Append(
+			records.EncodeForView(left),
+			func(storage.Appended, error) {},
+		) // Flush reports a failure.
 	})
 	return errors.Join(err, appender.Flush())
 }

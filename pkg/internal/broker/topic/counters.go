@@ -13,7 +13,8 @@ import (
 func (t *Topic) IsIdle() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.clientsLocked() > 0 || t.appends.inFlight > 0 || len(t.replicators.byCluster) > 0 || !t.compaction.isIdleLocked() {
+	if t.clientsLocked() > 0 || t.appends.inFlight > 0 || len(t.replicators.byCluster) > 0 ||
+		!t.compaction.isIdleLocked() {
 		return false
 	}
 	if t.txns != nil && t.txns.Stats().Open > 0 {
@@ -34,7 +35,13 @@ func (t *Topic) IsIdle() bool {
 // countersLocked points at every figure that is not stored, in an order that depends only on what is.
 func (t *Topic) countersLocked() []*int64 {
 	all := []*int64{&t.times.loaded, &t.times.restored, &t.times.lastActive, &t.times.quotaChecks}
-	all = slices.Concat(all, t.meters.counters(), t.compaction.counters(), t.publishLimit.Counters(), t.dispatchLimit.Counters())
+	all = slices.Concat(
+		all,
+		t.meters.counters(),
+		t.compaction.counters(),
+		t.publishLimit.Counters(),
+		t.dispatchLimit.Counters(),
+	)
 	for _, name := range slices.Sorted(maps.Keys(t.subs.byName)) {
 		all = append(all, t.subs.byName[name].counters()...)
 	}

@@ -74,7 +74,8 @@ func (t *Topic) saveMarksLocked() {
 	}
 }
 
-// markNameOf goes by the cluster that a replicated entry came from if it has its id there, and else by its first producer.
+// markNameOf goes by the cluster that a replicated entry came from if it has its id there,
+// and else by its first producer.
 func markNameOf(entry wire.Entry) string {
 	if _, ok := entry.SourceID(); ok {
 		return wire.ReplicatorPrefix + entry.Metadata.GetReplicatedFrom()

@@ -33,8 +33,8 @@ func (l *Log) find(id api.MessageID, inView bool) (seq storage.Seq, exact bool, 
 	return entries[0].Seq, entries[0].ID == id, err
 }
 
-// findMessage is find for a cursor that is to deliver the message. The id of a chunked message is that of its last chunk,
-// and a consumer needs them all.
+// findMessage is find for a cursor that is to deliver the message.
+// The id of a chunked message is that of its last chunk, and a consumer needs them all.
 func (l *Log) findMessage(id api.MessageID) (seq storage.Seq, exact bool, err error) {
 	seq, exact, err = l.find(id, true)
 	if err != nil || !exact {

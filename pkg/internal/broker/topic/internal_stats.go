@@ -50,9 +50,15 @@ func (l *Log) describeLedgers(stats *api.InternalStats) {
 	stats.LastLedgerCreated = api.FormatTime(time.UnixMilli(open.CreatedAt))
 	stats.LastConfirmedEntry = l.stream.ID(open.End() - 1).String()
 	for _, ledger := range ledgers[:len(ledgers)-1] {
-		stats.Ledgers = append(stats.Ledgers, api.LedgerStats{ID: ledger.ID, Entries: ledger.Entries, Size: ledger.Bytes})
+		stats.Ledgers = append(
+			stats.Ledgers,
+			api.LedgerStats{ID: ledger.ID, Entries: ledger.Entries, Size: ledger.Bytes},
+		)
 	}
-	stats.Ledgers = append(stats.Ledgers, api.LedgerStats{ID: open.ID}) // Pulsar gives the open one's figures only above.
+	stats.Ledgers = append(
+		stats.Ledgers,
+		api.LedgerStats{ID: open.ID},
+	) // Pulsar gives the open one's figures only above.
 	stats.SchemaLedgers = []api.LedgerStats{}
 	stats.CompactedLedger = &api.LedgerStats{ID: noLedger, Entries: -1, Size: -1}
 	if view := l.view.Load(); view != nil {

@@ -13,7 +13,8 @@ import (
 type Past struct {
 	// Counters is what Topic.Counters returned, if the topic has only left memory for a while.
 	Counters string
-	// IdleSince is when its inactivity counts from, if it has no counters. With the zero time, loading counts as using it.
+	// IdleSince is when its inactivity counts from, if it has no counters.
+	// With the zero time, loading counts as using it.
 	IdleSince time.Time
 }
 

@@ -21,7 +21,8 @@ const (
 	scanEntries = 1024
 )
 
-// Log is a topic's stored entries, and what compaction has left of them. Its methods do I/O, and take no lock of the topic's.
+// Log is a topic's stored entries, and what compaction has left of them.
+// Its methods do I/O, and take no lock of the topic's.
 type Log struct {
 	env    *Env
 	stream *storage.Stream // nil if the topic is non-persistent
@@ -65,7 +66,8 @@ func (l *Log) close() {
 	}
 }
 
-// read returns consecutive entries from the given one, or from the oldest stored. With an error, it returns those before it.
+// read returns consecutive entries from the given one, or from the oldest stored.
+// With an error, it returns those before it.
 func (l *Log) read(from storage.Seq, limits readLimits) ([]Entry, error) {
 	stored, err := l.stream.ReadReserving(from, limits.entries, limits.bytes, limits.reserve)
 	entries := make([]Entry, 0, len(stored))

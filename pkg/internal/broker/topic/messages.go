@@ -23,7 +23,10 @@ func (m Messages) Peek(subscription string, position int64) (Entry, error) {
 	if s == nil {
 		if !policy.AutoSubscriptionCreation.Effective(t.layers()).Allowed {
 			return Entry{}, api.Invalid(
-				"Subscription %s does not exist for topic %s and automatic subscription creation is disabled", subscription, t.name)
+				"Subscription %s does not exist for topic %s and automatic subscription creation is disabled",
+				subscription,
+				t.name,
+			)
 		}
 		var err error
 		s, err = t.subs.ensureAtEarliest(subscription, "a request to peek")
@@ -59,7 +62,8 @@ func (m Messages) fullID(seq storage.Seq) api.FullMessageID {
 	return api.FullMessageID{MessageID: m.t.log.stream.ID(seq), PartitionIndex: int32(m.t.partition), BatchIndex: -1}
 }
 
-// IDAt returns the id of the first entry that was published at the time or later, or else the id that the next will get.
+// IDAt returns the id of the first entry that was published at the time or later,
+// or else the id that the next will get.
 func (m Messages) IDAt(millis int64) (api.FullMessageID, error) {
 	seq, err := m.t.log.firstPublishedAt(millis)
 	return m.fullID(seq), err
@@ -108,7 +112,8 @@ func (m Messages) AnalyzeBacklog(subscription string, from api.MessageID) (analy
 	return analysis, err
 }
 
-// Visibility reports whether an entry belongs to an aborted transaction, and whether consumers wait for an open one before it.
+// Visibility reports whether an entry belongs to an aborted transaction,
+// and whether consumers wait for an open one before it.
 func (m Messages) Visibility(entry Entry) (isAborted, isUncommitted bool) {
 	t := m.t
 	t.mu.Lock()

@@ -18,7 +18,8 @@ type topicMeters struct {
 	in      inMeters
 	out     outMeters
 	dropped rate.Meter
-	// storage is nil until an entry is stored or delivered. Only the metrics show it, and it is lost if the topic leaves memory.
+	// storage is nil until an entry is stored or delivered.
+	// Only the metrics show it, and it is lost if the topic leaves memory.
 	storage *storageMeters
 }
 

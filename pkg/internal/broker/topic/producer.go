@@ -171,7 +171,8 @@ func (p *Producer) dismiss(reason error) {
 	}
 }
 
-// afterReceiptsLocked keeps an answer from overtaking the receipts of earlier sends, on which clients drop the connection.
+// afterReceiptsLocked keeps an answer from overtaking the receipts of earlier sends,
+// on which clients drop the connection.
 func (p *Producer) afterReceiptsLocked(answer func()) {
 	answer = p.afterHeldReceipts(answer)
 	if p.appender == nil || p.t.append(p.appender, wire.Entry{}, func(storage.Appended, error) { answer() }) != nil {

@@ -29,7 +29,8 @@ func (u Upkeep) EnforceQuotas(now time.Time) error {
 	return nil
 }
 
-// overQuota returns the end of the entries that would have to go for the backlog to meet the quota, and whether any would.
+// overQuota returns the end of the entries that would have to go for the backlog to meet the quota,
+// and whether any would.
 func (u Upkeep) overQuota(quota api.BacklogQuota, now time.Time) (end storage.Seq, isOver bool, err error) {
 	if quota.Bytes < 0 && quota.Seconds <= 0 {
 		return 0, false, nil

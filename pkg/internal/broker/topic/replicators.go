@@ -28,7 +28,8 @@ func (t *Topic) Replicates() bool {
 	return len(t.replicators.byCluster) > 0
 }
 
-// syncAdminLocked adds and removes the cursors that hold each cluster's backlog, and starts and stops their replicators.
+// syncAdminLocked adds and removes the cursors that hold each cluster's backlog,
+// and starts and stops their replicators.
 func (rs *replicatorSet) syncAdminLocked() error {
 	t := rs.t
 	wanted := replication.Destinations(t.layers())
@@ -41,7 +42,11 @@ func (rs *replicatorSet) syncAdminLocked() error {
 		}
 	}
 	for name, s := range t.subs.byName {
-		if cluster, isCursor := strings.CutPrefix(name, wire.ReplicatorPrefix); isCursor && !slices.Contains(wanted, cluster) {
+		if cluster, isCursor := strings.CutPrefix(
+			name,
+			wire.ReplicatorPrefix,
+		); isCursor &&
+			!slices.Contains(wanted, cluster) {
 			unwanted = append(unwanted, s)
 		}
 	}

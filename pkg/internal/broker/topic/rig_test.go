@@ -158,7 +158,11 @@ func (r *rig) produce(producer string, entries, size int, batch int32) int64 {
 	p := must(r.OpenProducer(topic.ProducerSpec{Topic: topicName(), Name: producer, Client: c, Events: c}))
 	for range entries {
 		r.sent += uint64(max(batch, 1))
-		metadata := &pb.MessageMetadata{ProducerName: &c.grant.Name, SequenceId: new(r.sent), PublishTime: new(uint64(1))}
+		metadata := &pb.MessageMetadata{
+			ProducerName: &c.grant.Name,
+			SequenceId:   new(r.sent),
+			PublishTime:  new(uint64(1)),
+		}
 		if batch > 0 {
 			metadata.NumMessagesInBatch = &batch
 		}
@@ -177,7 +181,13 @@ func (r *rig) produce(producer string, entries, size int, batch int32) int64 {
 func (r *rig) subscribe(name string) (*topic.Consumer, *client) {
 	c := new(client)
 	consumer := must(r.Subscribe(topic.ConsumerSpec{
-		Topic: topicName(), Subscription: name, Type: api.Exclusive, Durable: true, FromEarliest: true, Client: c, Events: c,
+		Topic:        topicName(),
+		Subscription: name,
+		Type:         api.Exclusive,
+		Durable:      true,
+		FromEarliest: true,
+		Client:       c,
+		Events:       c,
 	}))
 	consumer.Flow(1 << 30)
 	return consumer, c

@@ -78,7 +78,8 @@ func (t *Topic) applyPoliciesAdminLocked(l policy.Layers) error {
 	return errors.Join(t.syncDedupAdminLocked(hasProducers), t.replicators.syncAdminLocked())
 }
 
-// creditLocked raises a dispatch limit that is relative to the publish rate by what has been published since it last was.
+// creditLocked raises a dispatch limit that is relative to the publish rate by what has been published since it last
+// was.
 func (t *Topic) creditLocked(limit *rate.Limiter) {
 	limit.Credit(t.meters.in.messages.Total(), t.meters.in.bytes.Total())
 }

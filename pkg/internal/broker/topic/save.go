@@ -27,7 +27,8 @@ type Saver struct {
 type saveState struct {
 	// isListed says that the Saver has the topic among those with changes.
 	isListed bool
-	// isRetired says that the topic saves nothing more, and hasLost that it was retired with changes that were not saved.
+	// isRetired says that the topic saves nothing more,
+	// and hasLost that it was retired with changes that were not saved.
 	isRetired, hasLost bool
 	// nextChange numbers the changes to its cursors.
 	nextChange uint64
@@ -108,7 +109,10 @@ func (s *Saver) SaveAll() (err error) {
 	topics := slices.Collect(maps.Keys(s.unsaved))
 	s.mu.Unlock()
 	// Neighbouring streams have their records on the same pages.
-	slices.SortFunc(topics, func(a, b *Topic) int { return cmp.Compare(a.log.stream.StreamID(), b.log.stream.StreamID()) })
+	slices.SortFunc(
+		topics,
+		func(a, b *Topic) int { return cmp.Compare(a.log.stream.StreamID(), b.log.stream.StreamID()) },
+	)
 	for part := range slices.Chunk(topics, topicsPerSave) {
 		err = cmp.Or(s.Save(part...), err)
 	}

@@ -13,15 +13,22 @@ import (
 func (t *Topic) AcceptProducerSchema(s *schema.Schema) (int64, error) {
 	layers := t.layers()
 	if s != nil {
-		return t.env.Schemas.Add(t.name, *s, policy.SchemaStrategy.Effective(layers), policy.SchemaAutoUpdate.Effective(layers))
+		return t.env.Schemas.Add(
+			t.name,
+			*s,
+			policy.SchemaStrategy.Effective(layers),
+			policy.SchemaAutoUpdate.Effective(layers),
+		)
 	}
 	if !policy.SchemaValidation.Effective(layers) {
 		return schema.NoVersion, nil
 	}
 	history, err := t.env.Schemas.History(t.name)
 	if len(history) > 0 {
-		err = schema.IncompatibleError("Producers cannot connect or send message without a schema to topics with a schema " +
-			"when SchemaValidationEnforced is enabled")
+		err = schema.IncompatibleError(
+			"Producers cannot connect or send message without a schema to topics with a schema " +
+				"when SchemaValidationEnforced is enabled",
+		)
 	}
 	return schema.NoVersion, err
 }

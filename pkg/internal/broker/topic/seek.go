@@ -44,7 +44,8 @@ func (c *Consumer) seek(find func(*Log) (subscription.Part, error)) error {
 	return t.env.Saver.Save(t)
 }
 
-// resetAdminLocked keeps a subscription that is not durable, so that its reader finds the new position when it comes back.
+// resetAdminLocked keeps a subscription that is not durable,
+// so that its reader finds the new position when it comes back.
 func (s *Subscription) resetAdminLocked(to subscription.Part) {
 	s.t.mu.Lock()
 	defer s.t.mu.Unlock()

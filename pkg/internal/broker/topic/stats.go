@@ -67,7 +67,11 @@ func (r Report) Stats(options StatsOptions) (Stats, error) {
 	return stats, nil
 }
 
-func (r Report) addSubscriptionBacklog(stats *api.SubscriptionStats, start storage.Seq, options StatsOptions) (err error) {
+func (r Report) addSubscriptionBacklog(
+	stats *api.SubscriptionStats,
+	start storage.Seq,
+	options StatsOptions,
+) (err error) {
 	stats.BacklogSize = -1
 	if options.SubscriptionBacklogSize {
 		stats.BacklogSize, err = r.t.log.stream.BytesFrom(start)

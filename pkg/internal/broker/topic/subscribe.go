@@ -50,7 +50,8 @@ type ConsumerSpec struct {
 	Events ConsumerEvents
 }
 
-// ConsumerEvents is how a client is sent messages and news. The methods do not block, and do not call back into the topic.
+// ConsumerEvents is how a client is sent messages and news.
+// The methods do not block, and do not call back into the topic.
 type ConsumerEvents interface {
 	// Attached says that Subscribe succeeds, before any message is delivered and before Disconnected.
 	Attached()
@@ -77,7 +78,9 @@ func (spec ConsumerSpec) Check() error {
 	}
 	hasOneReader := spec.Type == api.Exclusive || spec.Type == api.Failover
 	if spec.ReadCompacted && (!spec.Topic.IsPersistent() || !hasOneReader) {
-		return refusal.NotAllowed("readCompacted only allowed on failover or exclusive subscriptions of persistent topics")
+		return refusal.NotAllowed(
+			"readCompacted only allowed on failover or exclusive subscriptions of persistent topics",
+		)
 	}
 	return spec.Permit.Check()
 }
@@ -157,7 +160,8 @@ func (ss *subscriptionSet) allowsSubscribeLocked(spec ConsumerSpec, limit api.Su
 	return true
 }
 
-// limitsSubscribersLocked forgets the consumers that have not subscribed for a period, and reports whether any are left.
+// limitsSubscribersLocked forgets the consumers that have not subscribed for a period,
+// and reports whether any are left.
 func (ss *subscriptionSet) limitsSubscribersLocked(now time.Time) bool {
 	maps.DeleteFunc(ss.subscribeLimits, func(_ subscriber, limiter *rate.Limiter) bool { return limiter.IsUnused(now) })
 	return len(ss.subscribeLimits) > 0

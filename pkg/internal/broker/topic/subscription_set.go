@@ -151,8 +151,11 @@ func (ss *subscriptionSet) restore() error {
 	defer t.mu.Unlock()
 	for name, record := range loaded {
 		if record.Cursor.Reach() > t.log.End() { // It would take the next messages for acknowledged.
-			return fmt.Errorf("%w: subscription %s has acknowledged entries that the log lacks; run `pulsar-daemon repair`",
-				storage.ErrCorrupt, name)
+			return fmt.Errorf(
+				"%w: subscription %s has acknowledged entries that the log lacks; run `pulsar-daemon repair`",
+				storage.ErrCorrupt,
+				name,
+			)
 		}
 		s := ss.newSubscription(name, record.Cursor, true)
 		s.properties = record.Properties

@@ -73,7 +73,8 @@ func (ss *subscriptionSet) ensureAtEarliest(name, by string) (*Subscription, err
 	return ss.ensureAdminLocked(name, subscriptionOptions{start: start, isDurable: true, by: by})
 }
 
-// CreateSubscription adds a durable subscription to those of the partitions that lack it, and returns how many that was.
+// CreateSubscription adds a durable subscription to those of the partitions that lack it,
+// and returns how many that was.
 // The partitions are persistent, and in order.
 func CreateSubscription(partitions []*Topic, name string, at api.Position, isReplicated bool) (int, error) {
 	starts := make([]storage.Seq, len(partitions))
@@ -90,7 +91,12 @@ func CreateSubscription(partitions []*Topic, name string, at api.Position, isRep
 		if t.Subscription(name) != nil {
 			continue
 		}
-		options := subscriptionOptions{start: starts[i], isDurable: true, isReplicated: isReplicated, properties: at.Properties}
+		options := subscriptionOptions{
+			start:        starts[i],
+			isDurable:    true,
+			isReplicated: isReplicated,
+			properties:   at.Properties,
+		}
 		draft, err := t.subs.draft(name, options)
 		if err != nil {
 			return 0, err
@@ -167,7 +173,8 @@ func DeleteSubscription(partitions []*Topic, name string, force bool) (int, erro
 }
 
 // removeSubscriptionsAdminLocked deletes subscriptions, and then sends their consumers away.
-// It tells all but the one that asked, which would subscribe again. Unless by is "", it logs the deletion as that one's.
+// It tells all but the one that asked, which would subscribe again.
+// Unless by is "", it logs the deletion as that one's.
 func removeSubscriptionsAdminLocked(by string, asker *Consumer, subs ...*Subscription) error {
 	for _, s := range subs {
 		if !s.isForCompaction() {

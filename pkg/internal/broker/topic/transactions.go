@@ -119,7 +119,8 @@ func (p *Producer) placeInTxnLocked(id *api.TxnID, entry wire.Entry) (wire.Entry
 	case !entry.IsBatch() || outcome == records.ForcedAbort || t.txns.MayBeLateIn(*id, entry, t.env.Now()):
 		return entry, fmt.Errorf("%w: %s", ErrMaybeInEndedTxn, id)
 	}
-	// pulsar-client-go ends a transaction only after its last receipt, but goes on naming it in every later batch's SEND.
+	// pulsar-client-go ends a transaction only after its last receipt,
+	// but goes on naming it in every later batch's SEND.
 	return entry.InTxn(nil)
 }
 

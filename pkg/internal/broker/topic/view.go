@@ -77,7 +77,10 @@ func (l *Log) readCompacted(from storage.Seq, limits readLimits) ([]Entry, error
 			}
 			return l.read(from, limits)
 		}
-		at, err := v.stream.Search(0, func(stored storage.Entry) bool { return records.OriginalOf(stored.Data).Seq >= from })
+		at, err := v.stream.Search(
+			0,
+			func(stored storage.Entry) bool { return records.OriginalOf(stored.Data).Seq >= from },
+		)
 		if err != nil {
 			return nil, err
 		}

@@ -4,7 +4,8 @@ import (
 	"sync"
 )
 
-// workers is a sync.WaitGroup that allows Go during Wait. The log's writer may start a goroutine while the broker stops.
+// workers is a sync.WaitGroup that allows Go during Wait.
+// The log's writer may start a goroutine while the broker stops.
 type workers struct {
 	mu      sync.Mutex
 	running int

@@ -15,7 +15,8 @@ const (
 	notYetStored = math.MaxInt64
 	// clockMargin allows for a client whose clock is ahead, and whose own timer started later.
 	clockMargin = 5 * time.Second
-	// forcedAbortMemory is how long after its deadline a topic remembers a transaction whose client may still be sending.
+	// forcedAbortMemory is how long after its deadline a topic remembers a transaction whose client may still be
+	// sending.
 	forcedAbortMemory = 24 * time.Hour
 )
 
@@ -124,7 +125,8 @@ func (b *Buffer) Hides(entry wire.Entry) bool {
 	return entry.Metadata != nil && entry.Txn() != nil && b.IsAborted(*entry.Txn())
 }
 
-// MayBeLateIn reports whether a client can have made the entry before it knew that the broker had aborted the transaction.
+// MayBeLateIn reports whether a client can have made the entry before it knew that the broker had aborted the
+// transaction.
 // An entry was made before it arrived, even if its client's clock is ahead.
 func (b *Buffer) MayBeLateIn(id api.TxnID, entry wire.Entry, now time.Time) bool {
 	record := b.aborted[id]
@@ -154,7 +156,13 @@ type BufferStats struct {
 
 // Stats counts commits and aborts since the topic was loaded.
 func (b *Buffer) Stats() BufferStats {
-	return BufferStats{Open: len(b.open), Hidden: len(b.aborted), Commits: b.commits, Aborts: b.aborts, SavedAt: b.savedAt}
+	return BufferStats{
+		Open:    len(b.open),
+		Hidden:  len(b.aborted),
+		Commits: b.commits,
+		Aborts:  b.aborts,
+		SavedAt: b.savedAt,
+	}
 }
 
 // Counters points at the counts behind Stats, for an owner that stores them and sets them again.

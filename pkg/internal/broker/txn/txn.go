@@ -79,7 +79,8 @@ type transaction struct {
 	isApplied  bool
 	// isReported says that a failure to apply it has been logged.
 	isReported bool
-	// appliedTo is the topics that must be saved before its record goes. It is nil until the outcome has reached them all.
+	// appliedTo is the topics that must be saved before its record goes.
+	// It is nil until the outcome has reached them all.
 	appliedTo []Participant
 }
 

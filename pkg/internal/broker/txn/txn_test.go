@@ -97,7 +97,11 @@ func inBubble(t *testing.T, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		options := storage.Options{
-			Now: time.Now, Logger: slog.New(slog.DiscardHandler), FS: faultfs.New(), SegmentSize: 64 << 10, SkipSync: true,
+			Now:         time.Now,
+			Logger:      slog.New(slog.DiscardHandler),
+			FS:          faultfs.New(),
+			SegmentSize: 64 << 10,
+			SkipSync:    true,
 		}
 		r := &rig{T: t, store: must(storage.Open(t.TempDir(), options))}
 		r.start()
@@ -124,7 +128,9 @@ func (r *rig) begin() (id api.TxnID, err error) {
 	if err != nil {
 		return id, err
 	}
-	return id, await(func(done func(error)) { r.Enlist(id, txn.Caller{Role: "ann"}, []records.TxnPart{{Topic: "t"}}, done) })
+	return id, await(
+		func(done func(error)) { r.Enlist(id, txn.Caller{Role: "ann"}, []records.TxnPart{{Topic: "t"}}, done) },
+	)
 }
 
 // end returns the code of the refusal, or nil.

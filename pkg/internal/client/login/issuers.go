@@ -106,7 +106,11 @@ func (i issuer) ask(ctx context.Context, address string, header http.Header, for
 		err = failure.Err
 	}
 	if err != nil {
-		return fmt.Errorf("%s does not answer: %v", request.URL.Redacted(), err) //nolint:errorlint // It must not pass for the broker's silence.
+		return fmt.Errorf(
+			"%s does not answer: %v",
+			request.URL.Redacted(),
+			err,
+		) //nolint:errorlint // It must not pass for the broker's silence.
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxIssuerAnswer))
 	if err := errors.Join(err, response.Body.Close()); err != nil {
@@ -115,7 +119,12 @@ func (i issuer) ask(ctx context.Context, address string, header http.Header, for
 	if response.StatusCode != http.StatusOK {
 		var refusal struct{ Error string } // A code, where the other fields might repeat what was sent.
 		_ = json.Unmarshal(body, &refusal)
-		return errors.New(strings.TrimSuffix(fmt.Sprintf("%s answered %s: %.64q", request.URL.Redacted(), response.Status, refusal.Error), `: ""`))
+		return errors.New(
+			strings.TrimSuffix(
+				fmt.Sprintf("%s answered %s: %.64q", request.URL.Redacted(), response.Status, refusal.Error),
+				`: ""`,
+			),
+		)
 	}
 	if json.Unmarshal(body, answer) != nil {
 		return fmt.Errorf("%s did not answer with the JSON that was expected", request.URL.Redacted())

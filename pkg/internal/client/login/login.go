@@ -1,7 +1,8 @@
 // Package login is how a client, be it a command or a replicating broker, proves who it is and decides whom to trust.
 //
 // No error quotes a secret, and no request to an issuer of tokens follows a redirect.
-// Once UsePlugin has returned, many goroutines may use the Credentials. Their copies share one token, whose lock is held while it is fetched.
+// Once UsePlugin has returned, many goroutines may use the Credentials.
+// Their copies share one token, whose lock is held while it is fetched.
 package login
 
 import (
@@ -31,7 +32,8 @@ type Credentials struct {
 	renewable *renewable
 	// roleHeader carries an Athenz token.
 	roleHeader string
-	// CertFile and KeyFile go with auth.MethodTLS. They may be set without it, for a broker that wants a certificate from every client.
+	// CertFile and KeyFile go with auth.MethodTLS.
+	// They may be set without it, for a broker that wants a certificate from every client.
 	CertFile, KeyFile string
 
 	// TrustCertsFile takes the place of the system's authorities.
@@ -47,7 +49,8 @@ type Credentials struct {
 	UnsupportedTLS error
 }
 
-// UsePlugin takes the name of one of Pulsar's authentication plugins, and its parameters. Its errors never quote a secret.
+// UsePlugin takes the name of one of Pulsar's authentication plugins, and its parameters.
+// Its errors never quote a secret.
 func (c *Credentials) UsePlugin(plugin, params string) (err error) {
 	const builtIn = "org.apache.pulsar.client.impl.auth."
 	if err := CheckPaths(params); err != nil && plugin != "" {
@@ -84,8 +87,11 @@ func (c *Credentials) UsePlugin(plugin, params string) (err error) {
 	case builtIn + "AuthenticationSasl", auth.MethodSASL:
 		err = errors.New("the commands cannot log in with Kerberos: use a token, or Pulsar's Java tools")
 	default:
-		if !regexp.MustCompile(`^[\w.$-]+$`).MatchString(plugin) || strings.HasPrefix(plugin, "eyJ") { // The latter starts each JSON Web Token.
-			return errors.New("the authentication plugin is not a name: a token or other parameters go in --auth-params or authParams")
+		if !regexp.MustCompile(`^[\w.$-]+$`).MatchString(plugin) ||
+			strings.HasPrefix(plugin, "eyJ") { // The latter starts each JSON Web Token.
+			return errors.New(
+				"the authentication plugin is not a name: a token or other parameters go in --auth-params or authParams",
+			)
 		}
 		err = fmt.Errorf("the authentication plugin %q is Java code, which cannot be loaded here: "+
 			"use token, basic, tls, oauth2 or athenz, or Pulsar's class name for one of them", plugin)
@@ -149,7 +155,9 @@ func (c Credentials) Data(ctx context.Context) (data string, err error) {
 	}
 	data = strings.TrimSpace(data)
 	if data == "" || strings.ContainsFunc(data, unicode.IsControl) {
-		return "", errors.New("the credentials hold no token, or more than one: a token's parameters are token:TEXT or file:///PATH")
+		return "", errors.New(
+			"the credentials hold no token, or more than one: a token's parameters are token:TEXT or file:///PATH",
+		)
 	}
 	return data, nil
 }

@@ -32,8 +32,10 @@ func oauth2Token(params map[string]string) (*renewable, error) {
 	_ = json.Unmarshal(data, &key) // That error could quote the secret.
 	base := strings.TrimRight(cmp.Or(params["issuerUrl"], key.Issuer), "/")
 	if key.ID == "" || key.Secret == "" || base == "" {
-		return nil, errors.New(`OAuth2 authentication needs the parameters {"issuerUrl":"URL","privateKey":"file:///PATH"}, ` +
-			"and in that file JSON with a client_id and a client_secret")
+		return nil, errors.New(
+			`OAuth2 authentication needs the parameters {"issuerUrl":"URL","privateKey":"file:///PATH"}, ` +
+				"and in that file JSON with a client_id and a client_secret",
+		)
 	}
 	form := url.Values{"grant_type": {flow}, "client_id": {key.ID}, "client_secret": {key.Secret}}
 	for _, name := range []string{"audience", "scope"} {
@@ -79,7 +81,8 @@ func (i issuer) exchange(ctx context.Context, discovery string, form url.Values)
 	if err := i.ask(ctx, discovery, http.Header{}, nil, &metadata); err != nil {
 		return "", 0, err
 	}
-	if !strings.HasPrefix(metadata.Endpoint, "https://") && (strings.HasPrefix(discovery, "https:") || metadata.Endpoint == "") {
+	if !strings.HasPrefix(metadata.Endpoint, "https://") &&
+		(strings.HasPrefix(discovery, "https:") || metadata.Endpoint == "") {
 		return "", 0, errors.New("the issuer names no token_endpoint, or one without the TLS that it has itself")
 	}
 	var answer struct {

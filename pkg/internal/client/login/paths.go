@@ -29,7 +29,8 @@ func CheckPaths(params string) error {
 	return nil
 }
 
-// WithAbsolutePaths makes a plugin's parameters work from any directory. It leaves alone all that is not a relative path to a file.
+// WithAbsolutePaths makes a plugin's parameters work from any directory.
+// It leaves alone all that is not a relative path to a file.
 func WithAbsolutePaths(params string) string {
 	if strings.HasPrefix(params, "file:") {
 		return absolute(params)

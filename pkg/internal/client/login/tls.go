@@ -33,7 +33,8 @@ func (c Credentials) TLSConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read the client's certificate and key: %w", err)
 		}
-		// Go would hold back one from an authority that the broker does not ask for, and the client would pass for anonymous.
+		// Go would hold back one from an authority that the broker does not ask for,
+		// and the client would pass for anonymous.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
 	switch {

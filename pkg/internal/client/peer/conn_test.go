@@ -16,7 +16,11 @@ import (
 func TestOnlySilenceEndsAConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ours, theirs := net.Pipe()
-		frame, err := wire.AppendFrame(nil, &pb.BaseCommand{Type: pb.BaseCommand_PONG.Enum(), Pong: new(pb.CommandPong)}, nil)
+		frame, err := wire.AppendFrame(
+			nil,
+			&pb.BaseCommand{Type: pb.BaseCommand_PONG.Enum(), Pong: new(pb.CommandPong)},
+			nil,
+		)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -29,7 +33,12 @@ func TestOnlySilenceEndsAConnection(t *testing.T) {
 		}()
 		started := time.Now()
 		err = (&Conn{client: new(Client)}).read(&wire.AnswerReader{Source: impatientReader{ours}})
-		if got, want := time.Since(started), time.Duration(len(frame))*pause+silenceTimeout; got != want || !errors.Is(err, os.ErrDeadlineExceeded) {
+		if got, want := time.Since(
+			started,
+		), time.Duration(
+			len(frame),
+		)*pause+silenceTimeout; got != want ||
+			!errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Errorf("it ended after %v with %v, want a timeout after %v", got, err, want)
 		}
 		_ = ours.Close()

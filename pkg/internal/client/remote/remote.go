@@ -39,7 +39,8 @@ func orEmpty(value *string) string {
 	return *value
 }
 
-// Open makes no connection yet. As in Pulsar, what the cluster's record says about credentials and TLS beats the broker's settings.
+// Open makes no connection yet. As in Pulsar,
+// what the cluster's record says about credentials and TLS beats the broker's settings.
 func Open(cluster api.Cluster, own settings.BrokerClient) (*Cluster, error) {
 	serviceURL := orEmpty(cluster.BrokerServiceURL)
 	adminURL := orEmpty(cluster.ServiceURL)
@@ -69,13 +70,20 @@ func Open(cluster api.Cluster, own settings.BrokerClient) (*Cluster, error) {
 	c := new(Cluster)
 	if adminURL != "" {
 		transport := &http.Transport{DialTLSContext: certs.Dialer{Config: secure}.DialContext, DisableKeepAlives: true}
-		c.admin = &rest.Client{Authenticate: credentials.Authenticate, HTTP: &http.Client{Transport: transport, Timeout: adminTimeout}}
+		c.admin = &rest.Client{
+			Authenticate: credentials.Authenticate,
+			HTTP:         &http.Client{Transport: transport, Timeout: adminTimeout},
+		}
 		if err := c.admin.SetAddress(adminURL); err != nil {
 			return nil, err
 		}
 	}
 	c.client, err = peer.New(peer.Config{
-		URL: serviceURL, TLS: secure, AuthMethod: credentials.Method, AuthData: credentials.Data, Listener: orEmpty(cluster.ListenerName),
+		URL:        serviceURL,
+		TLS:        secure,
+		AuthMethod: credentials.Method,
+		AuthData:   credentials.Data,
+		Listener:   orEmpty(cluster.ListenerName),
 	})
 	return c, err
 }
@@ -89,7 +97,9 @@ func credentialsFor(cluster api.Cluster, own settings.BrokerClient) (login.Crede
 		Protocols: own.ClientProtocols, Ciphers: own.ClientCiphers,
 	}
 	if cluster.BrokerClientTLSEnabledWithKeyStore {
-		credentials.UnsupportedTLS = errors.New("the cluster asks for Java key stores, which cannot be read here: give it PEM files")
+		credentials.UnsupportedTLS = errors.New(
+			"the cluster asks for Java key stores, which cannot be read here: give it PEM files",
+		)
 	}
 	plugin := own.ClientPlugin
 	params := own.ClientParameters
@@ -130,9 +140,16 @@ func (c *Cluster) newProducer(ctx context.Context, topic Topic, name string) (*p
 	return producer, err
 }
 
-// CountStored says how many of a cluster's entries, from the first on, the topic has after an id of its own, and how far it has looked.
+// CountStored says how many of a cluster's entries, from the first on, the topic has after an id of its own,
+// and how far it has looked.
 // It looks only briefly, and needs the right to consume. What it does not find is left to deduplication.
-func (c *Cluster) CountStored(ctx context.Context, topic names.Topic, after api.MessageID, from string, ids []api.MessageID) (count int, searched api.MessageID) {
+func (c *Cluster) CountStored(
+	ctx context.Context,
+	topic names.Topic,
+	after api.MessageID,
+	from string,
+	ids []api.MessageID,
+) (count int, searched api.MessageID) {
 	reader, err := c.client.NewReader(ctx, peer.ReaderOptions{Topic: topic, From: after})
 	if err != nil {
 		return 0, after
@@ -181,9 +198,15 @@ func (c *Cluster) ensure(ctx context.Context, topic Topic) error {
 // change takes a conflict for the work of another partition's replicator.
 func (c *Cluster) change(ctx context.Context, method, path string, body any) error {
 	if c.admin == nil {
-		return errors.New("the cluster lacks the topic or some of its partitions, and has no --url through which to create them")
+		return errors.New(
+			"the cluster lacks the topic or some of its partitions, and has no --url through which to create them",
+		)
 	}
-	if _, err := c.admin.Do(ctx, rest.Request{Method: method, Path: path, Body: body}); err != nil && api.StatusOf(err) != http.StatusConflict {
+	if _, err := c.admin.Do(
+		ctx,
+		rest.Request{Method: method, Path: path, Body: body},
+	); err != nil &&
+		api.StatusOf(err) != http.StatusConflict {
 		return fmt.Errorf("create the topic or its partitions: %w", err)
 	}
 	return nil

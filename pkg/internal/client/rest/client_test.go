@@ -32,7 +32,14 @@ func redirectTo(address string, status int) http.HandlerFunc {
 
 func echo(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	_, _ = fmt.Fprintln(w, r.Method, r.URL.RequestURI(), r.Header.Get("Authorization"), r.Header.Get("Content-Type"), string(body))
+	_, _ = fmt.Fprintln(
+		w,
+		r.Method,
+		r.URL.RequestURI(),
+		r.Header.Get("Authorization"),
+		r.Header.Get("Content-Type"),
+		string(body),
+	)
 }
 
 func wantError(t *testing.T, err error, text string) {
@@ -46,7 +53,10 @@ func TestRedirectToAnotherHostKeepsCredentialsAndBody(t *testing.T) {
 	owner := strings.Replace(clientOf(t, echo).BaseURL, "127.0.0.1", "localhost", 1)
 	client := clientOf(t, redirectTo(owner, http.StatusTemporaryRedirect))
 	response, err := client.Do(t.Context(), Request{http.MethodPut, "/a%2Fb?x=1", map[string]string{"k": "<v>"}})
-	if got, want := string(response.Body), "PUT /a%2Fb?x=1 Bearer secret application/json {\"k\":\"<v>\"}\n"; got != want || err != nil {
+	if got, want := string(
+		response.Body,
+	), "PUT /a%2Fb?x=1 Bearer secret application/json {\"k\":\"<v>\"}\n"; got != want ||
+		err != nil {
 		t.Errorf("the owner got %q (%v), want %q", got, err, want)
 	}
 }
@@ -70,14 +80,21 @@ func TestRedirectsThatAreNotFollowed(t *testing.T) {
 
 	secure := httptest.NewTLSServer(redirectTo(owner, http.StatusTemporaryRedirect))
 	defer secure.Close()
-	_, err = (&Client{BaseURL: secure.URL, Authorization: "Bearer secret", HTTP: secure.Client()}).Do(t.Context(), change)
+	_, err = (&Client{BaseURL: secure.URL, Authorization: "Bearer secret", HTTP: secure.Client()}).Do(
+		t.Context(),
+		change,
+	)
 	wantError(t, err, "would send the credentials without TLS")
 }
 
 func TestRefusalHasAReason(t *testing.T) {
 	for body, want := range map[string]string{`{"reason":"Tenant already exist"}`: "Tenant already exist", "<html>": "HTTP 409 Conflict"} {
 		client := clientOf(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusConflict) })
-		if _, err := client.Do(t.Context(), Request{Method: http.MethodGet, Path: "/"}); api.StatusOf(err) != http.StatusConflict || err.Error() != want {
+		if _, err := client.Do(
+			t.Context(),
+			Request{Method: http.MethodGet, Path: "/"},
+		); api.StatusOf(err) != http.StatusConflict ||
+			err.Error() != want {
 			t.Errorf("got %v, want the refusal %q", err, want)
 		}
 	}
@@ -99,7 +116,10 @@ func TestUnansweredChangeIsReportedAndNotRepeated(t *testing.T) {
 func TestClosedServerIsUnreachable(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(echo))
 	server.Close()
-	_, err := (&Client{BaseURL: server.URL, HTTP: server.Client()}).Do(t.Context(), Request{Method: http.MethodPost, Path: "/"})
+	_, err := (&Client{BaseURL: server.URL, HTTP: server.Client()}).Do(
+		t.Context(),
+		Request{Method: http.MethodPost, Path: "/"},
+	)
 	if unreachable, ok := errors.AsType[*UnreachableError](err); !ok || unreachable.URL != server.URL {
 		t.Errorf("got %v", err)
 	}
@@ -109,7 +129,9 @@ func TestNextBrokerIsTriedIfOneIsDown(t *testing.T) {
 	client := clientOf(t, echo)
 	down := httptest.NewServer(http.HandlerFunc(echo))
 	down.Close()
-	if err := client.SetAddress(down.URL + "," + strings.TrimPrefix(client.BaseURL, "http://") + "/proxy/"); err != nil {
+	if err := client.SetAddress(
+		down.URL + "," + strings.TrimPrefix(client.BaseURL, "http://") + "/proxy/",
+	); err != nil {
 		t.Fatal(err)
 	}
 	response, err := client.Do(t.Context(), Request{Method: http.MethodPost, Path: "/t"})
@@ -128,7 +150,14 @@ func TestFormNamesTheTypeOfEachPart(t *testing.T) {
 			part, end := form.NextPart()
 			if err = end; err == nil {
 				data, _ := io.ReadAll(part)
-				_, _ = fmt.Fprintf(w, "%s|%s|%s|%s\n", part.FormName(), part.FileName(), part.Header.Get("Content-Type"), data)
+				_, _ = fmt.Fprintf(
+					w,
+					"%s|%s|%s|%s\n",
+					part.FormName(),
+					part.FileName(),
+					part.Header.Get("Content-Type"),
+					data,
+				)
 			}
 		}
 	})
@@ -141,7 +170,9 @@ func TestFormNamesTheTypeOfEachPart(t *testing.T) {
 		t.Fatal(err)
 	}
 	response, err := client.Do(t.Context(), upload)
-	if want := "data|f.jar|application/octet-stream|code\nurl||text/plain; charset=UTF-8|é\nconfig||application/json|[1]\n"; string(response.Body) != want {
+	if want := "data|f.jar|application/octet-stream|code\nurl||text/plain; charset=UTF-8|é\nconfig||application/json|[1]\n"; string(
+		response.Body,
+	) != want {
 		t.Errorf("got %q (%v), want %q", response.Body, err, want)
 	}
 }
@@ -151,8 +182,11 @@ func TestOnlyPulsarsOwnTopicsAreLeftOut(t *testing.T) {
 		if r.URL.Path != "/admin/v2/persistent/public/default" {
 			return
 		}
-		_, _ = io.WriteString(w, `["__change_events-partition-0", "__transaction_buffer_snapshot", "t-s__transaction_pending_ack",
-			"shop__transaction_events", "__transaction_log_1"]`)
+		_, _ = io.WriteString(
+			w,
+			`["__change_events-partition-0", "__transaction_buffer_snapshot", "t-s__transaction_pending_ack",
+			"shop__transaction_events", "__transaction_log_1"]`,
+		)
 	})
 	topics, err := client.Topics(t.Context(), names.Namespace{Tenant: "public", Name: "default"})
 	if len(topics) != 2 || topics[0].Local != "__transaction_log_1" || topics[1].Local != "shop__transaction_events" {
@@ -163,12 +197,15 @@ func TestOnlyPulsarsOwnTopicsAreLeftOut(t *testing.T) {
 func TestBrokerThatWasDownIsTriedAgain(t *testing.T) {
 	var up string
 	live := clientOf(t, echo)
-	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-		if address != up {
-			return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
-		}
-		return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(live.BaseURL, "http://"))
-	}}
+	transport := &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if address != up {
+				return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+			}
+			return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(live.BaseURL, "http://"))
+		},
+	}
 	client := &Client{BaseURL: "http://a", Fallbacks: []string{"http://b"}, HTTP: &http.Client{Transport: transport}}
 	for _, up = range []string{"b:80", "a:80", "", "a:80"} {
 		if _, err := client.Do(t.Context(), Request{Method: http.MethodPost, Path: "/"}); (err == nil) != (up != "") {

@@ -18,7 +18,13 @@ func Distrust(address string, cause error) error {
 	// With TLS 1.3, a client learns that its certificate was refused only when it reads the first answer.
 	// crypto/tls does not export the type of that error.
 	if _, alert, ok := strings.Cut(fmt.Sprint(cause), "remote error: tls: "); ok {
-		return DistrustError{fmt.Errorf("%s refused the TLS handshake: check the client's certificate, protocols and ciphers (%s)", address, alert)}
+		return DistrustError{
+			fmt.Errorf(
+				"%s refused the TLS handshake: check the client's certificate, protocols and ciphers (%s)",
+				address,
+				alert,
+			),
+		}
 	}
 	if failed, ok := errors.AsType[*tls.CertificateVerificationError](cause); ok {
 		return DistrustError{fmt.Errorf("cannot connect to %s: %w", address, failed.Err)}

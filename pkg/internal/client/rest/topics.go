@@ -55,7 +55,10 @@ func (c *Client) Topics(ctx context.Context, ns names.Namespace) (all []ListedTo
 // because a user's topic that passed for one would be missing from an export or a migration without a word.
 func isSystemTopic(topic names.Topic) bool {
 	switch local := topic.Base().Local; local {
-	case "__change_events", "__transaction_buffer_snapshot", "__transaction_buffer_snapshot_segments", "__transaction_buffer_snapshot_indexes":
+	case "__change_events",
+		"__transaction_buffer_snapshot",
+		"__transaction_buffer_snapshot_segments",
+		"__transaction_buffer_snapshot_indexes":
 		return true
 	default:
 		isLog := topic.Namespace.String() == "pulsar/system" && strings.HasPrefix(local, "__transaction_log_")

@@ -201,7 +201,11 @@ func TestWhatJavaLacksIsNamed(t *testing.T) {
 	home := t.TempDir()
 	want := "Missing: " + filepath.Join(home, "instances", "java-instance.jar") + "; the jars of " +
 		filepath.Join(home, "lib") + "; java on the PATH"
-	if err := CheckJava(home, nil); api.StatusOf(err) != http.StatusBadRequest || !strings.HasSuffix(err.Error(), want) {
+	if err := CheckJava(
+		home,
+		nil,
+	); api.StatusOf(err) != http.StatusBadRequest ||
+		!strings.HasSuffix(err.Error(), want) {
 		t.Error(err)
 	}
 }

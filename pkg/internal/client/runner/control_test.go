@@ -45,8 +45,19 @@ func controlOf(t *testing.T, replies map[string][]byte) *control {
 
 func TestAGoOrJavaInstanceIsAskedOverGRPC(t *testing.T) {
 	c := controlOf(t, map[string][]byte{
-		"GetFunctionStatus": slices.Concat(numberField(1, 1), numberField(17, 7), numberField(5, 6), numberField(6, 1),
-			bytesField(7, bytesField(1, []byte("bad")), numberField(2, 99)), doubleField(12, 1.5), numberField(13, 100)),
+		"GetFunctionStatus": slices.Concat(
+			numberField(1, 1),
+			numberField(17, 7),
+			numberField(5, 6),
+			numberField(6, 1),
+			bytesField(
+				7,
+				bytesField(1, []byte("bad")),
+				numberField(2, 99),
+			),
+			doubleField(12, 1.5),
+			numberField(13, 100),
+		),
 		"GetMetrics": slices.Concat(numberField(2, 7), numberField(4, 6), doubleField(7, 1.5), numberField(10, 3),
 			doubleField(15, math.NaN()), bytesField(9, bytesField(1, []byte("m")), doubleField(2, 2))),
 	})

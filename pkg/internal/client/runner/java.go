@@ -73,8 +73,10 @@ func findJava(home string, env []string) (javaRuntime, error) {
 		libraries:   filepath.Join(home, "lib"),
 	}
 	if home == "" {
-		return found, function.Refuse("A Java function needs the files of an Apache Pulsar release in the broker's home, " +
-			"and this broker has no home: use pulsar-daemon")
+		return found, function.Refuse(
+			"A Java function needs the files of an Apache Pulsar release in the broker's home, " +
+				"and this broker has no home: use pulsar-daemon",
+		)
 	}
 	var missing []string
 	if !exists(found.instanceJar) {

@@ -44,7 +44,8 @@ func StatusOf(err error) int {
 	return 0
 }
 
-// IsBetweenOwners reports whether Apache Pulsar refused a request because its topic was being unloaded. The status is that of a mistake, but it passes.
+// IsBetweenOwners reports whether Apache Pulsar refused a request because its topic was being unloaded.
+// The status is that of a mistake, but it passes.
 func IsBetweenOwners(err error) bool {
 	refusal, ok := errors.AsType[*Error](err)
 	return ok && refusal.Status == http.StatusPreconditionFailed &&

@@ -26,8 +26,12 @@ func TestUnmarshalCoercesScalarsAndRefusesTheRest(t *testing.T) {
 		Quota api.BacklogQuota
 	}
 	var got document
-	err := api.Unmarshal([]byte(`{"count": "12", "on": "true", "names": [7, true, "x"], "quota": {"limit": "10240"}, "unknown": 1}`), &got)
-	if err != nil || got.Count != 12 || !got.On || got.Names[0]+got.Names[1]+got.Names[2] != "7truex" || got.Quota.Bytes != 10240 {
+	err := api.Unmarshal(
+		[]byte(`{"count": "12", "on": "true", "names": [7, true, "x"], "quota": {"limit": "10240"}, "unknown": 1}`),
+		&got,
+	)
+	if err != nil || got.Count != 12 || !got.On || got.Names[0]+got.Names[1]+got.Names[2] != "7truex" ||
+		got.Quota.Bytes != 10240 {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for _, body := range []string{

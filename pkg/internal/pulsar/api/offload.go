@@ -72,16 +72,37 @@ type Offload struct {
 // NewOffload has the values that Pulsar gives to absent fields.
 func NewOffload(driver string) Offload {
 	o := Offload{
-		Directory: new("./offloaders"), Driver: driver, MaxThreads: new(int32(2)), ReadThreads: new(int32(2)), PrefetchRounds: new(int32(1)),
-		Extra: map[string]string{}, S3Block: new(int32(64 << 20)), S3Buffer: new(int32(1 << 20)), S3Session: new("pulsar-s3-offload"),
-		GCSBlock: new(int32(128 << 20)), GCSBuffer: new(int32(1 << 20)),
+		Directory: new(
+			"./offloaders",
+		),
+		Driver:         driver,
+		MaxThreads:     new(int32(2)),
+		ReadThreads:    new(int32(2)),
+		PrefetchRounds: new(int32(1)),
+		Extra:          map[string]string{},
+		S3Block:        new(int32(64 << 20)),
+		S3Buffer:       new(int32(1 << 20)),
+		S3Session:      new("pulsar-s3-offload"),
+		GCSBlock:       new(int32(128 << 20)),
+		GCSBuffer:      new(int32(1 << 20)),
 	}
 	o.classify()
 	return o
 }
 
 func (o *Offload) classify() {
-	o.IsS3, o.IsGCS, o.IsFileSystem = isAnyOf(o.Driver, "S3", "aws-s3", "aliyun-oss"), isAnyOf(o.Driver, "google-cloud-storage"), isAnyOf(o.Driver, "filesystem")
+	o.IsS3, o.IsGCS, o.IsFileSystem = isAnyOf(
+		o.Driver,
+		"S3",
+		"aws-s3",
+		"aliyun-oss",
+	), isAnyOf(
+		o.Driver,
+		"google-cloud-storage",
+	), isAnyOf(
+		o.Driver,
+		"filesystem",
+	)
 }
 
 // UnmarshalJSON lays the fields over those of the value, or over Pulsar's defaults if it is the zero value.

@@ -20,7 +20,11 @@ type PartitionedStats struct {
 // NewPartitionedStats returns the sum of no partitions.
 func NewPartitionedStats() PartitionedStats {
 	return PartitionedStats{
-		TopicStats: TopicStats{Publishers: []PublisherStats{}, Subscriptions: map[string]SubscriptionStats{}, Replication: map[string]ReplicatorStats{}},
+		TopicStats: TopicStats{
+			Publishers:    []PublisherStats{},
+			Subscriptions: map[string]SubscriptionStats{},
+			Replication:   map[string]ReplicatorStats{},
+		},
 		Partitions: map[string]TopicStats{},
 	}
 }
@@ -41,7 +45,10 @@ func (sum *PartitionedStats) Add(name string, part TopicStats) {
 		sum.OldestBacklogMessageAgeSeconds = earlier.OldestBacklogMessageAgeSeconds
 		sum.OldestBacklogMessageSubscription = earlier.OldestBacklogMessageSubscription
 	}
-	sum.EarliestMsgPublishTimeInBacklogs = earliest(earlier.EarliestMsgPublishTimeInBacklogs, part.EarliestMsgPublishTimeInBacklogs)
+	sum.EarliestMsgPublishTimeInBacklogs = earliest(
+		earlier.EarliestMsgPublishTimeInBacklogs,
+		part.EarliestMsgPublishTimeInBacklogs,
+	)
 	sum.AverageMsgSize = average(sum.MsgThroughputIn, sum.MsgRateIn)
 
 	if sum.publishers == nil {
@@ -86,7 +93,8 @@ func earliest(a, b int64) int64 {
 // places has the indexes in a list of the items of each name.
 type places map[string][]int
 
-// merge adds each item to the first of its name that this list has not added to yet. It calls done on each that has changed.
+// merge adds each item to the first of its name that this list has not added to yet.
+// It calls done on each that has changed.
 func merge[T any](sums, items []T, index places, name func(T) string, done func(*T)) []T {
 	taken := map[string]int{}
 	for _, item := range items {
@@ -104,7 +112,8 @@ func merge[T any](sums, items []T, index places, name func(T) string, done func(
 	return sums
 }
 
-// accumulate sums the numbers of two structs, keeps the later of two timestamps and the first of two texts, and ors the flags.
+// accumulate sums the numbers of two structs, keeps the later of two timestamps and the first of two texts,
+// and ors the flags.
 func accumulate[T any](sum *T, part T) {
 	accumulateFields(reflect.ValueOf(sum).Elem(), reflect.ValueOf(part))
 }

@@ -1,6 +1,7 @@
 package api
 
-// ResourceGroup is limits that several namespaces share. A limit of 0 or less is no limit, and a nil one is not being set.
+// ResourceGroup is limits that several namespaces share.
+// A limit of 0 or less is no limit, and a nil one is not being set.
 type ResourceGroup struct {
 	PublishMessages  *int32 `json:"publishRateInMsgs,omitzero"`
 	PublishBytes     *int64 `json:"publishRateInBytes,omitzero"`

@@ -113,7 +113,8 @@ type DrainingStats struct {
 	UnackedMessages int   `json:"drainingHashesUnackedMessages"`
 }
 
-// TypeInUse is a SubscriptionType, or None for a subscription that has had no consumer. Only a request is refused for that.
+// TypeInUse is a SubscriptionType, or None for a subscription that has had no consumer.
+// Only a request is refused for that.
 type TypeInUse string
 
 // SubscriptionStats describes a subscription.

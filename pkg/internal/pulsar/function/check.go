@@ -70,7 +70,10 @@ func (c Config) checkTopics() error {
 	// Pulsar compares only the spellings, and so lets a function feed itself for ever.
 	output, err := names.ParseTopic(c.Output)
 	if err == nil && slices.Contains(c.InputTopics(), output) {
-		return Refuse("Output topic %s is also being used as an input topic (topics must be one or the other)", c.Output)
+		return Refuse(
+			"Output topic %s is also being used as an input topic (topics must be one or the other)",
+			c.Output,
+		)
 	}
 	return nil
 }
@@ -91,7 +94,10 @@ func (c Config) checkDelivery() error {
 			"Message timeout can only be specified with processing guarantee is ATLEAST_ONCE",
 		},
 		{c.hasRetries() && isOnce, "MaxMessageRetries and Effectively once don't gel well"},
-		{!c.hasRetries() && c.DeadLetterTopic != "", "Dead Letter Topic specified, however max retries is set to infinity"},
+		{
+			!c.hasRetries() && c.DeadLetterTopic != "",
+			"Dead Letter Topic specified, however max retries is set to infinity",
+		},
 		{byKey && isOnce, "When effectively once processing guarantee is specified, retain Key ordering cannot be set"},
 		{byKey && IsTrue(c.RetainOrdering), "Only one of retain ordering or retain key ordering can be set"},
 		{ownsAcks && guarantee == AtMostOnce, "When Guarantees == ATMOST_ONCE, autoAck must be equal to true."},

@@ -95,7 +95,9 @@ func (c Config) withDefaults() Config {
 	c.UserConfig = orEmpty(c.UserConfig)
 	c.AutoAck = cmp.Or(c.AutoAck, new(true))
 	c.Parallelism = cmp.Or(c.Parallelism, new(int32(1)))
-	c.Resources = c.Resources.or(Resources{CPU: new(api.Double(1)), RAM: new(int64(1 << 30)), Disk: new(int64(10 << 30))})
+	c.Resources = c.Resources.or(
+		Resources{CPU: new(api.Double(1)), RAM: new(int64(1 << 30)), Disk: new(int64(10 << 30))},
+	)
 	c.CleanupSubscription = cmp.Or(c.CleanupSubscription, new(true))
 	c.Position = cmp.Or(c.Position, Latest)
 	if len(c.Secrets) == 0 {

@@ -11,7 +11,11 @@ import (
 
 // Grants is who may do what in a namespace and on its topics.
 var Grants = &Policy[api.AuthPolicies]{
-	Spec: Spec{Name: "grants", Field: "auth_policies", Unset: `{"namespace_auth":{},"destination_auth":{},"subscription_auth_roles":{}}`},
+	Spec: Spec{
+		Name:  "grants",
+		Field: "auth_policies",
+		Unset: `{"namespace_auth":{},"destination_auth":{},"subscription_auth_roles":{}}`,
+	},
 	Tidy: copyGrants,
 }
 
@@ -27,11 +31,21 @@ type Access struct {
 
 // SubscriptionAuthMode counts only where consumers are authorized.
 var SubscriptionAuthMode = &Policy[api.AuthMode]{Spec: Spec{
-	Name: "subscriptionAuthMode", Field: "subscription_auth_mode", Unset: `"None"`,
-	Access: "SUBSCRIPTION_AUTH_MODE", HindersCopying: true,
-	About:     "whether a subscription's name must start with its consumer's role",
-	Namespace: Level{Noun: "subscription-auth-mode", Path: "subscriptionAuthMode", Unset: `"None"`, Permanent: true},
-	Inputs:    []Input{{Flag: "--subscription-auth-mode,-m", Kind: Word, Words: []string{"None", "Prefix"}, Help: "The mode"}},
+	Name:           "subscriptionAuthMode",
+	Field:          "subscription_auth_mode",
+	Unset:          `"None"`,
+	Access:         "SUBSCRIPTION_AUTH_MODE",
+	HindersCopying: true,
+	About:          "whether a subscription's name must start with its consumer's role",
+	Namespace: Level{
+		Noun:      "subscription-auth-mode",
+		Path:      "subscriptionAuthMode",
+		Unset:     `"None"`,
+		Permanent: true,
+	},
+	Inputs: []Input{
+		{Flag: "--subscription-auth-mode,-m", Kind: Word, Words: []string{"None", "Prefix"}, Help: "The mode"},
+	},
 }}
 
 // ReplicationClusters is the clusters that hold a namespace's messages.
@@ -49,7 +63,9 @@ var Bundles = &Policy[api.Bundles]{Spec: Spec{Name: "bundles", Field: "bundles",
 var Properties = &Policy[map[string]string]{Spec: Spec{Name: "properties", Field: "properties", Unset: "{}"}}
 
 // ResourceGroup names the group whose publish limits a namespace shares.
-var ResourceGroup = &Policy[string]{Spec: Spec{HindersCopying: true, Name: "resourceGroup", Field: "resource_group_name"}}
+var ResourceGroup = &Policy[string]{
+	Spec: Spec{HindersCopying: true, Name: "resourceGroup", Field: "resource_group_name"},
+}
 
 // AutoTopicCreation says what first use does with a missing topic.
 var AutoTopicCreation = &Policy[api.AutoTopicCreation]{
@@ -59,7 +75,11 @@ var AutoTopicCreation = &Policy[api.AutoTopicCreation]{
 		Namespace: Level{Path: "autoTopicCreation"},
 	},
 	Broker: func(b *settings.Broker) api.AutoTopicCreation {
-		return api.AutoTopicCreation{Allowed: b.AutoTopicCreation, Type: b.AutoTopicCreationType, Partitions: &b.DefaultPartitions}
+		return api.AutoTopicCreation{
+			Allowed:    b.AutoTopicCreation,
+			Type:       b.AutoTopicCreationType,
+			Partitions: &b.DefaultPartitions,
+		}
 	},
 	Check: checkAutoTopicCreation,
 }
@@ -106,11 +126,24 @@ func CheckPartitions(count int32, b *settings.Broker) error {
 // AutoSubscriptionCreation says what subscribing does with a missing subscription.
 var AutoSubscriptionCreation = &Policy[api.AutoSubscriptionCreation]{
 	Spec: Spec{
-		Name: "autoSubscriptionCreation", Field: "autoSubscriptionCreationOverride", About: "whether subscribing creates a subscription",
+		Name:      "autoSubscriptionCreation",
+		Field:     "autoSubscriptionCreationOverride",
+		About:     "whether subscribing creates a subscription",
 		Access:    "AUTO_SUBSCRIPTION_CREATION",
 		Namespace: Level{Noun: "auto-subscription-creation", Path: "autoSubscriptionCreation"},
-		Topic:     Level{Noun: "auto-subscription-creation", Path: "autoSubscriptionCreation", Applied: shortAppliedFlag},
-		Inputs:    []Input{{Flag: "--enable,-e", Kind: Switch, Field: "allowAutoSubscriptionCreation", Help: "Allow it; without this flag it is forbidden"}},
+		Topic: Level{
+			Noun:    "auto-subscription-creation",
+			Path:    "autoSubscriptionCreation",
+			Applied: shortAppliedFlag,
+		},
+		Inputs: []Input{
+			{
+				Flag:  "--enable,-e",
+				Kind:  Switch,
+				Field: "allowAutoSubscriptionCreation",
+				Help:  "Allow it; without this flag it is forbidden",
+			},
+		},
 	},
 	Broker: func(b *settings.Broker) api.AutoSubscriptionCreation {
 		return api.AutoSubscriptionCreation{Allowed: b.AutoSubscriptionCreation}
@@ -126,7 +159,11 @@ func ChangeGrants(set Set, change func(*api.AuthPolicies)) Set {
 }
 
 func copyGrants(stored api.AuthPolicies) api.AuthPolicies {
-	all := api.AuthPolicies{Namespace: api.Grants{}, Topics: map[string]api.Grants{}, Subscriptions: map[string][]string{}}
+	all := api.AuthPolicies{
+		Namespace:     api.Grants{},
+		Topics:        map[string]api.Grants{},
+		Subscriptions: map[string][]string{},
+	}
 	maps.Copy(all.Namespace, stored.Namespace)
 	maps.Copy(all.Topics, stored.Topics)
 	maps.Copy(all.Subscriptions, stored.Subscriptions)

@@ -8,20 +8,27 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
 
-// This file has the policies about what the bundled broker lacks: other brokers, BookKeeper, tiered storage and plugins.
+// This file has the policies about what the bundled broker lacks: other brokers, BookKeeper,
+// tiered storage and plugins.
 
 // AntiAffinity names a group of namespaces that are kept on different brokers.
 var AntiAffinity = &Policy[string]{Spec: Spec{Name: "antiAffinity", RecordedOnly: true}}
 
 // BookieAffinity names the bookies that a namespace writes to.
 var BookieAffinity = &Policy[api.BookieAffinity]{Spec: Spec{
-	Name: "bookieAffinity", RecordedOnly: true,
-	Access: SuperUser,
+	Name:         "bookieAffinity",
+	RecordedOnly: true,
+	Access:       SuperUser,
 	InFile: []Input{
 		{Kind: Text, Key: "primary", Field: "bookkeeperAffinityGroupPrimary", Optional: true},
 		{Kind: Text, Key: "secondary", Field: "bookkeeperAffinityGroupSecondary", Optional: true},
 	},
-	Namespace: Level{Path: "persistence/bookieAffinity", NoContent: true, Missing: "Namespace not found", MissingOnGet: "Namespace not found"},
+	Namespace: Level{
+		Path:         "persistence/bookieAffinity",
+		NoContent:    true,
+		Missing:      "Namespace not found",
+		MissingOnGet: "Namespace not found",
+	},
 }}
 
 // ResourceQuotas holds the loads that are expected of single bundles, by range.
@@ -41,11 +48,16 @@ var DeduplicationSnapshotInterval = &Policy[int32]{Spec: Spec{
 	InFile: []Input{{Kind: Seconds}},
 	About:  "how often the state of deduplication is saved",
 	Namespace: Level{
-		Noun: "deduplication-snapshot-interval", Path: "deduplicationSnapshotInterval", Negative: "interval must be greater than or equal to 0",
-		RemovedBySet: true, Missing: NoPolicies,
+		Noun:         "deduplication-snapshot-interval",
+		Path:         "deduplicationSnapshotInterval",
+		Negative:     "interval must be greater than or equal to 0",
+		RemovedBySet: true,
+		Missing:      NoPolicies,
 	},
 	Topic: Level{
-		Noun: "deduplication-snapshot-interval", Path: "deduplicationSnapshotInterval", Negative: "interval must be 0 or more",
+		Noun:       "deduplication-snapshot-interval",
+		Path:       "deduplicationSnapshotInterval",
+		Negative:   "interval must be 0 or more",
 		OlderNouns: []string{"deduplication-snapshot-interval"},
 	},
 	Inputs: []Input{{Flag: "--interval,-i", Kind: Int32, Help: "The interval, in seconds"}},
@@ -53,21 +65,43 @@ var DeduplicationSnapshotInterval = &Policy[int32]{Spec: Spec{
 
 // DispatcherPause guards against a limit on saved acknowledgements that the bundled broker does not have.
 var DispatcherPause = &Policy[bool]{Spec: Spec{
-	Name: "dispatcherPause", Field: "dispatcherPauseOnAckStatePersistentEnabled", RecordedOnly: true,
-	Access:    "DISPATCHER_PAUSE_ON_ACK_STATE_PERSISTENT",
-	About:     "the pause in delivery while there are more acknowledgements than can be saved",
-	Namespace: Level{Noun: "dispatcher-pause-on-ack-state-persistent", Path: "dispatcherPauseOnAckStatePersistent", Unset: "false", MissingOnGet: NoPolicies},
-	Topic:     Level{Noun: "dispatcher-pause-on-ack-state-persistent", Path: "dispatcherPauseOnAckStatePersistent", Unset: "false", Applied: shortAppliedFlag},
+	Name:         "dispatcherPause",
+	Field:        "dispatcherPauseOnAckStatePersistentEnabled",
+	RecordedOnly: true,
+	Access:       "DISPATCHER_PAUSE_ON_ACK_STATE_PERSISTENT",
+	About:        "the pause in delivery while there are more acknowledgements than can be saved",
+	Namespace: Level{
+		Noun:         "dispatcher-pause-on-ack-state-persistent",
+		Path:         "dispatcherPauseOnAckStatePersistent",
+		Unset:        "false",
+		MissingOnGet: NoPolicies,
+	},
+	Topic: Level{
+		Noun:    "dispatcher-pause-on-ack-state-persistent",
+		Path:    "dispatcherPauseOnAckStatePersistent",
+		Unset:   "false",
+		Applied: shortAppliedFlag,
+	},
 }}
 
 // EntryFilters is refused, as it is on any broker that has no filter of the name.
 var EntryFilters = &Policy[api.EntryFilters]{
 	Spec: Spec{
-		Name: "entryFilters", Field: "entryFilters", About: "the plugins that filter what is delivered",
-		Access: "ENTRY_FILTERS", HindersCopying: true,
-		Namespace: Level{Noun: "entry-filters", Path: "entryFilters"},
-		Topic:     Level{Noun: "entry-filters-per-topic", Path: "entryFilters", Applied: AppliedFlag},
-		Inputs:    []Input{{Flag: "--entry-filters-name,-efn", Kind: Text, Field: "entryFilterNames", Help: "Their names, with commas between them"}},
+		Name:           "entryFilters",
+		Field:          "entryFilters",
+		About:          "the plugins that filter what is delivered",
+		Access:         "ENTRY_FILTERS",
+		HindersCopying: true,
+		Namespace:      Level{Noun: "entry-filters", Path: "entryFilters"},
+		Topic:          Level{Noun: "entry-filters-per-topic", Path: "entryFilters", Applied: AppliedFlag},
+		Inputs: []Input{
+			{
+				Flag:  "--entry-filters-name,-efn",
+				Kind:  Text,
+				Field: "entryFilterNames",
+				Help:  "Their names, with commas between them",
+			},
+		},
 	},
 	Check: func(filters api.EntryFilters, _ Change) error {
 		for name := range strings.SplitSeq(filters.Names, ",") {
@@ -76,11 +110,15 @@ var EntryFilters = &Policy[api.EntryFilters]{
 				return api.Refuse(http.StatusBadRequest, "Entry filter '%s' not found", name)
 			}
 		}
-		return api.Refuse(http.StatusBadRequest, "entryFilterNames can't be empty. To remove entry filters use the remove method.")
+		return api.Refuse(
+			http.StatusBadRequest,
+			"entryFilterNames can't be empty. To remove entry filters use the remove method.",
+		)
 	},
 }
 
-// Offload says where and when ledgers move to tiered storage. Each of its fields is inherited by itself: see EffectiveOffload.
+// Offload says where and when ledgers move to tiered storage.
+// Each of its fields is inherited by itself: see EffectiveOffload.
 var Offload = &Policy[api.Offload]{
 	Spec: Spec{Name: "offload", Field: "offload_policies", RecordedOnly: true},
 	Check: func(o api.Offload, _ Change) error {
@@ -102,9 +140,15 @@ func UnsupportedOffloadDriver() error {
 
 // These are the older places of three of Offload's fields. Only a namespace's document can set them.
 var (
-	OffloadBytes   = &Policy[int64]{Spec: Spec{Name: "offloadBytes", Field: "offload_threshold", Unset: "-1", RecordedOnly: true}}
-	OffloadSeconds = &Policy[int64]{Spec: Spec{Name: "offloadSeconds", Field: "offload_threshold_in_seconds", Unset: "-1", RecordedOnly: true}}
-	OffloadLag     = &Policy[int64]{Spec: Spec{Name: "offloadLag", Field: "offload_deletion_lag_ms", RecordedOnly: true}}
+	OffloadBytes = &Policy[int64]{
+		Spec: Spec{Name: "offloadBytes", Field: "offload_threshold", Unset: "-1", RecordedOnly: true},
+	}
+	OffloadSeconds = &Policy[int64]{
+		Spec: Spec{Name: "offloadSeconds", Field: "offload_threshold_in_seconds", Unset: "-1", RecordedOnly: true},
+	}
+	OffloadLag = &Policy[int64]{
+		Spec: Spec{Name: "offloadLag", Field: "offload_deletion_lag_ms", RecordedOnly: true},
+	}
 )
 
 // EffectiveOffload returns the most specific value of each field, or nil if no level has any.

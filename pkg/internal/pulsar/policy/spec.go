@@ -79,7 +79,8 @@ type Level struct {
 	RemovedBySet bool
 	// Missing and MissingOnGet are the reasons, where they are not the usual one, for a missing namespace.
 	Missing, MissingOnGet string
-	// OlderNouns and OlderFlag take the place of Noun and Flag in the verbs under "topics", which has only the older policies.
+	// OlderNouns and OlderFlag take the place of Noun and Flag in the verbs under "topics",
+	// which has only the older policies.
 	OlderNouns []string
 	OlderFlag  string
 }

@@ -25,8 +25,20 @@ var Retention = &Policy[api.Retention]{
 			Applied: AppliedFlag, OlderNouns: []string{"retention"},
 		},
 		Inputs: []Input{
-			{Flag: "--time,-t", Kind: Minutes, Field: "retentionTimeInMinutes", Key: "time", Help: "How long to keep it, such as 90m or 3d; -1 is for ever"},
-			{Flag: "--size,-s", Kind: Megabytes, Field: "retentionSizeInMB", Key: "size", Help: "How much to keep, such as 10M or 2G; -1 is everything"},
+			{
+				Flag:  "--time,-t",
+				Kind:  Minutes,
+				Field: "retentionTimeInMinutes",
+				Key:   "time",
+				Help:  "How long to keep it, such as 90m or 3d; -1 is for ever",
+			},
+			{
+				Flag:  "--size,-s",
+				Kind:  Megabytes,
+				Field: "retentionSizeInMB",
+				Key:   "size",
+				Help:  "How much to keep, such as 10M or 2G; -1 is everything",
+			},
 		},
 	},
 	Broker: func(b *settings.Broker) api.Retention {
@@ -54,14 +66,17 @@ func checkRetention(r api.Retention, c Change) error {
 			continue
 		}
 		if c.OnTopic {
-			return api.Invalid("Retention Quota must exceed configured backlog quota for topic. Please increase retention quota and retry")
+			return api.Invalid(
+				"Retention Quota must exceed configured backlog quota for topic. Please increase retention quota and retry",
+			)
 		}
 		return api.Invalid("Retention Quota must exceed configured backlog quota for namespace.")
 	}
 	return nil
 }
 
-// BacklogQuotas limits what subscriptions leave unacknowledged. Each type of quota is inherited by itself: see EffectiveQuotas.
+// BacklogQuotas limits what subscriptions leave unacknowledged.
+// Each type of quota is inherited by itself: see EffectiveQuotas.
 var BacklogQuotas = &Policy[api.BacklogQuotas]{
 	Spec:  Spec{Name: quotasName, Field: "backlog_quota_map", Unset: "{}", HindersCopying: true, Timed: true},
 	Check: checkQuotas,
@@ -69,7 +84,11 @@ var BacklogQuotas = &Policy[api.BacklogQuotas]{
 
 // EffectiveQuotas returns the most specific quota of each type.
 func EffectiveQuotas(l Layers) api.BacklogQuotas {
-	fallback := api.BacklogQuota{Bytes: l.Broker.QuotaBytes, Seconds: l.Broker.QuotaSeconds, Action: l.Broker.QuotaAction}
+	fallback := api.BacklogQuota{
+		Bytes:   l.Broker.QuotaBytes,
+		Seconds: l.Broker.QuotaSeconds,
+		Action:  l.Broker.QuotaAction,
+	}
 	if l.Broker.QuotaBytes <= 0 && l.Broker.QuotaGigabytes > 0 {
 		fallback.Bytes = int64(l.Broker.QuotaGigabytes * (1 << 30))
 	}
@@ -127,7 +146,10 @@ func checkQuotas(quotas api.BacklogQuotas, c Change) error {
 			if c.OnTopic {
 				level = "topic"
 			}
-			return api.Invalid("Backlog Quota exceeds configured retention quota for %s. Please increase retention quota and retry", level)
+			return api.Invalid(
+				"Backlog Quota exceeds configured retention quota for %s. Please increase retention quota and retry",
+				level,
+			)
 		}
 	}
 	return nil
@@ -143,9 +165,18 @@ func fits(quota api.BacklogQuota, r api.Retention) bool {
 // MessageTTL is in seconds, and 0 is for ever.
 var MessageTTL = &Policy[int32]{
 	Spec: Spec{
-		Name: "messageTTL", Field: "message_ttl_in_seconds", About: "how long a message may stay unacknowledged",
-		Access: "TTL", HindersCopying: true, Timed: true,
-		Namespace: Level{Noun: "message-ttl", Path: "messageTTL", Flag: "--messageTTL,-ttl", Negative: "Invalid value for message TTL, message TTL must >= 0"},
+		Name:           "messageTTL",
+		Field:          "message_ttl_in_seconds",
+		About:          "how long a message may stay unacknowledged",
+		Access:         "TTL",
+		HindersCopying: true,
+		Timed:          true,
+		Namespace: Level{
+			Noun:     "message-ttl",
+			Path:     "messageTTL",
+			Flag:     "--messageTTL,-ttl",
+			Negative: "Invalid value for message TTL, message TTL must >= 0",
+		},
 		Topic: Level{
 			Noun: "message-ttl", Path: "messageTTL", Flag: "--ttl,-t", Negative: "Invalid value for message TTL",
 			Applied: AppliedFlag, OlderNouns: []string{"message-ttl"}, Query: "messageTTL",
@@ -158,13 +189,25 @@ var MessageTTL = &Policy[int32]{
 // SubscriptionExpiry is in minutes, and 0 is for ever.
 var SubscriptionExpiry = &Policy[int32]{
 	Spec: Spec{
-		Name: "subscriptionExpiry", Field: "subscription_expiration_time_minutes", About: "how long an unused subscription is kept",
-		Access: "SUBSCRIPTION_EXPIRATION_TIME", HindersCopying: true, Timed: true,
-		InFile:    []Input{{Kind: Minutes}},
-		Namespace: Level{Noun: "subscription-expiration-time", Path: "subscriptionExpirationTime", Negative: "Invalid value for subscription expiration time"},
+		Name:           "subscriptionExpiry",
+		Field:          "subscription_expiration_time_minutes",
+		About:          "how long an unused subscription is kept",
+		Access:         "SUBSCRIPTION_EXPIRATION_TIME",
+		HindersCopying: true,
+		Timed:          true,
+		InFile:         []Input{{Kind: Minutes}},
+		Namespace: Level{
+			Noun:     "subscription-expiration-time",
+			Path:     "subscriptionExpirationTime",
+			Negative: "Invalid value for subscription expiration time",
+		},
 		Topic: Level{
-			Noun: "subscription-expiration-time", Path: "subscriptionExpirationTime", Query: "subscriptionExpirationTime",
-			Applied: AppliedFlag, Negative: "Invalid value for subscription expiration time", Since50: true,
+			Noun:     "subscription-expiration-time",
+			Path:     "subscriptionExpirationTime",
+			Query:    "subscriptionExpirationTime",
+			Applied:  AppliedFlag,
+			Negative: "Invalid value for subscription expiration time",
+			Since50:  true,
 		},
 		Inputs: []Input{{Flag: "--time,-t", Kind: Int32, Help: "The time in minutes; 0 is for ever"}},
 	},
@@ -174,21 +217,50 @@ var SubscriptionExpiry = &Policy[int32]{
 // InactiveTopics says when a topic that nobody uses is deleted.
 var InactiveTopics = &Policy[api.InactiveTopics]{
 	Spec: Spec{
-		Name: "inactiveTopics", Field: "inactive_topic_policies", About: "when an unused topic is deleted",
-		Access: "INACTIVE_TOPIC", HindersCopying: true, Timed: true,
-		Namespace: Level{Noun: "inactive-topic-policies", Path: "inactiveTopicPolicies", Missing: NoPolicies},
-		Topic:     Level{Noun: "inactive-topic-policies", Path: "inactiveTopicPolicies", Applied: AppliedFlag, OlderNouns: []string{"inactive-topic-policies"}},
+		Name:           "inactiveTopics",
+		Field:          "inactive_topic_policies",
+		About:          "when an unused topic is deleted",
+		Access:         "INACTIVE_TOPIC",
+		HindersCopying: true,
+		Timed:          true,
+		Namespace:      Level{Noun: "inactive-topic-policies", Path: "inactiveTopicPolicies", Missing: NoPolicies},
+		Topic: Level{
+			Noun:       "inactive-topic-policies",
+			Path:       "inactiveTopicPolicies",
+			Applied:    AppliedFlag,
+			OlderNouns: []string{"inactive-topic-policies"},
+		},
 		Inputs: []Input{
-			{Flag: "--enable-delete-while-inactive,-e|--disable-delete-while-inactive,-d", Kind: Toggle, Field: "deleteWhileInactive", Key: "delete", Help: "deletion of unused topics"},
-			{Flag: "--max-inactive-duration,-t", Kind: Seconds, Field: "maxInactiveDurationSeconds", Key: "after", Help: "How long a topic may be unused, such as 10m"},
 			{
-				Flag: "--delete-mode,-m", Kind: Word, Field: "inactiveTopicDeleteMode", Key: "mode", Help: "Whether any subscription keeps a topic, or only a backlog",
+				Flag:  "--enable-delete-while-inactive,-e|--disable-delete-while-inactive,-d",
+				Kind:  Toggle,
+				Field: "deleteWhileInactive",
+				Key:   "delete",
+				Help:  "deletion of unused topics",
+			},
+			{
+				Flag:  "--max-inactive-duration,-t",
+				Kind:  Seconds,
+				Field: "maxInactiveDurationSeconds",
+				Key:   "after",
+				Help:  "How long a topic may be unused, such as 10m",
+			},
+			{
+				Flag:  "--delete-mode,-m",
+				Kind:  Word,
+				Field: "inactiveTopicDeleteMode",
+				Key:   "mode",
+				Help:  "Whether any subscription keeps a topic, or only a backlog",
 				Words: []string{string(api.WhenNoSubscriptions), string(api.WhenCaughtUp)},
 			},
 		},
 	},
 	Broker: func(b *settings.Broker) api.InactiveTopics {
-		rule := api.InactiveTopics{Mode: b.DeleteInactiveMode, Seconds: b.DeleteInactiveEvery, Delete: b.DeleteInactiveTopics}
+		rule := api.InactiveTopics{
+			Mode:    b.DeleteInactiveMode,
+			Seconds: b.DeleteInactiveEvery,
+			Delete:  b.DeleteInactiveTopics,
+		}
 		if b.DeleteInactiveAfter != nil {
 			rule.Seconds = *b.DeleteInactiveAfter
 		}
@@ -199,12 +271,23 @@ var InactiveTopics = &Policy[api.InactiveTopics]{
 // CompactionThreshold is in bytes, and 0 leaves compaction to commands.
 var CompactionThreshold = &Policy[int64]{
 	Spec: Spec{
-		Name: "compactionThreshold", Field: "compaction_threshold", About: "how much new data starts a compaction",
-		Access: "COMPACTION", Timed: true,
-		Namespace: Level{Noun: "compaction-threshold", Path: "compactionThreshold", Method: http.MethodPut, Negative: "compactionThreshold must be 0 or more"},
+		Name:   "compactionThreshold",
+		Field:  "compaction_threshold",
+		About:  "how much new data starts a compaction",
+		Access: "COMPACTION",
+		Timed:  true,
+		Namespace: Level{
+			Noun:     "compaction-threshold",
+			Path:     "compactionThreshold",
+			Method:   http.MethodPut,
+			Negative: "compactionThreshold must be 0 or more",
+		},
 		Topic: Level{
-			Noun: "compaction-threshold", Path: "compactionThreshold", Negative: "Invalid value for compactionThreshold",
-			Applied: AppliedFlag, OlderNouns: []string{"compaction-threshold"},
+			Noun:       "compaction-threshold",
+			Path:       "compactionThreshold",
+			Negative:   "Invalid value for compactionThreshold",
+			Applied:    AppliedFlag,
+			OlderNouns: []string{"compaction-threshold"},
 		},
 		Inputs: []Input{{Flag: "--threshold,-t", Kind: Bytes, Help: "The size, such as 100M; 0 turns it off"}},
 	},
@@ -224,11 +307,50 @@ var Persistence = &Policy[api.Persistence]{
 			Applied: AppliedFlag, OlderNouns: []string{"persistence"},
 		},
 		Inputs: []Input{
-			{Flag: "--bookkeeper-ensemble,-e", Kind: Int32, Field: "bookkeeperEnsemble", Key: "ensemble", Default: "2", Least: new(1), Help: "Bookies that share a ledger"},
-			{Flag: "--bookkeeper-write-quorum,-w", Kind: Int32, Field: "bookkeeperWriteQuorum", Key: "writeQuorum", Default: "2", Least: new(1), Help: "Copies of each entry"},
-			{Flag: "--bookkeeper-ack-quorum,-a", Kind: Int32, Field: "bookkeeperAckQuorum", Key: "ackQuorum", Default: "2", Least: new(1), Help: "Copies that a receipt waits for"},
-			{Flag: "--ml-mark-delete-max-rate,-r", Kind: Float, Field: "managedLedgerMaxMarkDeleteRate", Key: "maxMarkDeleteRate", Default: "0", Least: new(0), Help: "Cursor saves a second; 0 is no limit"},
-			{Flag: "--ml-storage-class,-c", Kind: Text, Field: "managedLedgerStorageClassName", Key: "storageClass", Optional: true, Help: "The storage class"},
+			{
+				Flag:    "--bookkeeper-ensemble,-e",
+				Kind:    Int32,
+				Field:   "bookkeeperEnsemble",
+				Key:     "ensemble",
+				Default: "2",
+				Least:   new(1),
+				Help:    "Bookies that share a ledger",
+			},
+			{
+				Flag:    "--bookkeeper-write-quorum,-w",
+				Kind:    Int32,
+				Field:   "bookkeeperWriteQuorum",
+				Key:     "writeQuorum",
+				Default: "2",
+				Least:   new(1),
+				Help:    "Copies of each entry",
+			},
+			{
+				Flag:    "--bookkeeper-ack-quorum,-a",
+				Kind:    Int32,
+				Field:   "bookkeeperAckQuorum",
+				Key:     "ackQuorum",
+				Default: "2",
+				Least:   new(1),
+				Help:    "Copies that a receipt waits for",
+			},
+			{
+				Flag:    "--ml-mark-delete-max-rate,-r",
+				Kind:    Float,
+				Field:   "managedLedgerMaxMarkDeleteRate",
+				Key:     "maxMarkDeleteRate",
+				Default: "0",
+				Least:   new(0),
+				Help:    "Cursor saves a second; 0 is no limit",
+			},
+			{
+				Flag:     "--ml-storage-class,-c",
+				Kind:     Text,
+				Field:    "managedLedgerStorageClassName",
+				Key:      "storageClass",
+				Optional: true,
+				Help:     "The storage class",
+			},
 		},
 	},
 	Broker: func(*settings.Broker) api.Persistence {

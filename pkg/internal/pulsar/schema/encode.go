@@ -14,7 +14,8 @@ import (
 // Encoder turns a value that is written as text into a payload.
 type Encoder func(text string) ([]byte, error)
 
-// Encoder fails for a type whose values have no form as text. Numbers and times are laid out as Pulsar's Java client reads them.
+// Encoder fails for a type whose values have no form as text.
+// Numbers and times are laid out as Pulsar's Java client reads them.
 func (s Schema) Encoder() (Encoder, error) {
 	switch s.Type {
 	case String, Bytes, None:
@@ -86,7 +87,10 @@ func (t Type) encodeTime(text string) ([]byte, error) {
 	nanos := int64(at.Sub(midnight))
 	switch t {
 	case "INSTANT":
-		return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(nil, uint64(at.Unix())), uint32(at.Nanosecond())), nil
+		return binary.BigEndian.AppendUint32(
+			binary.BigEndian.AppendUint64(nil, uint64(at.Unix())),
+			uint32(at.Nanosecond()),
+		), nil
 	case "LOCAL_DATE":
 		return binary.Append(nil, binary.BigEndian, days)
 	case "LOCAL_TIME":
@@ -103,7 +107,8 @@ func encodeJSON(text string) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// Pair is the schema of messages whose key is encoded too, and is kept apart from the value. It is the reverse of Parts.
+// Pair is the schema of messages whose key is encoded too, and is kept apart from the value.
+// It is the reverse of Parts.
 func Pair(keyName string, key Schema, valueName string, value Schema) Schema {
 	pair := Schema{Type: KeyValue, Properties: map[string]string{"kv.encoding.type": "SEPARATED"}}
 	add := func(role, name string, part Schema) {

@@ -16,7 +16,9 @@ func FuzzWhatIsEncodedAsAvroIsReadByAnotherLibrary(f *testing.F) {
 		f.Fatal(err)
 	}
 	theirs := hamba.MustParse(definition)
-	f.Add(`{"v":{"array":[{"v":{"map":{"k":{"v":{"F":"ÿ"}}}}},{"v":{"E":"A"}},{"v":{"R":{"v":{"double":1e3}}}},{"v":null},{"v":{"int":-1}}]}}`)
+	f.Add(
+		`{"v":{"array":[{"v":{"map":{"k":{"v":{"F":"ÿ"}}}}},{"v":{"E":"A"}},{"v":{"R":{"v":{"double":1e3}}}},{"v":null},{"v":{"int":-1}}]}}`,
+	)
 	f.Fuzz(func(t *testing.T, text string) {
 		if data, err := encode(text); err == nil {
 			const sentinel = 42

@@ -77,13 +77,22 @@ func (h History) Allows(s Schema, strategy api.SchemaStrategy) error {
 	}
 	for _, old := range slices.Backward(h) {
 		if old.Type != s.Type {
-			return IncompatibleError(fmt.Sprintf("Incompatible schema: exists schema type %s, new schema type %s", old.Type, s.Type))
+			return IncompatibleError(
+				fmt.Sprintf("Incompatible schema: exists schema type %s, new schema type %s", old.Type, s.Type),
+			)
 		}
 		if s.Type != KeyValue && bytes.Equal(old.Data, s.Data) {
 			continue
 		}
 		if err := checkChange(old.Schema, s, strategy); err != nil {
-			return IncompatibleError(fmt.Sprintf("Error during schema compatibility check with strategy %s, against version %d: %v", strategy, old.Number, err))
+			return IncompatibleError(
+				fmt.Sprintf(
+					"Error during schema compatibility check with strategy %s, against version %d: %v",
+					strategy,
+					old.Number,
+					err,
+				),
+			)
 		}
 	}
 	return nil
@@ -134,12 +143,18 @@ func checkAvroChange(old, next Schema, strategy api.SchemaStrategy) error {
 	}
 	if strategy != api.Forward && strategy != api.ForwardTransitive {
 		if err := checkReads(after, before); err != nil {
-			return fmt.Errorf("Unable to read schema: the new one cannot read the old: %w", err) //nolint:staticcheck // Applications match Avro's words.
+			return fmt.Errorf(
+				"Unable to read schema: the new one cannot read the old: %w",
+				err,
+			) //nolint:staticcheck // Applications match Avro's words.
 		}
 	}
 	if strategy != api.Backward && strategy != api.BackwardTransitive {
 		if err := checkReads(before, after); err != nil {
-			return fmt.Errorf("Unable to read schema: the old one cannot read the new: %w", err) //nolint:staticcheck // As above.
+			return fmt.Errorf(
+				"Unable to read schema: the old one cannot read the new: %w",
+				err,
+			) //nolint:staticcheck // As above.
 		}
 	}
 	return nil

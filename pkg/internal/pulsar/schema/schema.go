@@ -30,8 +30,28 @@ const (
 // wireTypes lists the types in the order of their numbers on the wire.
 func wireTypes() []Type {
 	return []Type{
-		None, String, JSON, Protobuf, Avro, "BOOLEAN", "INT8", "INT16", "INT32", "INT64", "FLOAT", "DOUBLE", "DATE", "TIME",
-		"TIMESTAMP", KeyValue, "INSTANT", "LOCAL_DATE", "LOCAL_TIME", "LOCAL_DATE_TIME", ProtobufNative, AutoConsume,
+		None,
+		String,
+		JSON,
+		Protobuf,
+		Avro,
+		"BOOLEAN",
+		"INT8",
+		"INT16",
+		"INT32",
+		"INT64",
+		"FLOAT",
+		"DOUBLE",
+		"DATE",
+		"TIME",
+		"TIMESTAMP",
+		KeyValue,
+		"INSTANT",
+		"LOCAL_DATE",
+		"LOCAL_TIME",
+		"LOCAL_DATE_TIME",
+		ProtobufNative,
+		AutoConsume,
 	}
 }
 
@@ -59,7 +79,11 @@ func FromWire(s *pb.Schema) *Schema {
 
 // Wire is the reverse of FromWire. A type without a number goes as None.
 func (s Schema) Wire(name string) *pb.Schema {
-	wire := &pb.Schema{Name: &name, SchemaData: append([]byte{}, s.Data...), Type: pb.Schema_Type(max(slices.Index(wireTypes(), s.Type), 0)).Enum()}
+	wire := &pb.Schema{
+		Name:       &name,
+		SchemaData: append([]byte{}, s.Data...),
+		Type:       pb.Schema_Type(max(slices.Index(wireTypes(), s.Type), 0)).Enum(),
+	}
 	for key, value := range s.Properties {
 		wire.Properties = append(wire.Properties, &pb.KeyValue{Key: &key, Value: &value})
 	}
@@ -145,7 +169,10 @@ func (s Schema) Parts() (key, value Schema, err error) {
 		}
 		part.Data = rest[:size]
 		rest = rest[size:]
-		_ = json.Unmarshal([]byte(s.Properties[name+".schema.properties"]), &part.Properties) // They matter only to a nested pair.
+		_ = json.Unmarshal(
+			[]byte(s.Properties[name+".schema.properties"]),
+			&part.Properties,
+		) // They matter only to a nested pair.
 		return part
 	}
 	key, value = cut("key"), cut("value")
@@ -166,7 +193,9 @@ func FromText(kind Type, text string, properties map[string]string) (Schema, err
 	}
 	var parts keyValueText
 	if err := json.Unmarshal(s.Data, &parts); err != nil || parts.Key == nil || parts.Value == nil {
-		return s, InvalidError(`Invalid schema definition data for KEY_VALUE schema: expected {"key": ..., "value": ...}`)
+		return s, InvalidError(
+			`Invalid schema definition data for KEY_VALUE schema: expected {"key": ..., "value": ...}`,
+		)
 	}
 	s.Data = nil
 	for _, part := range []json.RawMessage{parts.Key, parts.Value} {

@@ -74,7 +74,10 @@ func TestOnlyATransitiveStrategyLooksBeyondTheLatest(t *testing.T) {
 
 func TestTheSameSchemaInOtherWordsIsTheSameVersion(t *testing.T) {
 	h := history(record(field(`"long"`)), record(field(`"int"`)))
-	if found, ok := h.Find(avro(`{ "name": "User", "doc": "x", "fields": [{"type": {"type": "int"}, "name": "id"}], "type": "record" }`)); !ok || found.Number != 1 {
+	if found, ok := h.Find(
+		avro(`{ "name": "User", "doc": "x", "fields": [{"type": {"type": "int"}, "name": "id"}], "type": "record" }`),
+	); !ok ||
+		found.Number != 1 {
 		t.Errorf("found %+v, %t", found, ok)
 	}
 	if _, ok := h.Find(record(field(`{"type":"int","logicalType":"date"}`))); ok {
@@ -103,7 +106,11 @@ func TestInvalidDefinitions(t *testing.T) {
 func TestAKeyValueSchemaIsCheckedPartByPart(t *testing.T) {
 	pair := func(keyType string, value schema.Schema) schema.Schema {
 		text := `{"key":"","value":` + string(value.Data) + `}`
-		s, err := schema.FromText(schema.KeyValue, text, map[string]string{"key.schema.type": keyType, "value.schema.type": "AVRO"})
+		s, err := schema.FromText(
+			schema.KeyValue,
+			text,
+			map[string]string{"key.schema.type": keyType, "value.schema.type": "AVRO"},
+		)
 		if err != nil || s.Validate() != nil || s.Text() != text {
 			t.Fatalf("%s came back as %s: %v, %v", text, s.Text(), err, s.Validate())
 		}
@@ -133,7 +140,14 @@ func TestANativeProtobufSchemaKeepsItsRootMessage(t *testing.T) {
 		return schema.Schema{Type: schema.ProtobufNative, Data: data}
 	}
 	h := history(native("shop.Order", "Order"))
-	if same, other := h.Allows(native("shop.Order", "Order", "Item"), api.Full), h.Allows(native("shop.Item", "Order", "Item"), api.Full); same != nil || other == nil {
+	if same, other := h.Allows(
+		native("shop.Order", "Order", "Item"),
+		api.Full,
+	), h.Allows(
+		native("shop.Item", "Order", "Item"),
+		api.Full,
+	); same != nil ||
+		other == nil {
 		t.Errorf("the same root gave %v, and another %v", same, other)
 	}
 }

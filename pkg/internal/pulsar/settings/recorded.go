@@ -2,7 +2,8 @@ package settings
 
 import "strings"
 
-// RecordedKeys lists the other settings that Pulsar lets a request change. The bundled broker stores them, and does not act on them.
+// RecordedKeys lists the other settings that Pulsar lets a request change.
+// The bundled broker stores them, and does not act on them.
 func RecordedKeys() []string {
 	return strings.Fields(`
 		allowOverrideEntryFilters autoSkipNonRecoverableData bookkeeperUseV2WireProtocol

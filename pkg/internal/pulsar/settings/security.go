@@ -9,7 +9,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
 
-// Security is the settings for TLS, authentication and authorization. The value of one that is tagged secret is never shown.
+// Security is the settings for TLS, authentication and authorization.
+// The value of one that is tagged secret is never shown.
 type Security struct {
 	ServicePortTLS *int32 `key:"brokerServicePortTls" min:"0" max:"65535"`
 	WebPortTLS     *int32 `key:"webServicePortTls" min:"0" max:"65535"`
@@ -83,7 +84,12 @@ func HideSecrets(values map[string]string) {
 
 // guardKeys lists the settings that protect the broker.
 func guardKeys() []string {
-	keys := []string{"superUserRoles", "brokerClientTlsEnabled", "tlsHostnameVerificationEnabled", "encryptionRequireOnProducer"}
+	keys := []string{
+		"superUserRoles",
+		"brokerClientTlsEnabled",
+		"tlsHostnameVerificationEnabled",
+		"encryptionRequireOnProducer",
+	}
 	for field := range reflect.TypeFor[Security]().Fields() {
 		keys = append(keys, field.Tag.Get("key"))
 	}

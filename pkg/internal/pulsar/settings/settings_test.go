@@ -12,13 +12,17 @@ import (
 func TestWithChangesACopy(t *testing.T) {
 	original := settings.Default()
 	b, _, err := original.With(map[string]string{
-		"defaultNumPartitions": " 010 ", "allowAutoTopicCreation": "FALSE", "subscriptionTypesEnabled": "Shared, Failover",
-		"brokerDeleteInactiveTopicsMaxInactiveDurationSeconds": "0", "webServicePort": "",
+		"defaultNumPartitions":                                 " 010 ",
+		"allowAutoTopicCreation":                               "FALSE",
+		"subscriptionTypesEnabled":                             "Shared, Failover",
+		"brokerDeleteInactiveTopicsMaxInactiveDurationSeconds": "0",
+		"webServicePort":                                       "",
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if b.DefaultPartitions != 10 || b.AutoTopicCreation || b.WebPort != 8080 || b.DeleteInactiveAfter == nil || *b.DeleteInactiveAfter != 0 ||
+	if b.DefaultPartitions != 10 || b.AutoTopicCreation || b.WebPort != 8080 || b.DeleteInactiveAfter == nil ||
+		*b.DeleteInactiveAfter != 0 ||
 		!slices.Equal(b.SubscriptionTypes, []api.SubscriptionType{api.Shared, api.Failover}) {
 		t.Errorf("got %+v", b)
 	}
@@ -40,7 +44,9 @@ func TestABadValueIsNamedByItsKey(t *testing.T) {
 		"authenticationEnable=true", "authorisationEnabled=true", "AuthenticationEnabled=true", "AUTHORIZATION_ENABLED=true", "tokenAudiance=shop",
 	} {
 		key, value, _ := strings.Cut(setting, "=")
-		if _, _, err := settings.Default().With(map[string]string{key: value}); err == nil || !strings.Contains(err.Error(), key) {
+		if _, _, err := settings.Default().
+			With(map[string]string{key: value}); err == nil ||
+			!strings.Contains(err.Error(), key) {
 			t.Errorf("%s: got %v", setting, err)
 		}
 	}
@@ -48,7 +54,10 @@ func TestABadValueIsNamedByItsKey(t *testing.T) {
 
 func TestSettingsThatAreNotReadAreNoted(t *testing.T) {
 	_, notes, err := settings.Default().With(map[string]string{
-		"authenticationEnabled": "false", "webServicePortTls": "", "enablePackagesManagement": "true", "numIOThreads": "4",
+		"authenticationEnabled":    "false",
+		"webServicePortTls":        "",
+		"enablePackagesManagement": "true",
+		"numIOThreads":             "4",
 	})
 	if err != nil || !slices.Equal(notes.Ignored, []string{"numIOThreads"}) ||
 		len(notes.Warnings) != 1 || !strings.Contains(notes.Warnings[0], "enablePackagesManagement") {

@@ -19,32 +19,80 @@ type missingFeature struct {
 func missingFeatures() []missingFeature {
 	const defaultSSLFactory = "org.apache.pulsar.common.util.DefaultPulsarSslFactory"
 	return []missingFeature{
-		{name: "Java key stores: export the keys to PEM files", guards: true, off: map[string]string{"tlsEnabledWithKeyStore": "false", "brokerClientTlsEnabledWithKeyStore": "false"}},
+		{
+			name:   "Java key stores: export the keys to PEM files",
+			guards: true,
+			off:    map[string]string{"tlsEnabledWithKeyStore": "false", "brokerClientTlsEnabledWithKeyStore": "false"},
+		},
 		{name: "roles for proxies", guards: true, off: map[string]string{"proxyRoles": ""}},
-		{name: "other ways to authorize", guards: true, off: map[string]string{"authorizationProvider": "org.apache.pulsar.broker.authorization.PulsarAuthorizationProvider"}},
-		{name: "Java plugins for TLS", guards: true, off: map[string]string{"sslFactoryPlugin": defaultSSLFactory, "brokerClientSslFactoryPlugin": defaultSSLFactory}},
-		{name: "discovery through Kubernetes", guards: true, off: map[string]string{"openIDFallbackDiscoveryMode": "DISABLED"}},
+		{
+			name:   "other ways to authorize",
+			guards: true,
+			off: map[string]string{
+				"authorizationProvider": "org.apache.pulsar.broker.authorization.PulsarAuthorizationProvider",
+			},
+		},
+		{
+			name:   "Java plugins for TLS",
+			guards: true,
+			off: map[string]string{
+				"sslFactoryPlugin":             defaultSSLFactory,
+				"brokerClientSslFactoryPlugin": defaultSSLFactory,
+			},
+		},
+		{
+			name:   "discovery through Kubernetes",
+			guards: true,
+			off:    map[string]string{"openIDFallbackDiscoveryMode": "DISABLED"},
+		},
 		{name: "further listeners", guards: true, off: map[string]string{"bindAddresses": ""}},
-		{name: "plugins, which may be what guards the broker", guards: true, off: map[string]string{"brokerInterceptors": "", "entryFilterNames": ""}},
-		{name: "that switch, which Pulsar ignores too: set brokerClientTlsEnabled", off: map[string]string{"replicationTlsEnabled": "false"}},
+		{
+			name:   "plugins, which may be what guards the broker",
+			guards: true,
+			off:    map[string]string{"brokerInterceptors": "", "entryFilterNames": ""},
+		},
+		{
+			name: "that switch, which Pulsar ignores too: set brokerClientTlsEnabled",
+			off:  map[string]string{"replicationTlsEnabled": "false"},
+		},
 		{name: "grants on missing topics", off: map[string]string{"allowAclChangesOnNonExistentTopics": "false"}},
-		{name: "the HAProxy protocol", off: map[string]string{"haProxyProtocolEnabled": "false", "webServiceHaProxyProtocolEnabled": "false"}},
+		{
+			name: "the HAProxy protocol",
+			off:  map[string]string{"haProxyProtocolEnabled": "false", "webServiceHaProxyProtocolEnabled": "false"},
+		},
 		{name: "a store of packages", off: map[string]string{"enablePackagesManagement": "false"}},
 		{name: "offloading", off: map[string]string{"managedLedgerOffloadDriver": ""}},
-		{name: "protocol handlers or servlets", off: map[string]string{"messagingProtocols": "", "additionalServlets": ""}},
-		{name: "broker entry metadata", off: map[string]string{"brokerEntryMetadataInterceptors": "", "brokerEntryPayloadProcessors": ""}},
+		{
+			name: "protocol handlers or servlets",
+			off:  map[string]string{"messagingProtocols": "", "additionalServlets": ""},
+		},
+		{
+			name: "broker entry metadata",
+			off:  map[string]string{"brokerEntryMetadataInterceptors": "", "brokerEntryPayloadProcessors": ""},
+		},
 		{name: "a switch for that", off: map[string]string{
-			"enablePersistentTopics": "true", "enableNonPersistentTopics": "true", "subscriptionKeySharedEnable": "true",
-			"subscriptionRedeliveryTrackerEnabled": "true", "topicLevelPoliciesEnabled": "true", "systemTopicEnabled": "true",
-			"strictlyVerifySubscriptionName": "false", "clientLibraryVersionCheckEnabled": "false", "bootstrapNamespaces": "",
-			"dispatchThrottlingOnBatchMessageEnabled": "false", "dispatchThrottlingOnNonBacklogConsumerEnabled": "true",
+			"enablePersistentTopics":                        "true",
+			"enableNonPersistentTopics":                     "true",
+			"subscriptionKeySharedEnable":                   "true",
+			"subscriptionRedeliveryTrackerEnabled":          "true",
+			"topicLevelPoliciesEnabled":                     "true",
+			"systemTopicEnabled":                            "true",
+			"strictlyVerifySubscriptionName":                "false",
+			"clientLibraryVersionCheckEnabled":              "false",
+			"bootstrapNamespaces":                           "",
+			"dispatchThrottlingOnBatchMessageEnabled":       "false",
+			"dispatchThrottlingOnNonBacklogConsumerEnabled": "true",
 		}},
 		{name: "that limit", off: map[string]string{
-			"maxSameAddressProducersPerTopic": "0",
-			"maxSameAddressConsumersPerTopic": "0", "maxUnackedMessagesPerBroker": "0",
+			"maxSameAddressProducersPerTopic":         "0",
+			"maxSameAddressConsumersPerTopic":         "0",
+			"maxUnackedMessagesPerBroker":             "0",
 			"brokerPublisherThrottlingMaxMessageRate": "0",
-			"brokerPublisherThrottlingMaxByteRate":    "0", "dispatchThrottlingRateInMsg": "0", "dispatchThrottlingRateInByte": "0",
-			"httpRequestsLimitEnabled": "false", "httpMaxRequestSize": "-1",
+			"brokerPublisherThrottlingMaxByteRate":    "0",
+			"dispatchThrottlingRateInMsg":             "0",
+			"dispatchThrottlingRateInByte":            "0",
+			"httpRequestsLimitEnabled":                "false",
+			"httpMaxRequestSize":                      "-1",
 		}},
 	}
 }
@@ -71,17 +119,32 @@ func (n *Notes) add(key, value string, features []missingFeature, guards []strin
 	case at < 0:
 		if value != "" && !strings.EqualFold(value, "false") {
 			if meant := misspelledGuard(key, guards); meant != "" {
-				return fmt.Errorf("setting %s: there is none of that name, so it would protect nothing: did you mean %s?",
-					key, meant)
+				return fmt.Errorf(
+					"setting %s: there is none of that name, so it would protect nothing: did you mean %s?",
+					key,
+					meant,
+				)
 			}
 		}
 		n.Ignored = append(n.Ignored, key)
 	case value == "" || strings.EqualFold(value, features[at].off[key]):
 	case features[at].guards:
-		return fmt.Errorf("setting %s: cannot honour %q: the bundled broker does not have %s", key, value, features[at].name)
+		return fmt.Errorf(
+			"setting %s: cannot honour %q: the bundled broker does not have %s",
+			key,
+			value,
+			features[at].name,
+		)
 	default:
-		n.Warnings = append(n.Warnings,
-			fmt.Sprintf("setting %s=%q has no effect: the bundled broker does not have %s", key, value, features[at].name))
+		n.Warnings = append(
+			n.Warnings,
+			fmt.Sprintf(
+				"setting %s=%q has no effect: the bundled broker does not have %s",
+				key,
+				value,
+				features[at].name,
+			),
+		)
 	}
 	return nil
 }

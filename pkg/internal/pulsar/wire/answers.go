@@ -9,7 +9,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
 
-// This file writes the two commands that a broker sends for every message, without the dozen allocations of their generated types.
+// This file writes the two commands that a broker sends for every message,
+// without the dozen allocations of their generated types.
 // The field numbers are those of commands.proto, and a test holds the bytes to what protobuf-go writes.
 
 // Receipt is a SEND_RECEIPT.
@@ -22,7 +23,12 @@ type Receipt struct {
 func (r Receipt) AppendFrame(buf []byte) []byte {
 	var space [96]byte
 	body := appendNumber(appendNumber(space[:0], 1, r.ProducerID), 2, r.SequenceID)
-	return appendCommand(buf, pb.BaseCommand_SEND_RECEIPT, appendNumber(appendID(body, 3, r.ID, nil), 4, r.HighestSequenceID), nil)
+	return appendCommand(
+		buf,
+		pb.BaseCommand_SEND_RECEIPT,
+		appendNumber(appendID(body, 3, r.ID, nil), 4, r.HighestSequenceID),
+		nil,
+	)
 }
 
 // Delivery is a MESSAGE.

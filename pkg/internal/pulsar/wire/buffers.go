@@ -5,7 +5,8 @@ import (
 	"sync"
 )
 
-// The sizes of the buffers that are used again are the powers of two between these. Smaller ones cost the collector little.
+// The sizes of the buffers that are used again are the powers of two between these.
+// Smaller ones cost the collector little.
 const smallestPooled, largestPooled = 9, 18
 
 // Buffers holds the bodies of frames that have been dealt with, for the next ones. The zero value is ready.

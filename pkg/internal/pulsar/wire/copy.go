@@ -21,7 +21,8 @@ type Origin struct {
 	ID     api.MessageID
 }
 
-// Copy returns the entry as a migration sends it: with its origin, the target's number for its schema, and no transaction.
+// Copy returns the entry as a migration sends it: with its origin, the target's number for its schema,
+// and no transaction.
 func (e Entry) Copy(from Origin, schemaVersion []byte) (Entry, error) {
 	m := e.PortableMetadata()
 	m.SchemaVersion = schemaVersion
@@ -51,7 +52,11 @@ func (e Entry) Origin() (origin Origin, ok bool) {
 	}
 	ledger, size := binary.Uvarint(value[4:])
 	entry, last := binary.Uvarint(value[4+max(size, 0):])
-	return Origin{binary.BigEndian.Uint32(value), api.MessageID{Ledger: int64(ledger), Entry: int64(entry)}}, size > 0 && last > 0
+	return Origin{
+			binary.BigEndian.Uint32(value),
+			api.MessageID{Ledger: int64(ledger), Entry: int64(entry)},
+		}, size > 0 &&
+			last > 0
 }
 
 // cutOrigin takes fields that have been parsed once, and so are well formed.

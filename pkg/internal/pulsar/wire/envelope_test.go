@@ -138,7 +138,8 @@ func TestAnEnvelopeIsWhatProtobufGoReadsAndWrites(t *testing.T) {
 			m.GetEncryptionAlgo(),
 			string(m.EncryptionParam),
 		}
-		isSame := reflect.DeepEqual(attributesOf(m, m.PartitionKey != nil), want.Attributes) && bytes.Equal(m.SchemaVersion, want.SchemaVersion) &&
+		isSame := reflect.DeepEqual(attributesOf(m, m.PartitionKey != nil), want.Attributes) &&
+			bytes.Equal(m.SchemaVersion, want.SchemaVersion) &&
 			reflect.DeepEqual(numbers, []int64{1, 2, 3, 4, 5, 6, 7, 8}) &&
 			reflect.DeepEqual(texts, []string{"p", "east", "u", "aes", "iv"})
 		if !isSame || len(m.ProtoReflect().GetUnknown()) > 0 {

@@ -70,7 +70,8 @@ func parseFrame(body []byte) (Frame, error) {
 	return Frame{Command: command, Entry: entry}, nil
 }
 
-// readBody, if it is given no buffer, takes memory in step with the bytes that arrive, not with those that are announced.
+// readBody, if it is given no buffer, takes memory in step with the bytes that arrive,
+// not with those that are announced.
 func readBody(r io.Reader, size int, buffer *[]byte) ([]byte, error) {
 	const growth, first = 16, 64 << 10
 	var body []byte

@@ -51,7 +51,8 @@ func cutField(data []byte) (f field, rest []byte) {
 func plainSend(command []byte) (s Send, ok bool) {
 	kind, rest := cutField(command)
 	body, rest := cutField(rest)
-	if kind.tag != 1<<3|numberKind || kind.value != uint64(pb.BaseCommand_SEND) || body.tag != 6<<3|bytesKind || len(rest) > 0 {
+	if kind.tag != 1<<3|numberKind || kind.value != uint64(pb.BaseCommand_SEND) || body.tag != 6<<3|bytesKind ||
+		len(rest) > 0 {
 		return Send{}, false
 	}
 	s.HighestSequenceID = noHighestSequence

@@ -30,7 +30,12 @@ func variations(tb testing.TB, message proto.Message) [][]byte {
 
 func FuzzAPlainSendIsWhatProtobufReads(f *testing.F) {
 	seeds := variations(f, &pb.BaseCommand{Type: pb.BaseCommand_SEND.Enum(), Send: &pb.CommandSend{
-		ProducerId: new(uint64(3)), SequenceId: new(uint64(300)), NumMessages: new(int32(2)), HighestSequenceId: new(uint64(301)),
+		ProducerId: new(
+			uint64(3),
+		),
+		SequenceId:        new(uint64(300)),
+		NumMessages:       new(int32(2)),
+		HighestSequenceId: new(uint64(301)),
 	}})
 	if _, ok := plainSend(seeds[0]); !ok {
 		f.Fatal("a usual SEND is not read as a plain one")
@@ -41,7 +46,11 @@ func FuzzAPlainSendIsWhatProtobufReads(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		got, ok := plainSend(data)
 		var want pb.BaseCommand
-		if err := proto.Unmarshal(data, &want); ok && (err != nil || want.GetType() != pb.BaseCommand_SEND || got != sendOf(want.Send)) {
+		if err := proto.Unmarshal(
+			data,
+			&want,
+		); ok &&
+			(err != nil || want.GetType() != pb.BaseCommand_SEND || got != sendOf(want.Send)) {
 			t.Errorf("got %+v, want %v, %v", got, &want, err)
 		}
 	})
@@ -49,9 +58,19 @@ func FuzzAPlainSendIsWhatProtobufReads(f *testing.F) {
 
 func FuzzPlainMetadataIsWhatProtobufReads(f *testing.F) {
 	seeds := variations(f, &pb.MessageMetadata{
-		ProducerName: new("p"), SequenceId: new(uint64(300)), PublishTime: new(uint64(1 << 40)), PartitionKey: new("k"),
-		Compression: pb.CompressionType_ZSTD.Enum(), UncompressedSize: new(uint32(9)), NumMessagesInBatch: new(int32(-2)),
-		EventTime: new(uint64(5)), SchemaVersion: []byte{}, PartitionKeyB64Encoded: new(true), HighestSequenceId: new(uint64(301)),
+		ProducerName:       new("p"),
+		SequenceId:         new(uint64(300)),
+		PublishTime:        new(uint64(1 << 40)),
+		PartitionKey:       new("k"),
+		Compression:        pb.CompressionType_ZSTD.Enum(),
+		UncompressedSize:   new(uint32(9)),
+		NumMessagesInBatch: new(int32(-2)),
+		EventTime: new(
+			uint64(5),
+		),
+		SchemaVersion:          []byte{},
+		PartitionKeyB64Encoded: new(true),
+		HighestSequenceId:      new(uint64(301)),
 	})
 	if plainMetadata(seeds[0]) == nil {
 		f.Fatal("usual metadata is not read as plain")

@@ -30,10 +30,12 @@ func ReplicatorOrigin(producer string) string {
 	return ""
 }
 
-// IsFor reports whether the entry should be replicated to a cluster. One that came from another never is, so there are no loops.
+// IsFor reports whether the entry should be replicated to a cluster.
+// One that came from another never is, so there are no loops.
 func (e Entry) IsFor(cluster string) bool {
 	m := e.Metadata
-	return m != nil && m.ReplicatedFrom == nil && m.MarkerType == nil && (len(m.ReplicateTo) == 0 || slices.Contains(m.ReplicateTo, cluster))
+	return m != nil && m.ReplicatedFrom == nil && m.MarkerType == nil &&
+		(len(m.ReplicateTo) == 0 || slices.Contains(m.ReplicateTo, cluster))
 }
 
 // Replica returns the entry as another cluster gets it, whose number for its schema may differ.
@@ -43,8 +45,14 @@ func (e Entry) Replica(from string, id api.MessageID, schemaVersion []byte) (Ent
 	m.SchemaVersion = schemaVersion
 	m.TxnidMostBits = nil
 	m.TxnidLeastBits = nil
-	m.Properties = slices.DeleteFunc(m.Properties, func(pair *pb.KeyValue) bool { return pair.GetKey() == sourceProperty })
-	m.Properties = append(m.Properties, &pb.KeyValue{Key: new(sourceProperty), Value: new(fmt.Sprintf("%d:%d", id.Ledger, id.Entry))})
+	m.Properties = slices.DeleteFunc(
+		m.Properties,
+		func(pair *pb.KeyValue) bool { return pair.GetKey() == sourceProperty },
+	)
+	m.Properties = append(
+		m.Properties,
+		&pb.KeyValue{Key: new(sourceProperty), Value: new(fmt.Sprintf("%d:%d", id.Ledger, id.Entry))},
+	)
 	return NewEntry(m, e.Payload)
 }
 

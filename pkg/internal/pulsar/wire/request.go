@@ -52,7 +52,12 @@ func (b *Buffers) ReadRequest(r io.Reader, limit int) (Request, error) {
 }
 
 func sendOf(command *pb.CommandSend) Send {
-	send := Send{command.GetProducerId(), command.GetSequenceId(), noHighestSequence, TxnOf(command.TxnidMostBits, command.TxnidLeastBits)}
+	send := Send{
+		command.GetProducerId(),
+		command.GetSequenceId(),
+		noHighestSequence,
+		TxnOf(command.TxnidMostBits, command.TxnidLeastBits),
+	}
 	if command.HighestSequenceId != nil {
 		send.HighestSequenceID = command.GetHighestSequenceId()
 	}

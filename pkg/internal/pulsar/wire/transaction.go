@@ -42,7 +42,12 @@ func NewTxnMarker(id api.TxnID, isCommitted bool, millis int64) (Entry, error) {
 	if isCommitted {
 		kind = pb.MarkerType_TXN_COMMIT
 	}
-	m := &pb.MessageMetadata{ProducerName: new("pulsar.txn.marker"), SequenceId: new(^uint64(0)), PublishTime: new(uint64(millis)), MarkerType: new(int32(kind))}
+	m := &pb.MessageMetadata{
+		ProducerName: new("pulsar.txn.marker"),
+		SequenceId:   new(^uint64(0)),
+		PublishTime:  new(uint64(millis)),
+		MarkerType:   new(int32(kind)),
+	}
 	m.TxnidMostBits, m.TxnidLeastBits = TxnBits(&id)
 	return NewEntry(m, nil)
 }

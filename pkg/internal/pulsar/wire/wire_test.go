@@ -35,7 +35,9 @@ func entry(metadata *pb.MessageMetadata, payload []byte) wire.Entry {
 func TestAPingHasTheProtocolsBytes(t *testing.T) {
 	// Size 9, command size 5, then field 1 = 18 and the empty field 18.
 	const want = "00000009" + "00000005" + "0812" + "920100"
-	frame := must(wire.AppendFrame(nil, &pb.BaseCommand{Type: pb.BaseCommand_PING.Enum(), Ping: new(pb.CommandPing)}, nil))
+	frame := must(
+		wire.AppendFrame(nil, &pb.BaseCommand{Type: pb.BaseCommand_PING.Enum(), Ping: new(pb.CommandPing)}, nil),
+	)
 	if got := hex.EncodeToString(frame); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -71,7 +73,11 @@ func TestAcceptEntryChecksTheChecksumOrAddsIt(t *testing.T) {
 }
 
 func TestEachCodecIsOpenedAndHeldToItsStatedSize(t *testing.T) {
-	plain := must(wire.JoinBatch([]wire.Message{{Metadata: new(pb.SingleMessageMetadata), Payload: bytes.Repeat([]byte("ab"), 200)}}))
+	plain := must(
+		wire.JoinBatch(
+			[]wire.Message{{Metadata: new(pb.SingleMessageMetadata), Payload: bytes.Repeat([]byte("ab"), 200)}},
+		),
+	)
 	var flushed bytes.Buffer
 	w := zlib.NewWriter(&flushed)
 	must(w.Write(plain))
@@ -82,7 +88,14 @@ func TestEachCodecIsOpenedAndHeldToItsStatedSize(t *testing.T) {
 		pb.CompressionType_ZSTD: must(zstd.NewWriter(nil)).EncodeAll(plain, nil), pb.CompressionType_SNAPPY: snappy.Encode(nil, plain),
 	} {
 		for size, isRight := range map[int]bool{len(plain): true, len(plain) + 1: false, 1 << 31: false} {
-			e := entry(&pb.MessageMetadata{Compression: &kind, UncompressedSize: new(uint32(size)), NumMessagesInBatch: new(int32(1))}, packed)
+			e := entry(
+				&pb.MessageMetadata{
+					Compression:        &kind,
+					UncompressedSize:   new(uint32(size)),
+					NumMessagesInBatch: new(int32(1)),
+				},
+				packed,
+			)
 			messages, err := e.Batch()
 			if (err == nil) != isRight {
 				t.Errorf("%s that claims %d bytes gave %v", kind, size, err)
@@ -95,8 +108,15 @@ func TestEachCodecIsOpenedAndHeldToItsStatedSize(t *testing.T) {
 
 func FuzzAFrameIsReadOrRefused(f *testing.F) {
 	batch := must(wire.JoinBatch([]wire.Message{{Metadata: new(pb.SingleMessageMetadata), Payload: []byte("x")}}))
-	send := &pb.BaseCommand{Type: pb.BaseCommand_SEND.Enum(), Send: &pb.CommandSend{ProducerId: new(uint64(1)), SequenceId: new(uint64(7))}}
-	f.Add(must(wire.AppendFrame(nil, send, entry(&pb.MessageMetadata{NumMessagesInBatch: new(int32(1))}, batch).Bytes[6:])))
+	send := &pb.BaseCommand{
+		Type: pb.BaseCommand_SEND.Enum(),
+		Send: &pb.CommandSend{ProducerId: new(uint64(1)), SequenceId: new(uint64(7))},
+	}
+	f.Add(
+		must(
+			wire.AppendFrame(nil, send, entry(&pb.MessageMetadata{NumMessagesInBatch: new(int32(1))}, batch).Bytes[6:]),
+		),
+	)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		frame, err := wire.ReadFrame(bytes.NewReader(data), 1<<16)
 		if err != nil {
@@ -114,15 +134,28 @@ func FuzzAFrameIsReadOrRefused(f *testing.F) {
 }
 
 func FuzzABatchIsOpenedOrRefused(f *testing.F) {
-	plain := must(wire.JoinBatch([]wire.Message{{Metadata: &pb.SingleMessageMetadata{PartitionKey: new("k")}, Payload: []byte("payload")}}))
-	packed := must(entry(&pb.MessageMetadata{NumMessagesInBatch: new(int32(1)), Compression: pb.CompressionType_ZLIB.Enum()}, nil).WithBatch(must(wire.SplitBatch(plain, 1))))
+	plain := must(
+		wire.JoinBatch(
+			[]wire.Message{{Metadata: &pb.SingleMessageMetadata{PartitionKey: new("k")}, Payload: []byte("payload")}},
+		),
+	)
+	packed := must(
+		entry(
+			&pb.MessageMetadata{NumMessagesInBatch: new(int32(1)), Compression: pb.CompressionType_ZLIB.Enum()},
+			nil,
+		).WithBatch(must(wire.SplitBatch(plain, 1))),
+	)
 	for kind := range uint8(5) {
 		f.Add(kind, uint8(1), uint16(len(plain)), plain)
 		f.Add(kind, uint8(1), uint16(len(plain)), packed.Payload)
 	}
 	f.Fuzz(func(t *testing.T, kind, count uint8, size uint16, payload []byte) {
 		e := entry(&pb.MessageMetadata{
-			NumMessagesInBatch: new(int32(count)), Compression: pb.CompressionType(kind % 5).Enum(), UncompressedSize: new(uint32(size)),
+			NumMessagesInBatch: new(
+				int32(count),
+			),
+			Compression:      pb.CompressionType(kind % 5).Enum(),
+			UncompressedSize: new(uint32(size)),
 		}, payload)
 		messages, err := e.Batch()
 		if err != nil {

@@ -29,7 +29,11 @@ func EntryID(entry api.MessageID, partition int) ID {
 }
 
 func (id ID) data() *pb.MessageIdData {
-	data := &pb.MessageIdData{LedgerId: new(uint64(id.Ledger)), EntryId: new(uint64(id.Entry)), BatchSize: &id.BatchSize}
+	data := &pb.MessageIdData{
+		LedgerId:  new(uint64(id.Ledger)),
+		EntryId:   new(uint64(id.Entry)),
+		BatchSize: &id.BatchSize,
+	}
 	if id.Partition >= 0 {
 		data.Partition = &id.Partition
 	}
@@ -64,7 +68,8 @@ func ParseID(text string) (ID, error) {
 		return ID{}, fmt.Errorf("the messageId is not base64: %w", err)
 	}
 	var data pb.MessageIdData
-	if proto.Unmarshal(raw, &data) != nil || data.GetBatchIndex() >= wire.MaxBatchMessages || data.GetBatchSize() > wire.MaxBatchMessages {
+	if proto.Unmarshal(raw, &data) != nil || data.GetBatchIndex() >= wire.MaxBatchMessages ||
+		data.GetBatchSize() > wire.MaxBatchMessages {
 		return ID{}, errors.New("the messageId is not the id of a message")
 	}
 	entryOf := func(data *pb.MessageIdData) api.MessageID {

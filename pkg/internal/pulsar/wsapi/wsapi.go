@@ -1,4 +1,5 @@
-// Package wsapi holds the JSON messages of Pulsar's WebSocket API and of its REST publish routes, with their fields in Pulsar's order.
+// Package wsapi holds the JSON messages of Pulsar's WebSocket API and of its REST publish routes,
+// with their fields in Pulsar's order.
 package wsapi
 
 // ProducerMessage is what a producer sends.

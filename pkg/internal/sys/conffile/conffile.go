@@ -37,7 +37,8 @@ func Text(data []byte) (string, error) {
 	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
 }
 
-// Decoding is for text that is used line by line as it comes. It drops a byte-order mark, and decodes the UTF-16 that one announces.
+// Decoding is for text that is used line by line as it comes.
+// It drops a byte-order mark, and decodes the UTF-16 that one announces.
 func Decoding(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }

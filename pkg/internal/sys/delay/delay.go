@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// For returns when the duration has passed, or with the reason why the context ended. It starts no timer for a time that is over.
+// For returns when the duration has passed, or with the reason why the context ended.
+// It starts no timer for a time that is over.
 func For(ctx context.Context, duration time.Duration) error {
 	if duration > 0 {
 		select {

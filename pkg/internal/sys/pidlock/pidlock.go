@@ -52,7 +52,8 @@ func writePID(path string) error {
 // Unlock releases the lock. The file stays: removing it would let two processes lock two files of one name.
 func (l *Lock) Unlock() error { return l.file.Unlock() }
 
-// Holder reports whether the lock is held, and by which process. The pid is 0 in the moment before a first holder writes it.
+// Holder reports whether the lock is held, and by which process.
+// The pid is 0 in the moment before a first holder writes it.
 func Holder(path string) (pid int, isHeld bool, err error) {
 	probe := flock.New(path, flock.SetFlag(os.O_RDONLY))
 	isFree, err := probe.TryRLock()

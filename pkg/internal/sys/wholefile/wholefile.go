@@ -1,4 +1,5 @@
-// Package wholefile replaces a file so that a reader, or a start after a crash, finds the old content or the new, and never a part.
+// Package wholefile replaces a file so that a reader, or a start after a crash, finds the old content or the new,
+// and never a part.
 package wholefile
 
 import (

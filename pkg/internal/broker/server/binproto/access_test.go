@@ -39,7 +39,12 @@ func startSecured(t *testing.T, settings ...string) secured {
 
 func (s secured) admin(method, path, body string) string {
 	s.Helper()
-	status, text := authtest.Request{Method: method, URL: s.broker.AdminURL() + "/admin/v2/" + path, Body: body, Header: authtest.Bearer("root")}.Do()
+	status, text := authtest.Request{
+		Method: method,
+		URL:    s.broker.AdminURL() + "/admin/v2/" + path,
+		Body:   body,
+		Header: authtest.Bearer("root"),
+	}.Do()
 	if status/100 != 2 {
 		s.Fatalf("%s %s: %d %s", method, path, status, text)
 	}
@@ -48,8 +53,13 @@ func (s secured) admin(method, path, body string) string {
 
 func connectWith(token string) *pb.BaseCommand {
 	return &pb.BaseCommand{Type: pb.BaseCommand_CONNECT.Enum(), Connect: &pb.CommandConnect{
-		ClientVersion: new("test"), ProtocolVersion: new(int32(21)), AuthMethodName: new("token"), AuthData: []byte(token),
-		FeatureFlags: &pb.FeatureFlags{SupportsAuthRefresh: new(true)},
+		ClientVersion: new(
+			"test",
+		),
+		ProtocolVersion: new(int32(21)),
+		AuthMethodName:  new("token"),
+		AuthData:        []byte(token),
+		FeatureFlags:    &pb.FeatureFlags{SupportsAuthRefresh: new(true)},
 	}}
 }
 
@@ -131,7 +141,8 @@ func (c client) outcome(command *pb.BaseCommand, isAnswered bool) string {
 }
 
 func TestEveryCommandAnswersEachRoleAsItsGrantsSay(t *testing.T) {
-	// The columns are: nobody, a stranger, another tenant's admin, a producer, a consumer, the tenant's admin and a super user.
+	// The columns are: nobody, a stranger, another tenant's admin, a producer, a consumer,
+	// the tenant's admin and a super user.
 	const (
 		anyone      = "closed ok ok ok ok ok ok"
 		eitherGrant = "closed denied denied ok ok ok ok"
@@ -145,11 +156,19 @@ func TestEveryCommandAnswersEachRoleAsItsGrantsSay(t *testing.T) {
 		isSilent bool
 	}
 	rows := map[pb.BaseCommand_Type]row{
-		pb.BaseCommand_PING: {want: anyone}, pb.BaseCommand_PONG: {want: anyone, isSilent: true},
+		pb.BaseCommand_PING:          {want: anyone},
+		pb.BaseCommand_PONG:          {want: anyone, isSilent: true},
 		pb.BaseCommand_AUTH_RESPONSE: {want: "closed unknown unknown unknown unknown unknown unknown"},
 
-		pb.BaseCommand_LOOKUP: {want: eitherGrant}, pb.BaseCommand_PARTITIONED_METADATA: {want: eitherGrant}, pb.BaseCommand_GET_SCHEMA: {want: eitherGrant},
-		pb.BaseCommand_GET_TOPICS_OF_NAMESPACE: {want: eitherGrant}, pb.BaseCommand_WATCH_TOPIC_LIST: {want: eitherGrant},
+		pb.BaseCommand_LOOKUP: {
+			want: eitherGrant,
+		},
+		pb.BaseCommand_PARTITIONED_METADATA: {want: eitherGrant},
+		pb.BaseCommand_GET_SCHEMA:           {want: eitherGrant},
+		pb.BaseCommand_GET_TOPICS_OF_NAMESPACE: {
+			want: eitherGrant,
+		},
+		pb.BaseCommand_WATCH_TOPIC_LIST:       {want: eitherGrant},
 		pb.BaseCommand_WATCH_TOPIC_LIST_CLOSE: {want: anyone},
 
 		pb.BaseCommand_SCALABLE_TOPIC_LOOKUP:       {want: eitherGrant},
@@ -161,8 +180,11 @@ func TestEveryCommandAnswersEachRoleAsItsGrantsSay(t *testing.T) {
 
 		pb.BaseCommand_PRODUCER:             {want: "closed denied denied ok denied ok ok"},
 		pb.BaseCommand_GET_OR_CREATE_SCHEMA: {want: "closed denied denied ok denied ok ok"},
-		pb.BaseCommand_SEND:                 {want: "closed closed closed ok closed ok ok", after: pb.BaseCommand_PRODUCER},
-		pb.BaseCommand_CLOSE_PRODUCER:       {want: anyone},
+		pb.BaseCommand_SEND: {
+			want:  "closed closed closed ok closed ok ok",
+			after: pb.BaseCommand_PRODUCER,
+		},
+		pb.BaseCommand_CLOSE_PRODUCER: {want: anyone},
 
 		pb.BaseCommand_SUBSCRIBE:           {want: "closed denied denied denied ok ok ok"},
 		pb.BaseCommand_ACK:                 {want: ownConsumer, after: pb.BaseCommand_SUBSCRIBE},
@@ -171,12 +193,21 @@ func TestEveryCommandAnswersEachRoleAsItsGrantsSay(t *testing.T) {
 		pb.BaseCommand_CONSUMER_STATS:      {want: ownConsumer, after: pb.BaseCommand_SUBSCRIBE},
 		pb.BaseCommand_GET_LAST_MESSAGE_ID: {want: ownConsumer, after: pb.BaseCommand_SUBSCRIBE},
 		// These are ignored without a consumer.
-		pb.BaseCommand_FLOW: {want: anyone, isSilent: true}, pb.BaseCommand_REDELIVER_UNACKNOWLEDGED_MESSAGES: {want: anyone, isSilent: true},
-		pb.BaseCommand_CLOSE_CONSUMER: {want: anyone},
+		pb.BaseCommand_FLOW: {
+			want:     anyone,
+			isSilent: true,
+		},
+		pb.BaseCommand_REDELIVER_UNACKNOWLEDGED_MESSAGES: {want: anyone, isSilent: true},
+		pb.BaseCommand_CLOSE_CONSUMER:                    {want: anyone},
 
-		pb.BaseCommand_TC_CLIENT_CONNECT_REQUEST: {want: unavailable}, pb.BaseCommand_NEW_TXN: {want: unavailable},
+		pb.BaseCommand_TC_CLIENT_CONNECT_REQUEST: {want: unavailable},
+		pb.BaseCommand_NEW_TXN:                   {want: unavailable},
 		// TestATransactionReachesOnlyWhatItsRoleMay has transactions on.
-		pb.BaseCommand_ADD_PARTITION_TO_TXN: {want: unavailable}, pb.BaseCommand_ADD_SUBSCRIPTION_TO_TXN: {want: unavailable}, pb.BaseCommand_END_TXN: {want: unavailable},
+		pb.BaseCommand_ADD_PARTITION_TO_TXN: {
+			want: unavailable,
+		},
+		pb.BaseCommand_ADD_SUBSCRIPTION_TO_TXN: {want: unavailable},
+		pb.BaseCommand_END_TXN:                 {want: unavailable},
 	}
 	s := startSecured(t)
 	for number := range pb.BaseCommand_Type_name {
@@ -225,10 +256,21 @@ func TestARefusedClientCreatesNothing(t *testing.T) {
 	withSubscription := producerCommand("p")
 	metadata.PartitionMetadata.Topic = new("new")
 	withSubscription.Producer.InitialSubscriptionName = new("s")
-	if got := s.connect("stranger").outcome(metadata, true) + " " + s.connect("producer").outcome(withSubscription, true); got != "denied denied" {
+	if got := s.connect("stranger").
+		outcome(metadata, true) +
+		" " + s.connect("producer").
+		outcome(withSubscription, true); got != "denied denied" {
 		t.Error(got)
 	}
-	if got := s.admin(http.MethodGet, "persistent/public/default/partitioned", "") + s.admin(http.MethodGet, "persistent/public/default/t/subscriptions", ""); got != "[][]" {
+	if got := s.admin(
+		http.MethodGet,
+		"persistent/public/default/partitioned",
+		"",
+	) + s.admin(
+		http.MethodGet,
+		"persistent/public/default/t/subscriptions",
+		"",
+	); got != "[][]" {
 		t.Error(got)
 	}
 }
@@ -277,7 +319,13 @@ func TestWhoeverLosesARightIsDisconnected(t *testing.T) {
 				t.Errorf("the first message is %v", id)
 			}
 			consumer.settle()
-			if got := producer.outcome(producerCommand("p"), true) + " " + consumer.outcome(subscribeCommand("s"), true); got != "denied denied" {
+			if got := producer.outcome(
+				producerCommand("p"),
+				true,
+			) + " " + consumer.outcome(
+				subscribeCommand("s"),
+				true,
+			); got != "denied denied" {
 				t.Error(got)
 			}
 		})
@@ -304,7 +352,13 @@ func TestExpiredCredentialsAreRenewedOrTheConnectionIsClosed(t *testing.T) {
 	answering := func(token string) func(client) {
 		return func(c client) {
 			c.expect(pb.BaseCommand_AUTH_CHALLENGE)
-			c.send(&pb.BaseCommand{Type: pb.BaseCommand_AUTH_RESPONSE.Enum(), AuthResponse: &pb.CommandAuthResponse{Response: &pb.AuthData{AuthData: []byte(token)}}}, nil)
+			c.send(
+				&pb.BaseCommand{
+					Type:         pb.BaseCommand_AUTH_RESPONSE.Enum(),
+					AuthResponse: &pb.CommandAuthResponse{Response: &pb.AuthData{AuthData: []byte(token)}},
+				},
+				nil,
+			)
 		}
 	}
 	renewing := s.connect("producer", brief())

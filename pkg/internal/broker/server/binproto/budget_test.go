@@ -72,7 +72,11 @@ func TestStuckConsumersHoldNoMoreThanTheBudgetAndGetEverythingLater(t *testing.T
 		var sent [][]byte
 		for i := range 2 {
 			payload := bytes.Repeat([]byte{byte(i), 1, 2}, largeEntry/3)
-			metadata := &pb.MessageMetadata{ProducerName: new("p"), SequenceId: new(uint64(i)), PublishTime: new(uint64(1))}
+			metadata := &pb.MessageMetadata{
+				ProducerName: new("p"),
+				SequenceId:   new(uint64(i)),
+				PublishTime:  new(uint64(1)),
+			}
 			sent = append(sent, must(wire.NewEntry(metadata, payload)).Bytes)
 			producer.send(sendCommand(i), sent[i])
 			producer.expect(pb.BaseCommand_SEND_RECEIPT)

@@ -115,7 +115,15 @@ func (c *conn) serve() {
 func (c *conn) contain(work func()) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			c.Logger.Error("a connection's handler panicked", "client", c.Address(), "cause", cause, "stack", string(debug.Stack()))
+			c.Logger.Error(
+				"a connection's handler panicked",
+				"client",
+				c.Address(),
+				"cause",
+				cause,
+				"stack",
+				string(debug.Stack()),
+			)
 			c.stopReading()
 		}
 	}()
@@ -236,11 +244,18 @@ func (c *conn) handle(command *pb.BaseCommand) error {
 // reply answers a request with SUCCESS or ERROR. about is what the log says of a refusal beside its cause.
 func (c *conn) reply(requestID uint64, err error, about ...any) {
 	if err == nil {
-		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SUCCESS.Enum(), Success: &pb.CommandSuccess{RequestId: &requestID}})
+		c.out.send(
+			&pb.BaseCommand{Type: pb.BaseCommand_SUCCESS.Enum(), Success: &pb.CommandSuccess{RequestId: &requestID}},
+		)
 		return
 	}
 	code, message := c.explain(err, about...)
-	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_ERROR.Enum(), Error: &pb.CommandError{RequestId: &requestID, Error: code, Message: message}})
+	c.out.send(
+		&pb.BaseCommand{
+			Type:  pb.BaseCommand_ERROR.Enum(),
+			Error: &pb.CommandError{RequestId: &requestID, Error: code, Message: message},
+		},
+	)
 }
 
 // explain logs an error, and gives its code and its text.

@@ -24,7 +24,10 @@ func (c *conn) connect(request *pb.CommandConnect) {
 		ProtocolVersion: &c.protocol,
 		MaxMessageSize:  &maxMessageSize,
 		FeatureFlags: &pb.FeatureFlags{
-			SupportsGetPartitionedMetadataWithoutAutoCreation: new(true), SupportsTopicWatchers: new(c.Engine.Settings().PatternEvaluation),
+			SupportsGetPartitionedMetadataWithoutAutoCreation: new(
+				true,
+			),
+			SupportsTopicWatchers:        new(c.Engine.Settings().PatternEvaluation),
 			SupportsReplDedupByLidAndEid: new(true),
 			SupportsScalableTopics:       new(true),
 		},

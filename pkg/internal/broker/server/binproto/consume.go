@@ -10,7 +10,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
 
-// FLOW, ACK and REDELIVER for an unknown consumer are ignored: they cross a CLOSE_CONSUMER from the broker all the time.
+// FLOW, ACK and REDELIVER for an unknown consumer are ignored: they cross a CLOSE_CONSUMER from the broker all the
+// time.
 
 func (c *conn) flow(request *pb.CommandFlow) error {
 	if consumer := c.consumers[request.GetConsumerId()]; consumer != nil {
@@ -23,7 +24,11 @@ func (c *conn) flow(request *pb.CommandFlow) error {
 }
 
 func position(id *pb.MessageIdData) topic.Position {
-	return topic.Position{ID: messageID(id), AckSet: id.AckSet[:min(len(id.AckSet), wire.MaxBatchMessages/64)], BatchSize: int(min(id.GetBatchSize(), wire.MaxBatchMessages))}
+	return topic.Position{
+		ID:        messageID(id),
+		AckSet:    id.AckSet[:min(len(id.AckSet), wire.MaxBatchMessages/64)],
+		BatchSize: int(min(id.GetBatchSize(), wire.MaxBatchMessages)),
+	}
 }
 
 func (c *conn) ack(request *pb.CommandAck) {

@@ -57,9 +57,22 @@ func serveEngine(t *testing.T, values map[string]string) (pipes, *engine.Engine)
 	must(0, err)
 	var log strings.Builder
 	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError}))
-	e := must(engine.Open(t.TempDir(), engine.Options{Settings: parsed, Logger: logger, Now: time.Now, Storage: storage.Options{FS: faultfs.New(), SegmentSize: 64 << 10, SkipSync: true}}))
+	e := must(
+		engine.Open(
+			t.TempDir(),
+			engine.Options{
+				Settings: parsed,
+				Logger:   logger,
+				Now:      time.Now,
+				Storage:  storage.Options{FS: faultfs.New(), SegmentSize: 64 << 10, SkipSync: true},
+			},
+		),
+	)
 	listener := make(pipes)
-	server := binproto.Serve(listener, binproto.Options{Engine: e, Logger: logger, Guard: &auth.Guard{Directory: e.Catalog}})
+	server := binproto.Serve(
+		listener,
+		binproto.Options{Engine: e, Logger: logger, Guard: &auth.Guard{Directory: e.Catalog}},
+	)
 	t.Cleanup(func() {
 		if err := errors.Join(server.Close(), e.Close()); err != nil || strings.Contains(log.String(), "panicked") {
 			t.Error(err, log.String())
@@ -69,7 +82,10 @@ func serveEngine(t *testing.T, values map[string]string) (pipes, *engine.Engine)
 }
 
 func connectCommand() *pb.BaseCommand {
-	return &pb.BaseCommand{Type: pb.BaseCommand_CONNECT.Enum(), Connect: &pb.CommandConnect{ClientVersion: new("test"), ProtocolVersion: new(int32(21))}}
+	return &pb.BaseCommand{
+		Type:    pb.BaseCommand_CONNECT.Enum(),
+		Connect: &pb.CommandConnect{ClientVersion: new("test"), ProtocolVersion: new(int32(21))},
+	}
 }
 
 func (c client) connect() client {
@@ -106,7 +122,12 @@ func TestOneConnectionTooManyIsToldSo(t *testing.T) {
 			first := listener.dial(t).connect()
 			second := listener.dial(t).connect()
 			third := listener.dial(t)
-			if got := third.expect(pb.BaseCommand_ERROR).Command.Error; !strings.HasPrefix(got.GetMessage(), "Reached the maximum number of connections") {
+			if got := third.expect(
+				pb.BaseCommand_ERROR,
+			).Command.Error; !strings.HasPrefix(
+				got.GetMessage(),
+				"Reached the maximum number of connections",
+			) {
 				t.Errorf("with %s it was told %v", key, got)
 			}
 			third.expectClosed()
@@ -122,8 +143,14 @@ func TestAnEntryThatClaimsGigabytesIsRefused(t *testing.T) {
 	c := serveOnPipes(t, nil).dial(t).connect()
 	c.openProducer("p")
 	c.send(sendCommand(0), must(wire.NewEntry(&pb.MessageMetadata{
-		ProducerName: new("p"), SequenceId: new(uint64(0)), PublishTime: new(uint64(1)), NumMessagesInBatch: new(int32(2)),
-		Compression: pb.CompressionType_ZSTD.Enum(), UncompressedSize: new(uint32(3 << 30)),
+		ProducerName: new(
+			"p",
+		),
+		SequenceId:         new(uint64(0)),
+		PublishTime:        new(uint64(1)),
+		NumMessagesInBatch: new(int32(2)),
+		Compression:        pb.CompressionType_ZSTD.Enum(),
+		UncompressedSize:   new(uint32(3 << 30)),
 	}, []byte("small"))).Bytes)
 	if got := c.expect(pb.BaseCommand_SEND_ERROR).Command.SendError; got.GetError() != pb.ServerError_NotAllowedError {
 		t.Errorf("it was told %v", got)
@@ -133,12 +160,14 @@ func TestAnEntryThatClaimsGigabytesIsRefused(t *testing.T) {
 }
 
 func TestAPanicEndsOnlyItsConnectionOrRequest(t *testing.T) {
-	b := must(broker.Start(t.Context(), broker.Config{Authenticate: func(_ context.Context, _, token string) (string, error) {
-		if token == "bad" {
-			panic("a fault in the user's function")
-		}
-		return "role", nil
-	}}))
+	b := must(
+		broker.Start(t.Context(), broker.Config{Authenticate: func(_ context.Context, _, token string) (string, error) {
+			if token == "bad" {
+				panic("a fault in the user's function")
+			}
+			return "role", nil
+		}}),
+	)
 	defer func() { must(0, b.Close()) }()
 	login := func(token string) client {
 		c := client{t, must(net.Dial("tcp", strings.TrimPrefix(b.ServiceURL(), "pulsar://")))}

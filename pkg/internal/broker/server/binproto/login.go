@@ -82,7 +82,8 @@ func (c *conn) isFailedHandshake(err error) bool {
 
 func (c *conn) admit(who auth.Identity) error {
 	// A proxy's role is not its client's, and no role is trusted to speak for another.
-	if c.Engine.Settings().Authorization && (c.login.hello.GetOriginalPrincipal() != "" || c.login.hello.ProxyVersion != nil) {
+	if c.Engine.Settings().Authorization &&
+		(c.login.hello.GetOriginalPrincipal() != "" || c.login.hello.ProxyVersion != nil) {
 		c.reply(noRequest, refusal.New(pb.ServerError_AuthorizationError, "Invalid roles."))
 		return fmt.Errorf("%w: the client is a proxy, and the broker has no proxyRoles", errViolation)
 	}
@@ -102,7 +103,8 @@ func (c *conn) challenge(data []byte) {
 	}})
 }
 
-// watchExpiry asks for new credentials once the old ones have expired, and closes the connection if none have come by the next look.
+// watchExpiry asks for new credentials once the old ones have expired,
+// and closes the connection if none have come by the next look.
 func (c *conn) watchExpiry() {
 	ticker := time.NewTicker(time.Duration(c.Engine.Settings().RefreshSeconds) * time.Second)
 	defer ticker.Stop()
@@ -118,7 +120,13 @@ func (c *conn) watchExpiry() {
 		switch {
 		case expires.IsZero() || time.Now().Before(expires):
 		case expires.Equal(askedAbout) || !c.login.hello.GetFeatureFlags().GetSupportsAuthRefresh():
-			c.Logger.Info("closed a connection whose credentials have expired", "client", c.Address(), "role", c.login.client.Role)
+			c.Logger.Info(
+				"closed a connection whose credentials have expired",
+				"client",
+				c.Address(),
+				"role",
+				c.login.client.Role,
+			)
 			_ = c.socket.Close() // That ends the reader.
 			return
 		default:

@@ -33,7 +33,9 @@ func (c *conn) partitionedMetadata(request *pb.CommandPartitionedTopicMetadata) 
 		response.Response = pb.CommandPartitionedTopicMetadataResponse_Failed.Enum()
 		response.Error, response.Message = c.explain(err)
 	}
-	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_PARTITIONED_METADATA_RESPONSE.Enum(), PartitionMetadataResponse: response})
+	c.out.send(
+		&pb.BaseCommand{Type: pb.BaseCommand_PARTITIONED_METADATA_RESPONSE.Enum(), PartitionMetadataResponse: response},
+	)
 }
 
 func (c *conn) isMissingTenant(name string) bool {

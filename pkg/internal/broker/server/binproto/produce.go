@@ -17,7 +17,8 @@ import (
 // throttleStep is how soon a connection that waits for its publish rate notices that the limit was lifted.
 const throttleStep = 100 * time.Millisecond
 
-// producer stays in its connection's table after the broker has disconnected it, so that sends on their way are dropped.
+// producer stays in its connection's table after the broker has disconnected it,
+// so that sends on their way are dropped.
 type producer struct {
 	*topic.Producer
 	events producerEvents
@@ -63,7 +64,8 @@ func (c *conn) openProducer(request *pb.CommandProducer) error {
 	events := producerEvents{c, id, request.GetRequestId(), request.GetTopic()}
 	earlier := c.producers[id]
 	if earlier != nil {
-		// A client that gave up waiting asks again. With a higher epoch it has given up its sends too, and will repeat them.
+		// A client that gave up waiting asks again.
+		// With a higher epoch it has given up its sends too, and will repeat them.
 		grant, isActive := earlier.Grant()
 		if isActive && request.GetEpoch() <= earlier.epoch {
 			events.Admitted(grant, true)
@@ -131,7 +133,8 @@ func (c *conn) newProducer(request *pb.CommandProducer, events producerEvents) (
 	}, nil
 }
 
-// refuseReopening forgets the dropped sends if the refusal makes the client fail them, since it will not repeat them then.
+// refuseReopening forgets the dropped sends if the refusal makes the client fail them,
+// since it will not repeat them then.
 func (p *producer) refuseReopening(events producerEvents, reason error) {
 	p.failure = nil
 	if refusal.Of(reason).Code == pb.ServerError_ProducerBlockedQuotaExceededException {
@@ -265,7 +268,14 @@ func (c *conn) answerSend(send wire.Send, id api.MessageID, err error) {
 		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND_ERROR.Enum(), SendError: failure})
 		return
 	}
-	c.out.sendReceipt(wire.Receipt{ProducerID: send.ProducerID, SequenceID: send.SequenceID, HighestSequenceID: send.HighestSequenceID, ID: id})
+	c.out.sendReceipt(
+		wire.Receipt{
+			ProducerID:        send.ProducerID,
+			SequenceID:        send.SequenceID,
+			HighestSequenceID: send.HighestSequenceID,
+			ID:                id,
+		},
+	)
 }
 
 // Ids are unsigned on the wire and signed in use.

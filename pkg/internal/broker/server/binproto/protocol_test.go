@@ -46,7 +46,13 @@ func dial(t *testing.T, b *pulsartest.Broker) client {
 func connect(t *testing.T, b *pulsartest.Broker, version string) client {
 	t.Helper()
 	c := dial(t, b)
-	c.send(&pb.BaseCommand{Type: pb.BaseCommand_CONNECT.Enum(), Connect: &pb.CommandConnect{ClientVersion: &version, ProtocolVersion: new(int32(21))}}, nil)
+	c.send(
+		&pb.BaseCommand{
+			Type:    pb.BaseCommand_CONNECT.Enum(),
+			Connect: &pb.CommandConnect{ClientVersion: &version, ProtocolVersion: new(int32(21))},
+		},
+		nil,
+	)
 	c.expect(pb.BaseCommand_CONNECTED)
 	return c
 }
@@ -91,23 +97,39 @@ func (c client) openProducer(name string) {
 }
 
 func sendCommand(sequence int) *pb.BaseCommand {
-	return &pb.BaseCommand{Type: pb.BaseCommand_SEND.Enum(), Send: &pb.CommandSend{ProducerId: new(uint64(1)), SequenceId: new(uint64(sequence))}}
+	return &pb.BaseCommand{
+		Type: pb.BaseCommand_SEND.Enum(),
+		Send: &pb.CommandSend{ProducerId: new(uint64(1)), SequenceId: new(uint64(sequence))},
+	}
 }
 
 func entry(sequence, size int) []byte {
-	metadata := &pb.MessageMetadata{ProducerName: new("p"), SequenceId: new(uint64(sequence)), PublishTime: new(uint64(1))}
+	metadata := &pb.MessageMetadata{
+		ProducerName: new("p"),
+		SequenceId:   new(uint64(sequence)),
+		PublishTime:  new(uint64(1)),
+	}
 	return must(wire.NewEntry(metadata, make([]byte, size))).Bytes
 }
 
 func subscribeCommand(subscription string) *pb.BaseCommand {
 	return &pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: &pb.CommandSubscribe{
-		Topic: new("t"), Subscription: &subscription, SubType: pb.CommandSubscribe_Exclusive.Enum(), ConsumerId: new(uint64(1)),
-		RequestId: new(uint64(2)), InitialPosition: pb.CommandSubscribe_Earliest.Enum(),
+		Topic: new(
+			"t",
+		),
+		Subscription:    &subscription,
+		SubType:         pb.CommandSubscribe_Exclusive.Enum(),
+		ConsumerId:      new(uint64(1)),
+		RequestId:       new(uint64(2)),
+		InitialPosition: pb.CommandSubscribe_Earliest.Enum(),
 	}}
 }
 
 func flowCommand(permits uint32) *pb.BaseCommand {
-	return &pb.BaseCommand{Type: pb.BaseCommand_FLOW.Enum(), Flow: &pb.CommandFlow{ConsumerId: new(uint64(1)), MessagePermits: &permits}}
+	return &pb.BaseCommand{
+		Type: pb.BaseCommand_FLOW.Enum(),
+		Flow: &pb.CommandFlow{ConsumerId: new(uint64(1)), MessagePermits: &permits},
+	}
 }
 
 func (c client) subscribe(subscription string) {
@@ -119,7 +141,9 @@ func (c client) subscribe(subscription string) {
 
 func admin(t *testing.T, b *pulsartest.Broker, method, path string) string {
 	t.Helper()
-	request := must(http.NewRequestWithContext(t.Context(), method, b.AdminURL()+"/admin/v2/persistent/public/default/"+path, nil))
+	request := must(
+		http.NewRequestWithContext(t.Context(), method, b.AdminURL()+"/admin/v2/persistent/public/default/"+path, nil),
+	)
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -165,12 +189,19 @@ func TestAnswersToSendsKeepTheirOrder(t *testing.T) {
 	for i, data := range [][]byte{entry(0, 10), damaged, entry(2, 10)[6:]} {
 		c.send(sendCommand(i), data)
 	}
-	c.send(&pb.BaseCommand{Type: pb.BaseCommand_CLOSE_PRODUCER.Enum(), CloseProducer: &pb.CommandCloseProducer{ProducerId: new(uint64(1)), RequestId: new(uint64(9))}}, nil)
+	c.send(
+		&pb.BaseCommand{
+			Type:          pb.BaseCommand_CLOSE_PRODUCER.Enum(),
+			CloseProducer: &pb.CommandCloseProducer{ProducerId: new(uint64(1)), RequestId: new(uint64(9))},
+		},
+		nil,
+	)
 	first := c.expect(pb.BaseCommand_SEND_RECEIPT).Command.SendReceipt
 	failure := c.expect(pb.BaseCommand_SEND_ERROR).Command.SendError
 	third := c.expect(pb.BaseCommand_SEND_RECEIPT).Command.SendReceipt
 	c.expect(pb.BaseCommand_SUCCESS)
-	if int64(first.GetHighestSequenceId()) != -1 || failure.GetError() != pb.ServerError_ChecksumError || third.GetMessageId().GetEntryId() != 1 {
+	if int64(first.GetHighestSequenceId()) != -1 || failure.GetError() != pb.ServerError_ChecksumError ||
+		third.GetMessageId().GetEntryId() != 1 {
 		t.Errorf("the answers were %v, %v and %v", first, failure, third)
 	}
 	c.subscribe("s")
@@ -228,7 +259,13 @@ func TestAStuckConsumerHoldsUpNobodyAndIsNotBufferedFor(t *testing.T) {
 		healthy.expect(pb.BaseCommand_MESSAGE)
 	}
 	// 12 MiB is far more than the sockets and the outbox hold.
-	if _, own, _ := strings.Cut(admin(t, b, http.MethodGet, "t/stats"), `"stuck":`); strings.Contains(own, `"msgOutCounter":400`) {
+	if _, own, _ := strings.Cut(
+		admin(t, b, http.MethodGet, "t/stats"),
+		`"stuck":`,
+	); strings.Contains(
+		own,
+		`"msgOutCounter":400`,
+	) {
 		t.Error("everything was queued for a consumer that reads nothing")
 	}
 	for i := range count {
@@ -241,7 +278,17 @@ func TestAStuckConsumerHoldsUpNobodyAndIsNotBufferedFor(t *testing.T) {
 func TestASeekClosesTheConsumerBeforeItSucceeds(t *testing.T) {
 	c := connect(t, pulsartest.Start(t), "test")
 	c.subscribe("s")
-	c.send(&pb.BaseCommand{Type: pb.BaseCommand_SEEK.Enum(), Seek: &pb.CommandSeek{ConsumerId: new(uint64(1)), RequestId: new(uint64(3)), MessagePublishTime: new(uint64(0))}}, nil)
+	c.send(
+		&pb.BaseCommand{
+			Type: pb.BaseCommand_SEEK.Enum(),
+			Seek: &pb.CommandSeek{
+				ConsumerId:         new(uint64(1)),
+				RequestId:          new(uint64(3)),
+				MessagePublishTime: new(uint64(0)),
+			},
+		},
+		nil,
+	)
 	c.expect(pb.BaseCommand_CLOSE_CONSUMER)
 	c.expect(pb.BaseCommand_SUCCESS)
 }
@@ -262,7 +309,12 @@ func TestAWatcherHearsOfMatchingTopics(t *testing.T) {
 	admin(t, b, http.MethodPut, "logs-a")
 	c := connect(t, b, "test")
 	c.send(&pb.BaseCommand{Type: pb.BaseCommand_WATCH_TOPIC_LIST.Enum(), WatchTopicList: &pb.CommandWatchTopicList{
-		RequestId: new(uint64(1)), WatcherId: new(uint64(1)), Namespace: new("public/default"), TopicsPattern: new("persistent://public/default/logs-."),
+		RequestId: new(
+			uint64(1),
+		),
+		WatcherId:     new(uint64(1)),
+		Namespace:     new("public/default"),
+		TopicsPattern: new("persistent://public/default/logs-."),
 	}}, nil)
 	listed := c.expect(pb.BaseCommand_WATCH_TOPIC_LIST_SUCCESS).Command.WatchTopicListSuccess.Topic
 	admin(t, b, http.MethodPut, "logs-too-long")
@@ -271,7 +323,14 @@ func TestAWatcherHearsOfMatchingTopics(t *testing.T) {
 	admin(t, b, http.MethodDelete, "logs-a")
 	deleted := c.expect(pb.BaseCommand_WATCH_TOPIC_UPDATE).Command.WatchTopicUpdate.DeletedTopics
 	const prefix = "persistent://public/default/logs-"
-	if got := slices.Concat(listed, added, deleted); !slices.Equal(got, []string{prefix + "a", prefix + "b", prefix + "a"}) {
+	if got := slices.Concat(
+		listed,
+		added,
+		deleted,
+	); !slices.Equal(
+		got,
+		[]string{prefix + "a", prefix + "b", prefix + "a"},
+	) {
 		t.Errorf("listed, added and deleted were %q", got)
 	}
 }
@@ -292,7 +351,15 @@ func TestClosingAnswersEverySendThatWasStored(t *testing.T) {
 		receipts++
 	}
 	must(0, errors.Join(c.Close(), <-closed))
-	if stats := admin(t, pulsartest.Start(t, pulsartest.WithDir(dir)), http.MethodGet, "t/internalStats"); !strings.Contains(stats, fmt.Sprintf(`"numberOfEntries":%d,`, receipts)) {
+	if stats := admin(
+		t,
+		pulsartest.Start(t, pulsartest.WithDir(dir)),
+		http.MethodGet,
+		"t/internalStats",
+	); !strings.Contains(
+		stats,
+		fmt.Sprintf(`"numberOfEntries":%d,`, receipts),
+	) {
 		t.Errorf("%d sends had receipts, and the topic has %s", receipts, stats)
 	}
 }

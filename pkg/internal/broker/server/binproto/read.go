@@ -61,7 +61,8 @@ type reservation struct {
 
 func (r reservation) release() { r.pool.Release(r.bytes) }
 
-// readRequest waits for room in the budget before it reads a frame that is not small. That slows a producer through TCP.
+// readRequest waits for room in the budget before it reads a frame that is not small.
+// That slows a producer through TCP.
 func (c *conn) readRequest(r *bufio.Reader, limit int) (wire.Request, reservation, error) {
 	head, err := r.Peek(4)
 	if err != nil {
@@ -91,7 +92,11 @@ func (c *conn) readRequest(r *bufio.Reader, limit int) (wire.Request, reservatio
 }
 
 func (c *conn) closeStalled() {
-	c.Logger.Info("closed a connection that stalled in a large frame while others waited for memory", "client", c.Address())
+	c.Logger.Info(
+		"closed a connection that stalled in a large frame while others waited for memory",
+		"client",
+		c.Address(),
+	)
 	c.stopReading()
 }
 

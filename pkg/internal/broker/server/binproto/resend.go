@@ -24,7 +24,8 @@ func (p sendPosition) compare(other sendPosition) int {
 	return cmp.Or(cmp.Compare(p.sequence, other.sequence), cmp.Compare(p.chunk, other.chunk))
 }
 
-// droppedSends follows the sends that were dropped while their producer was disconnected, until the client repeats them.
+// droppedSends follows the sends that were dropped while their producer was disconnected,
+// until the client repeats them.
 //
 // pulsar-client-go reopens a producer on the same connection, ahead of sends that it had queued earlier. Storing those
 // would reorder the messages, and deduplication would then take the dropped ones for duplicates.

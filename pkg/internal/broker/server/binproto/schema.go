@@ -60,7 +60,11 @@ func (c *conn) getOrCreateSchema(request *pb.CommandGetOrCreateSchema) {
 	var number int64
 	name, err := c.authorizedTopic(request.GetTopic(), auth.Produce, "Get Or Create Schema")
 	if err == nil {
-		number, err = engine.OnTopic(c.Engine, name, func(t *topic.Topic) (int64, error) { return t.AcceptProducerSchema(given) })
+		number, err = engine.OnTopic(
+			c.Engine,
+			name,
+			func(t *topic.Topic) (int64, error) { return t.AcceptProducerSchema(given) },
+		)
 	}
 	response := &pb.CommandGetOrCreateSchemaResponse{RequestId: request.RequestId}
 	if err != nil {
@@ -68,5 +72,7 @@ func (c *conn) getOrCreateSchema(request *pb.CommandGetOrCreateSchema) {
 	} else {
 		response.SchemaVersion = versionBytes(number)
 	}
-	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_GET_OR_CREATE_SCHEMA_RESPONSE.Enum(), GetOrCreateSchemaResponse: response})
+	c.out.send(
+		&pb.BaseCommand{Type: pb.BaseCommand_GET_OR_CREATE_SCHEMA_RESPONSE.Enum(), GetOrCreateSchemaResponse: response},
+	)
 }

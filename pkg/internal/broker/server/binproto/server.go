@@ -3,8 +3,9 @@
 // Each connection has two goroutines. The reader handles commands one at a time, and alone uses the connection's tables
 // of producers. The writer sends what the reader, the log's writer and the subscriptions have queued in the outbox.
 //
-// Memory is bounded in both directions, for each connection and by the broker's budget. The reader pauses while too much
-// is unanswered, which slows a producer through TCP. A consumer is sent nothing while its connection's outbox is full.
+// Memory is bounded in both directions, for each connection and by the broker's budget.
+// The reader pauses while too much is unanswered, which slows a producer through TCP.
+// A consumer is sent nothing while its connection's outbox is full.
 package binproto
 
 import (
@@ -60,7 +61,13 @@ type Server struct {
 
 // Serve starts serving, and takes over the listener.
 func Serve(listener net.Listener, options Options) *Server {
-	s := &Server{Options: options, listener: listener, closing: make(chan struct{}), conns: map[*conn]struct{}{}, hosts: map[string]int{}}
+	s := &Server{
+		Options:  options,
+		listener: listener,
+		closing:  make(chan struct{}),
+		conns:    map[*conn]struct{}{},
+		hosts:    map[string]int{},
+	}
 	s.logsRequests = s.Logger.Enabled(context.Background(), slog.LevelDebug)
 	s.groups = newGroups(options.Engine)
 	s.workers.Go(s.accept)
@@ -118,7 +125,10 @@ func (s *Server) add(c *conn) error {
 		return refusal.NotAllowed("Reached the maximum number of connections")
 	}
 	if limit := limits.MaxConnectionsPerIP; limit > 0 && s.hosts[c.host()] >= int(limit) {
-		return &refusal.Error{Code: pb.ServerError_NotAllowedError, Message: "Reached the maximum number of connections on address" + c.Address()}
+		return &refusal.Error{
+			Code:    pb.ServerError_NotAllowedError,
+			Message: "Reached the maximum number of connections on address" + c.Address(),
+		}
 	}
 	s.hosts[c.host()]++
 	s.conns[c] = struct{}{}

@@ -51,7 +51,8 @@ func (e *consumerEvents) SetActive(isActive bool) {
 	}
 }
 
-// ReachedEnd is withheld from pulsar-client-go, which drops its connection on this command and subscribes again without pause.
+// ReachedEnd is withheld from pulsar-client-go,
+// which drops its connection on this command and subscribes again without pause.
 func (e *consumerEvents) ReachedEnd() {
 	if e.conn.protocol >= int32(pb.ProtocolVersion_v9) && !e.conn.isGoClient() {
 		e.conn.out.send(&pb.BaseCommand{
@@ -153,7 +154,10 @@ func javaLength(pairs []*pb.KeyValue) (length int) {
 }
 
 func keyPolicy(meta *pb.KeySharedMeta) subscription.KeyPolicy {
-	keys := subscription.KeyPolicy{Sticky: meta.GetKeySharedMode() == pb.KeySharedMode_STICKY, OutOfOrder: meta.GetAllowOutOfOrderDelivery()}
+	keys := subscription.KeyPolicy{
+		Sticky:     meta.GetKeySharedMode() == pb.KeySharedMode_STICKY,
+		OutOfOrder: meta.GetAllowOutOfOrderDelivery(),
+	}
 	for _, r := range meta.GetHashRanges() {
 		keys.Ranges = append(keys.Ranges, subscription.Range{Start: int(r.GetStart()), End: int(r.GetEnd())})
 	}

@@ -31,12 +31,20 @@ func (c *conn) topicsOfNamespace(request *pb.CommandGetTopicsOfNamespace) {
 	}
 	hash := listHash(list)
 	response := &pb.CommandGetTopicsOfNamespaceResponse{
-		RequestId: request.RequestId, Filtered: new(pattern != nil), TopicsHash: &hash, Changed: new(hash != request.GetTopicsHash()),
+		RequestId:  request.RequestId,
+		Filtered:   new(pattern != nil),
+		TopicsHash: &hash,
+		Changed:    new(hash != request.GetTopicsHash()),
 	}
 	if response.GetChanged() {
 		response.Topics = list
 	}
-	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_GET_TOPICS_OF_NAMESPACE_RESPONSE.Enum(), GetTopicsOfNamespaceResponse: response})
+	c.out.send(
+		&pb.BaseCommand{
+			Type:                         pb.BaseCommand_GET_TOPICS_OF_NAMESPACE_RESPONSE.Enum(),
+			GetTopicsOfNamespaceResponse: response,
+		},
+	)
 }
 
 // topicPattern is nil if the client must filter the list itself, which it does for syntax that only Java knows, too.
@@ -56,7 +64,11 @@ func (c *conn) topicPattern(text string) *regexp.Regexp {
 
 // listTopics returns full names in order, and none for a missing namespace.
 // The pattern sees a name without its scheme and its partition suffix.
-func (c *conn) listTopics(namespace string, pattern *regexp.Regexp, domains ...names.Domain) (list []string, err error) {
+func (c *conn) listTopics(
+	namespace string,
+	pattern *regexp.Regexp,
+	domains ...names.Domain,
+) (list []string, err error) {
 	ns, err := names.ParseNamespace(namespace)
 	if err == nil {
 		err = c.authorize(auth.GetTopics, auth.InNamespace(ns), "GetTopicsOfNamespace")

@@ -32,7 +32,8 @@ func txnOf(request txnRequest) api.TxnID {
 	return api.TxnID{Coordinator: int64(request.GetTxnidMostBits()), Number: int64(request.GetTxnidLeastBits())}
 }
 
-// coordinate takes the commands for a transaction coordinator. END_TXN_ON_* pass between brokers, so they are unknown here like any other.
+// coordinate takes the commands for a transaction coordinator.
+// END_TXN_ON_* pass between brokers, so they are unknown here like any other.
 func (c *conn) coordinate(command *pb.BaseCommand) error {
 	switch command.GetType() {
 	case pb.BaseCommand_TC_CLIENT_CONNECT_REQUEST:
@@ -78,7 +79,10 @@ func (c *conn) mayCoordinate() error {
 }
 
 func (c *conn) caller() txn.Caller {
-	return txn.Caller{Role: c.login.client.Role, IsSuperUser: c.Guard.Check(c.login.client, auth.SuperUser, auth.Resource{}) == nil}
+	return txn.Caller{
+		Role:        c.login.client.Role,
+		IsSuperUser: c.Guard.Check(c.login.client, auth.SuperUser, auth.Resource{}) == nil,
+	}
 }
 
 func (c *conn) connectCoordinator(request *pb.CommandTcClientConnectRequest) {
@@ -88,8 +92,12 @@ func (c *conn) connectCoordinator(request *pb.CommandTcClientConnectRequest) {
 	}
 	c.answerLater(request.GetRequestId(), func(a txnAnswer) *pb.BaseCommand {
 		return &pb.BaseCommand{
-			Type:                    pb.BaseCommand_TC_CLIENT_CONNECT_RESPONSE.Enum(),
-			TcClientConnectResponse: &pb.CommandTcClientConnectResponse{RequestId: a.requestID, Error: a.code, Message: a.message},
+			Type: pb.BaseCommand_TC_CLIENT_CONNECT_RESPONSE.Enum(),
+			TcClientConnectResponse: &pb.CommandTcClientConnectResponse{
+				RequestId: a.requestID,
+				Error:     a.code,
+				Message:   a.message,
+			},
 		}
 	})(api.TxnID{}, err)
 }
@@ -101,7 +109,10 @@ func (c *conn) beginTxn(request *pb.CommandNewTxn) {
 		}}
 	})
 	if err := c.mayCoordinate(); err != nil {
-		answer(api.TxnID{Coordinator: int64(request.GetTcId())}, err) // The Java client finds its request by the coordinator.
+		answer(
+			api.TxnID{Coordinator: int64(request.GetTcId())},
+			err,
+		) // The Java client finds its request by the coordinator.
 		return
 	}
 	// The field is named for seconds, and holds milliseconds.
@@ -114,9 +125,16 @@ func (c *conn) addPartitions(request *pb.CommandAddPartitionToTxn) {
 		participants = append(participants, records.TxnPart{Topic: topic})
 	}
 	c.enlist(request, participants, auth.Produce, func(a txnAnswer) *pb.BaseCommand {
-		return &pb.BaseCommand{Type: pb.BaseCommand_ADD_PARTITION_TO_TXN_RESPONSE.Enum(), AddPartitionToTxnResponse: &pb.CommandAddPartitionToTxnResponse{
-			RequestId: a.requestID, TxnidMostBits: a.most, TxnidLeastBits: a.least, Error: a.code, Message: a.message,
-		}}
+		return &pb.BaseCommand{
+			Type: pb.BaseCommand_ADD_PARTITION_TO_TXN_RESPONSE.Enum(),
+			AddPartitionToTxnResponse: &pb.CommandAddPartitionToTxnResponse{
+				RequestId:      a.requestID,
+				TxnidMostBits:  a.most,
+				TxnidLeastBits: a.least,
+				Error:          a.code,
+				Message:        a.message,
+			},
+		}
 	})
 }
 
@@ -126,13 +144,25 @@ func (c *conn) addSubscriptions(request *pb.CommandAddSubscriptionToTxn) {
 		participants = append(participants, records.TxnPart{Topic: s.GetTopic(), Subscription: s.GetSubscription()})
 	}
 	c.enlist(request, participants, auth.Consume, func(a txnAnswer) *pb.BaseCommand {
-		return &pb.BaseCommand{Type: pb.BaseCommand_ADD_SUBSCRIPTION_TO_TXN_RESPONSE.Enum(), AddSubscriptionToTxnResponse: &pb.CommandAddSubscriptionToTxnResponse{
-			RequestId: a.requestID, TxnidMostBits: a.most, TxnidLeastBits: a.least, Error: a.code, Message: a.message,
-		}}
+		return &pb.BaseCommand{
+			Type: pb.BaseCommand_ADD_SUBSCRIPTION_TO_TXN_RESPONSE.Enum(),
+			AddSubscriptionToTxnResponse: &pb.CommandAddSubscriptionToTxnResponse{
+				RequestId:      a.requestID,
+				TxnidMostBits:  a.most,
+				TxnidLeastBits: a.least,
+				Error:          a.code,
+				Message:        a.message,
+			},
+		}
 	})
 }
 
-func (c *conn) enlist(request txnRequest, participants []records.TxnPart, rule auth.TopicOperation, response func(txnAnswer) *pb.BaseCommand) {
+func (c *conn) enlist(
+	request txnRequest,
+	participants []records.TxnPart,
+	rule auth.TopicOperation,
+	response func(txnAnswer) *pb.BaseCommand,
+) {
 	id := txnOf(request)
 	answer := c.answerLater(request.GetRequestId(), response)
 	for _, p := range participants {

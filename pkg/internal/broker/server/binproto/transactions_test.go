@@ -22,12 +22,21 @@ func TestATransactionReachesOnlyWhatItsRoleMay(t *testing.T) {
 	subscription.AddSubscriptionToTxn.Subscription = []*pb.Subscription{{Topic: new("t"), Subscription: new("s")}}
 	connect := sample(pb.BaseCommand_TC_CLIENT_CONNECT_REQUEST)
 	connect.TcClientConnectRequest.TcId = new(uint64(0))
-	if got := s.connect("stranger").outcome(connect, true) + " " + s.connect("stranger").outcome(sample(pb.BaseCommand_NEW_TXN), true); got != "denied denied" {
+	if got := s.connect("stranger").
+		outcome(connect, true) +
+		" " + s.connect("stranger").
+		outcome(sample(pb.BaseCommand_NEW_TXN), true); got != "denied denied" {
 		t.Errorf("a role that cannot look the coordinator up: %s", got)
 	}
 	for role, want := range map[string]string{"rival": "denied denied", "producer": "ok denied", "consumer": "denied ok", "boss": "ok ok", "root": "ok ok"} {
 		c := s.connect(role)
-		c.send(&pb.BaseCommand{Type: pb.BaseCommand_NEW_TXN.Enum(), NewTxn: &pb.CommandNewTxn{RequestId: new(uint64(1)), TxnTtlSeconds: new(uint64(3_600_000))}}, nil)
+		c.send(
+			&pb.BaseCommand{
+				Type:   pb.BaseCommand_NEW_TXN.Enum(),
+				NewTxn: &pb.CommandNewTxn{RequestId: new(uint64(1)), TxnTtlSeconds: new(uint64(3_600_000))},
+			},
+			nil,
+		)
 		number := c.expect(pb.BaseCommand_NEW_TXN_RESPONSE).Command.NewTxnResponse.TxnidLeastBits
 		partition.AddPartitionToTxn.TxnidLeastBits, subscription.AddSubscriptionToTxn.TxnidLeastBits, end.EndTxn.TxnidLeastBits = number, number, number
 		if got := c.outcome(partition, true) + " " + c.outcome(subscription, true); got != want {
@@ -68,7 +77,11 @@ func TestTheRoutesOfTransactionsKeepTenantsApart(t *testing.T) {
 		method, path, _ := strings.Cut(route, " ")
 		var admitted []string
 		for _, role := range []string{"stranger", "rival", "producer", "consumer", "boss", "root"} {
-			status, _ := authtest.Request{Method: method, URL: s.broker.AdminURL() + "/admin/v3/transactions/" + path, Header: authtest.Bearer(role)}.Do()
+			status, _ := authtest.Request{
+				Method: method,
+				URL:    s.broker.AdminURL() + "/admin/v3/transactions/" + path,
+				Header: authtest.Bearer(role),
+			}.Do()
 			if status != http.StatusUnauthorized {
 				admitted = append(admitted, role)
 			}

@@ -31,7 +31,9 @@ func (c *conn) watchTopics(request *pb.CommandWatchTopicList) {
 	ns, err := names.ParseNamespace(request.GetNamespace())
 	pattern := c.topicPattern(request.GetTopicsPattern())
 	if err == nil && pattern == nil {
-		err = api.Invalid("Unable to create topic list watcher: the pattern is too long, or the broker does not know its syntax")
+		err = api.Invalid(
+			"Unable to create topic list watcher: the pattern is too long, or the broker does not know its syntax",
+		)
 	}
 	if err != nil {
 		c.reply(request.GetRequestId(), err)
@@ -126,12 +128,14 @@ func (w *watcher) tell(changed map[names.Topic]struct{}) error {
 	slices.Sort(deleted)
 	w.known = slices.DeleteFunc(append(w.known, added...), func(name string) bool { return contains(deleted, name) })
 	slices.Sort(w.known)
-	c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_WATCH_TOPIC_UPDATE.Enum(), WatchTopicUpdate: &pb.CommandWatchTopicUpdate{
-		WatcherId:     &w.id,
-		NewTopics:     added,
-		DeletedTopics: deleted,
-		TopicsHash:    new(listHash(w.known)),
-	}})
+	c.out.send(
+		&pb.BaseCommand{Type: pb.BaseCommand_WATCH_TOPIC_UPDATE.Enum(), WatchTopicUpdate: &pb.CommandWatchTopicUpdate{
+			WatcherId:     &w.id,
+			NewTopics:     added,
+			DeletedTopics: deleted,
+			TopicsHash:    new(listHash(w.known)),
+		}},
+	)
 	return nil
 }
 

@@ -129,14 +129,46 @@ func addRow[T any](s *Scrape, labels string, row T, families ...family[T]) {
 
 func (s *Scrape) addBroker(e *engine.Engine) {
 	addRow(s, "", &s.all, brokerFamilies()...)
-	addRow(s, label("system_topic", "false"), &s.all,
-		family[*Usage]{"pulsar_broker_in_bytes_total", "Bytes published to all topics.", func(u *Usage) any { return u.BytesIn }})
-	addRow(s, label("system_subscription", "false"), &s.all,
-		family[*Usage]{"pulsar_broker_out_bytes_total", "Bytes sent to all consumers.", func(u *Usage) any { return u.BytesOut }})
-	addRow(s, label("version", version.Full()), 1,
-		family[int]{"pulsar_version_info", "Is 1, with the broker's version as a label.", func(one int) any { return one }})
-	addRow(s, "", e.Health() == nil,
-		family[bool]{"pulsar_health", "Is 1 while the broker can store messages.", func(is bool) any { return oneIf(is) }})
+	addRow(
+		s,
+		label("system_topic", "false"),
+		&s.all,
+		family[*Usage]{
+			"pulsar_broker_in_bytes_total",
+			"Bytes published to all topics.",
+			func(u *Usage) any { return u.BytesIn },
+		},
+	)
+	addRow(
+		s,
+		label("system_subscription", "false"),
+		&s.all,
+		family[*Usage]{
+			"pulsar_broker_out_bytes_total",
+			"Bytes sent to all consumers.",
+			func(u *Usage) any { return u.BytesOut },
+		},
+	)
+	addRow(
+		s,
+		label("version", version.Full()),
+		1,
+		family[int]{
+			"pulsar_version_info",
+			"Is 1, with the broker's version as a label.",
+			func(one int) any { return one },
+		},
+	)
+	addRow(
+		s,
+		"",
+		e.Health() == nil,
+		family[bool]{
+			"pulsar_health",
+			"Is 1 while the broker can store messages.",
+			func(is bool) any { return oneIf(is) },
+		},
+	)
 	addRow(s, label("metric", "broker_connection"), &e.Clients, connectionFamilies()...)
 	addRow(s, "", &e.Clients, lookupFamilies()...)
 	if p, err := readProcess(); err == nil { // Only Linux has these figures.

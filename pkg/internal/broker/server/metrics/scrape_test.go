@@ -21,7 +21,9 @@ func TestPrometheusReadsTheFamiliesThatDashboardsQuery(t *testing.T) {
 		}
 	}
 	broker := pulsartest.Start(t)
-	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: broker.ServiceURL(), Logger: pulsarlog.DefaultNopLogger()})
+	client, err := pulsar.NewClient(
+		pulsar.ClientOptions{URL: broker.ServiceURL(), Logger: pulsarlog.DefaultNopLogger()},
+	)
 	check(err)
 	defer client.Close()
 	const subscription = "a\"b\\c"

@@ -13,7 +13,18 @@ import (
 
 // usageFamilies is those that a topic and a namespace both have.
 func usageFamilies() []family[*Usage] {
-	latencies := []string{"le_0_5", "le_1", "le_5", "le_10", "le_20", "le_50", "le_100", "le_200", "le_1000", "overflow"}
+	latencies := []string{
+		"le_0_5",
+		"le_1",
+		"le_5",
+		"le_10",
+		"le_20",
+		"le_50",
+		"le_100",
+		"le_200",
+		"le_1000",
+		"overflow",
+	}
 	sizes := []string{
 		"le_128", "le_512", "le_1_kb", "le_2_kb", "le_4_kb", "le_16_kb", "le_100_kb", "le_1_mb", "le_overflow",
 	}
@@ -21,7 +32,10 @@ func usageFamilies() []family[*Usage] {
 		trafficFamilies(),
 		of(bucketFamilies("pulsar_storage_write_latency_", "milliseconds to reach the disk", latencies, 1000),
 			func(u *Usage) rate.Buckets { return u.WriteMicros }),
-		of(bucketFamilies("pulsar_entry_size_", "bytes", sizes, 1), func(u *Usage) rate.Buckets { return u.EntrySizes }),
+		of(
+			bucketFamilies("pulsar_entry_size_", "bytes", sizes, 1),
+			func(u *Usage) rate.Buckets { return u.EntrySizes },
+		),
 	)
 }
 
@@ -181,10 +195,16 @@ func subscriptionFamilies() []family[*api.SubscriptionStats] {
 			func(s row) any { return s.LastAckedTimestamp }},
 		{"pulsar_subscription_last_consumed_timestamp", "When a message was last delivered, in Unix milliseconds.",
 			func(s row) any { return s.LastConsumedTimestamp }},
-		{"pulsar_subscription_last_consumed_flow_timestamp", "When a consumer last asked for more, in Unix milliseconds.",
-			func(s row) any { return s.LastConsumedFlowTimestamp }},
-		{"pulsar_subscription_last_mark_delete_advanced_timestamp", "When the backlog's start last moved, in Unix milliseconds.",
-			func(s row) any { return s.LastMarkDeleteAdvancedTimestamp }},
+		{
+			"pulsar_subscription_last_consumed_flow_timestamp",
+			"When a consumer last asked for more, in Unix milliseconds.",
+			func(s row) any { return s.LastConsumedFlowTimestamp },
+		},
+		{
+			"pulsar_subscription_last_mark_delete_advanced_timestamp",
+			"When the backlog's start last moved, in Unix milliseconds.",
+			func(s row) any { return s.LastMarkDeleteAdvancedTimestamp },
+		},
 		{"pulsar_subscription_delayed_message_index_size_bytes", "Memory for delayed messages.",
 			func(s row) any { return s.DelayedIndexBytes }},
 	}

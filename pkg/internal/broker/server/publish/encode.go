@@ -34,7 +34,9 @@ func (s *Poster) schemaOf(topic names.Topic, post wsapi.Post) (schema.Schema, er
 		}
 		return history[at].Schema, nil
 	}
-	valueName, value, err := parseSchema(cmp.Or(post.ValueSchema, `{"name":"String","type":"STRING","properties":{"__charset":"UTF-8"}}`))
+	valueName, value, err := parseSchema(
+		cmp.Or(post.ValueSchema, `{"name":"String","type":"STRING","properties":{"__charset":"UTF-8"}}`),
+	)
 	if err != nil {
 		return value, fmt.Errorf("the valueSchema: %w", err)
 	} else if post.KeySchema == "" {

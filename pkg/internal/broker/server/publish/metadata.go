@@ -11,12 +11,15 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wsapi"
 )
 
-// Metadata takes from a message all but its payload and its encryption. Its event time is passed in, because that has two forms.
+// Metadata takes from a message all but its payload and its encryption.
+// Its event time is passed in, because that has two forms.
 func Metadata(message wsapi.ProducerMessage, eventTime int64) (*pb.MessageMetadata, error) {
 	now := time.Now().UnixMilli()
 	switch {
 	case message.KeySchema != "" || message.ValueSchema != "":
-		return nil, errors.New("a message cannot have a keySchema or a valueSchema: only a whole request to /topics can")
+		return nil, errors.New(
+			"a message cannot have a keySchema or a valueSchema: only a whole request to /topics can",
+		)
 	case eventTime < 0:
 		return nil, errors.New("the eventTime is before 1970")
 	case message.SequenceID < 0 || message.SequenceID == math.MaxInt64:
@@ -24,7 +27,11 @@ func Metadata(message wsapi.ProducerMessage, eventTime int64) (*pb.MessageMetada
 	case message.DeliverAfterMillis > math.MaxInt64-now:
 		return nil, errors.New("deliverAfterMs is too long")
 	}
-	m := &pb.MessageMetadata{PartitionKey: message.Key, Properties: Pairs(message.Properties), ReplicateTo: message.ReplicationClusters}
+	m := &pb.MessageMetadata{
+		PartitionKey: message.Key,
+		Properties:   Pairs(message.Properties),
+		ReplicateTo:  message.ReplicationClusters,
+	}
 	if message.DisableReplication {
 		m.ReplicateTo = []string{wsapi.LocalOnly}
 	}

@@ -28,7 +28,8 @@ const (
 	notPublished = 2
 )
 
-// Poster serves the REST publish routes. Requests with the same topic and producer name take turns, since a name is one producer's.
+// Poster serves the REST publish routes. Requests with the same topic and producer name take turns,
+// since a name is one producer's.
 type Poster struct {
 	Engine *engine.Engine
 
@@ -46,7 +47,8 @@ func failed(cause error) error {
 	return api.Refuse(http.StatusInternalServerError, "Fail to publish message: %v", cause)
 }
 
-// ParsePost counts the messages before it decodes them, since an empty one takes three bytes of text and far more memory.
+// ParsePost counts the messages before it decodes them,
+// since an empty one takes three bytes of text and far more memory.
 func ParsePost(text []byte) (post wsapi.Post, err error) {
 	var outline struct {
 		Messages []skipped `json:"messages"`
@@ -55,7 +57,11 @@ func ParsePost(text []byte) (post wsapi.Post, err error) {
 		_ = json.Unmarshal(text, &outline) // The second pass reports what is malformed.
 	}
 	if len(outline.Messages) > maxPostMessages {
-		return post, api.Refuse(http.StatusRequestEntityTooLarge, "The request has more than %d messages", maxPostMessages)
+		return post, api.Refuse(
+			http.StatusRequestEntityTooLarge,
+			"The request has more than %d messages",
+			maxPostMessages,
+		)
 	}
 	err = api.UnmarshalMessage(text, &post)
 	return post, err
@@ -66,11 +72,19 @@ type skipped struct{}
 
 func (*skipped) UnmarshalJSON([]byte) error { return nil }
 
-// Post stores nothing unless every message is well formed, and returns when each is on disk or refused. It creates no topic.
+// Post stores nothing unless every message is well formed, and returns when each is on disk or refused.
+// It creates no topic.
 // The spec needs its topic, its client and its permit. A partition of -1 is any.
-func (s *Poster) Post(ctx context.Context, spec Spec, partition int, post wsapi.Post) (receipts wsapi.Receipts, err error) {
+func (s *Poster) Post(
+	ctx context.Context,
+	spec Spec,
+	partition int,
+	post wsapi.Post,
+) (receipts wsapi.Receipts, err error) {
 	if post.Messages == nil {
-		return receipts, failed(errors.New(`the request needs a list of messages, as in {"messages":[{"payload":"text"}]}`))
+		return receipts, failed(
+			errors.New(`the request needs a list of messages, as in {"messages":[{"payload":"text"}]}`),
+		)
 	}
 	spec.Name = cmp.Or(post.ProducerName, "RestProducer")
 	spec.IsNameless = post.ProducerName == ""
@@ -79,7 +93,9 @@ func (s *Poster) Post(ctx context.Context, spec Spec, partition int, post wsapi.
 	if err != nil {
 		return receipts, failed(err)
 	} else if partition >= p.Partitions() {
-		return receipts, failed(fmt.Errorf("Topic %s not found", spec.Topic.Partition(partition))) //nolint:staticcheck // It is a reason.
+		return receipts, failed(
+			fmt.Errorf("Topic %s not found", spec.Topic.Partition(partition)),
+		) //nolint:staticcheck // It is a reason.
 	}
 	described, err := s.schemaOf(spec.Topic, post)
 	if err != nil {
@@ -109,8 +125,15 @@ func (p *Producer) post(ctx context.Context, partition int, letters []letter) (w
 	if err := p.connect(first); err != nil && refusal.Of(err).Code != pb.ServerError_TopicTerminatedError {
 		return wsapi.Receipts{}, failed(err)
 	}
-	receipts := wsapi.Receipts{Results: make([]wsapi.Receipt, len(letters)), SchemaVersion: first.events.grant.SchemaVersion}
-	ctx, cancel := context.WithTimeoutCause(ctx, postTimeout, fmt.Errorf("the topic held the request back for %s", postTimeout))
+	receipts := wsapi.Receipts{
+		Results:       make([]wsapi.Receipt, len(letters)),
+		SchemaVersion: first.events.grant.SchemaVersion,
+	}
+	ctx, cancel := context.WithTimeoutCause(
+		ctx,
+		postTimeout,
+		fmt.Errorf("the topic held the request back for %s", postTimeout),
+	)
 	defer cancel()
 	for i, l := range letters {
 		at := partition
@@ -123,7 +146,11 @@ func (p *Producer) post(ctx context.Context, partition int, letters []letter) (w
 			receipts.Results[i].MessageID = id.String()
 			if err != nil {
 				// Pulsar leaves the partition where the id would be.
-				receipts.Results[i] = wsapi.Receipt{Error: err.Error(), MessageID: strconv.Itoa(min(at, p.Partitions()-1)), ErrorCode: notPublished}
+				receipts.Results[i] = wsapi.Receipt{
+					Error:     err.Error(),
+					MessageID: strconv.Itoa(min(at, p.Partitions()-1)),
+					ErrorCode: notPublished,
+				}
 			}
 		}
 		if err := p.Send(ctx, at, l.metadata, l.payload, settle); err != nil {

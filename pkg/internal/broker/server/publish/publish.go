@@ -1,7 +1,9 @@
 // Package publish is a producer inside the broker, for clients that do not speak the binary protocol.
-// It does what a client library would: it picks partitions, numbers and packs messages, and connects again after it was sent away.
+// It does what a client library would: it picks partitions, numbers and packs messages,
+// and connects again after it was sent away.
 //
-// It starts no goroutine. A Producer belongs to one, and only its receipts and its events come on others. Poster.mu is a leaf lock.
+// It starts no goroutine. A Producer belongs to one, and only its receipts and its events come on others.
+// Poster.mu is a leaf lock.
 package publish
 
 import (
@@ -103,7 +105,13 @@ func (e *events) Disconnected() {
 
 // New returns a producer that connects to a partition when it first sends to it.
 func New(e *engine.Engine, spec Spec) (*Producer, error) {
-	p := &Producer{engine: e, spec: spec, compressor: wire.Compressor{Kind: spec.Compression}, turn: int(rand.Int32N(1 << 30)), sentAway: make(chan struct{}, 1)}
+	p := &Producer{
+		engine:     e,
+		spec:       spec,
+		compressor: wire.Compressor{Kind: spec.Compression},
+		turn:       int(rand.Int32N(1 << 30)),
+		sentAway:   make(chan struct{}, 1),
+	}
 	return p, p.findPartitions()
 }
 
@@ -162,8 +170,14 @@ func (p *Producer) connect(l *link) (err error) {
 	p.detach(l)
 	l.events = &events{sentAway: p.sentAway}
 	spec := topic.ProducerSpec{
-		Topic: l.topic, Name: l.name, Encrypted: p.spec.Encrypted, Schema: p.spec.Schema,
-		Role: p.spec.Role, Client: p.spec.Client, Events: l.events, Permit: func() error { return p.spec.Permit(l.topic) },
+		Topic:     l.topic,
+		Name:      l.name,
+		Encrypted: p.spec.Encrypted,
+		Schema:    p.spec.Schema,
+		Role:      p.spec.Role,
+		Client:    p.spec.Client,
+		Events:    l.events,
+		Permit:    func() error { return p.spec.Permit(l.topic) },
 	}
 	l.open, err = refusal.Displacing(func() (*topic.Producer, error) { return p.engine.OpenProducer(spec) })
 	if err != nil {
@@ -215,7 +229,13 @@ func (p *Producer) Route(m *pb.MessageMetadata) int {
 
 // Send fills in the metadata, and waits while the topic's rate or quota holds the message back.
 // Unless it fails, the receipt is called once the message is on disk or refused. That must not block.
-func (p *Producer) Send(ctx context.Context, partition int, m *pb.MessageMetadata, payload []byte, receipt func(wsapi.ID, error)) error {
+func (p *Producer) Send(
+	ctx context.Context,
+	partition int,
+	m *pb.MessageMetadata,
+	payload []byte,
+	receipt func(wsapi.ID, error),
+) error {
 	l := p.links[partition]
 	if !p.isPartitioned {
 		partition = -1
@@ -235,7 +255,10 @@ func (p *Producer) Send(ctx context.Context, partition int, m *pb.MessageMetadat
 			wait = min(l.open.Throttle(), wait)
 			err = errors.New("the topic's publish rate is exceeded")
 		default:
-			err = l.open.Publish(entry, func(id api.MessageID, err error) { receipt(wsapi.EntryID(id, partition), err) })
+			err = l.open.Publish(
+				entry,
+				func(id api.MessageID, err error) { receipt(wsapi.EntryID(id, partition), err) },
+			)
 			if !errors.Is(err, topic.ErrDisconnected) && !errors.Is(err, topic.ErrFenced) {
 				return err
 			}
@@ -281,7 +304,11 @@ func (p *Producer) pack(l *link, m *pb.MessageMetadata, payload []byte) (entry w
 	}
 	entry, err = wire.NewEntry(m, payload)
 	if limit := int(p.engine.Settings().MaxMessageSize); err == nil && entry.Size() > limit {
-		return wire.Entry{}, fmt.Errorf("the message has %d bytes with its metadata, and maxMessageSize is %d", entry.Size(), limit)
+		return wire.Entry{}, fmt.Errorf(
+			"the message has %d bytes with its metadata, and maxMessageSize is %d",
+			entry.Size(),
+			limit,
+		)
 	}
 	return entry, err
 }

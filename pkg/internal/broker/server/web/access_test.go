@@ -54,12 +54,19 @@ func family(pattern string) string {
 }
 
 func TestEveryRouteAnswersEachRoleAsApachePulsarDoes(t *testing.T) {
-	e := authtest.Must(engine.Open(t.TempDir(), engine.Options{Settings: settings.Default(), Logger: slog.New(slog.DiscardHandler), Now: time.Now}))
+	e := authtest.Must(
+		engine.Open(
+			t.TempDir(),
+			engine.Options{Settings: settings.Default(), Logger: slog.New(slog.DiscardHandler), Now: time.Now},
+		),
+	)
 	patterns, find := web.Routes(e)
 	authtest.Must(0, e.Close())
 	url := start(t, authtest.Settings())
 	deliberate := map[string]string{
-		"destinations": "401 403 403 403 403 in in", "g?tenant=acme": "401 401 401 401 401 in in", "getMessageIdByIndex?index=0": "401 401 401 401 in in in",
+		"destinations":                "401 403 403 403 403 in in",
+		"g?tenant=acme":               "401 401 401 401 401 in in",
+		"getMessageIdByIndex?index=0": "401 401 401 401 in in in",
 	}
 
 	// What a family's first step answered is expected of the whole family. The bodies are those that name a tenant.
@@ -88,7 +95,8 @@ func TestEveryRouteAnswersEachRoleAsApachePulsarDoes(t *testing.T) {
 			bodies[key] = body
 		}
 	}
-	// The recording has this one only in a namespace without grants, and the next only for a tenant that is not there yet.
+	// The recording has this one only in a namespace without grants,
+	// and the next only for a tenant that is not there yet.
 	expected["GET /admin/namespaces/{tenant}/{namespace}/destinations"] = "401 403 403 in in in in"
 	expected["PUT /admin/tenants/{tenant}"] = "401 401 401 401 401 in in"
 	// Apache Pulsar removes this by setting none.
@@ -121,7 +129,12 @@ func TestEveryRouteAnswersEachRoleAsApachePulsarDoes(t *testing.T) {
 func setUp(t *testing.T, url string) {
 	t.Helper()
 	do := func(method, path, body string) {
-		status, reason := authtest.Request{Method: method, URL: url + path, Body: body, Header: authtest.Bearer("root")}.Do()
+		status, reason := authtest.Request{
+			Method: method,
+			URL:    url + path,
+			Body:   body,
+			Header: authtest.Bearer("root"),
+		}.Do()
 		if status != http.StatusNoContent && status != http.StatusConflict {
 			t.Fatalf("%s %s: %d %s", method, path, status, reason)
 		}
@@ -136,6 +149,7 @@ func setUp(t *testing.T, url string) {
 }
 
 func fill(path string) string {
-	path = strings.NewReplacer("{tenant}/{cluster}", "acme/standalone", "{tenant}", "acme", "{namespace}", "app").Replace(path)
+	path = strings.NewReplacer("{tenant}/{cluster}", "acme/standalone", "{tenant}", "acme", "{namespace}", "app").
+		Replace(path)
 	return regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "x") + "?tenant=acme"
 }

@@ -15,44 +15,84 @@ import (
 )
 
 func (s *Server) mountBrokers() {
-	s.onAdmin("GET /brokers/health", auth.OnBroker("HEALTH_CHECK"), func(*request) (any, error) { return text("ok"), s.Engine.Health() })
+	s.onAdmin(
+		"GET /brokers/health",
+		auth.OnBroker("HEALTH_CHECK"),
+		func(*request) (any, error) { return text("ok"), s.Engine.Health() },
+	)
 	s.onAdmin("GET /brokers/ready", auth.Authenticated, func(*request) (any, error) { return text("ok"), nil })
-	s.onAdmin("GET /brokers/version", auth.Authenticated, func(*request) (any, error) { return text(version.Full()), nil })
-	s.onAdmin("GET /brokers", auth.OnBroker("LIST_BROKERS"), func(*request) (any, error) { return []string{s.BrokerID}, nil })
-	s.onAdmin("GET /brokers/{cluster}", auth.OnBroker("LIST_BROKERS"), func(r *request) (any, error) { return []string{s.BrokerID}, s.checkOwnCluster(r.param("cluster")) })
+	s.onAdmin(
+		"GET /brokers/version",
+		auth.Authenticated,
+		func(*request) (any, error) { return text(version.Full()), nil },
+	)
+	s.onAdmin(
+		"GET /brokers",
+		auth.OnBroker("LIST_BROKERS"),
+		func(*request) (any, error) { return []string{s.BrokerID}, nil },
+	)
+	s.onAdmin(
+		"GET /brokers/{cluster}",
+		auth.OnBroker("LIST_BROKERS"),
+		func(r *request) (any, error) { return []string{s.BrokerID}, s.checkOwnCluster(r.param("cluster")) },
+	)
 	s.onAdmin("GET /brokers/leaderBroker", auth.OnBroker("GET_LEADER_BROKER"), func(*request) (any, error) {
 		return leader{cmp.Or(s.Addresses.HTTPURL, s.Addresses.HTTPURLTLS), s.BrokerID}, nil
 	})
 	s.onAdmin("GET /brokers/{cluster}/{broker}/ownedNamespaces", auth.OnBroker("LIST_OWNED_NAMESPACES"), s.ownedBundles)
 	// It would name the metadata store and BookKeeper, and the bundled broker has neither.
-	s.onAdmin("GET /brokers/internal-configuration", auth.OnBroker("GET_INTERNAL_CONFIGURATION_DATA"), func(*request) (any, error) { return struct{}{}, nil })
-	s.onAdmin("GET /brokers/backlog-quota-check", auth.OnBroker("CHECK_BACKLOG_QUOTA"), func(r *request) (any, error) { return noContent{}, s.Engine.CheckQuotas(r.Context()) })
+	s.onAdmin(
+		"GET /brokers/internal-configuration",
+		auth.OnBroker("GET_INTERNAL_CONFIGURATION_DATA"),
+		func(*request) (any, error) { return struct{}{}, nil },
+	)
+	s.onAdmin(
+		"GET /brokers/backlog-quota-check",
+		auth.OnBroker("CHECK_BACKLOG_QUOTA"),
+		func(r *request) (any, error) { return noContent{}, s.Engine.CheckQuotas(r.Context()) },
+	)
 	s.onAdmin("POST /brokers/shutdown", auth.OnBroker("SHUTDOWN"), s.shutDown)
 	s.mount("GET /status.html", auth.Public, s.status, "")
 
 	s.onAdmin("GET /brokers/configuration", auth.OnBroker("LIST_DYNAMIC_CONFIGURATIONS"), func(*request) (any, error) {
 		return api.Set(slices.Concat(settings.DynamicKeys(), settings.RecordedKeys())), nil
 	})
-	s.onAdmin("GET /brokers/configuration/runtime", auth.OnBroker("LIST_RUNTIME_CONFIGURATIONS"), func(*request) (any, error) {
-		values, err := s.Engine.Catalog.Dynamic.All()
-		if err == nil {
-			maps.Copy(values, s.Engine.Settings().Values()) // What is in force beats what is only recorded.
+	s.onAdmin(
+		"GET /brokers/configuration/runtime",
+		auth.OnBroker("LIST_RUNTIME_CONFIGURATIONS"),
+		func(*request) (any, error) {
+			values, err := s.Engine.Catalog.Dynamic.All()
+			if err == nil {
+				maps.Copy(values, s.Engine.Settings().Values()) // What is in force beats what is only recorded.
+				settings.HideSecrets(values)
+			}
+			return values, err
+		},
+	)
+	s.onAdmin(
+		"GET /brokers/configuration/values",
+		auth.OnBroker("LIST_DYNAMIC_CONFIGURATIONS"),
+		func(*request) (any, error) {
+			values, err := s.Engine.Catalog.Dynamic.All()
 			settings.HideSecrets(values)
-		}
-		return values, err
-	})
-	s.onAdmin("GET /brokers/configuration/values", auth.OnBroker("LIST_DYNAMIC_CONFIGURATIONS"), func(*request) (any, error) {
-		values, err := s.Engine.Catalog.Dynamic.All()
-		settings.HideSecrets(values)
-		return values, err
-	})
-	s.onAdmin("POST /brokers/configuration/{key}/{value}", auth.OnBroker("UPDATE_DYNAMIC_CONFIGURATION"), func(r *request) (any, error) {
-		if slices.Contains(settings.RecordedKeys(), r.param("key")) {
-			r.warn(recordedOnly)
-		}
-		return emptyOK{}, s.Engine.Catalog.Dynamic.Set(r.param("key"), r.param("value"))
-	})
-	s.onAdmin("DELETE /brokers/configuration/{key}", auth.OnBroker("DELETE_DYNAMIC_CONFIGURATION"), func(r *request) (any, error) { return emptyOK{}, s.Engine.Catalog.Dynamic.Delete(r.param("key")) })
+			return values, err
+		},
+	)
+	s.onAdmin(
+		"POST /brokers/configuration/{key}/{value}",
+		auth.OnBroker("UPDATE_DYNAMIC_CONFIGURATION"),
+		func(r *request) (any, error) {
+			if slices.Contains(settings.RecordedKeys(), r.param("key")) {
+				r.warn(recordedOnly)
+			}
+			return emptyOK{}, s.Engine.Catalog.Dynamic.Set(r.param("key"), r.param("value"))
+		},
+	)
+	s.onAdmin(
+		"DELETE /brokers/configuration/{key}",
+		auth.OnBroker("DELETE_DYNAMIC_CONFIGURATION"),
+		func(r *request) (any, error) { return emptyOK{}, s.Engine.Catalog.Dynamic.Delete(r.param("key")) },
+	)
 
 	s.onLookup("GET", auth.Lookup, func(r *request, topic names.Topic) (any, error) {
 		addresses := s.Addresses
@@ -77,10 +117,16 @@ type leader struct {
 
 // checkOwnCluster refuses where Pulsar would send the client on to the other cluster.
 func (s *Server) checkOwnCluster(cluster string) error {
-	if _, err := s.Engine.Catalog.Clusters.Placement(cluster); err != nil || cluster == s.Engine.Settings().ClusterName {
+	if _, err := s.Engine.Catalog.Clusters.Placement(
+		cluster,
+	); err != nil ||
+		cluster == s.Engine.Settings().ClusterName {
 		return err
 	}
-	return api.Invalid("The bundled broker knows only the brokers of its own cluster, %s", s.Engine.Settings().ClusterName)
+	return api.Invalid(
+		"The bundled broker knows only the brokers of its own cluster, %s",
+		s.Engine.Settings().ClusterName,
+	)
 }
 
 type ownership struct {

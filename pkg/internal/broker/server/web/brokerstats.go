@@ -29,7 +29,8 @@ func (s *Server) mountBrokerStats() {
 
 func (s *Server) metrics(r *request) (any, error) {
 	isShown := func(name names.Topic) bool {
-		return !s.Engine.Settings().AuthenticateMetrics || s.Guard.Check(r.client, auth.GetStats, auth.OnTopic(name, "")) == nil
+		return !s.Engine.Settings().AuthenticateMetrics ||
+			s.Guard.Check(r.client, auth.GetStats, auth.OnTopic(name, "")) == nil
 	}
 	scrape, err := metrics.Take(s.Engine, isShown)
 	r.response.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
@@ -73,16 +74,36 @@ type subscriptionDump struct {
 
 func dumpTopic(t engine.Sample) topicDump {
 	dump := topicDump{
-		Publishers: t.Publishers, Replication: t.Replication, Subscriptions: map[string]subscriptionDump{}, ProducerCount: len(t.Publishers), AverageMsgSize: t.AverageMsgSize,
-		MsgRateIn: t.MsgRateIn, MsgRateOut: t.MsgRateOut, MsgInCount: t.MsgInCounter, BytesInCount: t.BytesInCounter,
-		MsgOutCount: t.MsgOutCounter, BytesOutCount: t.BytesOutCounter, MsgThroughputIn: t.MsgThroughputIn, MsgThroughputOut: t.MsgThroughputOut,
-		StorageSize: t.StorageSize, BacklogSize: t.BacklogSize, PendingEntries: t.Pending,
+		Publishers:       t.Publishers,
+		Replication:      t.Replication,
+		Subscriptions:    map[string]subscriptionDump{},
+		ProducerCount:    len(t.Publishers),
+		AverageMsgSize:   t.AverageMsgSize,
+		MsgRateIn:        t.MsgRateIn,
+		MsgRateOut:       t.MsgRateOut,
+		MsgInCount:       t.MsgInCounter,
+		BytesInCount:     t.BytesInCounter,
+		MsgOutCount:      t.MsgOutCounter,
+		BytesOutCount:    t.BytesOutCounter,
+		MsgThroughputIn:  t.MsgThroughputIn,
+		MsgThroughputOut: t.MsgThroughputOut,
+		StorageSize:      t.StorageSize,
+		BacklogSize:      t.BacklogSize,
+		PendingEntries:   t.Pending,
 	}
 	for name, s := range t.Subscriptions {
 		dump.Subscriptions[name] = subscriptionDump{
-			Consumers: s.Consumers, MsgBacklog: s.MsgBacklog, MsgRateExpired: s.MsgRateExpired, MsgRateOut: s.MsgRateOut,
-			MessageAckRate: s.MessageAckRate, MsgThroughputOut: s.MsgThroughputOut, MsgRateRedeliver: s.MsgRateRedeliver,
-			AckedRanges: s.Ranges, Type: api.SubscriptionType(s.Type), IsBlocked: s.BlockedOnUnackedMsgs, UnackedMessages: s.UnackedMessages,
+			Consumers:        s.Consumers,
+			MsgBacklog:       s.MsgBacklog,
+			MsgRateExpired:   s.MsgRateExpired,
+			MsgRateOut:       s.MsgRateOut,
+			MessageAckRate:   s.MessageAckRate,
+			MsgThroughputOut: s.MsgThroughputOut,
+			MsgRateRedeliver: s.MsgRateRedeliver,
+			AckedRanges:      s.Ranges,
+			Type:             api.SubscriptionType(s.Type),
+			IsBlocked:        s.BlockedOnUnackedMsgs,
+			UnackedMessages:  s.UnackedMessages,
 		}
 	}
 	return dump
@@ -142,7 +163,10 @@ func (s *Server) namespaceMetrics(*request) (any, error) {
 			Backlog:       api.Double(u.Backlog),
 			StorageSize:   api.Double(u.StorageBytes),
 		}
-		list = append(list, monitoringRecord{Metrics: figures, Dimensions: map[string]string{"namespace": u.Name.String()}})
+		list = append(
+			list,
+			monitoringRecord{Metrics: figures, Dimensions: map[string]string{"namespace": u.Name.String()}},
+		)
 	}
 	return list, err
 }

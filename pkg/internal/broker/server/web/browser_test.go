@@ -59,9 +59,17 @@ func TestMetricsAndUnknownRoutesNeedCredentials(t *testing.T) {
 func TestMetricsNameOnlyTheTopicsThatTheRoleMayUse(t *testing.T) {
 	url := start(t, authtest.Settings("authenticateMetricsEndpoint=true"))
 	setUp(t, url)
-	authtest.Request{Method: http.MethodPut, URL: url + "/admin/v2/persistent/acme/app/orders/subscription/audit", Header: authtest.Bearer("root")}.Do()
+	authtest.Request{
+		Method: http.MethodPut,
+		URL:    url + "/admin/v2/persistent/acme/app/orders/subscription/audit",
+		Header: authtest.Bearer("root"),
+	}.Do()
 	for role, want := range map[string]bool{"stranger": false, "rival": false, "producer": true, "boss": true, "root": true} {
-		status, text := authtest.Request{Method: http.MethodGet, URL: url + "/metrics", Header: authtest.Bearer(role)}.Do()
+		status, text := authtest.Request{
+			Method: http.MethodGet,
+			URL:    url + "/metrics",
+			Header: authtest.Bearer(role),
+		}.Do()
 		if status != http.StatusOK || strings.Contains(text, "acme/app") != want {
 			t.Errorf("%s got %d:\n%s", role, status, text)
 		}

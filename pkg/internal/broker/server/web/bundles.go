@@ -15,7 +15,11 @@ import (
 const namespaceNotFound = "Namespace not found"
 
 func (s *Server) mountBundles() {
-	s.onNamespacePolicy("GET /bundles", auth.GetBundle, reading(func(_ *request, _ policy.Set, l policy.Layers) any { return policy.Bundles.Effective(l) }))
+	s.onNamespacePolicy(
+		"GET /bundles",
+		auth.GetBundle,
+		reading(func(_ *request, _ policy.Set, l policy.Layers) any { return policy.Bundles.Effective(l) }),
+	)
 	s.onSelection("GET /{bundle}/topicHashPositions", auth.Policy("PERSISTENCE"), "", s.hashPositions)
 	s.onNamespace("PUT /{bundle}/split", auth.SuperUser, s.splitBundle)
 	clearBacklog := func(r *request, topics engine.Selection) (any, error) {
@@ -25,14 +29,24 @@ func (s *Server) mountBundles() {
 		s.onSelection("PUT "+within+"/unload", auth.SuperUser, namespaceNotFound, s.unloadSelection)
 		s.onSelection("POST "+within+"/clearBacklog", auth.ClearBacklog, "", clearBacklog)
 		s.onSelection("POST "+within+"/clearBacklog/{subscription}", auth.ClearBacklog, "", clearBacklog)
-		s.onSelection("POST "+within+"/unsubscribe/{subscription}", auth.UnsubscribeAll, "", func(r *request, topics engine.Selection) (any, error) {
-			return nil, s.Engine.UnsubscribeSelection(topics, r.param("subscription"))
-		})
+		s.onSelection(
+			"POST "+within+"/unsubscribe/{subscription}",
+			auth.UnsubscribeAll,
+			"",
+			func(r *request, topics engine.Selection) (any, error) {
+				return nil, s.Engine.UnsubscribeSelection(topics, r.param("subscription"))
+			},
+		)
 	}
 }
 
 // onSelection mounts a route about a namespace's topics: those of its {bundle}, or else all.
-func (s *Server) onSelection(route string, rule auth.Rule, missing string, handle func(*request, engine.Selection) (any, error)) {
+func (s *Server) onSelection(
+	route string,
+	rule auth.Rule,
+	missing string,
+	handle func(*request, engine.Selection) (any, error),
+) {
 	s.onNamespace(route, rule, func(r *request, ns names.Namespace) (any, error) {
 		l, err := s.Engine.Catalog.Policies.OfNamespace(ns)
 		selection := engine.Selection{Namespace: ns, Range: api.WholeRange()}

@@ -35,7 +35,10 @@ func (s *Server) splitBundle(r *request, ns names.Namespace) (any, error) {
 	algorithm := cmp.Or(strings.TrimSpace(r.query("splitAlgorithmName")), s.Engine.Settings().SplitAlgorithm)
 	switch {
 	case !slices.Contains(algorithms, algorithm):
-		return nil, api.Invalid("Unsupported namespace bundle split algorithm, supported algorithms are %s", api.JavaList(algorithms))
+		return nil, api.Invalid(
+			"Unsupported namespace bundle split algorithm, supported algorithms are %s",
+			api.JavaList(algorithms),
+		)
 	case algorithm == byPositions && len(positions) == 0:
 		return nil, api.Invalid("With specified_positions_divide split algorithm, splitBoundaries must not be empty")
 	}
@@ -71,7 +74,15 @@ func (s *Server) splitBundle(r *request, ns names.Namespace) (any, error) {
 func (s *Server) loads(ns names.Namespace) (loads []load, err error) {
 	err = s.Engine.Survey(engine.Selection{Namespace: ns, Range: api.WholeRange()}, func(t engine.Sample) {
 		name := t.Name.String()
-		loads = append(loads, load{name, api.TopicHash(name), float64(t.MsgRateIn + t.MsgRateOut), float64(t.MsgThroughputIn + t.MsgThroughputOut)})
+		loads = append(
+			loads,
+			load{
+				name,
+				api.TopicHash(name),
+				float64(t.MsgRateIn + t.MsgRateOut),
+				float64(t.MsgThroughputIn + t.MsgThroughputOut),
+			},
+		)
 	})
 	slices.SortFunc(loads, func(a, b load) int { return cmp.Compare(a.hash, b.hash) })
 	return loads, err

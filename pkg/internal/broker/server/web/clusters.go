@@ -12,11 +12,31 @@ import (
 )
 
 func (s *Server) mountClusters() {
-	s.onAdmin("GET /clusters", auth.Authenticated, func(*request) (any, error) { return s.Engine.Catalog.Clusters.List() })
-	s.onAdmin("GET /clusters/{cluster}", auth.OnCluster("GET_CLUSTER"), func(r *request) (any, error) { return s.Engine.Catalog.Clusters.Get(r.param("cluster"), s.Addresses) })
-	s.onAdmin("PUT /clusters/{cluster}", auth.OnCluster("CREATE_CLUSTER"), storeCluster(s.Engine.Catalog.Clusters.Create))
-	s.onAdmin("POST /clusters/{cluster}", auth.OnCluster("UPDATE_CLUSTER"), storeCluster(s.Engine.Catalog.Clusters.Update))
-	s.onAdmin("DELETE /clusters/{cluster}", auth.OnCluster("DELETE_CLUSTER"), func(r *request) (any, error) { return nil, s.Engine.Catalog.Clusters.Delete(r.param("cluster")) })
+	s.onAdmin(
+		"GET /clusters",
+		auth.Authenticated,
+		func(*request) (any, error) { return s.Engine.Catalog.Clusters.List() },
+	)
+	s.onAdmin(
+		"GET /clusters/{cluster}",
+		auth.OnCluster("GET_CLUSTER"),
+		func(r *request) (any, error) { return s.Engine.Catalog.Clusters.Get(r.param("cluster"), s.Addresses) },
+	)
+	s.onAdmin(
+		"PUT /clusters/{cluster}",
+		auth.OnCluster("CREATE_CLUSTER"),
+		storeCluster(s.Engine.Catalog.Clusters.Create),
+	)
+	s.onAdmin(
+		"POST /clusters/{cluster}",
+		auth.OnCluster("UPDATE_CLUSTER"),
+		storeCluster(s.Engine.Catalog.Clusters.Update),
+	)
+	s.onAdmin(
+		"DELETE /clusters/{cluster}",
+		auth.OnCluster("DELETE_CLUSTER"),
+		func(r *request) (any, error) { return nil, s.Engine.Catalog.Clusters.Delete(r.param("cluster")) },
+	)
 	s.onAdmin("GET /clusters/{cluster}/peers", auth.OnCluster("GET_PEER_CLUSTER"), func(r *request) (any, error) {
 		cluster, err := s.Engine.Catalog.Clusters.Get(r.param("cluster"), s.Addresses)
 		if cluster.PeerClusterNames == nil {

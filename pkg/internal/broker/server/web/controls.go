@@ -93,8 +93,10 @@ func (s *Server) checkControlsOn() error {
 	case s.Controls != nil:
 		return nil
 	case s.Engine.Settings().TestControls:
-		return api.NotAllowed("An in-process broker ends with its command, so testControlsEnabled has no effect on it: " +
-			"use 'pulsar-daemon run'")
+		return api.NotAllowed(
+			"An in-process broker ends with its command, so testControlsEnabled has no effect on it: " +
+				"use 'pulsar-daemon run'",
+		)
 	}
 	return api.NotAllowed("The test controls are off: " +
 		"start the broker with testControlsEnabled=true, or use 'pulsar-daemon run'")

@@ -66,9 +66,17 @@ func (s *Server) mountMissingFeatures() {
 		api.Progress
 		First api.FullMessageID `json:"firstUnoffloadedMessage"`
 	}{api.Progress{Status: api.NotRun}, api.FullMessageID{MessageID: api.Earliest(), PartitionIndex: -1, BatchIndex: -1}}, nil))
-	s.onTopic("PUT /offload", auth.Offload, answering(nil, api.NotAllowed("The bundled broker does not have offloading")))
+	s.onTopic(
+		"PUT /offload",
+		auth.Offload,
+		answering(nil, api.NotAllowed("The bundled broker does not have offloading")),
+	)
 	s.onTopic("GET /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, nil))
 	s.onTopic("PUT /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, noShadowTopics()))
 	s.onTopic("DELETE /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, nil))
-	s.onTopic("GET /getMessageIdByIndex", auth.PeekMessages, answering(nil, api.Invalid("The bundled broker does not index messages")))
+	s.onTopic(
+		"GET /getMessageIdByIndex",
+		auth.PeekMessages,
+		answering(nil, api.Invalid("The bundled broker does not index messages")),
+	)
 }

@@ -59,7 +59,12 @@ func (s *Server) mountWorker() {
 	s.mount("GET /cluster", auth.SuperUser, func(*request) (any, error) {
 		return []function.Worker{s.Functions.Self()}, nil
 	}, worker)
-	s.mount("GET /cluster/leader", auth.SuperUser, func(*request) (any, error) { return s.Functions.Self(), nil }, worker)
+	s.mount(
+		"GET /cluster/leader",
+		auth.SuperUser,
+		func(*request) (any, error) { return s.Functions.Self(), nil },
+		worker,
+	)
 	s.mount("GET /cluster/leader/ready", auth.SuperUser, answering(true), worker)
 	s.mount("GET /assignments", auth.SuperUser, s.assignments, worker)
 	s.mount("GET /connectors", auth.Authenticated, none, worker)
@@ -119,7 +124,11 @@ func (s *Server) downloadFunction(r *request) (any, error) {
 	r.response.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 	return streamed(func(out io.Writer) {
 		if err := write(out); err != nil {
-			s.Logger.Warn("a download of code did not finish", "error", err) // Its reader sees fewer bytes than it was promised.
+			s.Logger.Warn(
+				"a download of code did not finish",
+				"error",
+				err,
+			) // Its reader sees fewer bytes than it was promised.
 		}
 	}), nil
 }

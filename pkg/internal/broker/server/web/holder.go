@@ -30,7 +30,10 @@ func (s *Server) onNamespacePolicy(route string, rule auth.Rule, handle policyHa
 				return l.Namespace, l, err
 			},
 			change: func(edit func(policy.Set, policy.Change) (policy.Set, error)) error {
-				return s.Engine.Catalog.Policies.ChangeNamespace(ns, func(l policy.Layers) (policy.Set, error) { return edit(l.Namespace, policy.Change{Layers: l}) })
+				return s.Engine.Catalog.Policies.ChangeNamespace(
+					ns,
+					func(l policy.Layers) (policy.Set, error) { return edit(l.Namespace, policy.Change{Layers: l}) },
+				)
 			},
 		})
 	})
@@ -49,9 +52,13 @@ func (s *Server) onTopicPolicy(route string, rule auth.Rule, handle policyHandle
 				return l.Topic, l, err
 			},
 			change: func(edit func(policy.Set, policy.Change) (policy.Set, error)) error {
-				return s.Engine.Catalog.Policies.ChangeTopic(topic, isGlobal, func(own policy.Set, l policy.Layers) (policy.Set, error) {
-					return edit(own, policy.Change{Layers: l, OnTopic: true})
-				})
+				return s.Engine.Catalog.Policies.ChangeTopic(
+					topic,
+					isGlobal,
+					func(own policy.Set, l policy.Layers) (policy.Set, error) {
+						return edit(own, policy.Change{Layers: l, OnTopic: true})
+					},
+				)
 			},
 		})
 	})
@@ -94,7 +101,11 @@ func (h holder) store(r *request, p policy.Descriptor, body []byte) error {
 }
 
 // changeEntries edits a copy of a policy that is a map.
-func changeEntries[M ~map[K]V, K comparable, V any](h holder, p *policy.Policy[M], edit func(M, policy.Change) error) error {
+func changeEntries[M ~map[K]V, K comparable, V any](
+	h holder,
+	p *policy.Policy[M],
+	edit func(M, policy.Change) error,
+) error {
 	return h.change(func(own policy.Set, c policy.Change) (policy.Set, error) {
 		entries := entriesIn(own, p)
 		err := edit(entries, c)

@@ -12,7 +12,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
 
-// This file has the routes that read stored messages. Each needs one partition, and Pulsar words each refusal differently.
+// This file has the routes that read stored messages.
+// Each needs one partition, and Pulsar words each refusal differently.
 
 func (s *Server) mountMessages() {
 	s.onTopic("GET "+subscriptionPath+"/position/{position}", auth.PeekMessages, s.peek)
@@ -78,7 +79,10 @@ func (s *Server) idAtTime(r *request, name names.Topic) (any, error) {
 }
 
 // fromID starts at the id in the body, or else at the earliest.
-func (s *Server) fromID(ifPartitioned string, read func(*request, topic.Messages, api.MessageID) (any, error)) topicHandler {
+func (s *Server) fromID(
+	ifPartitioned string,
+	read func(*request, topic.Messages, api.MessageID) (any, error),
+) topicHandler {
 	return func(r *request, name names.Topic) (any, error) {
 		id := api.Earliest()
 		if _, err := r.decodeOptional(&id); err != nil {

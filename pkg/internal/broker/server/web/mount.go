@@ -7,7 +7,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 )
 
-// The functions here take a route as "METHOD" or "METHOD /rest". Those named on... mount it under both versions of the API.
+// The functions here take a route as "METHOD" or "METHOD /rest". Those named on...
+// mount it under both versions of the API.
 // The rule is checked, before the handler runs, against the tenant, namespace, topic and subscription in the path.
 
 type (
@@ -31,7 +32,11 @@ func (s *Server) onNamespace(route string, rule auth.Rule, handle namespaceHandl
 }
 
 // onDomain mounts a route about the topics that a namespace has in one domain.
-func (s *Server) onDomain(route string, rule auth.Rule, handle func(*request, names.Namespace, names.Domain) (any, error)) {
+func (s *Server) onDomain(
+	route string,
+	rule auth.Rule,
+	handle func(*request, names.Namespace, names.Domain) (any, error),
+) {
 	for _, domain := range names.Domains() {
 		inDomain := withNamespace(func(r *request, ns names.Namespace) (any, error) { return handle(r, ns, domain) })
 		s.mount(route, rule, inDomain, namespacePaths("/admin/v2/"+string(domain), "/admin/"+string(domain), "")...)
@@ -40,13 +45,21 @@ func (s *Server) onDomain(route string, rule auth.Rule, handle func(*request, na
 
 func (s *Server) onTopic(route string, rule auth.Rule, handle topicHandler) {
 	for _, domain := range names.Domains() {
-		s.mount(route, rule, withTopic(domain, handle), namespacePaths("/admin/v2/"+string(domain), "/admin/"+string(domain), "/{topic}")...)
+		s.mount(
+			route,
+			rule,
+			withTopic(domain, handle),
+			namespacePaths("/admin/v2/"+string(domain), "/admin/"+string(domain), "/{topic}")...)
 	}
 }
 
 func (s *Server) onLookup(route string, rule auth.Rule, handle topicHandler) {
 	for _, domain := range names.Domains() {
-		paths := namespacePaths("/lookup/v2/topic/"+string(domain), "/lookup/v2/destination/"+string(domain), "/{topic}")
+		paths := namespacePaths(
+			"/lookup/v2/topic/"+string(domain),
+			"/lookup/v2/destination/"+string(domain),
+			"/{topic}",
+		)
 		s.mount(route, rule, withTopic(domain, handle), paths...)
 	}
 }

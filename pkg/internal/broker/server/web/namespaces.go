@@ -12,7 +12,11 @@ import (
 )
 
 func (s *Server) mountNamespaces() {
-	s.onAdmin("GET /namespaces/{tenant}", auth.WithinTenant("LIST_NAMESPACES"), func(r *request) (any, error) { return fullNames(s.Engine.Catalog.Namespaces.List(r.param("tenant"))) })
+	s.onAdmin(
+		"GET /namespaces/{tenant}",
+		auth.WithinTenant("LIST_NAMESPACES"),
+		func(r *request) (any, error) { return fullNames(s.Engine.Catalog.Namespaces.List(r.param("tenant"))) },
+	)
 	s.mount("GET /namespaces/{tenant}/{cluster}", auth.WithinTenant("LIST_NAMESPACES"), s.namespacesInCluster, "/admin")
 	s.onNamespace("PUT", auth.WithinTenant("CREATE_NAMESPACE"), s.createNamespace)
 	s.onNamespace("PUT /policy", auth.WithinTenant("CREATE_NAMESPACE"), s.createNamespace)
@@ -25,7 +29,11 @@ func (s *Server) mountNamespaces() {
 	s.onNamespace("GET /topics", auth.GetTopics, s.namespaceTopics)
 	s.onNamespace("GET /destinations", auth.GetTopics, s.namespaceTopics)
 
-	s.onNamespace("GET /replication", auth.Policy("REPLICATION"), s.namespaceClusters(policy.ReplicationClusters, "replication"))
+	s.onNamespace(
+		"GET /replication",
+		auth.Policy("REPLICATION"),
+		s.namespaceClusters(policy.ReplicationClusters, "replication"),
+	)
 	s.onNamespace("POST /replication", auth.Policy("REPLICATION"), func(r *request, ns names.Namespace) (any, error) {
 		clusters, err := r.clusters()
 		if err != nil {
@@ -33,23 +41,37 @@ func (s *Server) mountNamespaces() {
 		}
 		return emptyOK{}, s.Engine.Catalog.Policies.SetReplicationClusters(ns, clusters)
 	})
-	s.onNamespace("GET /allowedClusters", auth.Policy("ALLOW_CLUSTERS"), s.namespaceClusters(policy.AllowedClusters, "allowed"))
-	s.onNamespace("POST /allowedClusters", auth.Policy("ALLOW_CLUSTERS"), func(r *request, ns names.Namespace) (any, error) {
-		var clusters []string
-		if err := r.decode(&clusters); err != nil {
-			return nil, err
-		}
-		return emptyOK{}, s.Engine.Catalog.Policies.SetAllowedClusters(ns, clusters)
-	})
+	s.onNamespace(
+		"GET /allowedClusters",
+		auth.Policy("ALLOW_CLUSTERS"),
+		s.namespaceClusters(policy.AllowedClusters, "allowed"),
+	)
+	s.onNamespace(
+		"POST /allowedClusters",
+		auth.Policy("ALLOW_CLUSTERS"),
+		func(r *request, ns names.Namespace) (any, error) {
+			var clusters []string
+			if err := r.decode(&clusters); err != nil {
+				return nil, err
+			}
+			return emptyOK{}, s.Engine.Catalog.Policies.SetAllowedClusters(ns, clusters)
+		},
+	)
 	s.mountNamespaceProperties()
 }
 
 func (s *Server) namespacesInCluster(r *request) (any, error) {
-	if _, err := s.Engine.Catalog.Clusters.Placement(r.param("cluster")); err != nil && r.param("cluster") != names.GlobalCluster {
+	if _, err := s.Engine.Catalog.Clusters.Placement(
+		r.param("cluster"),
+	); err != nil &&
+		r.param("cluster") != names.GlobalCluster {
 		return nil, err
 	}
 	all, err := s.Engine.Catalog.Namespaces.List(r.param("tenant"))
-	return fullNames(slices.DeleteFunc(all, func(ns names.Namespace) bool { return ns.Cluster != r.param("cluster") }), err)
+	return fullNames(
+		slices.DeleteFunc(all, func(ns names.Namespace) bool { return ns.Cluster != r.param("cluster") }),
+		err,
+	)
 }
 
 func (s *Server) createNamespace(r *request, ns names.Namespace) (any, error) {
@@ -117,7 +139,11 @@ func (s *Server) mountNamespaceProperties() {
 		}
 		return emptyOK{}
 	}
-	s.onNamespacePolicy("GET /properties", auth.TenantAdmin, reading(func(_ *request, own policy.Set, _ policy.Layers) any { return entriesIn(own, policy.Properties) }))
+	s.onNamespacePolicy(
+		"GET /properties",
+		auth.TenantAdmin,
+		reading(func(_ *request, own policy.Set, _ policy.Layers) any { return entriesIn(own, policy.Properties) }),
+	)
 	s.onNamespacePolicy("DELETE /properties", auth.TenantAdmin, removing(policy.Properties))
 	s.onNamespacePolicy("PUT /properties", auth.TenantAdmin, func(r *request, h holder) (any, error) {
 		var added map[string]string
@@ -126,9 +152,13 @@ func (s *Server) mountNamespaceProperties() {
 		}
 		return nil, add(h, added)
 	})
-	s.onNamespacePolicy("GET /property/{key}", auth.TenantAdmin, reading(func(r *request, own policy.Set, _ policy.Layers) any {
-		return valueIn(entriesIn(own, policy.Properties), r.param("key"))
-	}))
+	s.onNamespacePolicy(
+		"GET /property/{key}",
+		auth.TenantAdmin,
+		reading(func(r *request, own policy.Set, _ policy.Layers) any {
+			return valueIn(entriesIn(own, policy.Properties), r.param("key"))
+		}),
+	)
 	s.onNamespacePolicy("PUT /property/{key}/{value}", auth.TenantAdmin, func(r *request, h holder) (any, error) {
 		return nil, add(h, map[string]string{r.param("key"): r.param("value")})
 	})

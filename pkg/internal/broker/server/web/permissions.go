@@ -13,7 +13,11 @@ import (
 
 func (s *Server) mountPermissions() {
 	grants := func(own policy.Set) api.AuthPolicies { all, _ := policy.Grants.In(own); return policy.Grants.Tidy(all) }
-	s.onNamespacePolicy("GET /permissions", auth.GetPermission, reading(func(_ *request, own policy.Set, _ policy.Layers) any { return grants(own).Namespace }))
+	s.onNamespacePolicy(
+		"GET /permissions",
+		auth.GetPermission,
+		reading(func(_ *request, own policy.Set, _ policy.Layers) any { return grants(own).Namespace }),
+	)
 	s.onNamespacePolicy("POST /permissions/{role}", auth.GrantPermission, func(r *request, h holder) (any, error) {
 		var actions []api.Action
 		if err := r.decode(&actions); err != nil {
@@ -26,17 +30,32 @@ func (s *Server) mountPermissions() {
 		return nil, changeGrants(h, func(all *api.AuthPolicies) { delete(all.Namespace, r.param("role")) })
 	})
 
-	s.onNamespacePolicy("GET /permissions/subscription", auth.GetPermission, reading(func(_ *request, own policy.Set, _ policy.Layers) any { return grants(own).Subscriptions }))
-	s.onNamespacePolicy("POST /permissions/subscription/{subscription}", auth.GrantPermission, func(r *request, h holder) (any, error) {
-		var roles []string
-		if err := r.decode(&roles); err != nil {
-			return nil, err
-		}
-		return nil, changeGrants(h, func(all *api.AuthPolicies) { all.Subscriptions[r.param("subscription")] = api.Set(roles) })
-	})
+	s.onNamespacePolicy(
+		"GET /permissions/subscription",
+		auth.GetPermission,
+		reading(func(_ *request, own policy.Set, _ policy.Layers) any { return grants(own).Subscriptions }),
+	)
+	s.onNamespacePolicy(
+		"POST /permissions/subscription/{subscription}",
+		auth.GrantPermission,
+		func(r *request, h holder) (any, error) {
+			var roles []string
+			if err := r.decode(&roles); err != nil {
+				return nil, err
+			}
+			return nil, changeGrants(
+				h,
+				func(all *api.AuthPolicies) { all.Subscriptions[r.param("subscription")] = api.Set(roles) },
+			)
+		},
+	)
 	s.onNamespacePolicy("DELETE /permissions/{subscription}/{role}", auth.RevokePermission, revokeOnSubscription)
 
-	s.onTopic("GET /permissions", auth.TenantAdmin, func(_ *request, topic names.Topic) (any, error) { return s.Engine.Catalog.Grants.OnTopic(topic) })
+	s.onTopic(
+		"GET /permissions",
+		auth.TenantAdmin,
+		func(_ *request, topic names.Topic) (any, error) { return s.Engine.Catalog.Grants.OnTopic(topic) },
+	)
 	s.onTopic("POST /permissions/{role}", auth.TenantAdmin, func(r *request, topic names.Topic) (any, error) {
 		var actions []api.Action
 		if err := r.decode(&actions); err != nil {
@@ -65,7 +84,10 @@ func revokeOnSubscription(r *request, h holder) (any, error) {
 			if !ok {
 				err = api.NotFound("No role has been granted the subscription %s", subscription)
 			}
-			all.Subscriptions[subscription] = slices.DeleteFunc(roles, func(role string) bool { return role == r.param("role") })
+			all.Subscriptions[subscription] = slices.DeleteFunc(
+				roles,
+				func(role string) bool { return role == r.param("role") },
+			)
 			if len(all.Subscriptions[subscription]) == 0 {
 				delete(all.Subscriptions, subscription)
 			}
@@ -74,7 +96,8 @@ func revokeOnSubscription(r *request, h holder) (any, error) {
 	})
 }
 
-// changeTopicGrants grants or revokes on several topics of one namespace, all or none. Only the body says whose they are.
+// changeTopicGrants grants or revokes on several topics of one namespace, all or none.
+// Only the body says whose they are.
 func (s *Server) changeTopicGrants(isGranting bool) handler {
 	return func(r *request) (any, error) {
 		var items []struct {
@@ -96,7 +119,11 @@ func (s *Server) changeTopicGrants(isGranting bool) handler {
 				grants[i].Actions = api.ActionSet(item.Actions)
 			}
 		}
-		if len(grants) == 0 || slices.ContainsFunc(grants, func(g catalog.TopicGrant) bool { return g.Topic.Namespace != grants[0].Topic.Namespace }) {
+		if len(grants) == 0 ||
+			slices.ContainsFunc(
+				grants,
+				func(g catalog.TopicGrant) bool { return g.Topic.Namespace != grants[0].Topic.Namespace },
+			) {
 			return nil, api.Refuse(http.StatusBadRequest, "The namespace should be the same")
 		}
 		if err := s.Guard.Check(r.client, auth.TenantAdmin, auth.InNamespace(grants[0].Topic.Namespace)); err != nil {

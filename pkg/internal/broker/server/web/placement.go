@@ -16,7 +16,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
 )
 
-// This file has the routes that say which of a cluster's brokers serve what. With one broker, they are all recorded only.
+// This file has the routes that say which of a cluster's brokers serve what.
+// With one broker, they are all recorded only.
 
 func (s *Server) mountPlacement() {
 	s.onAdmin("GET /clusters/{cluster}/migrate", auth.ClusterPolicy(), func(r *request) (any, error) {
@@ -32,7 +33,10 @@ func (s *Server) mountPlacement() {
 			return nil, err
 		}
 		r.warn(recordedOnly)
-		return emptyOK{}, s.Engine.Catalog.Clusters.ChangePlacement(r.param("cluster"), func(p *records.ClusterPlacement) error { p.Migration = &migration; return nil })
+		return emptyOK{}, s.Engine.Catalog.Clusters.ChangePlacement(
+			r.param("cluster"),
+			func(p *records.ClusterPlacement) error { p.Migration = &migration; return nil },
+		)
 	})
 	s.mountFailureDomains()
 	s.mountIsolationPolicies()
@@ -86,7 +90,11 @@ func (s *Server) mountFailureDomains() {
 	s.onAdmin("DELETE"+path+"/{domain}", auth.OnCluster("DELETE_FAILURE_DOMAIN"), func(r *request) (any, error) {
 		return emptyOK{}, s.changePlacement(r, func(p *records.ClusterPlacement) error {
 			if _, ok := p.FailureDomains[r.param("domain")]; !ok {
-				return api.NotFound("Domain-name %s or cluster %s does not exist", r.param("domain"), r.param("cluster"))
+				return api.NotFound(
+					"Domain-name %s or cluster %s does not exist",
+					r.param("domain"),
+					r.param("cluster"),
+				)
 			}
 			delete(p.FailureDomains, r.param("domain"))
 			return nil
@@ -104,7 +112,10 @@ func (s *Server) setFailureDomain(r *request) (any, error) {
 	}
 	return nil, s.changePlacement(r, func(p *records.ClusterPlacement) error {
 		for _, other := range slices.Sorted(maps.Keys(p.FailureDomains)) {
-			shared := slices.DeleteFunc(slices.Clone(domain.Brokers), func(b string) bool { return !slices.Contains(p.FailureDomains[other].Brokers, b) })
+			shared := slices.DeleteFunc(
+				slices.Clone(domain.Brokers),
+				func(b string) bool { return !slices.Contains(p.FailureDomains[other].Brokers, b) },
+			)
 			if other != r.param("domain") && len(shared) > 0 {
 				return api.Conflict("%s already exists in %s", api.JavaList(shared), other)
 			}
@@ -131,19 +142,39 @@ func (s *Server) mountIsolationPolicies() {
 			return pick(r, p.Isolation)
 		}
 	}
-	s.onAdmin("GET"+path, auth.ClusterPolicy(), read(http.StatusNotFound, func(_ *request, all isolationPolicies) (any, error) { return all, nil }))
-	s.onAdmin("GET"+path+"/{policy}", auth.ClusterPolicy(), read(http.StatusPreconditionFailed, func(r *request, all isolationPolicies) (any, error) {
-		if isolation, ok := all[r.param("policy")]; ok {
-			return isolation, nil
-		}
-		return nil, api.NotFound("Cannot find NamespaceIsolationPolicy %s for cluster %s", r.param("policy"), r.param("cluster"))
-	}))
-	s.onAdmin("GET"+path+"/brokers", auth.ClusterPolicy(), read(http.StatusPreconditionFailed, func(_ *request, all isolationPolicies) (any, error) {
-		return []brokerIsolation{isolationOf(s.BrokerID, all)}, nil
-	}))
-	s.onAdmin("GET"+path+"/brokers/{broker}", auth.ClusterPolicy(), read(http.StatusPreconditionFailed, func(r *request, all isolationPolicies) (any, error) {
-		return isolationOf(r.param("broker"), all), nil
-	}))
+	s.onAdmin(
+		"GET"+path,
+		auth.ClusterPolicy(),
+		read(http.StatusNotFound, func(_ *request, all isolationPolicies) (any, error) { return all, nil }),
+	)
+	s.onAdmin(
+		"GET"+path+"/{policy}",
+		auth.ClusterPolicy(),
+		read(http.StatusPreconditionFailed, func(r *request, all isolationPolicies) (any, error) {
+			if isolation, ok := all[r.param("policy")]; ok {
+				return isolation, nil
+			}
+			return nil, api.NotFound(
+				"Cannot find NamespaceIsolationPolicy %s for cluster %s",
+				r.param("policy"),
+				r.param("cluster"),
+			)
+		}),
+	)
+	s.onAdmin(
+		"GET"+path+"/brokers",
+		auth.ClusterPolicy(),
+		read(http.StatusPreconditionFailed, func(_ *request, all isolationPolicies) (any, error) {
+			return []brokerIsolation{isolationOf(s.BrokerID, all)}, nil
+		}),
+	)
+	s.onAdmin(
+		"GET"+path+"/brokers/{broker}",
+		auth.ClusterPolicy(),
+		read(http.StatusPreconditionFailed, func(r *request, all isolationPolicies) (any, error) {
+			return isolationOf(r.param("broker"), all), nil
+		}),
+	)
 	s.onAdmin("POST"+path+"/{policy}", auth.ClusterPolicy(), func(r *request) (any, error) {
 		var isolation api.IsolationPolicy
 		if err := r.decode(&isolation); err != nil {
@@ -151,7 +182,12 @@ func (s *Server) mountIsolationPolicies() {
 		}
 		return nil, s.changePlacement(r, func(p *records.ClusterPlacement) error {
 			if fault := isolationFault(isolation); fault != "" {
-				return api.Refuse(http.StatusBadRequest, "Invalid format of input policy data. policy: %s; %s", r.param("policy"), fault)
+				return api.Refuse(
+					http.StatusBadRequest,
+					"Invalid format of input policy data. policy: %s; %s",
+					r.param("policy"),
+					fault,
+				)
 			}
 			p.Isolation = editable(p.Isolation)
 			p.Isolation[r.param("policy")] = isolation
@@ -208,19 +244,27 @@ func isolationOf(broker string, all isolationPolicies) brokerIsolation {
 	found := brokerIsolation{Broker: broker, Namespaces: []string{}}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if p := all[name]; isNamedBy(p.Primary) || isNamedBy(p.Secondary) {
-			found.Policy, found.IsPrimary, found.Namespaces = name, isNamedBy(p.Primary), append(found.Namespaces, p.Namespaces...)
+			found.Policy, found.IsPrimary, found.Namespaces = name, isNamedBy(
+				p.Primary,
+			), append(
+				found.Namespaces,
+				p.Namespaces...)
 		}
 	}
 	return found
 }
 
 func (s *Server) mountAntiAffinity() {
-	s.onNamespacePolicy("GET /antiAffinity", auth.Policy("ANTI_AFFINITY"), reading(func(_ *request, own policy.Set, _ policy.Layers) any {
-		if group, ok := policy.AntiAffinity.In(own); ok {
-			return text(group)
-		}
-		return noContent{}
-	}))
+	s.onNamespacePolicy(
+		"GET /antiAffinity",
+		auth.Policy("ANTI_AFFINITY"),
+		reading(func(_ *request, own policy.Set, _ policy.Layers) any {
+			if group, ok := policy.AntiAffinity.In(own); ok {
+				return text(group)
+			}
+			return noContent{}
+		}),
+	)
 	s.onNamespacePolicy("POST /antiAffinity", auth.Policy("ANTI_AFFINITY"), func(r *request, h holder) (any, error) {
 		group, err := r.anyBody() // It is labelled as JSON, but is the bare name.
 		if err == nil && len(group) == 0 {

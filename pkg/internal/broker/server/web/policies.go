@@ -60,7 +60,11 @@ func mountPolicy(on policyMounter, p policy.Descriptor, level policy.Level) {
 		return nil, notFoundAs(h.store(r, p, body), level.Missing)
 	})
 	if !level.Permanent {
-		on("DELETE /"+level.Path, write, func(r *request, h holder) (any, error) { return nil, notFoundAs(h.store(r, p, nil), level.Missing) })
+		on(
+			"DELETE /"+level.Path,
+			write,
+			func(r *request, h holder) (any, error) { return nil, notFoundAs(h.store(r, p, nil), level.Missing) },
+		)
 	}
 }
 
@@ -74,7 +78,12 @@ func policyBody(r *request, spec *policy.Spec, level policy.Level) ([]byte, erro
 	case level.Query != "":
 		number, err := strconv.ParseInt(r.query(level.Query), 10, 64)
 		if err != nil {
-			return nil, api.Refuse(http.StatusBadRequest, "The parameter %s is not a whole number: %q", level.Query, r.query(level.Query))
+			return nil, api.Refuse(
+				http.StatusBadRequest,
+				"The parameter %s is not a whole number: %q",
+				level.Query,
+				r.query(level.Query),
+			)
 		}
 		return strconv.AppendInt(nil, number, 10), nil
 	}

@@ -10,19 +10,32 @@ import (
 
 func (s *Server) mountOffloadPolicies() {
 	for _, on := range []policyMounter{s.onNamespacePolicy, s.onTopicPolicy} {
-		on("GET /offloadPolicies", auth.Policy("OFFLOAD"), reading(func(r *request, own policy.Set, l policy.Layers) any {
-			if merged := policy.EffectiveOffload(l); merged != nil && r.flag("applied") {
-				return merged
-			}
-			return stored(own, policy.Offload)
-		}))
+		on(
+			"GET /offloadPolicies",
+			auth.Policy("OFFLOAD"),
+			reading(func(r *request, own policy.Set, l policy.Layers) any {
+				if merged := policy.EffectiveOffload(l); merged != nil && r.flag("applied") {
+					return merged
+				}
+				return stored(own, policy.Offload)
+			}),
+		)
 		on("POST /offloadPolicies", auth.Policy("OFFLOAD"), setOffloadPolicies)
 	}
 	s.onTopicPolicy("DELETE /offloadPolicies", auth.Policy("OFFLOAD"), removing(policy.Offload))
-	s.onNamespacePolicy("DELETE /removeOffloadPolicies", auth.Policy("OFFLOAD"), removing(policy.Offload, policy.OffloadBytes, policy.OffloadSeconds, policy.OffloadLag))
+	s.onNamespacePolicy(
+		"DELETE /removeOffloadPolicies",
+		auth.Policy("OFFLOAD"),
+		removing(policy.Offload, policy.OffloadBytes, policy.OffloadSeconds, policy.OffloadLag),
+	)
 
 	never := new(int64(-1))
-	lag := offloadField{"offloadDeletionLagMs", policy.OffloadLag, nil, func(o *api.Offload) **int64 { return &o.LagMillis }}
+	lag := offloadField{
+		"offloadDeletionLagMs",
+		policy.OffloadLag,
+		nil,
+		func(o *api.Offload) **int64 { return &o.LagMillis },
+	}
 	for _, field := range []offloadField{
 		{"offloadThreshold", policy.OffloadBytes, never, func(o *api.Offload) **int64 { return &o.ThresholdBytes }},
 		{"offloadThresholdInSeconds", policy.OffloadSeconds, never, func(o *api.Offload) **int64 { return &o.ThresholdSeconds }},
@@ -31,7 +44,11 @@ func (s *Server) mountOffloadPolicies() {
 		s.onNamespacePolicy("GET /"+field.path, auth.Policy("OFFLOAD"), reading(field.get))
 		s.onNamespacePolicy("PUT /"+field.path, auth.Policy("OFFLOAD"), field.put)
 	}
-	s.onNamespacePolicy("DELETE /"+lag.path, auth.Policy("OFFLOAD"), func(_ *request, h holder) (any, error) { return nil, lag.store(h, nil) })
+	s.onNamespacePolicy(
+		"DELETE /"+lag.path,
+		auth.Policy("OFFLOAD"),
+		func(_ *request, h holder) (any, error) { return nil, lag.store(h, nil) },
+	)
 }
 
 func setOffloadPolicies(r *request, h holder) (any, error) {

@@ -82,7 +82,8 @@ func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	write(w, refusal.Status, body)
 }
 
-// withStatus turns the refusals of packages that know nothing of HTTP into an *api.Error. It leaves any other error as it is.
+// withStatus turns the refusals of packages that know nothing of HTTP into an *api.Error.
+// It leaves any other error as it is.
 func withStatus(err error) error {
 	switch {
 	case errors.As(err, new(names.InvalidError)):

@@ -18,26 +18,47 @@ func (s *Server) mountResources() {
 }
 
 func (s *Server) mountResourceGroups() {
-	s.onAdmin("GET /resourcegroups", auth.SuperUser, func(*request) (any, error) { return s.Engine.Catalog.ResourceGroups.List() })
-	s.onAdmin("GET /resourcegroups/{group}", auth.SuperUser, func(r *request) (any, error) { return s.Engine.Catalog.ResourceGroups.Get(r.param("group")) })
+	s.onAdmin(
+		"GET /resourcegroups",
+		auth.SuperUser,
+		func(*request) (any, error) { return s.Engine.Catalog.ResourceGroups.List() },
+	)
+	s.onAdmin(
+		"GET /resourcegroups/{group}",
+		auth.SuperUser,
+		func(r *request) (any, error) { return s.Engine.Catalog.ResourceGroups.Get(r.param("group")) },
+	)
 	s.onAdmin("PUT /resourcegroups/{group}", auth.SuperUser, func(r *request) (any, error) {
 		var group api.ResourceGroup
 		if err := r.decode(&group); err != nil {
 			return nil, err
 		}
-		if group.DispatchMessages != nil && *group.DispatchMessages > 0 || group.DispatchBytes != nil && *group.DispatchBytes > 0 {
+		if group.DispatchMessages != nil && *group.DispatchMessages > 0 ||
+			group.DispatchBytes != nil && *group.DispatchBytes > 0 {
 			r.warn("a resource group's dispatch rates are recorded only: its publish rates are enforced")
 		}
 		return nil, s.Engine.Catalog.ResourceGroups.Put(r.param("group"), group)
 	})
-	s.onAdmin("DELETE /resourcegroups/{group}", auth.SuperUser, func(r *request) (any, error) { return nil, s.Engine.Catalog.ResourceGroups.Delete(r.param("group")) })
+	s.onAdmin(
+		"DELETE /resourcegroups/{group}",
+		auth.SuperUser,
+		func(r *request) (any, error) { return nil, s.Engine.Catalog.ResourceGroups.Delete(r.param("group")) },
+	)
 
-	s.onNamespacePolicy("GET /resourcegroup", auth.Policy("RESOURCEGROUP"), reading(func(_ *request, _ policy.Set, l policy.Layers) any {
-		return text(policy.ResourceGroup.Effective(l))
-	}))
-	s.onNamespace("POST /resourcegroup/{group}", auth.Policy("RESOURCEGROUP"), func(r *request, ns names.Namespace) (any, error) {
-		return nil, notFoundAs(s.Engine.Catalog.ResourceGroups.Join(ns, r.param("group")), policy.NoPolicies)
-	})
+	s.onNamespacePolicy(
+		"GET /resourcegroup",
+		auth.Policy("RESOURCEGROUP"),
+		reading(func(_ *request, _ policy.Set, l policy.Layers) any {
+			return text(policy.ResourceGroup.Effective(l))
+		}),
+	)
+	s.onNamespace(
+		"POST /resourcegroup/{group}",
+		auth.Policy("RESOURCEGROUP"),
+		func(r *request, ns names.Namespace) (any, error) {
+			return nil, notFoundAs(s.Engine.Catalog.ResourceGroups.Join(ns, r.param("group")), policy.NoPolicies)
+		},
+	)
 	s.onNamespacePolicy("DELETE /resourcegroup", auth.Policy("RESOURCEGROUP"), func(r *request, h holder) (any, error) {
 		return nil, notFoundAs(h.store(r, policy.ResourceGroup, nil), policy.NoPolicies)
 	})
@@ -50,10 +71,16 @@ func (s *Server) mountResourceQuotas() {
 		if err != nil {
 			return nil, err
 		}
-		return nil, s.Engine.Catalog.Clusters.ChangeBrokerPlacement(func(p *records.BrokerPlacement) error { p.DefaultQuota = &quota; return nil })
+		return nil, s.Engine.Catalog.Clusters.ChangeBrokerPlacement(
+			func(p *records.BrokerPlacement) error { p.DefaultQuota = &quota; return nil },
+		)
 	})
 	for _, method := range []string{"GET", "POST", "DELETE"} {
-		s.mount(method+" /{bundle}", auth.SuperUser, withNamespace(s.bundleResourceQuota), namespacePaths("/admin/v2/resource-quotas", "/admin/resource-quotas", "")...)
+		s.mount(
+			method+" /{bundle}",
+			auth.SuperUser,
+			withNamespace(s.bundleResourceQuota),
+			namespacePaths("/admin/v2/resource-quotas", "/admin/resource-quotas", "")...)
 	}
 }
 
@@ -67,7 +94,14 @@ func resourceQuota(r *request) (api.ResourceQuota, error) {
 func (s *Server) defaultResourceQuota() (api.ResourceQuota, error) {
 	p, err := s.Engine.Catalog.Clusters.BrokerPlacement()
 	if p.DefaultQuota == nil {
-		return api.ResourceQuota{MsgRateIn: 40, MsgRateOut: 120, BandwidthIn: 100_000, BandwidthOut: 300_000, Memory: 80, Dynamic: true}, err
+		return api.ResourceQuota{
+			MsgRateIn:    40,
+			MsgRateOut:   120,
+			BandwidthIn:  100_000,
+			BandwidthOut: 300_000,
+			Memory:       80,
+			Dynamic:      true,
+		}, err
 	}
 	return *p.DefaultQuota, err
 }
@@ -107,7 +141,11 @@ func (s *Server) bundleResourceQuota(r *request, ns names.Namespace) (any, error
 }
 
 func (s *Server) mountBookies() {
-	s.onAdmin("GET /bookies/all", auth.SuperUser, func(*request) (any, error) { return map[string][]string{"bookies": {}}, nil })
+	s.onAdmin(
+		"GET /bookies/all",
+		auth.SuperUser,
+		func(*request) (any, error) { return map[string][]string{"bookies": {}}, nil },
+	)
 	s.onAdmin("GET /bookies/racks-info", auth.SuperUser, func(*request) (any, error) {
 		p, err := s.Engine.Catalog.Clusters.BrokerPlacement()
 		return editable(p.Racks), err

@@ -29,7 +29,11 @@ type schemaEntry struct {
 
 func (s *Server) mountSchemas() {
 	on := func(route string, rule auth.Rule, handle topicHandler) {
-		s.mount(route, rule, withTopic(names.Persistent, handle), namespacePaths("/admin/v2/schemas", "/admin/schemas", "/{topic}")...)
+		s.mount(
+			route,
+			rule,
+			withTopic(names.Persistent, handle),
+			namespacePaths("/admin/v2/schemas", "/admin/schemas", "/{topic}")...)
 	}
 	on("GET /schema", auth.GetMetadata, s.getSchema)
 	on("GET /schema/{version}", auth.GetMetadata, s.getSchema)
@@ -83,7 +87,13 @@ func documentOf(v schema.Version) schemaDocument {
 	if v.Properties == nil {
 		v.Properties = map[string]string{}
 	}
-	return schemaDocument{schemaVersion: schemaVersion{v.Number}, Type: v.Type, Timestamp: v.CreatedAt, Data: v.Text(), Properties: v.Properties}
+	return schemaDocument{
+		schemaVersion: schemaVersion{v.Number},
+		Type:          v.Type,
+		Timestamp:     v.CreatedAt,
+		Data:          v.Text(),
+		Properties:    v.Properties,
+	}
 }
 
 func (s *Server) getSchema(r *request, topic names.Topic) (any, error) {

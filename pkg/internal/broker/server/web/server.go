@@ -1,4 +1,5 @@
-// Package web serves Pulsar's admin REST API, its lookups over HTTP and its publish routes. It passes WebSocket clients on to package ws.
+// Package web serves Pulsar's admin REST API, its lookups over HTTP and its publish routes.
+// It passes WebSocket clients on to package ws.
 //
 // A file has the routes of one noun, which it mounts with the functions of mount.go.
 //
@@ -7,7 +8,8 @@
 //   - A handler returns a value and an error, and reply.go writes them as Pulsar would.
 //   - The routes do not change once Serve has returned, and the state that handlers change is the engine's.
 //
-// A server owns the goroutine that accepts, and Close waits for that and for every request. Server.handling is taken before any other lock.
+// A server owns the goroutine that accepts, and Close waits for that and for every request.
+// Server.handling is taken before any other lock.
 package web
 
 import (
@@ -40,7 +42,8 @@ type Options struct {
 	// Listeners has the addresses that replace those in a lookup.
 	Listeners settings.Listeners
 	Guard     *auth.Guard
-	// Shutdown asks the process to stop, and does not wait for that. It is nil if the broker is a part of some other program.
+	// Shutdown asks the process to stop, and does not wait for that.
+	// It is nil if the broker is a part of some other program.
 	Shutdown func()
 	// Functions is nil if the worker is off.
 	Functions *functions.Worker
@@ -65,8 +68,12 @@ func Serve(listener net.Listener, options Options) *Server {
 	s := &Server{Options: options, sockets: ws.NewServer(options.Engine, options.Guard, options.Logger)}
 	s.mountAll()
 	s.http = &http.Server{
-		Handler: s, ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 5 * time.Minute, ConnState: s.countConnection,
+		Handler:           s,
+		ErrorLog:          slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		IdleTimeout:       5 * time.Minute,
+		ConnState:         s.countConnection,
 	}
 	s.serving.Go(func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -145,7 +152,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.Logger.Error("a request's handler panicked", "cause", cause, "stack", string(debug.Stack()))
-			s.writeError(w, r, api.Refuse(http.StatusInternalServerError, "The broker failed at this request; its log has the cause"))
+			s.writeError(
+				w,
+				r,
+				api.Refuse(http.StatusInternalServerError, "The broker failed at this request; its log has the cause"),
+			)
 		}
 	}()
 	result, err := s.route(w, r)

@@ -75,8 +75,11 @@ func (s *Server) mountCursorMoves() {
 	on("/resetcursor", auth.ResetCursor, withBody(unlessPartitioned(s,
 		"Reset-cursor at position is not allowed for partitioned-topic", moving(s, (*topic.Subscription).Reset))))
 	on("/resetcursor/{number}", auth.ResetCursor, withNumber(moving(s, (*topic.Subscription).ResetToTime)))
-	on("/expireMessages", auth.ExpireMessages, withBody(unlessPartitioned(s,
-		"Expire message at position is not supported for partitioned-topic", moving(s, (*topic.Subscription).ExpireThrough))))
+	on("/expireMessages", auth.ExpireMessages, withBody(unlessPartitioned(
+		s,
+		"Expire message at position is not supported for partitioned-topic",
+		moving(s, (*topic.Subscription).ExpireThrough),
+	)))
 	on("/expireMessages/{number}", auth.ExpireMessages, withNumber(s.Engine.Expire))
 	s.onTopic("POST /all_subscription/expireMessages/{number}", auth.ExpireMessages,
 		withNumber(func(name names.Topic, _ string, seconds int64) error { return s.Engine.ExpireAll(name, seconds) }))
@@ -94,7 +97,11 @@ type subscriptionChange[T any] = func(name names.Topic, subscription string, val
 
 func moving[T any](s *Server, move func(*topic.Subscription, T) error) subscriptionChange[T] {
 	return func(name names.Topic, subscription string, value T) error {
-		return s.Engine.ChangeSubscription(name, subscription, func(sub *topic.Subscription) error { return move(sub, value) })
+		return s.Engine.ChangeSubscription(
+			name,
+			subscription,
+			func(sub *topic.Subscription) error { return move(sub, value) },
+		)
 	}
 }
 

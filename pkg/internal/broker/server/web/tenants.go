@@ -10,10 +10,18 @@ func (s *Server) mountTenants() {
 		s.mount(route, rule, handle, "/admin/v2/tenants", "/admin/properties")
 	}
 	on("GET", "LIST_TENANTS", func(*request) (any, error) { return s.Engine.Catalog.Tenants.List() })
-	on("GET /{tenant}", "GET_TENANT", func(r *request) (any, error) { return s.Engine.Catalog.Tenants.Get(r.param("tenant")) })
+	on(
+		"GET /{tenant}",
+		"GET_TENANT",
+		func(r *request) (any, error) { return s.Engine.Catalog.Tenants.Get(r.param("tenant")) },
+	)
 	on("PUT /{tenant}", "CREATE_TENANT", storeTenant(s.Engine.Catalog.Tenants.Create))
 	on("POST /{tenant}", "UPDATE_TENANT", storeTenant(s.Engine.Catalog.Tenants.Update))
-	on("DELETE /{tenant}", "DELETE_TENANT", func(r *request) (any, error) { return nil, s.Engine.DeleteTenant(r.param("tenant"), r.flag("force")) })
+	on(
+		"DELETE /{tenant}",
+		"DELETE_TENANT",
+		func(r *request) (any, error) { return nil, s.Engine.DeleteTenant(r.param("tenant"), r.flag("force")) },
+	)
 }
 
 func storeTenant(store func(string, api.Tenant) error) handler {

@@ -20,9 +20,17 @@ func (s *Server) mountTopicLifecycle() {
 		return emptyOK{}, s.Engine.Trim(name)
 	})
 	on("PUT /compaction", auth.Compact, s.Engine.Compact)
-	on("POST /createMissedPartitions", auth.All{auth.Lookup, auth.CreateTopic}, s.Engine.Catalog.Topics.CreateMissedPartitions)
+	on(
+		"POST /createMissedPartitions",
+		auth.All{auth.Lookup, auth.CreateTopic},
+		s.Engine.Catalog.Topics.CreateMissedPartitions,
+	)
 	s.onTopic("GET /compaction", auth.Compact, func(_ *request, name names.Topic) (any, error) {
-		return engine.OnTopic(s.Engine, name, func(t *topic.Topic) (api.Progress, error) { return t.CompactionStatus(), nil })
+		return engine.OnTopic(
+			s.Engine,
+			name,
+			func(t *topic.Topic) (api.Progress, error) { return t.CompactionStatus(), nil },
+		)
 	})
 	s.onTopic("POST /terminate", auth.Terminate, s.onePartition("Termination of a partitioned topic is not allowed",
 		func(_ *request, t *topic.Topic) (any, error) { return t.Terminate() }))
@@ -37,7 +45,10 @@ func (s *Server) mountTopicLifecycle() {
 		return nil, s.Engine.ChangeProperties(name, func(properties map[string]string) { maps.Copy(properties, given) })
 	})
 	s.onTopic("DELETE /properties", auth.DeleteMetadata, func(r *request, name names.Topic) (any, error) {
-		return nil, s.Engine.ChangeProperties(name, func(properties map[string]string) { delete(properties, r.query("key")) })
+		return nil, s.Engine.ChangeProperties(
+			name,
+			func(properties map[string]string) { delete(properties, r.query("key")) },
+		)
 	})
 	s.mountMissingFeatures()
 }
@@ -48,8 +59,10 @@ func (s *Server) terminatePartitions(_ *request, name names.Topic) (any, error) 
 		return nil, err
 	}
 	if count == 0 {
-		return nil, api.NotAllowed("Termination of a non-partitioned topic is not allowed using partitioned-terminate, " +
-			"please use terminate commands")
+		return nil, api.NotAllowed(
+			"Termination of a non-partitioned topic is not allowed using partitioned-terminate, " +
+				"please use terminate commands",
+		)
 	}
 	ids := map[int]api.FullMessageID{}
 	err = s.Engine.OnPersistent(name, "Termination", func(t *topic.Topic) (err error) {

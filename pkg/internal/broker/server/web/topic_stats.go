@@ -12,7 +12,11 @@ func (s *Server) mountStats() {
 	s.onTopic("GET /stats", auth.GetStats, s.topicStats)
 	s.onTopic("GET /partitioned-stats", auth.GetStats, s.partitionedStats)
 	s.onTopic("GET /internalStats", auth.GetStats, func(_ *request, name names.Topic) (any, error) {
-		return engine.OnTopic(s.Engine, name, func(t *topic.Topic) (any, error) { return t.Report().InternalStats(), nil })
+		return engine.OnTopic(
+			s.Engine,
+			name,
+			func(t *topic.Topic) (any, error) { return t.Report().InternalStats(), nil },
+		)
 	})
 	s.onTopic("GET /partitioned-internalStats", auth.GetStats, s.partitionedInternalStats)
 	s.onTopic("GET /internal-info", auth.GetStats, s.internalInfo)

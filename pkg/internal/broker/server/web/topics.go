@@ -12,16 +12,22 @@ import (
 func (s *Server) mountTopics() {
 	s.onDomain("GET", auth.GetTopics, func(r *request, ns names.Namespace, domain names.Domain) (any, error) {
 		if r.query("properties") != "" {
-			r.warn("the properties have no effect: they are for a plugin that lists topics, and the bundled broker has none")
+			r.warn(
+				"the properties have no effect: they are for a plugin that lists topics, and the bundled broker has none",
+			)
 		}
 		return s.topicsInBundle(ns, domain, r.query("bundle"))
 	})
 	s.mount("GET", auth.GetBundle, withNamespace(func(r *request, ns names.Namespace) (any, error) {
 		return s.topicsInBundle(ns, names.NonPersistent, r.param("bundle"))
 	}), namespacePaths("/admin/v2/non-persistent", "/admin/non-persistent", "/{bundle}")...)
-	s.onDomain("GET /partitioned", auth.GetTopics, func(_ *request, ns names.Namespace, domain names.Domain) (any, error) {
-		return fullNames(s.Engine.Catalog.Topics.ListPartitioned(ns, domain))
-	})
+	s.onDomain(
+		"GET /partitioned",
+		auth.GetTopics,
+		func(_ *request, ns names.Namespace, domain names.Domain) (any, error) {
+			return fullNames(s.Engine.Catalog.Topics.ListPartitioned(ns, domain))
+		},
+	)
 	s.onTopic("PUT", auth.CreateTopic, s.createTopic)
 	s.onTopic("DELETE", auth.DeleteTopic, func(r *request, topic names.Topic) (any, error) {
 		return nil, s.Engine.DeleteTopic(topic, r.flag("force"))
@@ -84,5 +90,11 @@ func (s *Server) topicsInBundle(ns names.Namespace, domain names.Domain, bundle 
 	if err == nil && domain == names.NonPersistent {
 		_, err = bundles.Find(ns.String(), bundle)
 	}
-	return fullNames(slices.DeleteFunc(topics, func(topic names.Topic) bool { return err != nil || bundles.Of(topic.String()) != bundle }), err)
+	return fullNames(
+		slices.DeleteFunc(
+			topics,
+			func(topic names.Topic) bool { return err != nil || bundles.Of(topic.String()) != bundle },
+		),
+		err,
+	)
 }

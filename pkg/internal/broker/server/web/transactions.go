@@ -41,9 +41,17 @@ func (s *Server) mountTransactions() {
 		"/transactionInPendingAckStats" + topicPath + "/{subscription}" + txnPath:     txnInPendingAck,
 		"/positionStatsInPendingAck" + topicPath + "/{subscription}/{ledger}/{entry}": positionInPendingAck,
 	} {
-		s.onTransactions("GET "+route, auth.GetStats, withTopic(names.Persistent, func(r *request, name names.Topic) (any, error) {
-			return engine.OnStored(s.Engine, name, func(t *topic.Topic) (any, error) { return describe(r, t.TxnStats()) })
-		}))
+		s.onTransactions(
+			"GET "+route,
+			auth.GetStats,
+			withTopic(names.Persistent, func(r *request, name names.Topic) (any, error) {
+				return engine.OnStored(
+					s.Engine,
+					name,
+					func(t *topic.Topic) (any, error) { return describe(r, t.TxnStats()) },
+				)
+			}),
+		)
 	}
 	for _, route := range []string{
 		"/coordinatorInternalStats/{coordinator}",
@@ -51,7 +59,9 @@ func (s *Server) mountTransactions() {
 		"/pendingAckInternalStats" + topicPath + "/{subscription}",
 	} {
 		s.onTransactions("GET "+route, auth.SuperUser, func(*request) (any, error) {
-			return nil, api.NotAllowed("The bundled broker keeps the state of transactions with its metadata, so there are no ledgers to describe")
+			return nil, api.NotAllowed(
+				"The bundled broker keeps the state of transactions with its metadata, so there are no ledgers to describe",
+			)
 		})
 	}
 }
@@ -65,7 +75,10 @@ func (s *Server) scaleCoordinators(r *request) (any, error) {
 }
 
 func transactionsOff() error {
-	return api.Refuse(http.StatusServiceUnavailable, "This Broker is not configured with transactionCoordinatorEnabled=true.")
+	return api.Refuse(
+		http.StatusServiceUnavailable,
+		"This Broker is not configured with transactionCoordinatorEnabled=true.",
+	)
 }
 
 // onTransactions mounts nothing while they are off, and refuseMissingFeature answers then.

@@ -53,7 +53,8 @@ func TestEveryPathAnswersEachRoleWithItsTokenInTheHeaderOrTheQuery(t *testing.T)
 		for _, role := range []string{"", "stranger", "rival", "producer", "consumer", "boss", "root"} {
 			_, status := r.as(role).dial(path)
 			byHeader = append(byHeader, fmt.Sprint(status))
-			_, status = r.as("").dial(path + "&token=" + strings.TrimPrefix(authtest.Bearer(role).Get("Authorization"), "Bearer "))
+			_, status = r.as("").
+				dial(path + "&token=" + strings.TrimPrefix(authtest.Bearer(role).Get("Authorization"), "Bearer "))
 			byQuery = append(byQuery, fmt.Sprint(status))
 		}
 		if strings.Join(byHeader, " ") != want || strings.Join(byQuery, " ") != want {
@@ -82,7 +83,8 @@ func TestRevokingAGrantClosesTheConnection(t *testing.T) {
 func TestASubscriptionMayBeReservedForOtherRoles(t *testing.T) {
 	r := secured(t)
 	r.do("POST", grants+"subscription/reserved", `["someone"]`)
-	if _, status := r.as("consumer").dial("/ws/v2/consumer/persistent/acme/app/t/reserved"); status != http.StatusForbidden {
+	if _, status := r.as("consumer").
+		dial("/ws/v2/consumer/persistent/acme/app/t/reserved"); status != http.StatusForbidden {
 		t.Error(status)
 	}
 }

@@ -24,7 +24,8 @@ func (c *consumer) permit(topic names.Topic) error {
 
 // wanted lists the topics and partitions to consume, as they are now.
 func (c *consumer) wanted() (all []names.Topic, err error) {
-	// None is created unless all are allowed. A pattern is asked about as if it were a name, so it needs a grant on the namespace.
+	// None is created unless all are allowed.
+	// A pattern is asked about as if it were a name, so it needs a grant on the namespace.
 	for _, topic := range c.topics {
 		if err := c.permit(topic); err != nil {
 			return nil, err
@@ -36,7 +37,10 @@ func (c *consumer) wanted() (all []names.Topic, err error) {
 			return nil, err
 		}
 		all, err = c.engine.Catalog.Topics.List(ns, c.topics[0].Domain)
-		return slices.DeleteFunc(all, func(topic names.Topic) bool { return !c.pattern.MatchString(topic.Base().Local) }), err
+		return slices.DeleteFunc(
+			all,
+			func(topic names.Topic) bool { return !c.pattern.MatchString(topic.Base().Local) },
+		), err
 	}
 	for _, topic := range c.topics {
 		metadata, err := c.engine.Catalog.Topics.Metadata(topic, true)
@@ -47,7 +51,9 @@ func (c *consumer) wanted() (all []names.Topic, err error) {
 			all = append(all, topic)
 			continue
 		case c.after != nil:
-			return nil, invalid("a reader of a partitioned topic starts at earliest or latest; to start at a messageId, name its partition")
+			return nil, invalid(
+				"a reader of a partitioned topic starts at earliest or latest; to start at a messageId, name its partition",
+			)
 		case c.unwatch[topic.Namespace] == nil:
 			c.watch(topic.Namespace)
 		}
@@ -94,9 +100,18 @@ func (c *consumer) attach(name names.Topic, earlier *source) (err error) {
 	s := &source{inbox: &c.inbox, topic: name, after: c.after}
 	_, s.partition = name.CutPartition()
 	spec := topic.ConsumerSpec{
-		Topic: name, Subscription: c.subscription, Name: c.name, Type: c.kind, Priority: c.priority, MayCreateTopic: c.pattern == nil,
-		Durable: c.isDurable, FromEarliest: c.fromEarliest,
-		Role: c.who.Role, Client: c.socket, Events: s, Permit: func() error { return c.permit(name) },
+		Topic:          name,
+		Subscription:   c.subscription,
+		Name:           c.name,
+		Type:           c.kind,
+		Priority:       c.priority,
+		MayCreateTopic: c.pattern == nil,
+		Durable:        c.isDurable,
+		FromEarliest:   c.fromEarliest,
+		Role:           c.who.Role,
+		Client:         c.socket,
+		Events:         s,
+		Permit:         func() error { return c.permit(name) },
 	}
 	if earlier != nil {
 		c.forgetAll(earlier)

@@ -29,9 +29,18 @@ func TestOnlyAHandshakeWithoutAUserAgentMaySendAnOriginUnderAnyName(t *testing.T
 		upgrade + "Origin: null|":                                http.StatusForbidden,
 		own:                                                      http.StatusForbidden,
 	} {
-		conn := authtest.Must(net.Dial("tcp", strings.TrimPrefix(r.broker.AdminURL(), "http://"))) // Go's client would add a User-Agent.
-		authtest.Must(fmt.Fprint(conn, strings.ReplaceAll("GET "+producerOf+"t HTTP/1.1|Host: pulsar:8080|"+headers+"|", "|", "\r\n")))
-		response := authtest.Must(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // The connection is closed.
+		conn := authtest.Must(
+			net.Dial("tcp", strings.TrimPrefix(r.broker.AdminURL(), "http://")),
+		) // Go's client would add a User-Agent.
+		authtest.Must(
+			fmt.Fprint(
+				conn,
+				strings.ReplaceAll("GET "+producerOf+"t HTTP/1.1|Host: pulsar:8080|"+headers+"|", "|", "\r\n"),
+			),
+		)
+		response := authtest.Must(
+			http.ReadResponse(bufio.NewReader(conn), nil),
+		) //nolint:bodyclose // The connection is closed.
 		authtest.Must(0, conn.Close())
 		if response.StatusCode != want {
 			t.Errorf("%s: %d, want %d", headers, response.StatusCode, want)

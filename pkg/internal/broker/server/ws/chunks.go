@@ -9,7 +9,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
-// maxIncomplete bounds the chunked messages that a connection is joining. Together they may have wire.MaxUncompressedSize.
+// maxIncomplete bounds the chunked messages that a connection is joining.
+// Together they may have wire.MaxUncompressedSize.
 const maxIncomplete = 100
 
 // chunks has the messages of which only some chunks have come, the oldest first.

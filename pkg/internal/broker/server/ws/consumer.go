@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// maxHeld bounds what is remembered for a client that pulls and does not acknowledge. At the limit it is sent no more.
+	// maxHeld bounds what is remembered for a client that pulls and does not acknowledge.
+	// At the limit it is sent no more.
 	maxHeld = 100_000
 	// maxCredit keeps the sum of a client's permits from overflowing.
 	maxCredit = 1 << 40
@@ -36,7 +37,8 @@ type consumer struct {
 	// ready has what is left of the entry that is being sent.
 	ready []message
 	held  map[api.MessageID]*heldEntry
-	// unanswered counts the messages that the client has neither acknowledged nor refused, and permits what it has pulled.
+	// unanswered counts the messages that the client has neither acknowledged nor refused,
+	// and permits what it has pulled.
 	unanswered, permits int64
 	// questions counts the isEndOfTopic commands that await their answers.
 	questions int
@@ -49,8 +51,12 @@ type consumer struct {
 
 func newConsumer(c *socket, o options) *consumer {
 	return &consumer{
-		socket: c, options: o, sources: map[names.Topic]*source{}, unwatch: map[names.Namespace]func(){}, held: map[api.MessageID]*heldEntry{},
-		inbox: inbox{arrived: make(chan struct{}, 1), moved: make(chan struct{}, 1)},
+		socket:  c,
+		options: o,
+		sources: map[names.Topic]*source{},
+		unwatch: map[names.Namespace]func(){},
+		held:    map[api.MessageID]*heldEntry{},
+		inbox:   inbox{arrived: make(chan struct{}, 1), moved: make(chan struct{}, 1)},
 	}
 }
 

@@ -17,7 +17,9 @@ import (
 )
 
 func (r rig) binary() pulsar.Client {
-	c := authtest.Must(pulsar.NewClient(pulsar.ClientOptions{URL: r.broker.ServiceURL(), Logger: log.DefaultNopLogger()}))
+	c := authtest.Must(
+		pulsar.NewClient(pulsar.ClientOptions{URL: r.broker.ServiceURL(), Logger: log.DefaultNopLogger()}),
+	)
 	r.Cleanup(c.Close)
 	return c
 }
@@ -28,7 +30,11 @@ func (r rig) batch(options pulsar.ProducerOptions, payloads ...string) {
 	p := authtest.Must(r.binary().CreateProducer(options))
 	defer p.Close()
 	for _, payload := range payloads {
-		p.SendAsync(r.Context(), &pulsar.ProducerMessage{Payload: []byte(payload), Key: payload}, func(pulsar.MessageID, *pulsar.ProducerMessage, error) {})
+		p.SendAsync(
+			r.Context(),
+			&pulsar.ProducerMessage{Payload: []byte(payload), Key: payload},
+			func(pulsar.MessageID, *pulsar.ProducerMessage, error) {},
+		)
 	}
 	authtest.Must(0, p.FlushWithCtx(r.Context()))
 }
@@ -41,7 +47,10 @@ func TestEachCodecIsReadAndWrittenAsABinaryClientDoes(t *testing.T) {
 		r.batch(pulsar.ProducerOptions{Topic: name, CompressionType: codec}, "a", "b")
 		for i, payload := range []string{"a", "b"} {
 			m := c.take(payload)
-			if id := authtest.Must(wsapi.ParseID(m.MessageID)); *m.Key != payload || id.BatchIndex != int32(i) || id.BatchSize != 2 {
+			if id := authtest.Must(
+				wsapi.ParseID(m.MessageID),
+			); *m.Key != payload || id.BatchIndex != int32(i) ||
+				id.BatchSize != 2 {
 				t.Errorf("%s: %+v", name, m)
 			}
 		}
@@ -84,7 +93,9 @@ func TestAReaderStartsAndGoesOnInsideABatch(t *testing.T) {
 	r := start(t, nil)
 	c := r.open(consumerOf + "t/keep")
 	r.batch(pulsar.ProducerOptions{Topic: "t"}, "a", "b", "c")
-	reader := r.open(readerOf + "t?receiverQueueSize=1&readerName=mine&messageId=" + url.QueryEscape(c.take("a").MessageID))
+	reader := r.open(
+		readerOf + "t?receiverQueueSize=1&readerName=mine&messageId=" + url.QueryEscape(c.take("a").MessageID),
+	)
 	second := reader.take("b")
 	r.do("PUT", adminOf+"t/unload", "")
 	r.open(producerOf + "t").publish("d")
@@ -102,12 +113,19 @@ func TestChunksAreJoinedAndAcknowledgedTogether(t *testing.T) {
 		large += fmt.Sprint(random.Int())
 	}
 	p := authtest.Must(r.binary().CreateProducer(pulsar.ProducerOptions{
-		Topic: "t", EnableChunking: true, DisableBatching: true, ChunkMaxMessageSize: 1000, CompressionType: pulsar.ZLib,
+		Topic:               "t",
+		EnableChunking:      true,
+		DisableBatching:     true,
+		ChunkMaxMessageSize: 1000,
+		CompressionType:     pulsar.ZLib,
 	}))
 	authtest.Must(p.Send(t.Context(), &pulsar.ProducerMessage{Payload: []byte(large)}))
 	c.nack(c.take(large))
 	m := c.take(large)
-	if id := authtest.Must(wsapi.ParseID(m.MessageID)); m.RedeliveryCount != 1 || id.FirstChunk.Entry != 0 || id.Entry < 10 {
+	if id := authtest.Must(
+		wsapi.ParseID(m.MessageID),
+	); m.RedeliveryCount != 1 || id.FirstChunk.Entry != 0 ||
+		id.Entry < 10 {
 		t.Errorf("%+v, %d", id, m.RedeliveryCount)
 	}
 	c.ack(m)
@@ -119,7 +137,9 @@ func TestDeadLettersKeepTheirSchemaAndWaitForTheirTopic(t *testing.T) {
 	r.do("POST", "/admin/v2/namespaces/public/default/maxProducersPerTopic", "1")
 	dead := r.open(consumerOf + "dead/s")
 	inTheWay := r.open(producerOf + "dead")
-	c := r.open(consumerOf + "t/s?subscriptionType=Key_Shared&negativeAckRedeliveryDelay=0&maxRedeliverCount=1&deadLetterTopic=dead")
+	c := r.open(
+		consumerOf + "t/s?subscriptionType=Key_Shared&negativeAckRedeliveryDelay=0&maxRedeliverCount=1&deadLetterTopic=dead",
+	)
 	r.batch(pulsar.ProducerOptions{Topic: "t", Schema: pulsar.NewStringSchema(nil)}, "a")
 	c.nack(c.take("a"))
 	c.nack(c.take("a"))

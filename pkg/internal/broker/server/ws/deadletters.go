@@ -17,7 +17,13 @@ func (c *consumer) bury(h *heldEntry, messages []message) {
 		h.from.acknowledge(h.ids...)
 		return
 	}
-	c.logger.Warn("a message was not moved to its dead-letter topic, and will be tried again", "topic", c.deadLetters.String(), "cause", err)
+	c.logger.Warn(
+		"a message was not moved to its dead-letter topic, and will be tried again",
+		"topic",
+		c.deadLetters.String(),
+		"cause",
+		err,
+	)
 	c.hold(messages[0].id.MessageID, h)
 	c.redeliverAt(h, time.Now().Add(max(c.nackDelay, retryPause)))
 	c.endIfFinal(err)
@@ -43,7 +49,13 @@ func (c *consumer) sendDeadLetters(messages []message) (err error) {
 	sent := 0
 	for _, m := range messages {
 		letter := m.deadLetter(c.subscription)
-		if err = c.deadSender.Send(c.ending, c.deadSender.Route(letter), letter, m.payload, func(_ wsapi.ID, err error) { receipts <- err }); err != nil {
+		if err = c.deadSender.Send(
+			c.ending,
+			c.deadSender.Route(letter),
+			letter,
+			m.payload,
+			func(_ wsapi.ID, err error) { receipts <- err },
+		); err != nil {
 			break
 		}
 		sent++
@@ -64,8 +76,14 @@ func (m message) deadLetter(subscription string) *pb.MessageMetadata {
 	}
 	maps.Copy(properties, byKey(own.Properties))
 	letter := &pb.MessageMetadata{
-		Properties: publish.Pairs(properties), PartitionKey: own.PartitionKey, PartitionKeyB64Encoded: own.PartitionKeyB64Encoded,
-		OrderingKey: own.OrderingKey, EventTime: own.EventTime, NullValue: own.NullValue,
+		Properties: publish.Pairs(
+			properties,
+		),
+		PartitionKey:           own.PartitionKey,
+		PartitionKeyB64Encoded: own.PartitionKeyB64Encoded,
+		OrderingKey:            own.OrderingKey,
+		EventTime:              own.EventTime,
+		NullValue:              own.NullValue,
 	}
 	if len(entry.EncryptionKeys) > 0 { // The payload is still as its producer packed it.
 		letter.EncryptionKeys = entry.EncryptionKeys

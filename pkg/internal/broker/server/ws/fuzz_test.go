@@ -38,7 +38,11 @@ func FuzzAPathNamesATopicThatLeadsBackToItself(f *testing.F) {
 }
 
 func FuzzAnAcceptedMessageIsDeliveredWithItsPayload(f *testing.F) {
-	f.Add([]byte(`{"payload":"aGk","key":"k","properties":{"a":1},"eventTime":"2020-01-02T03:04Z","deliverAfterMs":"5","sequenceId":3}`))
+	f.Add(
+		[]byte(
+			`{"payload":"aGk","key":"k","properties":{"a":1},"eventTime":"2020-01-02T03:04Z","deliverAfterMs":"5","sequenceId":3}`,
+		),
+	)
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var given wsapi.ProducerMessage
 		if api.Unmarshal(text, &given) != nil {
@@ -55,7 +59,10 @@ func FuzzAnAcceptedMessageIsDeliveredWithItsPayload(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		messages, _, err := unpack(delivery{Delivery: subscription.Delivery{Entry: subscription.Entry{Entry: entry}}}, wsapi.ID{})
+		messages, _, err := unpack(
+			delivery{Delivery: subscription.Delivery{Entry: subscription.Entry{Entry: entry}}},
+			wsapi.ID{},
+		)
 		if err != nil || len(messages) != 1 || !bytes.Equal(messages[0].document().Payload, payload) {
 			t.Fatal(messages, err)
 		}
@@ -64,7 +71,14 @@ func FuzzAnAcceptedMessageIsDeliveredWithItsPayload(f *testing.F) {
 
 func chunk(entry int64, uuid string, index, count int32, payload string) delivery {
 	m := &pb.MessageMetadata{Uuid: &uuid, ChunkId: &index, NumChunksFromMsg: &count}
-	return delivery{Delivery: subscription.Delivery{Entry: subscription.Entry{ID: api.MessageID{Entry: entry}, Entry: wire.Entry{Metadata: m, Payload: []byte(payload)}}}}
+	return delivery{
+		Delivery: subscription.Delivery{
+			Entry: subscription.Entry{
+				ID:    api.MessageID{Entry: entry},
+				Entry: wire.Entry{Metadata: m, Payload: []byte(payload)},
+			},
+		},
+	}
 }
 
 func TestChunksMayInterleaveRepeatAndStartAgain(t *testing.T) {
@@ -74,14 +88,20 @@ func TestChunksMayInterleaveRepeatAndStartAgain(t *testing.T) {
 			t.Fatal(whole, err)
 		}
 	}
-	if whole, err := c.add(chunk(5, "a", 2, 3, "3")); err != nil || string(whole.payload) != "123" || len(whole.ids) != 5 {
+	if whole, err := c.add(
+		chunk(5, "a", 2, 3, "3"),
+	); err != nil || string(whole.payload) != "123" ||
+		len(whole.ids) != 5 {
 		t.Fatal(whole, err)
 	}
 	if _, err := c.add(chunk(6, "orphan", 1, 2, "")); err == nil {
 		t.Error("a chunk without its first was taken")
 	}
 	for i := range 2 * maxIncomplete {
-		if _, err := c.add(chunk(int64(7+i), string(rune('A'+i))+"!", 0, 2, "")); (err != nil) != (i+1 >= maxIncomplete) || len(c) > maxIncomplete {
+		if _, err := c.add(
+			chunk(int64(7+i), string(rune('A'+i))+"!", 0, 2, ""),
+		); (err != nil) != (i+1 >= maxIncomplete) ||
+			len(c) > maxIncomplete {
 			t.Fatal(i, err, len(c))
 		}
 	}

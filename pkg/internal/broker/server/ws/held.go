@@ -13,7 +13,8 @@ import (
 // redeliveryStep is the least time between two looks through what is held.
 const redeliveryStep = 50 * time.Millisecond
 
-// heldEntry has been unpacked for the client, and is not acknowledged in full. No two topics share a ledger, so its id names it.
+// heldEntry has been unpacked for the client, and is not acknowledged in full.
+// No two topics share a ledger, so its id names it.
 type heldEntry struct {
 	from *source
 	// ids has the entry, or each chunk of its message.
@@ -66,7 +67,8 @@ func (c *consumer) acknowledgePart(s *source, id api.MessageID, left subscriptio
 	}
 }
 
-// acknowledgeUnheld takes an id from an earlier connection, or one whose time ran out. A topic ignores the ids of another.
+// acknowledgeUnheld takes an id from an earlier connection, or one whose time ran out.
+// A topic ignores the ids of another.
 func (c *consumer) acknowledgeUnheld(id wsapi.ID) {
 	for _, s := range c.sources {
 		switch {

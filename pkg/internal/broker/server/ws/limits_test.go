@@ -24,15 +24,21 @@ func TestAClientThatDoesNotReadIsSentLittleAndLosesNothing(t *testing.T) {
 	quick := authtest.Must(binary.Subscribe(pulsar.ConsumerOptions{Topic: "t", SubscriptionName: "quick"}))
 	producer := authtest.Must(binary.CreateProducer(pulsar.ProducerOptions{Topic: "t", DisableBatching: true}))
 	for i := range count {
-		authtest.Must(producer.Send(t.Context(), &pulsar.ProducerMessage{Payload: make([]byte, size), Key: fmt.Sprint(i)}))
+		authtest.Must(
+			producer.Send(t.Context(), &pulsar.ProducerMessage{Payload: make([]byte, size), Key: fmt.Sprint(i)}),
+		)
 		authtest.Must(quick.Receive(t.Context()))
 	}
 	// Most of what has left the log is in the kernel's buffers.
-	if sent, _ := r.lookUp(adminOf+"t/stats", "subscriptions/slow/msgOutCounter").(float64); sent == 0 || sent > count/2 {
+	if sent, _ := r.lookUp(adminOf+"t/stats", "subscriptions/slow/msgOutCounter").(float64); sent == 0 ||
+		sent > count/2 {
 		t.Errorf("%v of %d messages left the log for a client that reads none", sent, count)
 	}
 	for i := range count {
-		if text := authtest.Must(slow.read()); len(text) < size || !bytes.HasSuffix(text, fmt.Appendf(nil, `"key":"%d"}`, i)) {
+		if text := authtest.Must(
+			slow.read(),
+		); len(text) < size ||
+			!bytes.HasSuffix(text, fmt.Appendf(nil, `"key":"%d"}`, i)) {
 			t.Fatalf("message %d ends in %s", i, text[len(text)-20:])
 		}
 	}
@@ -44,7 +50,12 @@ func TestAMessageOverALimitIsRefusedAfterTheEarlierReceipts(t *testing.T) {
 	p.send(withPayload("small"))
 	p.send(withPayload(strings.Repeat("x", 400)))
 	p.send(withPayload(strings.Repeat("x", 100_000)))
-	if first, second := next[wsapi.Receipt](p), next[wsapi.Receipt](p); first.Result != wsapi.OK || !strings.Contains(second.Error, "maxMessageSize is 300") {
+	if first, second := next[wsapi.Receipt](
+		p,
+	), next[wsapi.Receipt](
+		p,
+	); first.Result != wsapi.OK ||
+		!strings.Contains(second.Error, "maxMessageSize is 300") {
 		t.Errorf("%+v, %+v", first, second)
 	}
 	p.wantClosed(websocket.StatusMessageTooBig, "webSocketMaxTextFrameSize")
@@ -66,20 +77,31 @@ func TestConnectionsAreCounted(t *testing.T) {
 }
 
 func TestTheServiceCanBeTurnedOff(t *testing.T) {
-	if _, status := start(t, map[string]string{"webSocketServiceEnabled": "false"}).dial(producerOf + "t"); status != http.StatusNotFound {
+	if _, status := start(
+		t,
+		map[string]string{"webSocketServiceEnabled": "false"},
+	).dial(producerOf + "t"); status != http.StatusNotFound {
 		t.Error(status)
 	}
 }
 
 func TestAnIdleConnectionIsClosedUnlessItAnswersPings(t *testing.T) {
 	t.Parallel()
-	start(t, map[string]string{"webSocketSessionIdleTimeoutMillis": "50"}).open(readerOf+"t").wantClosed(websocket.StatusGoingAway, "Idle timeout")
+	start(
+		t,
+		map[string]string{"webSocketSessionIdleTimeoutMillis": "50"},
+	).open(readerOf+"t").
+		wantClosed(websocket.StatusGoingAway, "Idle timeout")
 
 	r := start(t, map[string]string{"webSocketSessionIdleTimeoutMillis": "2900", "webSocketPingDurationSeconds": "1"})
 	pings := make(chan struct{}, 100)
-	conn, _, err := websocket.Dial(t.Context(), r.broker.AdminURL()+readerOf+"t", &websocket.DialOptions{ //nolint:bodyclose // Dial does.
-		OnPingReceived: func(context.Context, []byte) bool { pings <- struct{}{}; return true },
-	})
+	conn, _, err := websocket.Dial(
+		t.Context(),
+		r.broker.AdminURL()+readerOf+"t",
+		&websocket.DialOptions{ //nolint:bodyclose // Dial does.
+			OnPingReceived: func(context.Context, []byte) bool { pings <- struct{}{}; return true },
+		},
+	)
 	authtest.Must(0, err)
 	closed := conn.CloseRead(t.Context())
 	for range 4 {
@@ -113,11 +135,18 @@ func TestAStoppingBrokerAnswersAllThatItStores(t *testing.T) {
 
 func TestASendWaitsForTheRateUntilItsTimeOut(t *testing.T) {
 	r := start(t, nil)
-	r.do("POST", "/admin/v2/namespaces/public/default/publishRate", `{"publishThrottlingRateInMsg":-1,"publishThrottlingRateInByte":1}`)
+	r.do(
+		"POST",
+		"/admin/v2/namespaces/public/default/publishRate",
+		`{"publishThrottlingRateInMsg":-1,"publishThrottlingRateInByte":1}`,
+	)
 	impatient := r.open(producerOf + "t?sendTimeoutMillis=1")
 	impatient.publish(strings.Repeat("x", 10_000))
 	impatient.send(withPayload("late"))
-	if receipt := next[wsapi.Receipt](impatient); receipt.Result != wsapi.NotPublished || !strings.Contains(receipt.Error, "publish rate") {
+	if receipt := next[wsapi.Receipt](
+		impatient,
+	); receipt.Result != wsapi.NotPublished ||
+		!strings.Contains(receipt.Error, "publish rate") {
 		t.Errorf("%+v", receipt)
 	}
 	patient := r.open(producerOf + "t")
@@ -143,7 +172,11 @@ func TestAParameterThatWouldDoNothingIsRefusedOrNamed(t *testing.T) {
 		}
 	}
 	r.await("/admin/v2/persistent/public/default/t/stats", "subscriptions", "null")
-	conn, response, err := websocket.Dial(t.Context(), r.broker.AdminURL()+readerOf+"t?pullMode=true&token=secret", nil) //nolint:bodyclose // Dial does.
+	conn, response, err := websocket.Dial(
+		t.Context(),
+		r.broker.AdminURL()+readerOf+"t?pullMode=true&token=secret",
+		nil,
+	) //nolint:bodyclose // Dial does.
 	authtest.Must(0, err)
 	authtest.Must(0, conn.CloseNow())
 	if got := response.Header.Get(api.WarningHeader); got != `unknown query parameters have no effect: ["pullMode"]` {

@@ -28,7 +28,8 @@ type options struct {
 	kind                    api.SubscriptionType
 	priority                int32
 	isDurable, fromEarliest bool
-	// isReader means that a message is acknowledged when it is sent. after is where a reader starts, if not at either end.
+	// isReader means that a message is acknowledged when it is sent.
+	// after is where a reader starts, if not at either end.
 	isReader bool
 	after    *wsapi.ID
 
@@ -77,7 +78,11 @@ func readerOptions(topic names.Topic, q *query) options {
 
 func consumerOptions(at target, q *query) options {
 	o := sharedOptions(q, "consumerName")
-	o.subscription, o.priority, o.isPulling = at.subscription, int32(q.number("priorityLevel", 0, 0)), q.flag("pullMode")
+	o.subscription, o.priority, o.isPulling = at.subscription, int32(
+		q.number("priorityLevel", 0, 0),
+	), q.flag(
+		"pullMode",
+	)
 	o.kind = api.SubscriptionType(q.choice("subscriptionType", "Exclusive", "Shared", "Failover", "Key_Shared"))
 	o.isDurable = q.choice("subscriptionMode", "Durable", "NonDurable") == "Durable"
 	o.fromEarliest = q.choice("subscriptionInitialPosition", "Latest", "Earliest") == "Earliest"
@@ -125,7 +130,9 @@ func (o *options) readDeadLetters(q *query) {
 		q.refuse("MaxRedeliverCount must be > 0.")
 	}
 	if !o.isShared() || !o.topics[0].IsPersistent() {
-		q.refuse("maxRedeliverCount needs a Shared or Key_Shared subscription of a persistent topic: no other counts redeliveries")
+		q.refuse(
+			"maxRedeliverCount needs a Shared or Key_Shared subscription of a persistent topic: no other counts redeliveries",
+		)
 	}
 	name := q.text("deadLetterTopic")
 	if strings.TrimSpace(name) == "" {
@@ -140,5 +147,6 @@ func (o *options) readDeadLetters(q *query) {
 	}
 }
 
-// isShared means that single entries can be delivered again. Otherwise the subscription goes back to its first unacknowledged one.
+// isShared means that single entries can be delivered again.
+// Otherwise the subscription goes back to its first unacknowledged one.
 func (o *options) isShared() bool { return o.kind == api.Shared || o.kind == api.KeyShared }

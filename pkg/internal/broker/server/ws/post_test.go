@@ -19,7 +19,11 @@ func TestPostsInParallelAreAllStoredDespiteDeduplication(t *testing.T) {
 	var posts sync.WaitGroup
 	for range 20 {
 		posts.Go(func() {
-			if status, text := r.request("POST", postTo+"t", `{"messages":[{"payload":"a"},{"payload":"b"}]}`); status != http.StatusOK {
+			if status, text := r.request(
+				"POST",
+				postTo+"t",
+				`{"messages":[{"payload":"a"},{"payload":"b"}]}`,
+			); status != http.StatusOK {
 				t.Error(status, text)
 			}
 		})
@@ -40,8 +44,20 @@ func TestAPostedKeyPicksItsPartition(t *testing.T) {
 	r := start(t, nil)
 	r.do("PUT", adminOf+"t/partitions", "3")
 	var receipts wsapi.Receipts
-	authtest.Must(0, json.Unmarshal([]byte(r.do("POST", postTo+"t", `{"messages":[{"payload":"","key":"customer-42"},{"payload":"","key":"b"}]}`)), &receipts))
-	if first, second := receipts.Results[0].MessageID, receipts.Results[1].MessageID; !strings.HasSuffix(first, ":0:1") || !strings.HasSuffix(second, ":0:2") {
+	authtest.Must(
+		0,
+		json.Unmarshal(
+			[]byte(
+				r.do("POST", postTo+"t", `{"messages":[{"payload":"","key":"customer-42"},{"payload":"","key":"b"}]}`),
+			),
+			&receipts,
+		),
+	)
+	if first, second := receipts.Results[0].MessageID, receipts.Results[1].MessageID; !strings.HasSuffix(
+		first,
+		":0:1",
+	) ||
+		!strings.HasSuffix(second, ":0:2") {
 		t.Error(first, second)
 	}
 }
@@ -67,7 +83,11 @@ func TestABadPostStoresNothingAndSaysWhy(t *testing.T) {
 		}
 	}
 	for _, partition := range []string{"0", "-1", "x"} {
-		if status, _ := r.request("POST", postTo+"t/partitions/"+partition, `{"messages":[{"payload":"a"}]}`); status < 400 {
+		if status, _ := r.request(
+			"POST",
+			postTo+"t/partitions/"+partition,
+			`{"messages":[{"payload":"a"}]}`,
+		); status < 400 {
 			t.Error(partition, status)
 		}
 	}
@@ -78,8 +98,11 @@ func TestABadPostStoresNothingAndSaysWhy(t *testing.T) {
 func TestAPostByVersionKeepsToAnInlinePair(t *testing.T) {
 	r := start(t, nil)
 	c := r.open(consumerOf + "t/s")
-	r.do("POST", "/admin/v2/schemas/public/default/t/schema",
-		`{"type":"KEY_VALUE","schema":"{\"key\":\"\",\"value\":\"\"}","properties":{"kv.encoding.type":"INLINE","key.schema.type":"INT8","value.schema.type":"STRING"}}`)
+	r.do(
+		"POST",
+		"/admin/v2/schemas/public/default/t/schema",
+		`{"type":"KEY_VALUE","schema":"{\"key\":\"\",\"value\":\"\"}","properties":{"kv.encoding.type":"INLINE","key.schema.type":"INT8","value.schema.type":"STRING"}}`,
+	)
 	r.do("POST", postTo+"t", `{"schemaVersion":0,"messages":[{"key":"7","payload":"v"},{"payload":"w"}]}`)
 	c.take("\x00\x00\x00\x01\x07\x00\x00\x00\x01v")
 	c.take("\xff\xff\xff\xff\x00\x00\x00\x01w")

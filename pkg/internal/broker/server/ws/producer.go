@@ -83,7 +83,9 @@ func newProducer(c *socket, topic names.Topic, q *query) *producer {
 	}
 	spec.Murmur = q.choice("hashingScheme", "JavaStringHash", "Murmur3_32Hash") != "JavaStringHash"
 	spec.RoundRobin = q.choice("messageRoutingMode", "SinglePartition", "RoundRobinPartition") != "SinglePartition"
-	spec.Compression = pb.CompressionType(pb.CompressionType_value[q.choice("compressionType", "NONE", "LZ4", "ZLIB", "ZSTD", "SNAPPY")])
+	spec.Compression = pb.CompressionType(
+		pb.CompressionType_value[q.choice("compressionType", "NONE", "LZ4", "ZLIB", "ZSTD", "SNAPPY")],
+	)
 	// These only tune a client's queue. The log syncs the messages that come together as one group, batched or not.
 	q.flag("batchingEnabled")
 	for _, hint := range []string{"batchingMaxMessages", "batchingMaxPublishDelay", "maxPendingMessages"} {
@@ -103,22 +105,39 @@ func newProducer(c *socket, topic names.Topic, q *query) *producer {
 
 func (c *socket) producerSpec(topic names.Topic) publish.Spec {
 	permit := func(topic names.Topic) error { return c.authorize(auth.Produce, auth.OnTopic(topic, "")) }
-	return publish.Spec{Topic: topic, MayCreateTopic: true, Timeout: sendTimeout, Role: c.who.Role, Client: c, Permit: permit}
+	return publish.Spec{
+		Topic:          topic,
+		MayCreateTopic: true,
+		Timeout:        sendTimeout,
+		Role:           c.who.Role,
+		Client:         c,
+		Permit:         permit,
+	}
 }
 
 func encryptionKeys(q *query) (keys []*pb.EncryptionKeys) {
 	var given map[string]wsapi.EncryptionKey
 	text, err := wsapi.DecodeBase64(strings.ReplaceAll(strings.TrimSpace(q.text("encryptionKeys")), " ", "+"))
 	if err != nil || json.Unmarshal(text, &given) != nil || len(given) == 0 {
-		q.err = api.Refuse(http.StatusInternalServerError, "Failed to create producer/consumer: the broker holds no keys to encrypt with. "+
-			`Encrypt in the client, and give encryptionKeys as base64 of {"NAME":{"keyValue":"..."}}`)
+		q.err = api.Refuse(
+			http.StatusInternalServerError,
+			"Failed to create producer/consumer: the broker holds no keys to encrypt with. "+
+				`Encrypt in the client, and give encryptionKeys as base64 of {"NAME":{"keyValue":"..."}}`,
+		)
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if strings.TrimSpace(name) == "" || given[name].Value == nil {
 			q.refuse("each of the encryptionKeys needs a name and a keyValue")
 		}
-		keys = append(keys, &pb.EncryptionKeys{Key: new(strings.TrimSpace(name)), Value: given[name].Value, Metadata: publish.Pairs(given[name].Metadata)})
+		keys = append(
+			keys,
+			&pb.EncryptionKeys{
+				Key:      new(strings.TrimSpace(name)),
+				Value:    given[name].Value,
+				Metadata: publish.Pairs(given[name].Metadata),
+			},
+		)
 	}
 	return keys
 }
@@ -213,13 +232,19 @@ func (p *producer) send(message wsapi.ProducerMessage, r *reply) {
 	}
 }
 
-func decodeMessage(message wsapi.ProducerMessage, keys []*pb.EncryptionKeys) (m *pb.MessageMetadata, payload []byte, err error) {
+func decodeMessage(
+	message wsapi.ProducerMessage,
+	keys []*pb.EncryptionKeys,
+) (m *pb.MessageMetadata, payload []byte, err error) {
 	if message.Payload == nil {
 		return nil, nil, errors.New("the message has no payload")
 	}
 	payload, err = wsapi.DecodeBase64(*message.Payload)
 	if err != nil {
-		return nil, nil, fmt.Errorf("Invalid Base64 message-payload error=%w", err) //nolint:staticcheck // It is Pulsar's text.
+		return nil, nil, fmt.Errorf(
+			"Invalid Base64 message-payload error=%w",
+			err,
+		) //nolint:staticcheck // It is Pulsar's text.
 	}
 	var eventTime int64
 	if message.EventTime != "" {
@@ -241,7 +266,9 @@ func describeEncryption(m *pb.MessageMetadata, message wsapi.ProducerMessage, ke
 	case message.Compression != "" && !isKnown:
 		return fmt.Errorf("the compressionType %.32q is none of NONE, LZ4, ZLIB, ZSTD and SNAPPY", message.Compression)
 	case keys == nil && (kind != 0 || message.EncryptionParam != ""):
-		return errors.New("compressionType and encryptionParam are for the messages of a producer that has encryptionKeys")
+		return errors.New(
+			"compressionType and encryptionParam are for the messages of a producer that has encryptionKeys",
+		)
 	case keys == nil:
 		return nil
 	case message.UncompressedSize == nil && kind != 0, message.UncompressedSize != nil && !isKnown:
@@ -254,7 +281,10 @@ func describeEncryption(m *pb.MessageMetadata, message wsapi.ProducerMessage, ke
 	if message.EncryptionParam != "" {
 		m.EncryptionParam, err = wsapi.DecodeBase64(message.EncryptionParam)
 		if err != nil {
-			return fmt.Errorf("Invalid Base64 encryptionParam error=%w", err) //nolint:staticcheck // It is Pulsar's text.
+			return fmt.Errorf(
+				"Invalid Base64 encryptionParam error=%w",
+				err,
+			) //nolint:staticcheck // It is Pulsar's text.
 		}
 	}
 	return nil

@@ -72,10 +72,16 @@ func topicInPath(version string, parts []string) (names.Topic, error) {
 		return names.Topic{}, invalid("Invalid topic name format")
 	}
 	domain := names.Domain(parts[0])
-	if parsed, err := names.ParseNamespace(ns.String()); err != nil || parsed != ns || domain != names.Persistent && domain != names.NonPersistent {
+	if parsed, err := names.ParseNamespace(
+		ns.String(),
+	); err != nil || parsed != ns ||
+		domain != names.Persistent && domain != names.NonPersistent {
 		return names.Topic{}, invalid("Invalid topic name format")
 	}
-	topic, err := ns.Topic(domain, strings.Join(slices.DeleteFunc(parts[1:], func(part string) bool { return part == "" }), "/"))
+	topic, err := ns.Topic(
+		domain,
+		strings.Join(slices.DeleteFunc(parts[1:], func(part string) bool { return part == "" }), "/"),
+	)
 	if err != nil {
 		return topic, invalid("%v", err)
 	}

@@ -4,7 +4,8 @@
 // It then belongs to the request's goroutine. Three more serve it: one reads, one writes, and one keeps the time.
 //
 // Memory is bounded in both directions: a producer is not read while too many of its messages are unanswered,
-// and a consumer is sent nothing while its inbox is full. Server.mu and inbox.mu are leaf locks; the engine takes the latter under a topic's.
+// and a consumer is sent nothing while its inbox is full.
+// Server.mu and inbox.mu are leaf locks; the engine takes the latter under a topic's.
 package ws
 
 import (
@@ -112,7 +113,10 @@ func (s *Server) refused(err error) error {
 		status = http.StatusBadRequest
 	case pb.ServerError_TopicNotFound:
 		status = http.StatusNotFound
-	case pb.ServerError_ProducerBusy, pb.ServerError_ConsumerBusy, pb.ServerError_ProducerFenced, pb.ServerError_IncompatibleSchema:
+	case pb.ServerError_ProducerBusy,
+		pb.ServerError_ConsumerBusy,
+		pb.ServerError_ProducerFenced,
+		pb.ServerError_IncompatibleSchema:
 		status = http.StatusConflict
 	case pb.ServerError_ProducerBlockedQuotaExceededError, pb.ServerError_ProducerBlockedQuotaExceededException,
 		pb.ServerError_TopicTerminatedError, pb.ServerError_ServiceNotReady:
@@ -133,7 +137,11 @@ func (s *Server) add(c *socket) error {
 	case len(s.sockets) >= min(int(cmp.Or(limits.MaxConnections, mostConnections)), descriptors.Available().WebSocket):
 		return api.Refuse(http.StatusTooManyRequests, "Reached the maximum number of connections")
 	case limits.MaxConnectionsPerIP > 0 && s.hosts[hostOf(c)] >= int(limits.MaxConnectionsPerIP):
-		return api.Refuse(http.StatusTooManyRequests, "Reached the maximum number of connections on address %s", hostOf(c))
+		return api.Refuse(
+			http.StatusTooManyRequests,
+			"Reached the maximum number of connections on address %s",
+			hostOf(c),
+		)
 	}
 	s.sockets[c] = struct{}{}
 	s.hosts[hostOf(c)]++

@@ -40,7 +40,8 @@ type socket struct {
 	address string
 	conn    *websocket.Conn
 
-	// ending is cancelled when nothing more should be started. If the broker ends it, the cause is a websocket.CloseError.
+	// ending is cancelled when nothing more should be started.
+	// If the broker ends it, the cause is a websocket.CloseError.
 	ending context.Context
 	end    context.CancelCauseFunc
 	// usable is cancelled to cut the connection.
@@ -50,14 +51,22 @@ type socket struct {
 	released chan struct{}
 	release  func()
 
-	// incoming has each text message, and then nil. So the next frame, which may be a close, is not read until this one is dealt with.
+	// incoming has each text message, and then nil.
+	// So the next frame, which may be a close, is not read until this one is dealt with.
 	incoming   chan []byte
 	openedAt   time.Time
 	lastActive atomic.Int64 // since openedAt
 }
 
 func newSocket(s *Server, r *http.Request, who auth.Identity) *socket {
-	c := &socket{Server: s, who: who, address: r.RemoteAddr, released: make(chan struct{}), incoming: make(chan []byte), openedAt: time.Now()}
+	c := &socket{
+		Server:   s,
+		who:      who,
+		address:  r.RemoteAddr,
+		released: make(chan struct{}),
+		incoming: make(chan []byte),
+		openedAt: time.Now(),
+	}
 	c.ending, c.end = context.WithCancelCause(context.Background())
 	c.usable, c.cut = context.WithCancel(context.Background())
 	c.release = sync.OnceFunc(func() { close(c.released) })
@@ -145,14 +154,23 @@ func (c *socket) serve(work session) {
 func (c *socket) contain(work func()) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			c.logger.Error("a WebSocket's handler panicked", "client", c.address, "cause", cause, "stack", string(debug.Stack()))
+			c.logger.Error(
+				"a WebSocket's handler panicked",
+				"client",
+				c.address,
+				"cause",
+				cause,
+				"stack",
+				string(debug.Stack()),
+			)
 			c.endWith(websocket.StatusInternalError, "The broker failed; its log has the cause")
 		}
 	}()
 	work()
 }
 
-// read goes on after the end, to find the client's close. Unread bytes would reset the connection, and lose its last answers.
+// read goes on after the end, to find the client's close.
+// Unread bytes would reset the connection, and lose its last answers.
 func (c *socket) read() {
 	limit := int64(c.engine.Settings().WebSocketMaxText)
 	c.conn.SetReadLimit(-1) // The library would close before the receipts that are on their way.
@@ -167,7 +185,11 @@ func (c *socket) read() {
 		case err != nil:
 			return
 		case int64(len(text)) > limit:
-			c.endWith(websocket.StatusMessageTooBig, "A message is longer than webSocketMaxTextFrameSize, which is %d bytes", limit)
+			c.endWith(
+				websocket.StatusMessageTooBig,
+				"A message is longer than webSocketMaxTextFrameSize, which is %d bytes",
+				limit,
+			)
 			if _, err := io.Copy(io.Discard, message); err != nil {
 				return
 			}

@@ -114,7 +114,8 @@ func (s *source) Deliver(d subscription.Delivery, _ *topic.Log) {
 	signal(b.arrived)
 }
 
-// acknowledge is called for entries of which the subscription has nothing more to deliver. After a failure they come again.
+// acknowledge is called for entries of which the subscription has nothing more to deliver.
+// After a failure they come again.
 func (s *source) acknowledge(ids ...api.MessageID) {
 	positions := make([]topic.Position, len(ids))
 	for i, id := range ids {

@@ -12,7 +12,11 @@ import (
 
 func TestConsumersAndReadersGetOnlyWhatIsCommitted(t *testing.T) {
 	r := start(t, map[string]string{"transactionCoordinatorEnabled": "true"})
-	library := authtest.Must(pulsar.NewClient(pulsar.ClientOptions{URL: r.broker.ServiceURL(), Logger: log.DefaultNopLogger(), EnableTransaction: true}))
+	library := authtest.Must(
+		pulsar.NewClient(
+			pulsar.ClientOptions{URL: r.broker.ServiceURL(), Logger: log.DefaultNopLogger(), EnableTransaction: true},
+		),
+	)
 	defer library.Close()
 	producer := authtest.Must(library.CreateProducer(pulsar.ProducerOptions{Topic: "t", DisableBatching: true}))
 	begin := func(text string) pulsar.Transaction {
@@ -22,7 +26,11 @@ func TestConsumersAndReadersGetOnlyWhatIsCommitted(t *testing.T) {
 	}
 	// A queue of one would stall if an entry that is held back took its place.
 	clients := []client{
-		r.open(consumerOf + "t/alone?receiverQueueSize=1"), r.open(consumerOf + "t/shared?subscriptionType=Shared"), r.open(readerOf + "t?receiverQueueSize=1"),
+		r.open(
+			consumerOf + "t/alone?receiverQueueSize=1",
+		),
+		r.open(consumerOf + "t/shared?subscriptionType=Shared"),
+		r.open(readerOf + "t?receiverQueueSize=1"),
 	}
 	want := func(texts ...string) {
 		t.Helper()

@@ -88,7 +88,10 @@ func (p player) play(step string) (results []string) {
 			slices.Sort(results)
 		}
 	case "quiet":
-		return slices.DeleteFunc([]string{l.next(100 * time.Millisecond)}, func(text string) bool { return text == "nothing" })
+		return slices.DeleteFunc(
+			[]string{l.next(100 * time.Millisecond)},
+			func(text string) bool { return text == "nothing" },
+		)
 	case "close":
 		authtest.Must(0, l.conn.Close(websocket.StatusNormalClosure, ""))
 	case "http":

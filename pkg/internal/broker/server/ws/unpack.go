@@ -31,7 +31,11 @@ func (c *consumer) accept(d delivery) {
 		d.from.acknowledge(d.ID)
 		return
 	case isEncrypted && c.onEncrypted == "FAIL":
-		c.warn("an encrypted message is left out: a WebSocket client is sent those with cryptoFailureAction=CONSUME", d, nil)
+		c.warn(
+			"an encrypted message is left out: a WebSocket client is sent those with cryptoFailureAction=CONSUME",
+			d,
+			nil,
+		)
 		return
 	case d.IsChunk() && !isEncrypted: // Each chunk is encrypted by itself, so the client must join those.
 		whole, err := c.chunks.add(d)
@@ -132,8 +136,13 @@ func (m message) own() *pb.SingleMessageMetadata {
 func (m message) document() wsapi.ConsumerMessage {
 	own := m.own()
 	out := wsapi.ConsumerMessage{
-		MessageID: m.id.Encode(), Payload: m.payload, Properties: byKey(own.Properties), PublishTime: wsapi.FormatTime(m.entry.GetPublishTime()),
-		RedeliveryCount: m.redeliveries, Encryption: encryptionContext(m.entry), Key: own.PartitionKey,
+		MessageID:       m.id.Encode(),
+		Payload:         m.payload,
+		Properties:      byKey(own.Properties),
+		PublishTime:     wsapi.FormatTime(m.entry.GetPublishTime()),
+		RedeliveryCount: m.redeliveries,
+		Encryption:      encryptionContext(m.entry),
+		Key:             own.PartitionKey,
 	}
 	if m.payload == nil {
 		out.Payload = []byte{}
@@ -157,8 +166,13 @@ func encryptionContext(m *pb.MessageMetadata) *wsapi.EncryptionContext {
 		return nil
 	}
 	described := &wsapi.EncryptionContext{
-		Keys: map[string]wsapi.EncryptionKey{}, Param: m.EncryptionParam, Algorithm: m.GetEncryptionAlgo(),
-		Compression: m.GetCompression().String(), UncompressedSize: m.GetUncompressedSize(), BatchSize: m.NumMessagesInBatch,
+		Keys:      map[string]wsapi.EncryptionKey{},
+		Param:     m.EncryptionParam,
+		Algorithm: m.GetEncryptionAlgo(),
+		Compression: m.GetCompression().
+			String(),
+		UncompressedSize: m.GetUncompressedSize(),
+		BatchSize:        m.NumMessagesInBatch,
 	}
 	for _, key := range m.EncryptionKeys {
 		described.Keys[key.GetKey()] = wsapi.EncryptionKey{Value: key.Value, Metadata: byKey(key.Metadata)}

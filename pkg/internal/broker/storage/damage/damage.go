@@ -21,7 +21,8 @@ func Checksum(seed uint32, data []byte) uint32 {
 	return crc32.Update(seed, crc32.MakeTable(crc32.Castagnoli), data)
 }
 
-// Mend looks for the one flipped bit, or in short data the one changed byte, without which isRight holds, and undoes it.
+// Mend looks for the one flipped bit, or in short data the one changed byte, without which isRight holds,
+// and undoes it.
 // If there is none it leaves the data as it was.
 func Mend(data []byte, isRight func() bool) bool {
 	var bits, others []byte

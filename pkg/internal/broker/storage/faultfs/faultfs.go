@@ -67,7 +67,8 @@ func (fs *FS) change(operation string, do func()) error {
 	return nil
 }
 
-// PowerCut returns what a disk might hold after one: all that was synced, and any of the sectors and sizes that were not.
+// PowerCut returns what a disk might hold after one: all that was synced,
+// and any of the sectors and sizes that were not.
 func (fs *FS) PowerCut(random *rand.Rand) *FS {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()

@@ -36,7 +36,11 @@ type DB struct {
 
 func openBolt(path string, options Options) (*bbolt.DB, error) {
 	return bbolt.Open(path, 0o600, &bbolt.Options{
-		Timeout: time.Second, FreelistType: bbolt.FreelistMapType, NoStatistics: true, NoSync: options.SkipSync, NoGrowSync: options.SkipSync,
+		Timeout:      time.Second,
+		FreelistType: bbolt.FreelistMapType,
+		NoStatistics: true,
+		NoSync:       options.SkipSync,
+		NoGrowSync:   options.SkipSync,
 	})
 }
 
@@ -73,7 +77,11 @@ func checkAndMend(path string) (report Report, err error) {
 		return report, err
 	}
 	if len(in.Broken) > 0 {
-		return in.Report, fmt.Errorf("%w: %s", damage.ErrCorrupt, strings.Join(in.Broken[:min(len(in.Broken), 3)], "; "))
+		return in.Report, fmt.Errorf(
+			"%w: %s",
+			damage.ErrCorrupt,
+			strings.Join(in.Broken[:min(len(in.Broken), 3)], "; "),
+		)
 	}
 	for _, p := range in.mended {
 		if _, err := file.WriteAt(p.data, int64(p.id)*in.pageSize); err != nil {
@@ -155,7 +163,8 @@ func (db *DB) mayHaveCommitted(id int) bool {
 	return err != nil || current >= id
 }
 
-// CopyTo writes a copy of the file as it is when begun is called, which is always done once. A commit that grows the file waits for the copy.
+// CopyTo writes a copy of the file as it is when begun is called, which is always done once.
+// A commit that grows the file waits for the copy.
 func (db *DB) CopyTo(w io.Writer, begun func()) error {
 	bolt, err := db.bolt.Begin(false)
 	begun()

@@ -21,7 +21,8 @@ type Report struct {
 	Damaged []Key
 	// Broken describes damage after which records may be missing, or writing could overwrite them.
 	Broken []string
-	// MayLackRecords is false if all that is broken is the index or the list of free pages: the others add up, and so are all there.
+	// MayLackRecords is false if all that is broken is the index or the list of free pages: the others add up,
+	// and so are all there.
 	MayLackRecords bool
 }
 
@@ -66,7 +67,8 @@ func inspect(file *os.File, visit func(record) error) (*inspection, error) {
 		return in
 	}
 	in := walk([2]uint64{}, nil)
-	// A bucket's root has no key by which it could be recognised, so a flipped bit in its number shows only in the whole.
+	// A bucket's root has no key by which it could be recognised,
+	// so a flipped bit in its number shows only in the whole.
 	for bit := 0; bit < 2*64 && len(in.Broken) > 0; bit++ {
 		roots := in.roots
 		if root := &roots[bit/64]; *root != 0 && *root^1<<(bit%64) < uint64(len(in.isUsed)) {
@@ -230,7 +232,8 @@ func (in *inspection) checkFreelist(p *page) {
 		return ok && len(ids) == len(want)
 	}
 	isRight := func() bool { return bytes.Equal(ids, want) }
-	if p == nil || !isWhole() && !in.mendHead(p, pageHeadSize, func() bool { return isWhole() && isRight() }) || !isRight() && !in.mend(p, ids, isRight) {
+	if p == nil || !isWhole() && !in.mendHead(p, pageHeadSize, func() bool { return isWhole() && isRight() }) ||
+		!isRight() && !in.mend(p, ids, isRight) {
 		in.Broken = append(in.Broken, "its list of free pages disagrees with its tree")
 		// A list that can be read may be right, and the tree an older one.
 		in.MayLackRecords = p == nil || in.complete(p)

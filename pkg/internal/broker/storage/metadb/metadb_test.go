@@ -120,7 +120,9 @@ func TestAFlippedBitIsPutRight(t *testing.T) {
 		mended := 0
 		for offset, b := range data {
 			within := offset % os.Getpagesize()
-			if isBlank := b == 0 && bytes.Count(data[max(offset-8, 0):offset], []byte{0}) == 8; isBlank || random.IntN(map[bool]int{true: 3, false: 150}[within < pageStart]) > 0 {
+			if isBlank := b == 0 &&
+				bytes.Count(data[max(offset-8, 0):offset], []byte{0}) == 8; isBlank ||
+				random.IntN(map[bool]int{true: 3, false: 150}[within < pageStart]) > 0 {
 				continue
 			}
 			flipped := bytes.Clone(data)
@@ -134,7 +136,15 @@ func TestAFlippedBitIsPutRight(t *testing.T) {
 			check(t, db.Close())
 			mended += len(report.Mended)
 			if err != nil || !maps.Equal(got, want) {
-				t.Fatalf("after a flip in byte %d of %d names it has %d of %d records: %v, %+v", offset, names, len(got), len(want), err, report)
+				t.Fatalf(
+					"after a flip in byte %d of %d names it has %d of %d records: %v, %+v",
+					offset,
+					names,
+					len(got),
+					len(want),
+					err,
+					report,
+				)
 			}
 		}
 		if mended < 20 {
@@ -157,7 +167,10 @@ func TestWorseDamageToAValueCostsOnlyThatRecord(t *testing.T) {
 	db, report, err := metadb.Open(path, metadb.Options{})
 	check(t, err)
 	check(t, db.View(func(tx *metadb.Tx) error {
-		if _, err := tx.Get(hit); !errors.Is(err, damage.ErrCorrupt) || !reflect.DeepEqual(report.Damaged, []metadb.Key{hit}) {
+		if _, err := tx.Get(
+			hit,
+		); !errors.Is(err, damage.ErrCorrupt) ||
+			!reflect.DeepEqual(report.Damaged, []metadb.Key{hit}) {
 			t.Errorf("reading it gave %v, after the report %+v", err, report)
 		}
 		_, err := tx.Get(spared)

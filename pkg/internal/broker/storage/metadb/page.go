@@ -68,13 +68,15 @@ func (n node) span(i int) (key, value, end int64) {
 	return key, key + u32(e[8:]), key + u32(e[8:]) + u32(e[12:])
 }
 
-// size is the bytes in use, or 0 unless the node is a branch or a leaf whose keys and values follow each other without gaps.
+// size is the bytes in use, or 0 unless the node is a branch or a leaf whose keys and values follow each other without
+// gaps.
 func (n node) size() int64 {
 	size := int64(pageHeadSize + n.count()*elementSize)
 	if n.kind() != branchPage && n.kind() != leafPage || size > int64(len(n)) {
 		return 0
 	}
-	if n.count() == 0 && slices.ContainsFunc(n[size:min(len(n), int(size)+elementSize)], func(b byte) bool { return b != 0 }) {
+	if n.count() == 0 &&
+		slices.ContainsFunc(n[size:min(len(n), int(size)+elementSize)], func(b byte) bool { return b != 0 }) {
 		return 0
 	}
 	for i := range n.count() {

@@ -50,7 +50,13 @@ func (r record) hasRightKey() bool {
 }
 
 func (r record) isRight() bool {
-	return r.hasRightKey() && binary.LittleEndian.Uint32(r.value[4:]) == damage.Checksum(binary.LittleEndian.Uint32(r.value), r.value[sumsSize:])
+	return r.hasRightKey() &&
+		binary.LittleEndian.Uint32(
+			r.value[4:],
+		) == damage.Checksum(
+			binary.LittleEndian.Uint32(r.value),
+			r.value[sumsSize:],
+		)
 }
 
 // weight is what a stored value, or nil, adds to its bucket's sum.

@@ -79,7 +79,8 @@ func (in *inspection) isNode(p *page) bool {
 }
 
 func (in *inspection) isRight(p *page) bool {
-	return in.isNode(p) && (p.data.kind() == branchPage && p.data.count() > 0 || p.data.kind() == leafPage && hasRightRecords(p.data))
+	return in.isNode(p) &&
+		(p.data.kind() == branchPage && p.data.count() > 0 || p.data.kind() == leafPage && hasRightRecords(p.data))
 }
 
 func hasRightRecords(leaf node) bool {
@@ -144,7 +145,8 @@ func (in *inspection) descend(e edge) {
 // skip counts a leaf as used without reading the rest of it.
 func (in *inspection) skip(p *page) bool {
 	n := p.data
-	if n.kind() != leafPage || n.id() != p.id || n.size() == 0 || uint64((n.size()-1)/in.pageSize) != n.further() || !in.isAvailable(p.id, n.further()) {
+	if n.kind() != leafPage || n.id() != p.id || n.size() == 0 || uint64((n.size()-1)/in.pageSize) != n.further() ||
+		!in.isAvailable(p.id, n.further()) {
 		return false
 	}
 	in.use(p)
@@ -152,7 +154,8 @@ func (in *inspection) skip(p *page) bool {
 	return true
 }
 
-// recover looks for the flipped bit in the page, and then in the edge to it. It returns a page that can be read, or nil.
+// recover looks for the flipped bit in the page, and then in the edge to it.
+// It returns a page that can be read, or nil.
 func (in *inspection) recover(e edge, p *page) *page {
 	if p != nil && !in.isFree[p.id] && !in.isRight(p) {
 		in.mendPage(p)
@@ -169,7 +172,8 @@ func (in *inspection) recover(e edge, p *page) *page {
 			if child == nil || child.id != e.child() {
 				child = in.open(e.child())
 			}
-			return child != nil && !in.isFree[child.id] && in.isNode(child) && child.data.count() > 0 && bytes.Equal(child.data.record(0).key, e.key())
+			return child != nil && !in.isFree[child.id] && in.isNode(child) && child.data.count() > 0 &&
+				bytes.Equal(child.data.record(0).key, e.key())
 		}
 		if in.mend(e.branch, e.branch.data.element(e.index), leadsRight) || in.mend(e.branch, e.key(), leadsRight) {
 			return child

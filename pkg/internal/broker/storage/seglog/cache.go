@@ -3,8 +3,8 @@ package seglog
 import "slices"
 
 // cachedBytes is how much of what the log has just written stays in the page cache, for consumers that lag a little.
-// Without a limit a long stream takes a new page for all it writes, which in a virtual machine costs more than the rest of a publish,
-// and pushes the files of other programs out. What a consumer reads later is cached as any file is.
+// Without a limit a long stream takes a new page for all it writes, which in a virtual machine costs more than the rest
+// of a publish, and pushes the files of other programs out. What a consumer reads later is cached as any file is.
 const cachedBytes = 128 << 20
 
 type cachedSegment struct{ number, size uint32 }
@@ -19,6 +19,9 @@ func (l *Log) evictOlder() {
 	}
 	for ; total > cachedBytes; l.cached = l.cached[1:] {
 		total -= int64(l.cached[0].size)
-		_ = l.use(l.cached[0].number, func(s *segment) error { s.file.Evict(); return nil }) // It may have been removed.
+		_ = l.use(
+			l.cached[0].number,
+			func(s *segment) error { s.file.Evict(); return nil },
+		) // It may have been removed.
 	}
 }

@@ -13,7 +13,8 @@ import (
 // maxOpenSegments bounds the descriptors that a long log takes.
 const maxOpenSegments = 32
 
-// Scan visits every record of a segment that is no longer appended to. The caller keeps it from being removed meanwhile.
+// Scan visits every record of a segment that is no longer appended to.
+// The caller keeps it from being removed meanwhile.
 func (l *Log) Scan(number uint32, visit Visit) error {
 	s, err := l.open(number)
 	if err != nil {

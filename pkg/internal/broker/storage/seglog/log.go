@@ -158,7 +158,8 @@ func (l *Log) startSegment(number uint32) error {
 	return nil
 }
 
-// abandonSegment removes a segment that could not be started. The active one may grow again only if it is sure to be the last.
+// abandonSegment removes a segment that could not be started.
+// The active one may grow again only if it is sure to be the last.
 func (l *Log) abandonSegment(number uint32, cause error) error {
 	err := l.fs.Remove(SegmentName(number))
 	if err == nil || errors.Is(err, fs.ErrNotExist) {

@@ -19,7 +19,8 @@ const (
 	BadHead
 	// BadBody leaves only the label right.
 	BadBody
-	// Unreadable is a run of bytes that held any number of records. The visitor gets no body, and a size that makes End right.
+	// Unreadable is a run of bytes that held any number of records.
+	// The visitor gets no body, and a size that makes End right.
 	Unreadable
 )
 
@@ -36,7 +37,8 @@ type scanner struct {
 	record []byte
 }
 
-// scan visits the records from the offset on, and returns where they end. The bytes before synced are known to have been synced.
+// scan visits the records from the offset on, and returns where they end.
+// The bytes before synced are known to have been synced.
 func (s *segment) scan(offset, synced uint32, visit Visit) (end uint32, err error) {
 	size, err := s.file.Size()
 	if err != nil || size <= int64(offset) {

@@ -92,7 +92,8 @@ func (s *segment) readHead() error {
 	for offset := uint32(segmentHeadSize); int64(offset)+labelEnd <= size; offset++ {
 		record := data[offset:]
 		head, isPlausible := decodeHead(record, offset)
-		if isPlausible && !head.isSeal() && int(head.size) <= len(record)-RecordOverhead && head.covers(record[RecordOverhead:][:head.size]) {
+		if isPlausible && !head.isSeal() && int(head.size) <= len(record)-RecordOverhead &&
+			head.covers(record[RecordOverhead:][:head.size]) {
 			s.salt = binary.LittleEndian.Uint32(record) ^ damage.Checksum(0, record[4:labelEnd]) ^ offset
 			break
 		}
@@ -139,10 +140,12 @@ func decodeHead(record []byte, offset uint32) (head recordHead, isPlausible bool
 		size:       binary.LittleEndian.Uint32(record[8:]),
 		groupStart: binary.LittleEndian.Uint32(record[12:]),
 	}
-	return head, head.groupStart >= segmentHeadSize && head.groupStart <= offset && (head.isSeal() || head.size >= LabelSize)
+	return head, head.groupStart >= segmentHeadSize && head.groupStart <= offset &&
+		(head.isSeal() || head.size >= LabelSize)
 }
 
-// parseHead reads the head at the start of data, which lies at the offset, and reports whether it and the label are right.
+// parseHead reads the head at the start of data, which lies at the offset,
+// and reports whether it and the label are right.
 func (s *segment) parseHead(data []byte, offset uint32) (recordHead, bool) {
 	if len(data) < labelEnd {
 		return recordHead{}, false

@@ -11,7 +11,8 @@ import (
 const (
 	// reserveName is a file that only takes up space. On a full disk it is given up for the writes that free more.
 	reserveName = "reserve"
-	// allocationStep is the least by which a segment grows. It is small because most logs are, and live only for a test.
+	// allocationStep is the least by which a segment grows.
+	// It is small because most logs are, and live only for a test.
 	allocationStep = 1 << 20
 )
 
@@ -95,7 +96,8 @@ func (l *Log) reserve(size int64) error {
 	return errors.Join(err, file.Close())
 }
 
-// CheckReserve fails, and spends some of the reserve, if the disk has no room beside it for the small files that a start writes.
+// CheckReserve fails, and spends some of the reserve,
+// if the disk has no room beside it for the small files that a start writes.
 func (l *Log) CheckReserve() error {
 	const probe = 64 << 10
 	if l.active == nil {
@@ -109,8 +111,9 @@ func (l *Log) CheckReserve() error {
 	return l.reserve(size)
 }
 
-// SpendReserve frees half of the reserve if the error is a lack of space, and reports whether it did. The other half is for
-// the next time, because another program may take whatever is free. The next Append that needs space takes it all back first.
+// SpendReserve frees half of the reserve if the error is a lack of space, and reports whether it did.
+// The other half is for the next time, because another program may take whatever is free.
+// The next Append that needs space takes it all back first.
 func (l *Log) SpendReserve(cause error) bool {
 	return IsNoSpace(cause) && l.failure == nil && l.reserved > 0 && l.reserve(l.reserved/2) == nil
 }

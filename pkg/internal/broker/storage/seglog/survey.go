@@ -5,7 +5,8 @@ import (
 	"fmt"
 )
 
-// Survey is a log that was opened without changing it, and without trusting it. It can be read, and after Resume appended to.
+// Survey is a log that was opened without changing it, and without trusting it.
+// It can be read, and after Resume appended to.
 type Survey struct {
 	*Log
 	// BadHeads are the segments whose own heads are damaged, and Missing those that should follow the synced position.
@@ -18,7 +19,13 @@ type Survey struct {
 
 // OpenSurvey visits every record of every segment. The log is known to have been synced up to a position.
 // Progress is told the bytes that have been read, and their total.
-func OpenSurvey(fs FS, segmentSize uint32, synced Position, visit Visit, progress func(done, total int64)) (*Survey, error) {
+func OpenSurvey(
+	fs FS,
+	segmentSize uint32,
+	synced Position,
+	visit Visit,
+	progress func(done, total int64),
+) (*Survey, error) {
 	v := &Survey{Log: &Log{fs: fs, segmentSize: segmentSize, segments: map[uint32]*segment{}}}
 	if err := v.scanAll(synced, visit, progress); err != nil {
 		return nil, errors.Join(fmt.Errorf("read the log: %w", err), v.closeFiles())
