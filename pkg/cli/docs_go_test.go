@@ -20,7 +20,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/pulsarscript"
 )
 
-// The architecture page quotes the project's own code, and is no example for users.
+// CONTRIBUTING.md is left out: it quotes the project's own code, and has no example for users.
 func TestEachGoExampleIsPartOfATest(t *testing.T) {
 	words := func(code string) string { return strings.Join(strings.Fields(code), " ") }
 	tests := words(
@@ -28,7 +28,7 @@ func TestEachGoExampleIsPartOfATest(t *testing.T) {
 	)
 	for _, path := range manualPages() {
 		for _, block := range regexp.MustCompile("(?s)```go\\b[^\n]*\n(.*?)```").FindAllStringSubmatch(readText(path), -1) {
-			if filepath.Base(path) != "architecture.md" && !strings.Contains(tests, words(block[1])) {
+			if filepath.Base(path) != "CONTRIBUTING.md" && !strings.Contains(tests, words(block[1])) {
 				t.Errorf(
 					"this example of %s is neither in this file nor in pulsarscript's manual_test.go:\n%s",
 					path,
@@ -59,19 +59,18 @@ func TestTheGoExampleOfTheRunningPage(t *testing.T) {
 
 //nolint:errcheck // The example is kept short.
 func produceInProcess(ctx context.Context, dir string) error {
-	b, err := broker.Start(
-		ctx,
-		broker.Config{Dir: dir, Settings: map[string]string{"brokerDeduplicationEnabled": "true"}},
-	)
+	b, err := broker.Start(ctx, broker.Config{
+		Dir:      dir,
+		Settings: map[string]string{"brokerDeduplicationEnabled": "true"},
+	})
 	if err != nil {
 		return err
 	}
 	defer b.Close()
 	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: b.ServiceURL()})
 	defer must(client, err).Close()
-	_, err = must(
-		client.CreateProducer(pulsar.ProducerOptions{Topic: "orders"}),
-	).Send(ctx, &pulsar.ProducerMessage{Payload: []byte("hello")})
+	producer := must(client.CreateProducer(pulsar.ProducerOptions{Topic: "orders"}))
+	_, err = producer.Send(ctx, &pulsar.ProducerMessage{Payload: []byte("hello")})
 	return err
 }
 
@@ -123,10 +122,8 @@ func TestTheGoExampleOfTheTransactionsPage(t *testing.T) {
 
 	transfer, _ := client.NewTransaction(time.Minute)
 	for _, producer := range []pulsar.Producer{debits, credits} {
-		if _, err := producer.Send(
-			t.Context(),
-			&pulsar.ProducerMessage{Payload: []byte("10"), Transaction: transfer},
-		); err != nil {
+		message := &pulsar.ProducerMessage{Payload: []byte("10"), Transaction: transfer}
+		if _, err := producer.Send(t.Context(), message); err != nil {
 			t.Fatal(err)
 		}
 	}

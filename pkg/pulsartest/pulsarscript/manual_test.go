@@ -17,9 +17,8 @@ func TestReminder(t *testing.T) {
 	b := pulsartest.Start(t, pulsartest.WithSetting("brokerDeleteInactiveTopicsEnabled", "false"))
 	client, _ := pulsar.NewClient(pulsar.ClientOptions{URL: b.ServiceURL()})
 	defer client.Close()
-	consumer, _ := client.Subscribe(
-		pulsar.ConsumerOptions{Topic: "reminders", SubscriptionName: "s", Type: pulsar.Shared},
-	)
+	options := pulsar.ConsumerOptions{Topic: "reminders", SubscriptionName: "s", Type: pulsar.Shared}
+	consumer, _ := client.Subscribe(options)
 	producer, _ := client.CreateProducer(pulsar.ProducerOptions{Topic: "reminders"})
 	reminder := &pulsar.ProducerMessage{Payload: []byte("pay"), DeliverAfter: 24 * time.Hour}
 

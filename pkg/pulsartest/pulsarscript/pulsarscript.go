@@ -31,9 +31,6 @@ import (
 
 // Programs returns pulsar-admin, pulsar-client, pulsar-daemon, pulsar-perf and pulsar-shell for testscript.Main.
 // Add your own to the map.
-//
-// pulsar-client is then built with the pulsar-client-go that your module selects. It reads that library's log to learn
-// the causes of errors and where a subscription ends, and is tested only with the version in this module's go.mod.
 func Programs() map[string]func() {
 	main := func(run func(context.Context, cli.Process) int) func() {
 		return func() { os.Exit(run(context.Background(), cli.ThisProcess())) } //nolint:forbidigo // It is a program's main function.

@@ -20,7 +20,8 @@ func TestPrometheusReadsTheFamiliesThatDashboardsQuery(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	broker := pulsartest.Start(t)
+	// The client opens a second connection if a lookup names the broker otherwise than its URL does.
+	broker := pulsartest.Start(t, pulsartest.WithSetting("advertisedAddress", "127.0.0.1"))
 	client, err := pulsar.NewClient(
 		pulsar.ClientOptions{URL: broker.ServiceURL(), Logger: pulsarlog.DefaultNopLogger()},
 	)
