@@ -49,7 +49,7 @@ type loadMeter struct {
 	mu         sync.Mutex
 	hasStarted bool
 	warmAt     time.Time
-	// recent is since the last report.
+	// recent is since the last report. Its latencies are added to the total's when the next interval starts.
 	total, recent tally
 }
 
@@ -91,7 +91,6 @@ func (m *loadMeter) add(now time.Time, began []int64, bytes int) {
 	for _, at := range began {
 		latency := min(max(time.Duration(now.UnixNano()-at), 0), longestLatency).Microseconds()
 		_ = m.recent.latencies.RecordValue(latency) // It is within the range.
-		_ = m.total.latencies.RecordValue(latency)
 	}
 }
 
@@ -131,6 +130,7 @@ func (m *loadMeter) turn(now time.Time) (recent, total tally) {
 	recent = m.recent
 	recent.last = now
 	m.recent = newTally(now)
+	m.total.latencies.Merge(recent.latencies)
 	total = m.total
 	total.latencies = hdrhistogram.Import(total.latencies.Export())
 	return recent, total

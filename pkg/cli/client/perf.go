@@ -268,7 +268,8 @@ func (s *session) measure(
 	if _, isSignal := errors.AsType[signaled](err); isSignal {
 		err = nil
 	}
-	f := figuresOf(&meter.total)
+	_, total := meter.turn(time.Now())
+	f := figuresOf(&total)
 	l := f.Latency
 	text := fmt.Appendf(nil, "%d messages %s in %.2f s: %.0f a second, %.1f MB/s\n",
 		f.Messages, verb, f.Seconds, f.MessagesPerSecond, f.MegabytesPerSecond)

@@ -203,7 +203,7 @@ func TestAcksAreSavedWhileAnAdminOperationWaits(t *testing.T) {
 // faultyPeer panics at its first delivery.
 type faultyPeer struct{ *peer }
 
-func (faultyPeer) Deliver(subscription.Delivery, *topic.Log) { panic("a fault in one connection") }
+func (faultyPeer) Deliver(subscription.Delivery, topic.Source) { panic("a fault in one connection") }
 
 func TestAPanicInOneDispatchSparesTheOthers(t *testing.T) {
 	inBubble(t, func(r *rig) {

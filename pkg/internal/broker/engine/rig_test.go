@@ -221,7 +221,7 @@ func (p *peer) Admitted(grant topic.Grant, isReady bool) {
 	p.note(map[bool]string{true: "ready", false: "waiting"}[isReady])
 }
 
-func (p *peer) Deliver(d subscription.Delivery, _ *topic.Log) {
+func (p *peer) Deliver(d subscription.Delivery, _ topic.Source) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.got = append(p.got, d)

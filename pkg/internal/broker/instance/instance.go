@@ -167,7 +167,7 @@ func (r *running) open(ctx context.Context) (err error) {
 	controls := controlsOf(ctx).ofEngine()
 	r.engine, err = engine.Open(r.hold.Dir, engine.Options{
 		Settings: s, Logger: r.Logger, Now: controls.Now, Ephemeral: r.Private, Controls: controls,
-		Storage: storage.Options{BurstInterval: time.Millisecond, Scratch: r.Scratch},
+		Storage: storage.Options{BurstInterval: time.Millisecond / 2, Scratch: r.Scratch},
 	})
 	if err != nil {
 		return err

@@ -24,12 +24,11 @@ func (s *Stream) Read(from Seq, maxEntries, maxBytes int) ([]Entry, error) {
 	return s.ReadReserving(from, maxEntries, maxBytes, nil)
 }
 
-// ReadReserving is Read that first tells reserve how many bytes it needs, and reads nothing if that returns false.
-func (s *Stream) ReadReserving(
-	from Seq,
-	maxEntries, maxBytes int,
-	reserve func(int) bool,
-) (entries []Entry, err error) {
+// Reserve returns so many bytes of memory for a read, or nil if nothing should be read.
+type Reserve func(size int) []byte
+
+// ReadReserving is Read that gets its memory from reserve, unless that is nil.
+func (s *Stream) ReadReserving(from Seq, maxEntries, maxBytes int, reserve Reserve) (entries []Entry, err error) {
 	err = s.retrying(func() error {
 		entries, err = s.read(from, maxEntries, maxBytes, reserve)
 		reserve = nil // It may wait, and the second attempt holds up commits.
@@ -65,23 +64,29 @@ func (s *Stream) retrying(attempt func() error) error {
 	return attempt()
 }
 
-func (s *Stream) read(from Seq, maxEntries, maxBytes int, reserve func(int) bool) ([]Entry, error) {
+func (s *Stream) read(from Seq, maxEntries, maxBytes int, reserve Reserve) ([]Entry, error) {
 	from, locations, err := s.locate(from, int64(maxEntries))
 	if err != nil {
 		return nil, s.readFailed(from, err)
 	}
 	size := 0
 	for i, at := range locations {
-		if i > 0 && size+int(at.Size) > maxBytes {
+		if i > 0 && size+seglog.RecordOverhead+int(at.Size) > maxBytes {
 			locations = locations[:i]
 			break
 		}
-		size += int(at.Size)
+		size += seglog.RecordOverhead + int(at.Size)
 	}
-	if reserve != nil && size > 0 && !reserve(size) {
+	var memory []byte
+	if reserve == nil || size == 0 {
+		memory = make([]byte, size)
+	} else {
+		memory = reserve(size)
+	}
+	if memory == nil {
 		return nil, nil
 	}
-	bodies, err := s.store.log.Read(locations)
+	bodies, err := s.store.log.ReadInto(memory, locations)
 	if err != nil && len(bodies) == 0 {
 		return nil, s.readFailed(from, err)
 	}

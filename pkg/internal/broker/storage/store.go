@@ -28,7 +28,7 @@ type Options struct {
 	Now      func() time.Time
 	Logger   *slog.Logger
 	Rollover Rollover
-	// BurstInterval is the least time between the syncs of a producer that sends in bursts.
+	// BurstInterval is the least average time between the syncs of a producer that sends in bursts.
 	BurstInterval time.Duration
 	// Scratch skips the syncs. It is for a directory that the process has made, and that is deleted when that ends.
 	Scratch bool
@@ -70,7 +70,9 @@ type Store struct {
 	queueMu sync.Mutex
 	queue   []pendingAppend
 	takes   uint64 // How often the writer has emptied the queue.
-	closing bool
+
+	nextBurstSync time.Time // It belongs to the writer goroutine.
+	closing       bool
 
 	queued, loneQueued, checkpointDue chan struct{}
 	workers                           sync.WaitGroup

@@ -1,8 +1,6 @@
 package storage
 
 import (
-	"time"
-
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage/seglog"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/api"
 )
@@ -82,7 +80,6 @@ func (s *Store) runWriter() {
 		<-s.queued
 		s.queueMu.Lock()
 		taken, s.queue, closing = s.queue, taken[:0], s.closing
-		takenAt := time.Now()
 		hasBursts := s.markBursts(taken)
 		s.queueMu.Unlock()
 		for rest := taken; len(rest) > 0; {
@@ -95,7 +92,7 @@ func (s *Store) runWriter() {
 		}
 		clear(taken)
 		if hasBursts && !closing {
-			s.gather(takenAt)
+			s.gather()
 		}
 	}
 }

@@ -85,6 +85,7 @@ func (c sink) Deliver(d subscription.Delivery) {
 	}
 	s.pump.hasDelivered = true
 	s.noteDeliveryLocked(d)
+	s.pump.source.Buffer.Hold()
 	c.spec.Events.Deliver(d, s.pump.source)
 }
 

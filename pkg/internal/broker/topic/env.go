@@ -15,6 +15,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/names"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/policy"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/schema"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
 // Env is what the topics of one broker share. Its exported fields are set before the first topic is loaded.
@@ -38,6 +39,7 @@ type Env struct {
 
 	workers        workers
 	reads          sharedReads
+	buffers        wire.Buffers
 	events         eventQueue
 	producersNamed atomic.Int64
 	quotaChecks    atomic.Int64

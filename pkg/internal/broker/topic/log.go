@@ -32,8 +32,8 @@ type Log struct {
 // readLimits bounds a read.
 type readLimits struct {
 	entries, bytes int
-	// reserve, unless it is nil, is asked for the memory first. Nothing is read if it returns false.
-	reserve func(bytes int) bool
+	// reserve, unless it is nil, provides the memory.
+	reserve storage.Reserve
 }
 
 func oneEntry() readLimits { return readLimits{entries: 1} }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/memory"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/subscription"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 )
 
 const (
@@ -29,8 +30,15 @@ type pump struct {
 	// The rest is set while entries that have been read are handed out.
 	isDispatching bool
 	hasDelivered  bool
-	// source has those entries, unless they may be from the compacted view.
-	source *Log
+	source        Source
+}
+
+// Source is where the bytes of a delivery are.
+type Source struct {
+	// Log has the entry, unless it is nil. A consumer that is short of memory may read a large one from there again.
+	Log *Log
+	// Buffer has the entry, unless it is nil. The consumer is made one of its holders.
+	Buffer *wire.Buffer
 }
 
 // wakeLocked is called after anything that may make an entry deliverable.
@@ -155,19 +163,20 @@ func (s *Subscription) moveLocked(plan subscription.Plan) {
 	held := lease{pool: t.env.Memory.Reads}
 	defer held.release()
 	inView := s.readsCompactedLocked()
-	entries, err := s.readUnlocking(plan, inView, held.reserve)
+	entries, err := s.readUnlocking(plan, inView, &held)
 
 	now := t.env.Now()
 	t.meters.needStorage().reads.Add(t.window(now), int64(len(entries)))
 	start := s.core.Cursor().Start()
-	s.pump.source = &t.log
+	s.pump.source = Source{Log: &t.log, Buffer: held.buffer}
 	if inView && t.log.view.Load() != nil {
-		s.pump.source = nil
+		s.pump.source.Log = nil
 	}
 	s.pump.isDispatching = true
 	s.pump.hasDelivered = false
 	s.core.Dispatch(plan, t.committedOfLocked(entries), now.UnixMilli())
 	s.pump.isDispatching = false
+	s.pump.source = Source{}
 	if s.core.Cursor().Start() != start {
 		s.advancedLocked(now)
 	}
@@ -178,13 +187,13 @@ func (s *Subscription) moveLocked(plan subscription.Plan) {
 	}
 }
 
-func (s *Subscription) readUnlocking(plan subscription.Plan, inView bool, reserve func(int) bool) ([]Entry, error) {
+func (s *Subscription) readUnlocking(plan subscription.Plan, inView bool, held *lease) ([]Entry, error) {
 	t := s.t
 	othersMayWantThem := t.subs.consumers > len(s.consumers)
 	t.mu.Unlock()
 	defer t.mu.Lock()
 
-	limits := readLimits{entries: plan.Count, bytes: maxReadBytes, reserve: reserve}
+	limits := readLimits{entries: plan.Count, bytes: maxReadBytes, reserve: held.reserve}
 	if t.env.Memory.Deliveries.IsExhausted() {
 		limits.bytes = tightReadBytes
 	}
@@ -196,6 +205,7 @@ func (s *Subscription) readUnlocking(plan subscription.Plan, inView bool, reserv
 	case othersMayWantThem:
 		return t.env.reads.read(&t.log, plan.From, limits)
 	default:
+		held.buffers = &t.env.buffers
 		return t.log.read(plan.From, limits)
 	}
 }
@@ -204,20 +214,30 @@ func (s *Subscription) readUnlocking(plan subscription.Plan, inView bool, reserv
 type lease struct {
 	pool  *memory.Pool
 	bytes int
+	// buffers is set for a plan of one read, whose entries only consumers keep. That read goes into buffer.
+	buffers *wire.Buffers
+	buffer  *wire.Buffer
 }
 
 // reserve waits only for the first read, since readers that each hold some and wait for more would wait for ever.
-func (l *lease) reserve(bytes int) bool {
+func (l *lease) reserve(bytes int) []byte {
 	if l.bytes == 0 {
 		l.pool.Take(bytes, nil)
 	} else if !l.pool.TryTake(bytes) {
-		return false
+		return nil
 	}
 	l.bytes += bytes
-	return true
+	if l.buffers != nil {
+		l.buffer = l.buffers.Take(bytes)
+	}
+	if l.buffer != nil {
+		return l.buffer.Bytes
+	}
+	return make([]byte, bytes)
 }
 
 func (l *lease) release() {
+	l.buffer.Release()
 	if l.bytes > 0 {
 		l.pool.Release(l.bytes)
 	}

@@ -136,7 +136,7 @@ func (*client) Writable(bool) bool { return true }
 
 func (c *client) Admitted(grant topic.Grant, _ bool) { c.grant = grant }
 
-func (c *client) Deliver(d subscription.Delivery, _ *topic.Log) {
+func (c *client) Deliver(d subscription.Delivery, _ topic.Source) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.got = append(c.got, d.ID)

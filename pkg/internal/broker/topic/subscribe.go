@@ -58,8 +58,8 @@ type ConsumerEvents interface {
 	// Writable is false while the consumer should be sent nothing, whatever its permits. Call Resume when that ends.
 	// isRead says that the entry has been read already, and would have to be read again.
 	Writable(isRead bool) bool
-	// Deliver is given the log that has the entry, unless that is nil, so that it need not keep a large entry's bytes.
-	Deliver(delivery subscription.Delivery, source *Log)
+	// Deliver may keep the entry's bytes, until it releases the source's buffer.
+	Deliver(delivery subscription.Delivery, source Source)
 	// SetActive tells a Failover consumer whether it is the one that receives.
 	SetActive(bool)
 	// ReachedEnd says that the topic is terminated, and that the subscription has acknowledged all of it.

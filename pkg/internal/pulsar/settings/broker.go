@@ -15,7 +15,7 @@ type Broker struct {
 	WebPort           int32  `key:"webServicePort" default:"8080" min:"0" max:"65535"`
 	KeepAliveSeconds  int32  `key:"keepAliveIntervalSeconds" default:"30" min:"0"`
 	MaxMessageSize    int32  `key:"maxMessageSize" default:"5242880" min:"1" max:"1073741824"`
-	MaxPendingSends   int32  `key:"maxPendingPublishRequestsPerConnection" default:"1000" min:"1"`
+	MaxPendingSends   int32  `key:"maxPendingPublishRequestsPerConnection" default:"10000" min:"1"`
 	StatsSeconds      int32  `key:"statsUpdateFrequencyInSecs" default:"60" min:"1"`
 
 	AdvertisedListeners string `key:"advertisedListeners"`

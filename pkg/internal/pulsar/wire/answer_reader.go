@@ -65,7 +65,7 @@ func (r *AnswerReader) fill(size int) error {
 	if r.start+size > len(r.slab) {
 		buffered := r.slab[r.start:r.end]
 		if r.isLent || size > len(r.slab) {
-			r.slab = make([]byte, max(size, slabSize))
+			r.slab = make([]byte, slabFor(size))
 			r.isLent = false
 		}
 		r.start = 0
@@ -77,6 +77,15 @@ func (r *AnswerReader) fill(size int) error {
 		return io.ErrUnexpectedEOF
 	}
 	return err
+}
+
+// slabFor gives a large frame little more room than it needs, because what follows it there is copied to the next slab.
+func slabFor(frameSize int) int {
+	const lookAhead = 256
+	if frameSize > slabSize/2 {
+		return frameSize + lookAhead
+	}
+	return slabSize
 }
 
 func (a *Answer) parse(body []byte) error {

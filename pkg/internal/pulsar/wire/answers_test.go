@@ -67,7 +67,7 @@ func TestAFrameKeepsItsBytesUntilItIsReleased(t *testing.T) {
 		return frame
 	}
 	for _, size := range []int{1, 244, 245, 1012, 1013, 1 << 17, 1<<18 - 12, 1 << 18} {
-		buffers.Release(read('a', size).Buffer)
+		read('a', size).Buffer.Release()
 		kept := read('b', size)
 		next := read('c', size)
 		if !bytes.Equal(kept.Entry, bytes.Repeat([]byte("b"), size)) ||

@@ -72,13 +72,13 @@ func parseFrame(body []byte) (Frame, error) {
 
 // readBody, if it is given no buffer, takes memory in step with the bytes that arrive,
 // not with those that are announced.
-func readBody(r io.Reader, size int, buffer *[]byte) ([]byte, error) {
+func readBody(r io.Reader, size int, buffer *Buffer) ([]byte, error) {
 	const growth, first = 16, 64 << 10
 	var body []byte
 	for len(body) < size {
 		var grown []byte
 		if buffer != nil {
-			grown = (*buffer)[:size]
+			grown = buffer.Bytes
 		} else {
 			grown = make([]byte, min(max(len(body)*growth, first), size))
 		}

@@ -24,7 +24,7 @@ type Request struct {
 	Send    Send
 	Entry   []byte
 	// Buffer holds the entry, and may be released once nothing refers to that.
-	Buffer Buffer
+	Buffer *Buffer
 }
 
 // ReadRequest is ReadFrame for a broker, into one of the buffers.
@@ -33,8 +33,8 @@ func (b *Buffers) ReadRequest(r io.Reader, limit int) (Request, error) {
 	if err != nil {
 		return Request{}, err
 	}
-	buffer := b.take(size)
-	body, err := readBody(r, size, buffer.bytes)
+	buffer := b.Take(size)
+	body, err := readBody(r, size, buffer)
 	if err != nil {
 		return Request{}, err
 	}
@@ -45,7 +45,7 @@ func (b *Buffers) ReadRequest(r io.Reader, limit int) (Request, error) {
 	}
 	frame, err := parseFrame(body)
 	if err != nil || frame.Command.GetType() != pb.BaseCommand_SEND {
-		b.Release(buffer) // A decoded command shares no memory with its bytes.
+		buffer.Release() // A decoded command shares no memory with its bytes.
 		return Request{Command: frame.Command}, err
 	}
 	return Request{Send: sendOf(frame.Command.Send), Entry: frame.Entry, Buffer: buffer}, nil

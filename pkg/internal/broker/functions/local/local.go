@@ -258,6 +258,6 @@ func (*source) ReachedEnd() {}
 
 func (s *source) Disconnected() { s.tail.change(func() { s.tail.isGone = true }) }
 
-func (s *source) Deliver(d subscription.Delivery, _ *topic.Log) {
+func (s *source) Deliver(d subscription.Delivery, _ topic.Source) {
 	s.tail.change(func() { s.tail.queue = append(s.tail.queue, delivery{entry: d.Entry.Entry, from: s}) })
 }

@@ -39,6 +39,8 @@ type frames struct {
 type part struct {
 	data  []byte
 	block *block
+	// buffer, unless it is nil, has the large entry.
+	buffer *wire.Buffer
 	// stored takes the place of data for an entry that the budget had no room for. It is read again as it is written.
 	stored *storedEntry
 }
@@ -83,10 +85,11 @@ func (f *frames) add(entrySize int, appendFrame func([]byte) []byte) int {
 	return len(p.data) - before
 }
 
-func (f *frames) addDelivery(delivery wire.Delivery, seq subscription.Seq, source *topic.Log) {
+func (f *frames) addDelivery(delivery wire.Delivery, seq subscription.Seq, source topic.Source) {
 	entry := delivery.Entry
 	if len(entry) <= maxCopied {
 		f.add(len(entry), delivery.AppendFrame)
+		source.Buffer.Release()
 		return
 	}
 	delivery.Entry = nil
@@ -95,11 +98,12 @@ func (f *frames) addDelivery(delivery wire.Delivery, seq subscription.Seq, sourc
 	f.parts = append(f.parts, part{data: head})
 	f.bytes += len(head) + len(entry)
 	f.isTight = f.pool.IsExhausted()
-	if f.isTight && source != nil {
-		f.parts = append(f.parts, part{stored: &storedEntry{source: source, seq: seq, size: len(entry)}})
+	if f.isTight && source.Log != nil {
+		f.parts = append(f.parts, part{stored: &storedEntry{source: source.Log, seq: seq, size: len(entry)}})
+		source.Buffer.Release()
 		return
 	}
-	f.parts = append(f.parts, part{data: entry})
+	f.parts = append(f.parts, part{data: entry, buffer: source.Buffer})
 	f.hold(len(entry))
 }
 
@@ -152,6 +156,7 @@ func (f *frames) release() {
 		if p.block != nil {
 			f.blocks.Put(p.block)
 		}
+		p.buffer.Release()
 	}
 	f.pool.Release(f.held)
 	clear(f.parts)

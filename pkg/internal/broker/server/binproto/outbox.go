@@ -68,8 +68,7 @@ func (o *outbox) answer(appendFrame func([]byte) []byte) {
 	o.changed.Signal()
 }
 
-// deliver is given where the entry can be read again, unless that is nil.
-func (o *outbox) deliver(delivery wire.Delivery, seq subscription.Seq, source *topic.Log) {
+func (o *outbox) deliver(delivery wire.Delivery, seq subscription.Seq, source topic.Source) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.closed || o.failure != nil {

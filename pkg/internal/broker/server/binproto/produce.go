@@ -196,7 +196,7 @@ func (c *conn) publish(request wire.Request, held reservation) error {
 		held.release()
 		c.out.addPending(-1, -held.bytes)
 		if p.isStored {
-			c.buffers.Release(buffer)
+			buffer.Release()
 		}
 	}
 	c.out.addPending(1, held.bytes)
@@ -268,14 +268,12 @@ func (c *conn) answerSend(send wire.Send, id api.MessageID, err error) {
 		c.out.send(&pb.BaseCommand{Type: pb.BaseCommand_SEND_ERROR.Enum(), SendError: failure})
 		return
 	}
-	c.out.sendReceipt(
-		wire.Receipt{
-			ProducerID:        send.ProducerID,
-			SequenceID:        send.SequenceID,
-			HighestSequenceID: send.HighestSequenceID,
-			ID:                id,
-		},
-	)
+	c.out.sendReceipt(wire.Receipt{
+		ProducerID:        send.ProducerID,
+		SequenceID:        send.SequenceID,
+		HighestSequenceID: send.HighestSequenceID,
+		ID:                id,
+	})
 }
 
 // Ids are unsigned on the wire and signed in use.

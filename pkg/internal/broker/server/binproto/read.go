@@ -53,6 +53,9 @@ func (c *conn) serveFrame(r *bufio.Reader, limit int) error {
 	return err
 }
 
+// sendOverhead is about what the broker keeps for a send beside its frame, until that is answered.
+const sendOverhead = 768
+
 // reservation is a frame's share of the broker's budget.
 type reservation struct {
 	pool  *memory.Pool
@@ -72,14 +75,14 @@ func (c *conn) readRequest(r *bufio.Reader, limit int) (wire.Request, reservatio
 	if size > limit || !c.isConnected {
 		size = 0 // It is refused, or is too small to matter.
 	}
-	held := reservation{pool: c.Engine.Memory.ForPublish(size), bytes: size}
+	held := reservation{pool: c.Engine.Memory.ForPublish(size), bytes: size + sendOverhead}
 	if size <= memory.Small {
-		held.pool.Overdraw(size)
+		held.pool.Overdraw(held.bytes)
 	} else {
 		if c.lastProducer != nil {
 			c.throttle(c.lastProducer) // Its next frame would hold the memory while it waits for the rate.
 		}
-		if !held.pool.Take(size, c.closing) {
+		if !held.pool.Take(held.bytes, c.closing) {
 			return wire.Request{}, reservation{}, net.ErrClosed
 		}
 		defer held.pool.WatchForStall(&c.pulse.received, c.closeStalled)()

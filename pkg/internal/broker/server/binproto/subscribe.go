@@ -29,7 +29,7 @@ func (e *consumerEvents) Attached() { e.conn.reply(e.requestID, nil) }
 
 func (e *consumerEvents) Writable(isRead bool) bool { return e.conn.out.isWritable(isRead) }
 
-func (e *consumerEvents) Deliver(d subscription.Delivery, source *topic.Log) {
+func (e *consumerEvents) Deliver(d subscription.Delivery, source topic.Source) {
 	delivery := wire.Delivery{
 		ConsumerID:   e.id,
 		ID:           d.ID,

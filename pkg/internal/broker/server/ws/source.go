@@ -104,7 +104,7 @@ func (s *source) Writable(bool) bool {
 	return !b.wasFull
 }
 
-func (s *source) Deliver(d subscription.Delivery, _ *topic.Log) {
+func (s *source) Deliver(d subscription.Delivery, _ topic.Source) {
 	b := s.inbox
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -19,9 +19,9 @@ func (l *Log) evictOlder() {
 	}
 	for ; total > cachedBytes; l.cached = l.cached[1:] {
 		total -= int64(l.cached[0].size)
-		_ = l.use(
-			l.cached[0].number,
-			func(s *segment) error { s.file.Evict(); return nil },
-		) // It may have been removed.
+		_ = l.use(l.cached[0].number, func(s *segment) error { // It may have been removed.
+			s.file.Evict()
+			return nil
+		})
 	}
 }

@@ -47,6 +47,7 @@ type Log struct {
 	active    *segment // nil until the first append to a new log
 	end       uint32
 	allocated int64
+	written   int64 // How far the active segment has been written, with records or with zeros.
 	reserved  int64
 	failure   error
 	// mustRoll says that the next segment may exist, so the active one must not grow.
@@ -105,7 +106,7 @@ func (l *Log) append(g *Group, keepsReserve bool) ([]Location, error) {
 		locations[i] = Location{Position{l.active.number, l.end + start}, end - start - RecordOverhead}
 		l.active.fillHead(g.buf[start:end], locations[i].Size, l.end+start, l.end)
 	}
-	if _, err := l.active.file.WriteAt(g.buf, int64(l.end)); err != nil {
+	if _, err := l.active.file.WriteAt(l.withZerosAhead(g), int64(l.end)); err != nil {
 		// Not every file system keeps the space that it has promised.
 		if IsNoSpace(err) && l.trim() == nil {
 			return nil, err
@@ -154,6 +155,7 @@ func (l *Log) startSegment(number uint32) error {
 	l.active = next
 	l.end = segmentHeadSize
 	l.allocated = segmentHeadSize
+	l.written = segmentHeadSize
 	l.mustRoll = false
 	return nil
 }
@@ -178,6 +180,7 @@ func (l *Log) abandonSegment(number uint32, cause error) error {
 // trim gives back the space allocated beyond the last record.
 func (l *Log) trim() error {
 	l.allocated = int64(l.end)
+	l.written = int64(l.end)
 	if err := l.active.file.Truncate(int64(l.end)); err != nil {
 		return err
 	}
@@ -195,27 +198,41 @@ func (l *Log) End() Position {
 // Read returns the bodies of the records at the locations, and reads neighbours with one call.
 // If one fails, it returns those before it.
 func (l *Log) Read(locations []Location) ([][]byte, error) {
+	return l.ReadInto(make([]byte, SizeOf(locations)), locations)
+}
+
+// SizeOf is the bytes that the records at the locations take in the log.
+func SizeOf(locations []Location) (size int) {
+	for _, at := range locations {
+		size += RecordOverhead + int(at.Size)
+	}
+	return size
+}
+
+// ReadInto is Read into memory of that size.
+func (l *Log) ReadInto(memory []byte, locations []Location) ([][]byte, error) {
 	bodies := make([][]byte, 0, len(locations))
 	for len(locations) > 0 {
 		run := 1
 		for run < len(locations) && locations[run].Position == (Position{locations[0].Segment, locations[run-1].End()}) {
 			run++
 		}
+		size := SizeOf(locations[:run])
 		err := l.use(locations[0].Segment, func(s *segment) (err error) {
-			bodies, err = s.read(bodies, locations[:run])
+			bodies, err = s.read(bodies, memory[:size], locations[:run])
 			return err
 		})
 		if err != nil {
 			return bodies, err
 		}
 		locations = locations[run:]
+		memory = memory[size:]
 	}
 	return bodies, nil
 }
 
-func (s *segment) read(bodies [][]byte, run []Location) ([][]byte, error) {
+func (s *segment) read(bodies [][]byte, data []byte, run []Location) ([][]byte, error) {
 	start := run[0].Offset
-	data := make([]byte, run[len(run)-1].End()-start)
 	if _, err := s.file.ReadAt(data, int64(start)); errors.Is(err, io.EOF) {
 		return bodies, fmt.Errorf("%w: the file ends before the records at %s do", damage.ErrCorrupt, run[0].Position)
 	} else if err != nil {

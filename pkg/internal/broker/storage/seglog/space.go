@@ -68,6 +68,22 @@ func (l *Log) makeRoom(size int, keepsReserve bool) error {
 	return nil
 }
 
+// withZerosAhead returns a group's bytes. A small one that reaches space which has never been written is followed by
+// zeros. The first write to an allocated block changes the file's metadata, which its sync must then write too.
+// The syncs of the next small groups are spared that.
+func (l *Log) withZerosAhead(g *Group) []byte {
+	const smallGroup, zerosAhead = 32 << 10, 128 << 10
+	size := len(g.buf)
+	end := int64(l.end) + int64(size)
+	if size > smallGroup || end+labelEnd <= l.written {
+		return g.buf
+	}
+	l.written = min(end+zerosAhead, l.allocated)
+	padded := append(g.buf, make([]byte, l.written-end)...)
+	g.buf = padded[:size]
+	return padded
+}
+
 // grow gives back what a failed allocation has taken, which may be all that was left.
 func grow(file File, from, to int64) error {
 	if err := file.Allocate(to); err != nil {
