@@ -22,7 +22,7 @@ const (
 // jvmWarmUp is for each kind of load, before the first is measured.
 func (b *bench) jvmWarmUp() time.Duration {
 	if b.isQuick {
-		return 3 * time.Second
+		return 2 * time.Second
 	}
 	return 6 * time.Second
 }
@@ -37,12 +37,10 @@ type outcome struct {
 }
 
 func (b *bench) client(s *server, line string, args ...any) *exec.Cmd {
-	command := b.ours.command(
-		append([]string{"pulsar-client", "--url", s.url}, strings.Fields(fmt.Sprintf(line, args...))...)...)
-	command.Env = append(
-		command.Environ(),
-		"GOGC=400",
-	) // The load takes less of the cores that it shares with the broker.
+	words := strings.Fields(fmt.Sprintf(line, args...))
+	command := b.ours.command(append([]string{"pulsar-client", "--url", s.url}, words...)...)
+	// The load takes less of the cores that it shares with the broker.
+	command.Env = append(command.Environ(), "GOGC=400")
 	return command
 }
 
@@ -82,10 +80,7 @@ func (b *bench) warmUp(lines ...string) error {
 
 func (b *bench) publish() error {
 	loads := []struct{ work, line string }{
-		{
-			batched,
-			"produce batched",
-		},
+		{batched, "produce batched"},
 		{spread, "produce spread -t 1000 -b 20ms -o 20000"},
 		{pipelined, "produce pipelined -db"},
 	}
@@ -160,15 +155,12 @@ func (b *bench) latency() error {
 			return errors.Join(err, settle())
 		}
 	}
-	if err := each(
-		b.pulsars[1:],
-		func(s *server, _ int) error { _, err := b.endToEnd(s, b.jvmWarmUp()); return err },
-	)(
-		0,
-	); err != nil {
-		return err
+	for _, s := range b.pulsars[1:] {
+		if _, err := b.endToEnd(s, b.jvmWarmUp()); err != nil {
+			return err
+		}
 	}
-	return b.inTurns(oneAtATime, each(b.nats, b.singlesToNATS), b.singlesToDisk, each(b.pulsars, endToEnd(time.Second)))
+	return b.inTurns(oneAtATime, each(b.nats, b.singlesToNATS), b.singlesToDisk, each(b.pulsars, endToEnd(b.length/3)))
 }
 
 // endToEnd returns the 99th percentile from a send to its receipt by a consumer, at 10,000 unbatched messages a second.
@@ -187,18 +179,8 @@ func (b *bench) endToEnd(s *server, warmUp time.Duration) (float64, error) {
 }
 
 func (b *bench) subscribe(s *server, topic, subscription string) error {
-	_, err := timed(
-		b.ours.command(
-			"pulsar-admin",
-			"--admin-url",
-			s.adminURL,
-			"topics",
-			"create-subscription",
-			topic,
-			"-s",
-			subscription,
-		),
-	)
+	words := []string{"pulsar-admin", "--admin-url", s.adminURL, "topics", "create-subscription", topic}
+	_, err := timed(b.ours.command(append(words, "-s", subscription)...))
 	return err
 }
 
@@ -224,20 +206,17 @@ func (b *bench) drain() error {
 		if b.isQuick && backlog.form != "batched" {
 			continue
 		}
+		if b.isQuick {
+			backlog.messages /= 2
+		}
 		topic := "backlog-" + backlog.form
 		consume := func(kind string, isCounted bool) func(int) error {
 			return each(brokers, func(s *server, round int) error {
 				if !isCounted {
 					round = b.rounds
 				}
-				o, err := b.perf(
-					s,
-					"consume %s -ss %s%d -st %[2]s -m %[4]d -q 5000",
-					topic,
-					kind,
-					round,
-					backlog.messages,
-				)
+				const line = "consume %s -ss %s%d -st %[2]s -m %[4]d -q 5000"
+				o, err := b.perf(s, line, topic, kind, round, backlog.messages)
 				if isCounted {
 					b.addLoad(s, drained(backlog.form, kind), o)
 				}

@@ -33,7 +33,7 @@ const (
 	byLibrary = ", pulsar-client-go"
 	brokerCPU = ", broker µs"
 	clientCPU = ", client µs"
-	memory    = ", PSS MB"
+	memory    = ", resident MB"
 	busy      = ", % of a core"
 )
 

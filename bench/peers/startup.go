@@ -202,7 +202,7 @@ func (b *bench) idle() error {
 	time.Sleep(idleTime)
 	for s, work := range works {
 		after, failure := s.cpu()
-		megabytes, memoryErr := rig.Megabytes(s.pid, "Pss")
+		megabytes, memoryErr := rig.Megabytes(s.pid, "VmRSS")
 		b.add(work+memory, s.name, megabytes)
 		b.add(work+busy, s.name, 100*(after-before[s]).Seconds()/idleTime.Seconds())
 		err = errors.Join(err, failure, memoryErr)
@@ -214,7 +214,7 @@ func (b *bench) idle() error {
 func (b *bench) idleBriefly() error {
 	time.Sleep(5 * time.Second)
 	return each(slices.Concat(b.nats, b.pulsars), func(s *server, _ int) error {
-		megabytes, err := rig.Megabytes(s.pid, "Pss")
+		megabytes, err := rig.Megabytes(s.pid, "VmRSS")
 		b.add(idleEmpty+memory, s.name, megabytes)
 		return err
 	})(0)

@@ -11,6 +11,7 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/connect"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/messaging"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/auth"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/delay"
 )
 
@@ -66,6 +67,7 @@ func (b *broker) visit(ctx context.Context, work func(*link) error) (err error) 
 
 	l := &link{config: b.messaging, welcome: welcome, usable: usable, running: running}
 	if b.config.EmbeddedDir != "" {
+		watcher.Go(wire.Prepare) // It fills the time in which the broker waits for the disk.
 		l.lease, err = b.config.Embed(ctx)
 		if err != nil {
 			return err

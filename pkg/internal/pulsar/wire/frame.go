@@ -92,6 +92,12 @@ func readBody(r io.Reader, size int, buffer *Buffer) ([]byte, error) {
 	return body, nil
 }
 
+// Prepare has protobuf-go build its tables for the commands, which would otherwise delay the first frame.
+func Prepare() {
+	proto.Size(new(pb.BaseCommand))
+	_ = proto.CheckInitialized(new(pb.BaseCommand)) // It fails, after it has built them.
+}
+
 // requireBody relies on each body's field number being its type's value.
 func requireBody(command *pb.BaseCommand) error {
 	kind := command.GetType()

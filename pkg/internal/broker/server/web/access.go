@@ -15,6 +15,7 @@ import (
 
 // route is the only way to a handler. Whoever is not authenticated does not even learn which routes there are.
 func (s *Server) route(w http.ResponseWriter, r *http.Request) (any, error) {
+	s.mounting.Do(s.mountAll)
 	found, params, missing := s.routes.find(r.Method, r.URL.EscapedPath())
 	client, err := s.authenticate(w, r, found.rule)
 	if err != nil {

@@ -19,6 +19,7 @@ func Routes(e *engine.Engine) (patterns []string, find func(method, path string)
 		}
 		walk(n.parameter)
 	}
+	s.mounting.Do(s.mountAll)
 	walk(&s.routes)
 	return patterns, func(method, path string) string {
 		found, _, _ := s.routes.find(method, path)

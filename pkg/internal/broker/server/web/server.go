@@ -54,10 +54,12 @@ type Options struct {
 // Server answers requests until it is closed.
 type Server struct {
 	Options
-	routes  node
-	sockets *ws.Server
-	http    *http.Server
-	serving sync.WaitGroup
+	// routes is filled at the first request, because many a broker gets none, and it takes a tenth of a start.
+	routes   node
+	mounting sync.Once
+	sockets  *ws.Server
+	http     *http.Server
+	serving  sync.WaitGroup
 	// handling is held for reading by each request, so that Close can wait for them all.
 	handling    sync.RWMutex
 	connections atomic.Int64
@@ -66,7 +68,6 @@ type Server struct {
 // Serve starts serving, and takes over the listener.
 func Serve(listener net.Listener, options Options) *Server {
 	s := &Server{Options: options, sockets: ws.NewServer(options.Engine, options.Guard, options.Logger)}
-	s.mountAll()
 	s.http = &http.Server{
 		Handler:           s,
 		ErrorLog:          slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),

@@ -78,7 +78,7 @@ func (l *Log) withZerosAhead(g *Group) []byte {
 	if size > smallGroup || end+labelEnd <= l.written {
 		return g.buf
 	}
-	l.written = min(end+zerosAhead, l.allocated)
+	l.written = min(end+min(end, zerosAhead), l.allocated)
 	padded := append(g.buf, make([]byte, l.written-end)...)
 	g.buf = padded[:size]
 	return padded
