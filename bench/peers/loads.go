@@ -239,6 +239,9 @@ func (b *bench) drain() error {
 			}
 			steps = append(steps, consume(kind, true))
 		}
+		if backlog.form == "batched" {
+			steps = append(steps, b.fileToSocket)
+		}
 		if err == nil {
 			err = b.inTurns(steps...)
 		}

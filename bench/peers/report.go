@@ -17,6 +17,7 @@ const (
 	produceCommand  = "produce one message, ms"
 	embeddedProduce = "--embedded produce, new directory, ms"
 	emptyProgram    = "an empty Go program, ms"
+	oneRequest      = "a Go program that makes one request, ms"
 	small           = "100 bytes batched, in and out at once"
 	emptyStart      = "start, new directory, ms"
 	fullStart       = "start, 10,000 topics and 2 GiB, ms"
@@ -34,6 +35,7 @@ const (
 	brokerCPU = ", broker µs"
 	clientCPU = ", client µs"
 	memory    = ", resident MB"
+	ownMemory = ", anonymous MB"
 	busy      = ", % of a core"
 )
 

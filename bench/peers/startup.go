@@ -40,10 +40,12 @@ func (b *bench) timing(work, column string, command func() *exec.Cmd) func(int) 
 func (b *bench) commands() error {
 	list := []string{"pulsar-admin", "--admin-url", b.ours.adminURL, "tenants", "list"}
 	produce := []string{"pulsar-client", "--url", b.ours.url, "produce", "one", "-m", "hello"}
-	empty, err := b.buildEmptyProgram()
-	if err != nil {
+	empty, err := b.buildProgram("empty", emptySource)
+	request, failure := b.buildProgram("request", requestSource)
+	if err := errors.Join(err, failure); err != nil {
 		return err
 	}
+	tenants := b.ours.adminURL + "/admin/v2/tenants"
 	inNewDirectory := func() *exec.Cmd {
 		dir := filepath.Join(b.dir, "embedded-"+rand.Text())
 		return b.ours.command("pulsar-client", "--embedded="+dir, "produce", "one", "-m", "hello")
@@ -52,11 +54,8 @@ func (b *bench) commands() error {
 		b.timing(emptyProgram, floor, func() *exec.Cmd { return exec.Command(empty) }),
 		b.timing(embeddedProduce, ours, inNewDirectory),
 		b.timing(adminCommand, ours, func() *exec.Cmd { return b.ours.command(list...) }),
-		b.timing(
-			adminCommand,
-			floor,
-			func() *exec.Cmd { return exec.Command("curl", "-sf", b.ours.adminURL+"/admin/v2/tenants") },
-		),
+		b.timing(adminCommand, floor, func() *exec.Cmd { return exec.Command("curl", "-sf", tenants) }),
+		b.timing(oneRequest, floor, func() *exec.Cmd { return exec.Command(request, tenants) }),
 		b.timing(produceCommand, ours, func() *exec.Cmd { return b.ours.command(produce...) }),
 	}
 	var steps []func(int) error
@@ -78,13 +77,20 @@ func (b *bench) commands() error {
 	})...)
 }
 
-// buildEmptyProgram returns the path of the least that a Go program can cost.
-func (b *bench) buildEmptyProgram() (string, error) {
-	source := filepath.Join(b.dir, "empty.go")
-	if err := os.WriteFile(source, []byte("package main\n\nfunc main() {}\n"), 0o600); err != nil {
+// These are the least that a Go program can cost, and the least that one which asks a server can.
+const (
+	emptySource   = `package main; func main() {}`
+	requestSource = `package main; import ("net/http"; "os")
+		func main() { if _, err := http.Get(os.Args[1]); err != nil { panic(err) } }`
+)
+
+// buildProgram returns the program's path.
+func (b *bench) buildProgram(name, text string) (string, error) {
+	source := filepath.Join(b.dir, name+".go")
+	if err := os.WriteFile(source, []byte(text), 0o600); err != nil {
 		return "", err
 	}
-	return filepath.Join(b.dir, "bin", "empty"), rig.Build(b.dir, source)
+	return filepath.Join(b.dir, "bin", name), rig.Build(b.dir, source)
 }
 
 // scoped runs its clean-ups when it is told to, not when the benchmark ends.
@@ -202,8 +208,7 @@ func (b *bench) idle() error {
 	time.Sleep(idleTime)
 	for s, work := range works {
 		after, failure := s.cpu()
-		megabytes, memoryErr := rig.Megabytes(s.pid, "VmRSS")
-		b.add(work+memory, s.name, megabytes)
+		memoryErr := b.addMemory(work, s)
 		b.add(work+busy, s.name, 100*(after-before[s]).Seconds()/idleTime.Seconds())
 		err = errors.Join(err, failure, memoryErr)
 	}
@@ -214,8 +219,15 @@ func (b *bench) idle() error {
 func (b *bench) idleBriefly() error {
 	time.Sleep(5 * time.Second)
 	return each(slices.Concat(b.nats, b.pulsars), func(s *server, _ int) error {
-		megabytes, err := rig.Megabytes(s.pid, "VmRSS")
-		b.add(idleEmpty+memory, s.name, megabytes)
-		return err
+		return b.addMemory(idleEmpty, s)
 	})(0)
+}
+
+// addMemory also notes what is left without the pages of the program's own file.
+func (b *bench) addMemory(work string, s *server) error {
+	resident, err := rig.Megabytes(s.pid, "VmRSS")
+	anonymous, failure := rig.Megabytes(s.pid, "RssAnon")
+	b.add(work+memory, s.name, resident)
+	b.add(work+ownMemory, s.name, anonymous)
+	return errors.Join(err, failure)
 }
