@@ -23,6 +23,7 @@ func neighbours() scaleCase {
 		size: 1_000_000,
 		columns: []column{
 			{name: "quiet, ms"},
+			{name: "a busy loop outside the broker"},
 			{name: "analyze-backlog", most: 3},
 			{name: "compaction", most: 3},
 			{name: "a partition for each 200, created and deleted", most: 3},
@@ -40,7 +41,7 @@ func measureNeighbours(s *session) ([]float64, error) {
 		return nil
 	}
 	var quiet, busy []float64
-	for _, work := range []func() error{s.analyzeAll, s.compact, s.createAndDeletePartitions} {
+	for _, work := range []func() error{spin, s.analyzeAll, s.compact, s.createAndDeletePartitions} {
 		before, beforeErr := s.probeDuring(repeated(rest))
 		during, duringErr := s.probeDuring(repeated(work))
 		if err := errors.Join(beforeErr, duringErr); err != nil {
@@ -54,6 +55,14 @@ func measureNeighbours(s *session) ([]float64, error) {
 		figures = append(figures, millis/figures[0])
 	}
 	return figures, nil
+}
+
+// spin keeps one core busy. What that costs the probe is the machine's doing, and not the broker's.
+func spin() error {
+	for end := time.Now().Add(100 * time.Millisecond); time.Now().Before(end); {
+		continue
+	}
+	return nil
 }
 
 func repeated(work func() error) func() error {

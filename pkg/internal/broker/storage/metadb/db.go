@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -72,16 +73,16 @@ func checkAndMend(path string) (report Report, err error) {
 		return report, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
+	var prefetcher sync.WaitGroup
+	prefetcher.Go(func() { prefetch(file) })
 	in, err := inspect(file, nil)
+	prefetcher.Wait()
 	if err != nil {
 		return report, err
 	}
 	if len(in.Broken) > 0 {
-		return in.Report, fmt.Errorf(
-			"%w: %s",
-			damage.ErrCorrupt,
-			strings.Join(in.Broken[:min(len(in.Broken), 3)], "; "),
-		)
+		first := in.Broken[:min(len(in.Broken), 3)]
+		return in.Report, fmt.Errorf("%w: %s", damage.ErrCorrupt, strings.Join(first, "; "))
 	}
 	for _, p := range in.mended {
 		if _, err := file.WriteAt(p.data, int64(p.id)*in.pageSize); err != nil {
@@ -92,6 +93,11 @@ func checkAndMend(path string) (report Report, err error) {
 		err = file.Sync()
 	}
 	return in.Report, err
+}
+
+// prefetch reads a file from front to back. An inspection jumps about in it, which is slow unless it is cached.
+func prefetch(file *os.File) {
+	_, _ = io.Copy(io.Discard, file) // The inspection meets the same failure.
 }
 
 // Close closes the file.
