@@ -74,11 +74,10 @@ func (f *flow) start(ctx context.Context, broker *rig.Broker) (err error) {
 	if _, err := broker.Call(http.MethodPut, path+"/subscription/s", ""); err != nil {
 		return err
 	}
-	if _, err := broker.Call(
-		http.MethodPost,
-		path+"/deduplicationEnabled",
-		strconv.FormatBool(!f.mayRepeat),
-	); err != nil {
+	_, err = broker.Call(
+		http.MethodPost, path+"/deduplicationEnabled", strconv.FormatBool(!f.mayRepeat),
+	)
+	if err != nil {
 		return err
 	}
 	f.client, err = broker.Client()

@@ -29,14 +29,9 @@ func main() {
 }
 
 func run(dir string, kills int, random *rand.Rand) error {
-	broker, err := rig.NewBroker(
-		dir,
-		"managedLedgerMaxEntriesPerLedger=200",
-		"managedLedgerMinLedgerRolloverTimeMinutes=0",
-		"retentionCheckIntervalInSeconds=1",
-		"brokerDeduplicationEnabled=true",
-		"brokerDeleteInactiveTopicsEnabled=false",
-	)
+	broker, err := rig.NewBroker(dir, "managedLedgerMaxEntriesPerLedger=200",
+		"managedLedgerMinLedgerRolloverTimeMinutes=0", "retentionCheckIntervalInSeconds=1",
+		"brokerDeduplicationEnabled=true", "brokerDeleteInactiveTopicsEnabled=false")
 	if err != nil {
 		return err
 	}
@@ -123,11 +118,8 @@ func (t *trial) change() {
 			return
 		}
 		t.created++
-		_, _ = t.broker.Call(
-			http.MethodDelete,
-			fmt.Sprint(adminTopic, "/subscription/s", t.created-1),
-			"",
-		) // The check does not count on it.
+		// The check does not count on it.
+		_, _ = t.broker.Call(http.MethodDelete, fmt.Sprint(adminTopic, "/subscription/s", t.created-1), "")
 	}
 }
 
@@ -155,28 +147,15 @@ func (t *trial) report(kills int) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf(
-		"%d kills, and %d more during recovery: nothing confirmed was lost, reordered or moved\n",
-		kills,
-		t.recoveriesKilled,
-	)
+	fmt.Printf("%d kills, and %d more during recovery: nothing confirmed was lost, reordered or moved\n",
+		kills, t.recoveriesKilled)
 	for _, f := range t.flows {
-		fmt.Printf(
-			"%-17s %8d messages, %5d stored twice, %6d delivered again\n",
-			f.topic,
-			len(f.receipts),
-			f.repeats,
-			f.redeliveries,
-		)
+		fmt.Printf("%-17s %8d messages, %5d stored twice, %6d delivered again\n",
+			f.topic, len(f.receipts), f.repeats, f.redeliveries)
 	}
 	fmt.Printf("the oldest forgotten acknowledgement was %d ms old\n", t.acks.oldestForgotten.Milliseconds())
-	fmt.Printf(
-		"%d admin changes; %d of %d segments reclaimed; verify: %s\n",
-		t.created,
-		made-len(segments),
-		made,
-		verdict,
-	)
+	fmt.Printf("%d admin changes; %d of %d segments reclaimed; verify: %s\n",
+		t.created, made-len(segments), made, verdict)
 	for line := range strings.Lines(t.broker.Log()) {
 		if strings.Contains(line, "level=ERROR") {
 			fmt.Fprint(os.Stderr, line)

@@ -92,13 +92,8 @@ func (b *bench) newPulsar(name string, settings ...string) (*server, error) {
 		s.bin = "compat/apache/bin"
 		s.env = append(os.Environ(), s.env[0], "AS_SHIPPED=1", "BOOKIE_PORT="+ports[2])
 	}
-	settings = append(
-		settings,
-		"brokerServicePort="+ports[0],
-		"webServicePort="+ports[1],
-		"brokerDeleteInactiveTopicsEnabled=false",
-		"",
-	)
+	settings = append(settings,
+		"brokerServicePort="+ports[0], "webServicePort="+ports[1], "brokerDeleteInactiveTopicsEnabled=false", "")
 	return s, errors.Join(err, os.Mkdir(filepath.Join(s.home, "conf"), 0o700),
 		os.WriteFile(filepath.Join(s.home, "conf", "standalone.conf"), []byte(strings.Join(settings, "\n")), 0o600))
 }
@@ -148,9 +143,10 @@ func (s *server) start() (float64, error) {
 
 func (b *bench) startNATS() error {
 	program := filepath.Join(b.dir, "bin", "nats-server")
-	if _, err := timed(
+	_, err := timed(
 		exec.Command("go", "-C", "bench/peers", "build", "-o", program, "github.com/nats-io/nats-server/v2"),
-	); err != nil {
+	)
+	if err != nil {
 		return err
 	}
 	for name, sync := range map[string]string{nats: "sync_interval: always", natsLoose: ""} {

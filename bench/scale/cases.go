@@ -129,11 +129,10 @@ func checkDelayed(s *session) error {
 	if err := errors.Join(err, s.awaitStat("msgDelayed", s.size)); err != nil {
 		return err
 	}
-	if _, err := s.Call(
-		http.MethodPost,
-		"namespaces/public/default/delayedDelivery",
-		`{"active":false,"tickTime":1000}`,
-	); err != nil {
+	_, err = s.Call(
+		http.MethodPost, "namespaces/public/default/delayedDelivery", `{"active":false,"tickTime":1000}`,
+	)
+	if err != nil {
 		return err
 	}
 	return errors.Join(receive(consumer, s.size, 1, all), s.awaitStat("msgBacklog", 0))
@@ -147,12 +146,7 @@ func loadHoles(s *session) error {
 		return err
 	}
 	return errors.Join(
-		produce(
-			client,
-			topicName,
-			2*s.size,
-			0,
-		),
+		produce(client, topicName, 2*s.size, 0),
 		receive(consumer, 2*s.size, 1, func(number int) bool { return number%2 == 1 }),
 		s.awaitStat("nonContiguousDeletedMessagesRanges", s.size),
 	)

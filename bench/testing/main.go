@@ -81,10 +81,8 @@ func run(rounds int) (err error) {
 	allowed := 2*library.median() + process.median()
 	row("run, as a share of two brokers in Go and a process", share(wrapped.median(), allowed))
 	row("reset, as a share of "+resetTarget.String(), share(reset.median(), resetTarget))
-	row(
-		"The cost of clean brokers, as a share of "+suiteTarget.String(),
-		share(clean.median()-shared.median(), suiteTarget),
-	)
+	row("The cost of clean brokers, as a share of "+suiteTarget.String(),
+		share(clean.median()-shared.median(), suiteTarget))
 	return table.Flush()
 }
 

@@ -16,11 +16,8 @@ import (
 func TestMain(m *testing.M) {
 	// pulsar-client-go leaves those of its transactions running after it is closed.
 	const client = "github.com/apache/pulsar-client-go/pulsar."
-	goleak.VerifyTestMain(
-		m,
-		goleak.IgnoreAnyFunction(client+"newTransaction.func1"),
-		goleak.IgnoreAnyFunction(client+"(*transactionHandler).runEventsLoop"),
-	)
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction(client+"newTransaction.func1"),
+		goleak.IgnoreAnyFunction(client+"(*transactionHandler).runEventsLoop"))
 }
 
 func start(t *testing.T, config broker.Config) *broker.Broker {

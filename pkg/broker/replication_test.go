@@ -41,12 +41,8 @@ func (s site) check(err error) {
 }
 
 func (s site) try(method, path, body string) (string, error) {
-	request, err := http.NewRequestWithContext(
-		s.Context(),
-		method,
-		s.AdminURL()+"/admin/v2/"+path,
-		strings.NewReader(body),
-	)
+	request, err := http.NewRequestWithContext(s.Context(),
+		method, s.AdminURL()+"/admin/v2/"+path, strings.NewReader(body))
 	s.check(err)
 	request.Header.Set("Content-Type", "application/json")
 	request.Close = true
@@ -80,11 +76,8 @@ func sites(t *testing.T, names ...string) (all []site) {
 			all,
 			site{
 				t,
-				pulsartest.Start(
-					t,
-					pulsartest.WithSetting("clusterName", name),
-					pulsartest.WithSetting("brokerDeduplicationEnabled", "true"),
-				),
+				pulsartest.Start(t, pulsartest.WithSetting("clusterName", name),
+					pulsartest.WithSetting("brokerDeduplicationEnabled", "true")),
 				name,
 			},
 		)
@@ -283,11 +276,8 @@ func TestWhatWasStoredButNotConfirmedIsNotSentAgain(t *testing.T) {
 	all := sites(t, "a", "b")
 	a := all[0]
 	b := all[1]
-	b.call(
-		http.MethodPost,
-		"namespaces/public/geo/deduplication",
-		"false",
-	) // It stands for a broker that has lost its marks.
+	// It stands for a broker that has lost its marks.
+	b.call(http.MethodPost, "namespaces/public/geo/deduplication", "false")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	a.check(err)
 	defer func() { a.check(listener.Close()) }()
@@ -336,10 +326,8 @@ func TestPartitionsAndSchemasFollow(t *testing.T) {
 	const older = `{"type":"record","name":"R","fields":[{"name":"n","type":"int"}]}`
 	const newer = `{"type":"record","name":"R","fields":[{"name":"n","type":"int"},{"name":"m","type":"int","default":0}]}`
 	b.call(http.MethodPost, "schemas/public/geo/p/schema", fmt.Sprintf(`{"type":"JSON","schema":%q}`, older))
-	a.send(
-		pulsar.ProducerOptions{Topic: "p-partition-2", Schema: pulsar.NewJSONSchema(newer, nil)},
-		&pulsar.ProducerMessage{Value: map[string]int{"n": 1, "m": 2}},
-	)
+	a.send(pulsar.ProducerOptions{Topic: "p-partition-2", Schema: pulsar.NewJSONSchema(newer, nil)},
+		&pulsar.ProducerMessage{Value: map[string]int{"n": 1, "m": 2}})
 	a.awaitCaughtUp("p-partition-2", b)
 	if here, there := a.stored("p-partition-2")[0].SchemaVersion(), b.stored("p-partition-2")[0].SchemaVersion(); here[7] != 0 ||
 		there[7] != 1 {
@@ -420,13 +408,9 @@ func TestReplicationLogsInWithATokenOverTLS(t *testing.T) {
 	a := sites(t, "a")[0]
 	authority := authtest.Issue(t, "authority", nil, time.Hour)
 	own := authtest.Issue(t, "broker", authority, time.Hour)
-	b := authtest.Must(broker.Start(t.Context(), broker.Config{Settings: authtest.Settings(
-		"clusterName=b",
-		"brokerServicePortTls=0",
-		"webServicePortTls=0",
-		"tlsCertificateFilePath="+own.File,
-		"tlsKeyFilePath="+own.KeyFile,
-	)}))
+	b := authtest.Must(broker.Start(t.Context(), broker.Config{Settings: authtest.Settings("clusterName=b",
+		"brokerServicePortTls=0", "webServicePortTls=0", "tlsCertificateFilePath="+own.File,
+		"tlsKeyFilePath="+own.KeyFile)}))
 	defer func() { a.check(b.Close()) }()
 	onB := func(method, path string) string {
 		_, answer := authtest.Request{

@@ -15,11 +15,8 @@ func TestOnlyCommittedMessagesAreReadAndReplicated(t *testing.T) {
 	b := sites(t, "b")[0]
 	a := site{
 		t,
-		pulsartest.Start(
-			t,
-			pulsartest.WithSetting("clusterName", "a"),
-			pulsartest.WithSetting("transactionCoordinatorEnabled", "true"),
-		),
+		pulsartest.Start(t, pulsartest.WithSetting("clusterName", "a"),
+			pulsartest.WithSetting("transactionCoordinatorEnabled", "true")),
 		"a",
 	}
 	a.call(http.MethodPut, "clusters/b", b.record())

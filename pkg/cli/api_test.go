@@ -79,10 +79,7 @@ func TestTheExportedAPIIsTheRecordedOne(t *testing.T) {
 		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 			for _, line := range exported(must(parser.ParseFile(token.NewFileSet(), filepath.Join(repository, path), nil, 0))) {
 				// A method of a type that is not exported is out of reach.
-				if receiver, isMethod := strings.CutPrefix(
-					line,
-					"func (",
-				); !isMethod ||
+				if receiver, isMethod := strings.CutPrefix(line, "func ("); !isMethod ||
 					ast.IsExported(strings.TrimPrefix(receiver, "*")) {
 					got = append(got, filepath.ToSlash(filepath.Dir(path))+": "+line)
 				}

@@ -21,8 +21,7 @@ func TestTheGeneratedFilesAreCurrent(t *testing.T) {
 		} {
 			var text bytes.Buffer
 			if code := run(
-				t.Context(),
-				cli.Process{Args: strings.Fields(line), Stdout: &text, Stderr: t.Output()},
+				t.Context(), cli.Process{Args: strings.Fields(line), Stdout: &text, Stderr: t.Output()},
 			); code != 0 {
 				t.Fatalf("%s %s exited with %d", name, line, code)
 			}

@@ -29,11 +29,8 @@ func TestEachGoExampleIsPartOfATest(t *testing.T) {
 	for _, path := range manualPages() {
 		for _, block := range regexp.MustCompile("(?s)```go\\b[^\n]*\n(.*?)```").FindAllStringSubmatch(readText(path), -1) {
 			if filepath.Base(path) != "CONTRIBUTING.md" && !strings.Contains(tests, words(block[1])) {
-				t.Errorf(
-					"this example of %s is neither in this file nor in pulsarscript's manual_test.go:\n%s",
-					path,
-					block[1],
-				)
+				t.Errorf("this example of %s is neither in this file nor in pulsarscript's manual_test.go:\n%s",
+					path, block[1])
 			}
 		}
 	}

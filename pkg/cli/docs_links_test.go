@@ -10,11 +10,8 @@ import (
 )
 
 func manualPages() []string {
-	return append(
-		must(filepath.Glob(filepath.Join(repository, "docs", "*.md"))),
-		filepath.Join(repository, "README.md"),
-		filepath.Join(repository, "CONTRIBUTING.md"),
-	)
+	return append(must(filepath.Glob(filepath.Join(repository, "docs", "*.md"))),
+		filepath.Join(repository, "README.md"), filepath.Join(repository, "CONTRIBUTING.md"))
 }
 
 // anchorsOf names a page's headings as GitHub does.

@@ -143,14 +143,8 @@ func runPage(t *testing.T, page string) {
 			Replace(e.text)
 		mayFail := i+1 < len(examples) && examples[i+1].command == "echo $?"
 		if err != nil && !mayFail || !e.matches(printed) {
-			t.Fatalf(
-				"line %d: %s\nended with %v, and printed:\n%s\nThe page has:\n%s",
-				e.line,
-				e.command,
-				err,
-				printed,
-				e.text,
-			)
+			t.Fatalf("line %d: %s\nended with %v, and printed:\n%s\nThe page has:\n%s",
+				e.line, e.command, err, printed, e.text)
 		}
 	}
 }

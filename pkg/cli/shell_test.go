@@ -32,9 +32,7 @@ type shell struct {
 func newShell(dir string, env []string) (s *shell, err error) {
 	s = new(shell)
 	s.runner, err = interp.New(
-		interp.Dir(
-			dir,
-		),
+		interp.Dir(dir),
 		interp.Env(expand.ListEnviron(env...)),
 		interp.Params("-o", "pipefail"),
 		interp.StdIO(nil, s, s),

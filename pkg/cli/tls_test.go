@@ -16,15 +16,9 @@ func TestTheCommandsWithABrokerThatHasOnlyTLS(t *testing.T) {
 	stranger := authtest.Issue(t, "root", nil, time.Hour)
 	home := t.TempDir()
 	t.Cleanup(func() { stopDaemon(home) })
-	env := append(
-		isolation(home),
-		"PATH="+os.Getenv("PATH"),
-		"CA="+authority.File,
-		"CERT="+own.File,
-		"KEY="+own.KeyFile,
-		"STRANGER=tlsCertFile:"+stranger.File+",tlsKeyFile:"+stranger.KeyFile,
-		"OTHER_CA="+stranger.File,
-	)
+	env := append(isolation(home), "PATH="+os.Getenv("PATH"), "CA="+authority.File, "CERT="+own.File,
+		"KEY="+own.KeyFile, "STRANGER=tlsCertFile:"+stranger.File+",tlsKeyFile:"+stranger.KeyFile,
+		"OTHER_CA="+stranger.File)
 	for key, value := range authtest.Settings(
 		"authenticationProviders="+authtest.Provider+"Tls,"+authtest.Provider+"Token", "brokerServicePort=", "webServicePort=", "brokerServicePortTls=0",
 		"webServicePortTls=0", "tlsCertificateFilePath="+own.File, "tlsKeyFilePath="+own.KeyFile, "tlsTrustCertsFilePath="+authority.File,

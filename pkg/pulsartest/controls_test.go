@@ -123,8 +123,6 @@ func TestAControlThatCannotWorkFailsTheTest(t *testing.T) {
 	if tb.count != 3 {
 		t.Errorf("%d complaints, want 3", tb.count)
 	}
-	must(
-		0,
-		must(net.Listen("tcp", strings.TrimPrefix(b.AdminURL(), "http://"))).Close(),
-	) // Close has released the port.
+	// Close has released the port.
+	must(0, must(net.Listen("tcp", strings.TrimPrefix(b.AdminURL(), "http://"))).Close())
 }

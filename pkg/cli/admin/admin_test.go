@@ -92,36 +92,16 @@ func TestCredentialsComeFromFlagsOrElseTheConfFile(t *testing.T) {
 		"authPlugin=org.apache.pulsar.client.impl.auth.AuthenticationToken\nauthParams=token:from-file\n")
 	env := []string{"PULSAR_CLIENT_CONF=" + conf}
 	runWithEnv(t, env, broker, "brokers", "version").wantOutput(t, "token: Bearer from-file\n")
+	runWithEnv(t, env, broker, "brokers", "version", "--auth-params",
+		"token:from-flag").wantOutput(t, "token: Bearer from-flag\n")
 	runWithEnv(
-		t,
-		env,
-		broker,
-		"brokers",
-		"version",
-		"--auth-params",
-		"token:from-flag",
-	).wantOutput(t, "token: Bearer from-flag\n")
-	runWithEnv(
-		t,
-		env,
-		broker,
-		"--auth-plugin",
-		"basic",
-		"--auth-params",
-		`{"userId":"ann","password":"pw"}`,
-		"brokers",
+		t, env, broker, "--auth-plugin", "basic", "--auth-params", `{"userId":"ann","password":"pw"}`, "brokers",
 		"version",
 	).
 		wantOutput(t, "basic: Basic YW5uOnB3\n")
 	run(t, broker, "brokers", "version").wantOutput(t, ": \n")
-	run(
-		t,
-		broker,
-		"--auth-plugin",
-		"com.example.Custom",
-		"brokers",
-		"version",
-	).wantFailure(t, `"com.example.Custom" is Java code`)
+	run(t, broker, "--auth-plugin", "com.example.Custom", "brokers",
+		"version").wantFailure(t, `"com.example.Custom" is Java code`)
 }
 
 func TestTLS(t *testing.T) {
@@ -171,13 +151,8 @@ func TestPeekOpensBatchesAndSkipsWhatIsNotForConsumers(t *testing.T) {
 	})
 	const times, rule = "Publish time: 1709296200250\nEvent time: 0\n", "-------------------------------------------------------------------------\n\n"
 	inBatch := func(index int, text string) string {
-		return fmt.Sprintf(
-			"Batch Message ID: 7:3:%d\n%sProperties:\nX-Pulsar-num-batch-message    2\n%s    yes\n%s\n",
-			index,
-			times,
-			text,
-			output.HexDump([]byte(text)),
-		)
+		return fmt.Sprintf("Batch Message ID: 7:3:%d\n%sProperties:\nX-Pulsar-num-batch-message    2\n%s    yes\n%s\n",
+			index, times, text, output.HexDump([]byte(text)))
 	}
 	peek := func(flags ...string) result {
 		return run(t, append([]string{broker, "topics", "peek-messages", "t", "-s", "s"}, flags...)...)
@@ -185,20 +160,15 @@ func TestPeekOpensBatchesAndSkipsWhatIsNotForConsumers(t *testing.T) {
 	peek().wantOutput(t, inBatch(0, "first"))
 	peek("-n", "5").wantOutput(t, inBatch(0, "first")+rule+inBatch(1, "second"))
 	peek("-ssm").wantOutput(t, "Message ID: 7:1\n"+times+"Marker Type: TXN_COMMIT\n\n")
-	peek(
-		"-til",
-		"READ_UNCOMMITTED",
-	).wantOutput(t, "Message ID: 7:2\n"+times+"Properties:\nX-Pulsar-txn-aborted    true\n\n")
+	peek("-til",
+		"READ_UNCOMMITTED").wantOutput(t, "Message ID: 7:2\n"+times+"Properties:\nX-Pulsar-txn-aborted    true\n\n")
 }
 
 func TestStatusWaitsForTheEnd(t *testing.T) {
 	var polls atomic.Int32
 	broker := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(
-			w,
-			`{"status":%q,"lastError":"disk full"}`,
-			[]string{"RUNNING", "RUNNING", "SUCCESS", "ERROR"}[polls.Add(1)-1],
-		)
+		_, _ = fmt.Fprintf(w,
+			`{"status":%q,"lastError":"disk full"}`, []string{"RUNNING", "RUNNING", "SUCCESS", "ERROR"}[polls.Add(1)-1])
 	})
 	run(t, broker, "topics", "compaction-status", "t", "-w").wantOutput(t, "Compaction was a success\n")
 	run(t, broker, "topics", "offload-status", "t", "-w").wantFailure(t, "disk full")
@@ -213,16 +183,8 @@ func TestDownloadKeepsTheOldFileIfItFails(t *testing.T) {
 		_, _ = io.WriteString(w, "code")
 	})
 	path := filepath.Join(t.TempDir(), "new", "f.jar")
-	run(
-		t,
-		broker,
-		"functions",
-		"download",
-		"--name",
-		"f",
-		"--destination-file",
-		path,
-	).wantOutput(t, "Downloaded successfully\n")
+	run(t, broker, "functions", "download", "--name", "f", "--destination-file",
+		path).wantOutput(t, "Downloaded successfully\n")
 	run(t, broker, "packages", "download", "function://a/b/f@missing", "--path", path).wantFailure(t, "No such package")
 	if data, err := os.ReadFile(path); string(data) != "code" {
 		t.Errorf("the file holds %q (%v), want the first download", data, err)
@@ -233,14 +195,8 @@ func TestListOfTopicsMayBeSavedOnWindows(t *testing.T) {
 	for _, text := range []string{"\uFEFFa\r\n\r\nb\r\n", "\xff\xfea\x00\r\x00\n\x00b\x00"} {
 		deleted := make(chan string, 3)
 		broker := serve(t, func(_ http.ResponseWriter, r *http.Request) { deleted <- filepath.Base(r.URL.Path) })
-		run(
-			t,
-			broker,
-			"topics",
-			"delete",
-			"--from-file",
-			writeFile(t, filepath.Join(t.TempDir(), "list"), text),
-		).wantOutput(t, "")
+		run(t, broker, "topics", "delete", "--from-file",
+			writeFile(t, filepath.Join(t.TempDir(), "list"), text)).wantOutput(t, "")
 		if len(deleted) != 2 || <-deleted != "a" || <-deleted != "b" {
 			t.Errorf("the list %q did not delete just a and b", text)
 		}
@@ -252,13 +208,8 @@ func TestEmbeddedIsNotTakenForASwitch(t *testing.T) {
 	run(t, "--embedded=false", "tenants", "list").wantFailure(t, "--embedded names a directory")
 	runWithEnv(t, []string{"PULSAR_EMBEDDED=0"}, "tenants", "list").wantFailure(t, "PULSAR_EMBEDDED names a directory")
 	runWithEnv(t, []string{"PULSAR_EMBEDDED=1"}, "--embedded", "tenants", "list").wantFailure(t, "write ./1")
-	run(
-		t,
-		"--embedded=data",
-		"migrate",
-		"public",
-		"--to-embedded=TRUE",
-	).wantFailure(t, "--to-embedded names a directory")
+	run(t,
+		"--embedded=data", "migrate", "public", "--to-embedded=TRUE").wantFailure(t, "--to-embedded names a directory")
 	run(t, "--embedded=./false", "clusters", "list").wantOutput(t, "standalone\n")
 }
 
@@ -275,23 +226,10 @@ func TestStreamsMayBeNil(t *testing.T) {
 
 func TestNamesMayBeInQuotes(t *testing.T) {
 	broker := serve(t, func(w http.ResponseWriter, r *http.Request) { notFound(w, r.URL.Path) })
-	run(
-		t,
-		broker,
-		"packages",
-		"list",
-		`"a/b"`,
-		"--type",
-		"sink",
-	).wantFailure(t, "Reason: /admin/v3/packages/sink/a/b\n")
-	run(
-		t,
-		broker,
-		"transactions",
-		"transaction-buffer-stats",
-		"-t",
-		`"a/b/c"`,
-	).wantFailure(t, "/transactionBufferStats/a/b/c\n")
+	run(t,
+		broker, "packages", "list", `"a/b"`, "--type", "sink").wantFailure(t, "Reason: /admin/v3/packages/sink/a/b\n")
+	run(t, broker, "transactions", "transaction-buffer-stats", "-t",
+		`"a/b/c"`).wantFailure(t, "/transactionBufferStats/a/b/c\n")
 }
 
 func TestDocumentsNeedNoBroker(t *testing.T) {

@@ -74,10 +74,8 @@ func (c *call) partitionCalls() ([]*call, error) {
 func checkEnd(id *cmdline.Value[api.MessageID], partitions []*call) error {
 	isEnd := id.Value == api.Earliest() || id.Value == api.Latest()
 	if id.Given && !isEnd && partitions[0].isOneOfSeveral {
-		return cmdline.Usagef(
-			"With --all-partitions, %s is earliest or latest: an id belongs to one partition",
-			id.Name(),
-		)
+		return cmdline.Usagef("With --all-partitions, %s is earliest or latest: an id belongs to one partition",
+			id.Name())
 	}
 	return nil
 }

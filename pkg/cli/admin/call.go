@@ -177,10 +177,8 @@ func (c *call) confirm(question string) (bool, error) {
 			return false, err
 		}
 		if !answers.Scan() {
-			return false, errors.Join(
-				errors.New("no answer was given: pass --force to go ahead without one"),
-				answers.Err(),
-			)
+			return false, errors.Join(errors.New("no answer was given: pass --force to go ahead without one"),
+				answers.Err())
 		}
 		switch strings.ToLower(strings.TrimSpace(answers.Text())) {
 		case "y", "yes":

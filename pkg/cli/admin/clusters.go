@@ -144,20 +144,12 @@ func clusterSettings() (flags, func(*call) (any, error)) {
 		text(&cluster.AuthenticationPlugin, "--auth-plugin", "The plugin with which other clusters authenticate to it"),
 		text(&cluster.AuthenticationParameters, "--auth-parameters", "That plugin's parameters"),
 		onto(&cluster.BrokerClientTLSEnabled, cmdline.Bool("--tls-enable", "Reach it with TLS")),
-		onto(
-			&cluster.TLSAllowInsecureConnection,
-			cmdline.Bool("--tls-allow-insecure", "Accept any certificate from it"),
-		),
-		text(
-			&cluster.BrokerClientTrustCertsFilePath,
-			"--tls-trust-certs-filepath",
-			"The PEM file, on the brokers, of the authorities to trust",
-		),
-		text(
-			&cluster.BrokerClientCertificateFilePath,
-			"--tls-certs-filepath",
-			"The PEM file of the certificate to show it",
-		),
+		onto(&cluster.TLSAllowInsecureConnection,
+			cmdline.Bool("--tls-allow-insecure", "Accept any certificate from it")),
+		text(&cluster.BrokerClientTrustCertsFilePath,
+			"--tls-trust-certs-filepath", "The PEM file, on the brokers, of the authorities to trust"),
+		text(&cluster.BrokerClientCertificateFilePath,
+			"--tls-certs-filepath", "The PEM file of the certificate to show it"),
 		text(&cluster.BrokerClientKeyFilePath, "--tls-key-filepath", "The PEM file of that certificate's key"),
 		onto(
 			&cluster.BrokerClientTLSEnabledWithKeyStore,
@@ -169,10 +161,8 @@ func clusterSettings() (flags, func(*call) (any, error)) {
 		text(&cluster.BrokerClientTLSKeyStore, "--tls-key-store", "The key store's file"),
 		onto(&cluster.BrokerClientTLSKeyStoreType, cmdline.String("--tls-key-store-type", "JKS or PKCS12")),
 		text(&cluster.BrokerClientTLSKeyStorePassword, "--tls-key-store-pwd", "The key store's password"),
-		onto(
-			&cluster.BrokerClientSSLFactoryPlugin,
-			cmdline.String("--tls-factory-plugin", "The Java class that sets up TLS"),
-		),
+		onto(&cluster.BrokerClientSSLFactoryPlugin,
+			cmdline.String("--tls-factory-plugin", "The Java class that sets up TLS")),
 		text(&cluster.BrokerClientSSLFactoryPluginParams, "--tls-factory-plugin-params", "That class's parameters"),
 		text(&factory.Class, "--tls-factory-class-name", "Pulsar 5.0's form of --tls-factory-plugin"),
 		text(&factory.Config, "--tls-factory-config", "That class's settings"),
@@ -255,10 +245,10 @@ func deleteWithTopics(c *call, namespace string) error {
 			return err
 		}
 		for _, topic := range topics {
-			if err := c.change(
-				"DELETE "+rest.TopicPath(topic)+kind.suffix+"?force=true&deleteSchema=true",
-				nil,
-			); err != nil {
+			err := c.change(
+				"DELETE "+rest.TopicPath(topic)+kind.suffix+"?force=true&deleteSchema=true", nil,
+			)
+			if err != nil {
 				return err
 			}
 		}
@@ -284,10 +274,7 @@ func clusterMigration() command {
 		Name:  "update-cluster-migration",
 		Short: "Move a cluster's clients to another cluster",
 		On:    onCluster(),
-		Flags: append(
-			addresses.flags(),
-			cmdline.Bool("--migrated", "Start to move them"),
-		),
+		Flags: append(addresses.flags(), cmdline.Bool("--migrated", "Start to move them")),
 		Call: "POST ~/migrate?migrated={--migrated}",
 		Body: func(c *call) (any, error) {
 			return &to, addresses.apply(c)

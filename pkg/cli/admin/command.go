@@ -158,8 +158,7 @@ func needsJVM(row command, instead string) command {
 	row.Run = func(*call) error {
 		return fmt.Errorf(
 			"%s needs a JVM, which this program does not have: run it with Apache Pulsar's pulsar-admin, or %s",
-			row.Name,
-			instead,
+			row.Name, instead,
 		)
 	}
 	return row

@@ -47,10 +47,8 @@ func (n *componentName) flags(kind component) overrides {
 		}
 		names := strings.Split(whole.Value, "/")
 		if len(names) != 3 || slices.Contains(names, "") {
-			return cmdline.Usagef(
-				"Invalid value for option '--fqfn': %s is not tenant/namespace/name",
-				cmdline.Quote(whole.Value),
-			)
+			return cmdline.Usagef("Invalid value for option '--fqfn': %s is not tenant/namespace/name",
+				cmdline.Quote(whole.Value))
 		}
 		*n = componentName{names[0], names[1], names[2]}
 		return nil

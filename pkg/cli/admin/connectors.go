@@ -28,10 +28,8 @@ func (config *connectorConfig) deployment(
 		"-a,--archive",
 		"The connector's NAR: a file to upload, or a URL from which the cluster fetches it",
 	)
-	builtInType := cmdline.String(
-		"-t,--"+kind.noun+"-type",
-		"One of 'available-"+kind.noun+"s', in place of an archive",
-	)
+	builtInType := cmdline.String("-t,--"+kind.noun+"-type",
+		"One of 'available-"+kind.noun+"s', in place of an archive")
 	settings := slices.Concat(config.commonFlags(kind, document), overrides{
 		onto(&config.Archive, archive),
 		readLater(builtInType),
@@ -145,29 +143,21 @@ func sinkCommands() []command {
 			),
 			onto(
 				&sink.NegativeAckDelayMs,
-				cmdline.Int64(
-					"--negative-ack-redelivery-delay-ms",
-					"Milliseconds before a message that failed is tried again",
-				),
+				cmdline.Int64("--negative-ack-redelivery-delay-ms",
+					"Milliseconds before a message that failed is tried again"),
 			),
 			onto(
 				&sink.TransformFunction,
 				cmdline.String("--transform-function", "The URL of a function that each message passes through first"),
 			),
-			onto(
-				&sink.TransformFunctionClassName,
-				cmdline.String("--transform-function-classname", "That function's class"),
-			),
-			onto(
-				&sink.TransformFunctionConfig,
-				cmdline.String("--transform-function-config", "That function's settings"),
-			),
+			onto(&sink.TransformFunctionClassName,
+				cmdline.String("--transform-function-classname", "That function's class")),
+			onto(&sink.TransformFunctionConfig,
+				cmdline.String("--transform-function-config", "That function's settings")),
 		)
 		return sink.deployment(kind, &sink, &sink.SinkType, own, func() error {
-			sink.NegativeAckDelayMs = max(
-				sink.NegativeAckDelayMs,
-				0,
-			) // Anything less stands for the default, as 0 does.
+			// Anything less stands for the default, as 0 does.
+			sink.NegativeAckDelayMs = max(sink.NegativeAckDelayMs, 0)
 			return sink.completeInputs(sink.Position)
 		})
 	})

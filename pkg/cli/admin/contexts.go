@@ -115,11 +115,12 @@ func setContextCommand(named target) command {
 			"  --auth-plugin token --auth-params file:///etc/pulsar/token",
 		Run: func(c *call) error {
 			root := c.session.flags
-			if err := cmp.Or(
+			err := cmp.Or(
 				readParams(c, root.authParams),
 				makeAbsolute(root.trustCerts, certificate, key),
 				checkAddresses(root.url.Value, service.Value),
-			); err != nil {
+			)
+			if err != nil {
 				return err
 			}
 			if err := login.CheckPaths(root.authParams.Value); err != nil {
@@ -136,10 +137,7 @@ func setContextCommand(named target) command {
 					onto(&context.BrokerServiceURL, service),
 					onto(&context.AuthPlugin, root.authPlugin),
 					onto(&context.AuthParams, root.authParams),
-					onto(
-						&context.TrustCertsFile,
-						root.trustCerts,
-					),
+					onto(&context.TrustCertsFile, root.trustCerts),
 					onto(&context.CertificateFile, certificate),
 					onto(&context.KeyFile, key),
 					onto(&context.AllowInsecure, root.allowInsecure),
@@ -173,15 +171,10 @@ func makeAbsolute(paths ...*cmdline.Value[string]) (err error) {
 }
 
 func checkAddresses(admin, service string) error {
-	if scheme, host, _ := strings.Cut(
-		service,
-		"://",
-	); service != "" &&
+	if scheme, host, _ := strings.Cut(service, "://"); service != "" &&
 		(host == "" || !strings.Contains(" pulsar pulsar+ssl http https ", " "+scheme+" ")) {
-		return fmt.Errorf(
-			"the URL %s is not of the form pulsar://host:port",
-			strconv.Quote(rest.WithoutPassword(service)),
-		)
+		return fmt.Errorf("the URL %s is not of the form pulsar://host:port",
+			strconv.Quote(rest.WithoutPassword(service)))
 	}
 	if admin == "" {
 		return nil

@@ -71,10 +71,7 @@ func warnOfOtherPartitions(c *call) {
 			wanted, _ = flag.Get().(int32)
 		}
 	}
-	if metadata, err := fetch[api.PartitionedMetadata](
-		c,
-		"GET ~/partitions",
-	); err == nil &&
+	if metadata, err := fetch[api.PartitionedMetadata](c, "GET ~/partitions"); err == nil &&
 		metadata.Partitions != wanted {
 		c.warn("the topic exists with %d partitions, not %d", metadata.Partitions, wanted)
 	}

@@ -51,8 +51,7 @@ func plausible(path []string, command *cmdline.Command) []string {
 	}
 	if path[0] == "packages" {
 		samples[command.Args[0]] = cmp.Or(
-			map[string]string{"list": "a/b", "list-versions": "function://a/b/c"}[command.Name],
-			"function://a/b/c@1",
+			map[string]string{"list": "a/b", "list-versions": "function://a/b/c"}[command.Name], "function://a/b/c@1",
 		)
 	}
 	line := slices.Clone(path)
@@ -206,9 +205,7 @@ func checkFormats(t *testing.T, line []string) {
 		t.Errorf("%v printed no JSON document: %q", line, printed["json"])
 	}
 	err := yaml.Unmarshal([]byte(printed["yaml"]), &fromYAML)
-	if data, _ := json.Marshal(
-		fromYAML,
-	); err != nil || json.Unmarshal(data, &viaJSON) != nil ||
+	if data, _ := json.Marshal(fromYAML); err != nil || json.Unmarshal(data, &viaJSON) != nil ||
 		!reflect.DeepEqual(fromJSON, viaJSON) {
 		t.Errorf("%v printed YAML that is not its JSON:\n%s\n%s", line, printed["yaml"], printed["json"])
 	}

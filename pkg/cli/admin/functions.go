@@ -55,10 +55,8 @@ func functionCommands() []command {
 				if err := json.Unmarshal([]byte(state.Value), &value); err != nil || value.Key == "" {
 					return cmdline.Usagef(`Invalid value for option '--state': expected a JSON object with a "key"`)
 				}
-				return c.change(
-					"POST ~/state"+escapedPath(value.Key),
-					rest.Form{{Name: "state", Value: json.RawMessage(state.Value)}},
-				)
+				return c.change("POST ~/state"+escapedPath(value.Key),
+					rest.Form{{Name: "state", Value: json.RawMessage(state.Value)}})
 			},
 		}),
 		kind.one(triggerFunction()),

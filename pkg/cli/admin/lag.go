@@ -36,10 +36,8 @@ func lagCommand() command {
 			"Renew the view until Ctrl-C, with each backlog's trend and the time until it drains",
 		),
 		interval: intervalFlag(),
-		maxMessages: cmdline.Int64(
-			"--max-messages",
-			"Exit with 2 if a subscription is more than so many messages behind",
-		),
+		maxMessages: cmdline.Int64("--max-messages",
+			"Exit with 2 if a subscription is more than so many messages behind"),
 		maxAge: cmdline.Length("--max-age", "Exit with 2 if a subscription's oldest message is older than this"),
 	}
 	return command{
@@ -73,11 +71,8 @@ func (r *lagRun) run(c *call) error {
 	case r.watches.Value && c.showsTables() && terminal.Is(c.session.Stdout):
 		return c.watch(r.interval.Value, func(width int) (string, error) {
 			err := r.refresh(c)
-			title := fmt.Sprintf(
-				"%s  %s  (Ctrl-C ends)\n",
-				output.Printable(c.args[0]),
-				time.Now().Format(time.TimeOnly),
-			)
+			title := fmt.Sprintf("%s  %s  (Ctrl-C ends)\n",
+				output.Printable(c.args[0]), time.Now().Format(time.TimeOnly))
 			return title + r.table(c, width), err
 		})
 	case r.watches.Value:

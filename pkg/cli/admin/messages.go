@@ -29,11 +29,8 @@ func messageCommands() []command {
 			Flags:   flags{end, nth},
 			Example: "pulsar-admin topics examine-messages orders --initialPosition earliest --messagePosition 3",
 			Run: func(c *call) error {
-				return showFirstMessage(
-					c,
-					"GET ~/examinemessage?initialPosition={-i}&messagePosition={-m}",
-					output.Printer.Message,
-				)
+				return showFirstMessage(c,
+					"GET ~/examinemessage?initialPosition={-i}&messagePosition={-m}", output.Printer.Message)
 			},
 		}.withAllPartitions(messagesOfEach),
 		messageByID(func(out output.Printer, message output.Message) error {

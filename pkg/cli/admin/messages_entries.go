@@ -80,15 +80,10 @@ func entryIn(response rest.Response) (output.Message, error) {
 		ID:         response.Header.Get("X-Pulsar-Message-ID"),
 		Payload:    response.Body,
 		Properties: map[string]string{},
-		PublishTime: instant(
-			"X-Pulsar-publish-time",
-		),
+		PublishTime: instant("X-Pulsar-publish-time"),
 		EventTime: instant("X-Pulsar-event-time"),
 		DeliverAt: number("X-Pulsar-deliver-at-time", parseInstant),
-		BrokerTime: number(
-			"X-Pulsar-Broker-Entry-METADATA-timestamp",
-			parseInstant,
-		),
+		BrokerTime: number("X-Pulsar-Broker-Entry-METADATA-timestamp", parseInstant),
 		Index:  number("X-Pulsar-Broker-Entry-METADATA-index", decimal),
 		Marker: number(markerType, decimal),
 	}
@@ -127,10 +122,7 @@ func headerBytes(response rest.Response, name string) []byte {
 // decodeMessages decodes the messages of an entry by the schema version that it names. It leaves those of any other
 // entry.
 func decodeMessages(
-	c *call,
-	response rest.Response,
-	messages []output.Message,
-	decoders map[string]codec.Decoder,
+	c *call, response rest.Response, messages []output.Message, decoders map[string]codec.Decoder,
 ) error {
 	version := headerBytes(response, "X-Pulsar-Base64-schema-version")
 	isOpaque := response.Header.Get("X-Pulsar-Is-Encrypted") == "true" ||

@@ -11,9 +11,10 @@ func metadataMigrationCommands() []command {
 			Name: "start", Short: "Start to move the cluster's metadata to another store", Flags: flags{store},
 			Run: func(c *call) error {
 				if c.out.Format == "" {
-					if err := c.out.Line(
+					err := c.out.Line(
 						"Starting metadata store migration\nTarget: " + store.Value + "\n",
-					); err != nil {
+					)
+					if err != nil {
 						return err
 					}
 				}

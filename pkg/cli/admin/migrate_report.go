@@ -34,16 +34,13 @@ func (r *migrationReport) foretell(m *migrate.Migration) error {
 		}
 	}
 	for _, p := range m.Pending() {
-		line := fmt.Sprintf(
-			"> %s: %s to copy, %s",
-			p.Topic,
-			counted(p.Entries, "entry", "entries"),
-			counted(len(p.Subscriptions), "subscription", "subscriptions"),
-		)
-		if err := r.out.LineFor(
+		line := fmt.Sprintf("> %s: %s to copy, %s", p.Topic, counted(p.Entries, "entry", "entries"),
+			counted(len(p.Subscriptions), "subscription", "subscriptions"))
+		err := r.out.LineFor(
 			topicRecord("copy", p.Topic.String(), p.Subscriptions).With("entries", output.Number(p.Entries)),
 			output.Printable(line),
-		); err != nil {
+		)
+		if err != nil {
 			return err
 		}
 	}
@@ -59,28 +56,23 @@ func (r *migrationReport) run(m *migrate.Migration) error {
 	}
 	for _, change := range left {
 		r.isDifferent = true
-		if err := r.out.LineFor(
-			change.Value().With("action", output.Text("differs")),
-			"! the set-up still lacks: "+change.String(),
-		); err != nil {
+		err := r.out.LineFor(
+			change.Value().With("action", output.Text("differs")), "! the set-up still lacks: "+change.String(),
+		)
+		if err != nil {
 			return err
 		}
 	}
 	if r.isDifferent {
-		_, _ = fmt.Fprintln(
-			r.call.session.Stderr,
-			"The target differs from the source.",
-		) // There is nowhere else to say it.
+		// There is nowhere else to say it.
+		_, _ = fmt.Fprintln(r.call.session.Stderr, "The target differs from the source.")
 		return errDifferent
 	} else if r.out.Format != "" {
 		return nil
 	}
 	return r.out.Line(
-		fmt.Sprintf(
-			"The target matches the source: %s in %s",
-			counted(r.messages, "message", "messages"),
-			counted(r.topics, "topic or partition", "topics or partitions"),
-		),
+		fmt.Sprintf("The target matches the source: %s in %s", counted(r.messages, "message", "messages"),
+			counted(r.topics, "topic or partition", "topics or partitions")),
 	)
 }
 
@@ -98,15 +90,8 @@ func (r *migrationReport) showProgress(m *migrate.Migration) (stop func()) {
 			p := m.Progress()
 			unlock := r.clear()
 			// A terminal that has gone must not end the copy.
-			_, _ = fmt.Fprintf(
-				file,
-				"copied %d of %d entries, compared %d; %d of %d topics done",
-				p.Copied,
-				max(p.ToCopy, p.Copied),
-				p.Compared,
-				p.Finished,
-				p.Topics,
-			)
+			_, _ = fmt.Fprintf(file, "copied %d of %d entries, compared %d; %d of %d topics done", p.Copied,
+				max(p.ToCopy, p.Copied), p.Compared, p.Finished, p.Topics)
 			unlock()
 			select {
 			case <-stopped:
@@ -144,11 +129,8 @@ func (r *migrationReport) Finished(result migrate.Result) error {
 	defer r.clear()()
 	topic := output.Printable(result.Topic.String())
 	if result.Trimmed > 0 {
-		r.call.warn(
-			"%s: the target's retention has already dropped %s that no subscription waits for",
-			topic,
-			counted(result.Trimmed, "message", "messages"),
-		)
+		r.call.warn("%s: the target's retention has already dropped %s that no subscription waits for",
+			topic, counted(result.Trimmed, "message", "messages"))
 	}
 	if result.IsSourceAhead {
 		r.call.warn(
@@ -159,13 +141,8 @@ func (r *migrationReport) Finished(result migrate.Result) error {
 	r.topics = r.topics + 1
 	r.messages = r.messages + result.Matching
 	r.isDifferent = r.isDifferent || len(result.Differences) > 0
-	line := fmt.Sprintf(
-		"> %s: %s copied, %d on both sides, %s",
-		topic,
-		counted(result.Copied, "message", "messages"),
-		result.Matching,
-		counted(len(result.Subscriptions), "subscription", "subscriptions"),
-	)
+	line := fmt.Sprintf("> %s: %s copied, %d on both sides, %s", topic, counted(result.Copied, "message", "messages"),
+		result.Matching, counted(len(result.Subscriptions), "subscription", "subscriptions"))
 	for _, difference := range result.Differences {
 		line += "\n! " + topic + ": " + difference
 	}

@@ -39,10 +39,8 @@ func newSideFlags(prefix, side string) sideFlags {
 		authParams:    cmdline.String(prefix+"-auth-params", "Its --auth-params"),
 		trustCerts:    cmdline.Path(prefix+"-tls-trust-cert-path", "Its --tls-trust-cert-path"),
 		allowInsecure: cmdline.OptionalBool(prefix+"-tls-allow-insecure", "Its --tls-allow-insecure"),
-		verifyHostname: cmdline.OptionalBool(
-			prefix+"-tls-enable-hostname-verification",
-			"Its --tls-enable-hostname-verification",
-		),
+		verifyHostname: cmdline.OptionalBool(prefix+"-tls-enable-hostname-verification",
+			"Its --tls-enable-hostname-verification"),
 	}
 }
 
@@ -81,11 +79,7 @@ func (f sideFlags) open(ctx context.Context, s *session) (migrate.Broker, error)
 }
 
 func (f sideFlags) openAt(
-	ctx context.Context,
-	s *session,
-	config *connect.Config,
-	adminURL string,
-	security connect.SecurityFlags,
+	ctx context.Context, s *session, config *connect.Config, adminURL string, security connect.SecurityFlags,
 ) (broker migrate.Broker, err error) {
 	if f.isSource {
 		config = config.ForLooking()

@@ -61,9 +61,7 @@ func namespaceCommands() []command {
 			Hidden: true,
 			Call:   "GET ~/topics",
 			Print:  asSorted,
-		}.withCall(
-			topicsOrDestinations,
-		),
+		}.withCall(topicsOrDestinations),
 		{
 			Name:  "get-clusters",
 			Short: "List the clusters that hold a namespace's messages",

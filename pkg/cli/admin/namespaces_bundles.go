@@ -76,21 +76,13 @@ func bundleVerbs() verbs {
 
 func splitBundleCommand() command {
 	bundle := cmdline.String("--bundle,-b", "The bundle, such as 0x00000000_0x40000000")
-	kind := cmdline.Enum(
-		"--bundle-type,-bt",
-		"The bundle with the most topics, or with the most traffic",
-		"LARGEST",
-		"HOT",
-	)
+	kind := cmdline.Enum("--bundle-type,-bt",
+		"The bundle with the most topics, or with the most traffic", "LARGEST", "HOT")
 	unload := cmdline.Bool("--unload,-u", "Unload the new bundles")
 	algorithm := cmdline.String("--split-algorithm-name,-san",
 		"range_equally_divide, topic_count_equally_divide, specified_positions_divide or flow_or_qps_equally_divide")
-	boundaries := cmdline.Repeated(
-		"--split-boundaries,-sb",
-		"n",
-		"A position to cut at, for specified_positions_divide",
-		cmdline.ParseInt64,
-	)
+	boundaries := cmdline.Repeated("--split-boundaries,-sb",
+		"n", "A position to cut at, for specified_positions_divide", cmdline.ParseInt64)
 	return command{
 		Name: "split-bundle", Short: "Cut a bundle in two", Flags: flags{bundle, kind, unload, algorithm, boundaries},
 		Call: "PUT ~/{--bundle}/split?unload={--unload}&splitAlgorithmName={-san}", Body: valueOf(boundaries),

@@ -26,11 +26,8 @@ func onPackage(oneVersion bool) target {
 		parts := strings.Split(path, "/")
 		kind = strings.ToLower(kind)
 		if !slices.Contains(packageTypes(), kind) || len(parts) != 3 || slices.Contains(parts, "") {
-			return cmdline.Usagef(
-				"Invalid package name %s: expected %s, where the type is function, source or sink",
-				cmdline.Quote(c.args[0]),
-				form,
-			)
+			return cmdline.Usagef("Invalid package name %s: expected %s, where the type is function, source or sink",
+				cmdline.Quote(c.args[0]), form)
 		}
 		if oneVersion {
 			parts = append(parts, cmp.Or(version, "latest"))

@@ -39,10 +39,8 @@ func policyInputs(spec *policy.Spec, level policy.Level) (all flags, body func(*
 		for i, in := range inputs {
 			value, err := in.value(c)
 			if flag, ok := value.(negativeFraction); ok {
-				refusal = cmdline.Usagef(
-					"Invalid value for option '%s': the only negative value is -1, for no limit",
-					string(flag),
-				)
+				refusal = cmdline.Usagef("Invalid value for option '%s': the only negative value is -1, for no limit",
+					string(flag))
 			}
 			if err == nil && value != nil {
 				object[spec.Inputs[i].Field], err = api.Marshal(value)

@@ -29,10 +29,7 @@ func namespaceOffloadFlags() offloadFlags {
 		"--s3-role,-ro",
 		cmdline.Size("--maxBlockSize,-mbs", blockHelp),
 		cmdline.Size("--readBufferSize,-rbs", bufferHelp),
-		cmdline.Size(
-			"--offloadAfterThreshold,-oat",
-			thresholdHelp,
-		),
+		cmdline.Size("--offloadAfterThreshold,-oat", thresholdHelp),
 		cmdline.Seconds("--offloadAfterThresholdInSeconds,-oats", ageHelp),
 		cmdline.Millis("--offloadAfterElapsed,-oae", lagHelp),
 	}
@@ -74,22 +71,15 @@ func offloadPolicyVerbs(f offloadFlags, removePath string) verbs {
 	secret := cmdline.String("--aws-secret,-s", "Its secret")
 	role := cmdline.String(f.role, "The S3 role to assume")
 	session := cmdline.String("--s3-role-session-name,-rsn", "The name of that role's session")
-	priority := cmdline.Enum(
-		"--offloadedReadPriority,-orp",
-		"Which copy is read while there are two",
-		"bookkeeper-first",
-		"tiered-storage-first",
-	)
+	priority := cmdline.Enum("--offloadedReadPriority,-orp",
+		"Which copy is read while there are two", "bookkeeper-first", "tiered-storage-first")
 	f.block.Default("67108864")
 	f.buffer.Default("1048576")
 	body := func(*call) (any, error) {
 		for _, size := range []*cmdline.Value[int64]{f.block, f.buffer} {
 			if size.Value <= 0 || size.Value > math.MaxInt32 {
-				return nil, cmdline.Usagef(
-					"Invalid value for option '%s': it must be from 1 to %d bytes",
-					size.Name(),
-					math.MaxInt32,
-				)
+				return nil, cmdline.Usagef("Invalid value for option '%s': it must be from 1 to %d bytes",
+					size.Name(), math.MaxInt32)
 			}
 		}
 		if (strings.EqualFold(driver.Value, "S3") || strings.EqualFold(driver.Value, "aws-s3")) && region.Value == "" &&

@@ -37,10 +37,8 @@ func metricKeyVerbs() verbs {
 
 // withPartitionCheck is for set-clusters.
 func (row command) withPartitionCheck() command {
-	skip := cmdline.Bool(
-		"--skipCompareTopicPartitions",
-		"Do not check that the clusters agree on each topic's partitions",
-	)
+	skip := cmdline.Bool("--skipCompareTopicPartitions",
+		"Do not check that the clusters agree on each topic's partitions")
 	row.Flags = append(slices.Clip(row.Flags), skip)
 	return row.withCall(func(c *call, template string) (string, error) {
 		switch {

@@ -121,14 +121,8 @@ func (s *step) check(t *testing.T, broker *recorder, address string) {
 		slices.Sort(s.want)
 	}
 	if !slices.Equal(got, s.want) {
-		t.Errorf(
-			"line %d: %q\ngot:\n%s\nwant:\n%s\nstderr: %s",
-			s.line,
-			s.args,
-			strings.Join(got, "\n"),
-			strings.Join(s.want, "\n"),
-			result.stderr,
-		)
+		t.Errorf("line %d: %q\ngot:\n%s\nwant:\n%s\nstderr: %s",
+			s.line, s.args, strings.Join(got, "\n"), strings.Join(s.want, "\n"), result.stderr)
 	}
 	if wasRefused && result.code != 1 {
 		t.Errorf("line %d: exit code %d after a refusal", s.line, result.code)
@@ -181,11 +175,7 @@ func plainPath(u *url.URL) string {
 	for i, segment := range segments {
 		text, _ := url.PathUnescape(segment) // The server has parsed it.
 		segments[i] = strings.ReplaceAll(text, "/", "%2F")
-		if millis, err := strconv.ParseInt(
-			text,
-			10,
-			64,
-		); err == nil &&
+		if millis, err := strconv.ParseInt(text, 10, 64); err == nil &&
 			time.Since(time.UnixMilli(millis)).Abs() < 24*time.Hour {
 			segments[i] = "<now>"
 		}

@@ -175,10 +175,8 @@ func scalableSubscriptionVerbs() verbs {
 					return err
 				}
 				done := fmt.Sprintf("Reset subscription %s on topic %s", subscription.Value, c.args[0])
-				return c.out.LineFor(
-					output.Text(done),
-					fmt.Sprintf("%s to timestamp %d (%dms ago)", done, moment, millis),
-				)
+				return c.out.LineFor(output.Text(done),
+					fmt.Sprintf("%s to timestamp %d (%dms ago)", done, moment, millis))
 			},
 		},
 		command{
@@ -200,12 +198,8 @@ func scalablePermissionVerbs() verbs {
 			Call: "POST ~/permissions/{--role}",
 			Body: func(*call) (any, error) { return api.ActionSet(actions.Value), nil },
 		}.saying(func(topic string) string {
-			return fmt.Sprintf(
-				"Granted %s to role %s on topic %s",
-				output.Texts(actions.Value).Java(),
-				role.Value,
-				topic,
-			)
+			return fmt.Sprintf("Granted %s to role %s on topic %s",
+				output.Texts(actions.Value).Java(), role.Value, topic)
 		}),
 		command{
 			Name: "revoke-permission", Short: "Take back what a role was granted on a topic", Flags: flags{role},

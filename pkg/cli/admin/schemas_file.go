@@ -74,10 +74,7 @@ func printedSchema(c *call, path string, info output.Value) schemaUpload {
 		return upload
 	}
 	upload.Schema = definition.Compact()
-	if hasNullDefault := strings.Contains(
-		upload.Schema,
-		`"default":null`,
-	); hasNullDefault ||
+	if hasNullDefault := strings.Contains(upload.Schema, `"default":null`); hasNullDefault ||
 		!strings.Contains(upload.Schema, `"null"`) {
 		return upload
 	}
@@ -119,11 +116,8 @@ func storedDefinition(c *call, name string, printed output.Value) (definition st
 	named.Local = name
 	for _, topic := range []names.Topic{c.topic, named} {
 		// A topic that cannot be asked has no such definition.
-		all, _ := rest.Get[struct{ GetSchemaResponses []output.Schema }](
-			c.ctx,
-			client,
-			rest.SchemaPath(topic)+"/schemas",
-		)
+		all, _ := rest.Get[struct{ GetSchemaResponses []output.Schema }](c.ctx,
+			client, rest.SchemaPath(topic)+"/schemas")
 		for _, version := range slices.Backward(all.GetSchemaResponses) {
 			if stored, err := output.Parse([]byte(version.Data)); err == nil && stored.Gson("") == printed.Gson("") {
 				return version.Data, true

@@ -90,10 +90,8 @@ func newSession(process cli.Process) *session {
 			"--tls-trust-cert-path",
 			"A PEM file of the authorities to trust; else tlsTrustCertsFilePath, else the system's",
 		),
-		allowInsecure: cmdline.OptionalBool(
-			"--tls-allow-insecure",
-			"Accept any certificate from the broker; else tlsAllowInsecureConnection",
-		),
+		allowInsecure: cmdline.OptionalBool("--tls-allow-insecure",
+			"Accept any certificate from the broker; else tlsAllowInsecureConnection"),
 		verifyHostname: cmdline.OptionalBool("--tls-enable-hostname-verification",
 			"Require that the certificate names the host; else tlsEnableHostnameVerification, else true"),
 		tlsProvider: cmdline.String("--tls-provider", "A Java TLS provider, which has no effect here"),
@@ -133,10 +131,7 @@ func (s *session) connect(ctx context.Context) (*rest.Client, error) {
 	if client.Lease != nil && s.flags.authPlugin.Given {
 		s.warn("--auth-plugin has no effect on an embedded broker, where every command is a super user")
 	}
-	if provider := cmp.Or(
-		s.flags.tlsProvider.Value,
-		s.config.Get("webserviceTlsProvider"),
-	); provider != "" &&
+	if provider := cmp.Or(s.flags.tlsProvider.Value, s.config.Get("webserviceTlsProvider")); provider != "" &&
 		client.UsesTLS() {
 		s.warn("the TLS provider %q is Java's, so Go's own is used", provider)
 	}
@@ -146,10 +141,7 @@ func (s *session) connect(ctx context.Context) (*rest.Client, error) {
 
 // open returns a client that the session closes.
 func (s *session) open(
-	ctx context.Context,
-	config *connect.Config,
-	url string,
-	security connect.SecurityFlags,
+	ctx context.Context, config *connect.Config, url string, security connect.SecurityFlags,
 ) (*connect.AdminClient, error) {
 	client, err := config.Admin(ctx, url, security)
 	if err != nil {

@@ -68,13 +68,8 @@ func (r *topRun) run(c *call) error {
 		return c.watch(r.interval.Value, func(width int) (string, error) {
 			loads, err := r.refresh(c)
 			now := time.Now().Format(time.TimeOnly)
-			title := fmt.Sprintf(
-				"%s  %d topics by %s  %s  (Ctrl-C ends)\n",
-				c.namespace,
-				len(loads),
-				r.order.Value,
-				now,
-			)
+			title := fmt.Sprintf("%s  %d topics by %s  %s  (Ctrl-C ends)\n",
+				c.namespace, len(loads), r.order.Value, now)
 			return title + loadTable(loads, width), err
 		})
 	}
@@ -211,9 +206,7 @@ func loadTable(loads []load, width int) string {
 			fmt.Sprint(l.Partitions),
 			fmt.Sprintf("%.1f", l.RateIn),
 			fmt.Sprintf("%.1f", l.RateOut),
-			inUnits(
-				float64(l.ThroughputIn),
-			),
+			inUnits(float64(l.ThroughputIn)),
 			inUnits(float64(l.ThroughputOut)),
 			backlog,
 			inUnits(float64(l.StorageSize)),
@@ -227,10 +220,8 @@ func loadTable(loads []load, width int) string {
 		Names: []string{"TOPIC"},
 		Spare: strings.Fields("BYTES_OUT/S BYTES_IN/S PARTS SUBS STORED PRODS"),
 	}
-	return fit.Columns(
-		strings.Fields("TOPIC PARTS IN/S OUT/S BYTES_IN/S BYTES_OUT/S BACKLOG STORED PRODS SUBS CONS"),
-		rows,
-	)
+	return fit.Columns(strings.Fields("TOPIC PARTS IN/S OUT/S BYTES_IN/S BYTES_OUT/S BACKLOG STORED PRODS SUBS CONS"),
+		rows)
 }
 
 func inUnits(bytes float64) string {

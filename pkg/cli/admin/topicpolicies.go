@@ -23,10 +23,8 @@ func topicPolicyCommands() []command {
 			commands = append(commands, policyVerbs(spec, spec.Topic).on(policyTopic(p))...)
 		}
 	}
-	global := cmdline.OptionalBool(
-		"--global,-g",
-		"The policy that is shared by all clusters, instead of this cluster's",
-	)
+	global := cmdline.OptionalBool("--global,-g",
+		"The policy that is shared by all clusters, instead of this cluster's")
 	for i, row := range commands {
 		commands[i] = row.withQuery("isGlobal", global)
 		if strings.HasSuffix(row.Name, "-"+policy.SubscriptionDispatchRate.Topic.Noun) {
@@ -60,12 +58,8 @@ func forOneSubscription(row command) command {
 		if strings.TrimSpace(subscription.Value) == "" {
 			return template, nil
 		}
-		return strings.Replace(
-			template,
-			policy.SubscriptionDispatchRate.Topic.Path,
-			url.QueryEscape(subscription.Value)+"/dispatchRate",
-			1,
-		), nil
+		return strings.Replace(template,
+			policy.SubscriptionDispatchRate.Topic.Path, url.QueryEscape(subscription.Value)+"/dispatchRate", 1), nil
 	})
 }
 

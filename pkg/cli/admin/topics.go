@@ -28,13 +28,8 @@ func topicCommands() []command {
 }
 
 func topicListCommands() []command {
-	domain := cmdline.Enum(
-		"-td,--topic-domain",
-		"Only the topics of this domain",
-		"persistent",
-		"non-persistent",
-		"non_persistent",
-	)
+	domain := cmdline.Enum("-td,--topic-domain",
+		"Only the topics of this domain", "persistent", "non-persistent", "non_persistent")
 	bundle := cmdline.String("-b,--bundle", "Only the topics in this bundle, such as 0x00000000_0x40000000")
 	system := cmdline.Bool("-ist,--include-system-topic", "Include the topics that the broker keeps for itself")
 	properties := cmdline.Map("-p,--property", "A property for the broker's plugin that lists topics, if it has one")
@@ -80,11 +75,7 @@ func topicsIn(c *call, ns names.Namespace, only names.Domain, suffix string) ([]
 
 // topicsWith sends properties with the request for the persistent topics.
 func topicsWith(
-	c *call,
-	ns names.Namespace,
-	only names.Domain,
-	suffix string,
-	properties map[string]string,
+	c *call, ns names.Namespace, only names.Domain, suffix string, properties map[string]string,
 ) ([]string, error) {
 	var all []string
 	var refusal error

@@ -49,12 +49,8 @@ func deleteTopics(c *call, byPattern, inFile bool) error {
 		}
 	}
 	if len(refusals) > 0 {
-		return fmt.Errorf(
-			"%s\n%d of %d topics were not deleted",
-			strings.Join(refusals, "\n"),
-			len(refusals),
-			len(topics),
-		)
+		return fmt.Errorf("%s\n%d of %d topics were not deleted",
+			strings.Join(refusals, "\n"), len(refusals), len(topics))
 	}
 	return nil
 }

@@ -101,10 +101,11 @@ func terminatePartitions(c *call) error {
 	}
 	return c.out.Series(func(out output.Printer) error {
 		for _, index := range slices.Sorted(maps.Keys(last)) {
-			if err := last[index].show(
+			err := last[index].show(
 				out,
 				fmt.Sprintf("Topic %s successfully terminated at %s", c.topic.Partition(index), last[index]),
-			); err != nil {
+			)
+			if err != nil {
 				return err
 			}
 		}
@@ -127,10 +128,8 @@ func showJob(c *call, job string, wait bool) error {
 		case progress.Status == "SUCCESS":
 			return c.out.LineFor(state, job+" was a success")
 		case progress.Status != "RUNNING":
-			return errors.Join(
-				c.out.LineFor(state, "Error in "+name),
-				&api.Error{Reason: job + " failed: " + progress.LastError},
-			)
+			return errors.Join(c.out.LineFor(state, "Error in "+name),
+				&api.Error{Reason: job + " failed: " + progress.LastError})
 		case !wait:
 			return c.out.LineFor(state, job+" is currently running")
 		}

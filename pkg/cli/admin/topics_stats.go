@@ -45,10 +45,8 @@ func rateCommands(topic target, withBacklogSize string) []command {
 		cmdline.Bool("-gpb,--get-precise-backlog", "Count the backlog exactly"),
 		cmdline.Bool("-sbs,--get-subscription-backlog-size", "Whether to measure each subscription's backlog in bytes; alone, it reverses the default").
 			Default(withBacklogSize),
-		cmdline.Bool(
-			"-etb,--get-earliest-time-in-backlog",
-			"Add the publish time of the oldest message in the backlog",
-		),
+		cmdline.Bool("-etb,--get-earliest-time-in-backlog",
+			"Add the publish time of the oldest message in the backlog"),
 	}
 	return []command{
 		command{

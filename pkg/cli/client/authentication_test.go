@@ -48,19 +48,10 @@ func TestARefusalIsToldBeforeTheLibraryGivesUp(t *testing.T) {
 			t.Errorf("%q did not say %q in time", args, words)
 		}
 	}
-	expect(
-		"not authorized to GetTopicsOfNamespace",
-		authtest.Token("stranger"),
-		"consume",
-		"public/default/.*",
-		"--regex",
-	)
-	expect(
-		"Trying again, because the broker",
-		authtest.Token("root", jwt.MapClaims{"exp": time.Now().Unix() + 3}),
-		"consume",
-		"t",
-	)
+	expect("not authorized to GetTopicsOfNamespace",
+		authtest.Token("stranger"), "consume", "public/default/.*", "--regex")
+	expect("Trying again, because the broker",
+		authtest.Token("root", jwt.MapClaims{"exp": time.Now().Unix() + 3}), "consume", "t")
 }
 
 func TestALookupOverHTTPSKeepsTheTokenFromPlainHTTP(t *testing.T) {

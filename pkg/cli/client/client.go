@@ -68,13 +68,8 @@ func (s *session) root() *cmdline.Command {
 	return &cmdline.Command{
 		Name: "pulsar-client", Short: "Produce and consume messages", Flags: s.flags.all(),
 		Children: func() []*cmdline.Command {
-			return append(
-				commands(),
-				s.copyCommand(),
-				s.replayCommand(),
-				s.perfCommand(),
-				documentationCommand(s.Stdout, commands),
-			)
+			return append(commands(),
+				s.copyCommand(), s.replayCommand(), s.perfCommand(), documentationCommand(s.Stdout, commands))
 		},
 	}
 }

@@ -222,33 +222,15 @@ func TestEncryption(t *testing.T) {
 	run(t, url, "produce", "t", "-m", "next")
 	consume("-s", "FAIL", "-ekv", private).wantContents(t, "hidden")
 	consume("-s", "DISCARD", "-ekv", private).wantContents(t, "next")
-	if got := consume(
-		"-s",
-		"raw",
-		"-ca",
-		"CONSUME",
-		"-mp",
-	).stdout.String(); strings.Contains(got, "hidden") ||
+	if got := consume("-s", "raw", "-ca", "CONSUME", "-mp").stdout.String(); strings.Contains(got, "hidden") ||
 		!strings.Contains(got, "encryption-keys:, name:k") {
 		t.Errorf("CONSUME printed %q, want cipher text and its key's name", got)
 	}
 	run(t, url, "produce", "empty", "-m", ",a", "-ekn", "k", "-ekv", public, "--compression", "zlib")
 	run(t, url, "read", "empty", "--to-end", "-ekv", private).wantContents(t, "", "a")
 	if c := start(
-		t,
-		url,
-		"produce",
-		"t",
-		"-m",
-		"x",
-		"-ekn",
-		"k",
-		"-ekv",
-		private,
-	).wait(t, 255); strings.Contains(
-		c.stderr.String(),
-		"base64",
-	) {
+		t, url, "produce", "t", "-m", "x", "-ekn", "k", "-ekv", private,
+	).wait(t, 255); strings.Contains(c.stderr.String(), "base64") {
 		t.Errorf("the error quotes the key: %s", &c.stderr)
 	}
 }
@@ -276,15 +258,7 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 func TestPerfRefusesWebSockets(t *testing.T) {
 	url := "--url=" + strings.Replace(pulsartest.Start(t).AdminURL(), "http", "ws", 1)
 	for _, verb := range []string{"produce", "consume"} {
-		if got := start(
-			t,
-			url,
-			"perf",
-			verb,
-			"t",
-			"-m",
-			"1",
-		).wait(t, 255).
+		if got := start(t, url, "perf", verb, "t", "-m", "1").wait(t, 255).
 			stderr.String(); !strings.Contains(
 			got,
 			"does not work with a ws:// URL",

@@ -40,10 +40,7 @@ func (c *cursors) has(m *messaging.Message) bool {
 }
 
 func (s *session) fetchCursors(
-	l *link,
-	adminURL string,
-	partitions []names.Topic,
-	subscription string,
+	l *link, adminURL string, partitions []names.Topic, subscription string,
 ) (*cursors, error) {
 	admin, closeAdmin, err := s.admin(l, adminURL)
 	if err != nil {
@@ -81,10 +78,8 @@ func (s *session) admin(l *link, adminURL string) (client *rest.Client, closeIt 
 	case strings.HasPrefix(given, "http"):
 		adminURL = given
 	case given != "" && !s.isUsualBroker(given):
-		return nil, nil, fmt.Errorf(
-			"the web address of the broker at %s is unknown: give it as --admin-url",
-			s.flags.url.Name(),
-		)
+		return nil, nil, fmt.Errorf("the web address of the broker at %s is unknown: give it as --admin-url",
+			s.flags.url.Name())
 	}
 	admin, err := config.Admin(l.usable, adminURL, s.flags.security())
 	if err != nil {
@@ -102,11 +97,8 @@ func (s *session) isUsualBroker(given string) bool {
 // fetchCursor returns nil if the topic or the subscription is missing.
 func fetchCursor(ctx context.Context, admin *rest.Client, topic names.Topic, subscription string) (*cursor, error) {
 	type listedCursor struct{ MarkDeletePosition, IndividuallyDeletedMessages string }
-	stats, err := rest.Get[struct{ Cursors map[string]listedCursor }](
-		ctx,
-		admin,
-		rest.TopicPath(topic)+"/internalStats",
-	)
+	stats, err := rest.Get[struct{ Cursors map[string]listedCursor }](ctx,
+		admin, rest.TopicPath(topic)+"/internalStats")
 	if api.StatusOf(err) == http.StatusNotFound {
 		return nil, nil
 	} else if err != nil {

@@ -123,10 +123,7 @@ func TestLatestStaysWhereItWas(t *testing.T) {
 			leave(t, holder)
 			if got := slices.Sorted(
 				slices.Values(receiver.wait(t, 0).contents()),
-			); !slices.Equal(
-				got,
-				[]string{"a", "b", "c"},
-			) {
+			); !slices.Equal(got, []string{"a", "b", "c"}) {
 				t.Errorf("contents %q, want a, b and c", got)
 			}
 		})

@@ -58,10 +58,8 @@ func (f schemaFlags) check() error {
 	case f.layout.Value == "inline" || f.layout.Value == "separated":
 		return nil
 	}
-	return fmt.Errorf(
-		"--key-value-encoding-type %s is not valid, only 'separated' or 'inline'",
-		cmdline.Quote(f.layout.Value),
-	)
+	return fmt.Errorf("--key-value-encoding-type %s is not valid, only 'separated' or 'inline'",
+		cmdline.Quote(f.layout.Value))
 }
 
 // encoder turns what the user gave into the values of messages.
@@ -168,10 +166,8 @@ func parseEncoder(text string, dialect codec.Dialect) (*codec.Encoder, error) {
 	case text == "string":
 		return codec.NewEncoder(&schema.Schema{Type: schema.String}, dialect, native.Parse)
 	case !hasDefinition || kind != "json" && kind != "avro":
-		return nil, fmt.Errorf(
-			"the schema %s is none of bytes, string, auto, json:DEFINITION and avro:DEFINITION",
-			cmdline.Quote(text),
-		)
+		return nil, fmt.Errorf("the schema %s is none of bytes, string, auto, json:DEFINITION and avro:DEFINITION",
+			cmdline.Quote(text))
 	}
 	s := &schema.Schema{Type: schema.Type(strings.ToUpper(kind)), Data: []byte(definition)}
 	if path, isFile := strings.CutPrefix(definition, "@"); isFile {

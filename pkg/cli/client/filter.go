@@ -24,11 +24,8 @@ type filterFlags struct {
 func newFilterFlags() filterFlags {
 	return filterFlags{
 		key: cmdline.String("--key", "Take only messages with this key"),
-		properties: cmdline.RepeatedString(
-			"--property",
-			"key[=value]",
-			"Take only messages with this property; may be repeated",
-		),
+		properties: cmdline.RepeatedString("--property",
+			"key[=value]", "Take only messages with this property; may be repeated"),
 		grep: cmdline.New(
 			"--grep",
 			"regex",

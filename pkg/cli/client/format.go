@@ -103,21 +103,15 @@ func (f *formatter) appendMetadata(text []byte, m *messaging.Message) []byte {
 	text = fmt.Appendf(
 		text,
 		", event-time:%s, message-id:%s, producer-name:%s, sequence-id:%d, replicated-from:%s, redelivery-count:%d",
-		moment(
-			m.EventTime,
-		),
+		moment(m.EventTime),
 		javaID(m),
 		f.producer(m),
 		m.SequenceID,
 		cmp.Or(string(m.ReplicatedFrom), "null"),
 		m.Redeliveries,
 	)
-	text = fmt.Appendf(
-		text,
-		", ordering-key:%s, schema-version:%s",
-		codec.ValidText(m.OrderingKey),
-		codec.ValidText(m.SchemaVersion),
-	)
+	text = fmt.Appendf(text,
+		", ordering-key:%s, schema-version:%s", codec.ValidText(m.OrderingKey), codec.ValidText(m.SchemaVersion))
 	if m.Broker != nil && m.Broker.Index != nil {
 		text = fmt.Appendf(text, ", index:%d", brokerIndex(m))
 	}
@@ -138,20 +132,13 @@ func appendEncryption(text []byte, sealed *wire.Packing) []byte {
 	encryption := sealed.Encryption
 	text = append(text, ", encryption-keys:, "...)
 	for _, key := range encryption.Keys {
-		text = fmt.Appendf(
-			text,
-			"name:%s, key-value:%s, metadata:%s, ",
-			key.Name,
-			encode(key.Value),
-			pairs(key.Metadata),
-		)
+		text = fmt.Appendf(text,
+			"name:%s, key-value:%s, metadata:%s, ", key.Name, encode(key.Value), pairs(key.Metadata))
 	}
 	return fmt.Appendf(
 		text,
 		", param:%s, algorithm:%s, compression-type:%s, uncompressed-size%d, batch-size%d",
-		encode(
-			encryption.Param,
-		),
+		encode(encryption.Param),
 		cmp.Or(encryption.Algorithm, "null"),
 		sealed.Compression,
 		sealed.UncompressedSize,

@@ -123,10 +123,7 @@ func (t *transactionLoad) load(l *link) (err error) {
 
 // round takes its messages before it opens the transaction, which could time out while a topic is empty.
 func (t *transactionLoad) round(
-	l *link,
-	receivers []messaging.Receiver,
-	senders []messaging.Sender,
-	deadline time.Time,
+	l *link, receivers []messaging.Receiver, senders []messaging.Sender, deadline time.Time,
 ) error {
 	if err := t.pace.wait(l.welcome); err != nil {
 		return err
@@ -162,10 +159,7 @@ func (t *transactionLoad) round(
 }
 
 func (t *transactionLoad) acknowledge(
-	l *link,
-	receiver messaging.Receiver,
-	tickets []messaging.Ticket,
-	txn *messaging.Transaction,
+	l *link, receiver messaging.Receiver, tickets []messaging.Ticket, txn *messaging.Transaction,
 ) error {
 	for _, ticket := range tickets {
 		began := time.Now().UnixNano()

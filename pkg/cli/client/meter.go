@@ -55,16 +55,9 @@ func (m *progressMeter) Advance() {
 	}
 	m.nextDraw = now.Add(meterInterval)
 	if m.bar == nil {
-		m.bar = progressbar.NewOptions64(
-			m.total,
-			progressbar.OptionSetWriter(m.out),
-			progressbar.OptionSetDescription(m.doing),
-			progressbar.OptionSetPredictTime(
-				false,
-			),
-			progressbar.OptionSetElapsedTime(false),
-			progressbar.OptionSetSpinnerChangeInterval(0),
-		)
+		m.bar = progressbar.NewOptions64(m.total, progressbar.OptionSetWriter(m.out),
+			progressbar.OptionSetDescription(m.doing), progressbar.OptionSetPredictTime(false),
+			progressbar.OptionSetElapsedTime(false), progressbar.OptionSetSpinnerChangeInterval(0))
 	}
 	m.bar.ChangeMax64(m.total)
 	_ = m.bar.Set64(m.done) // There is nowhere else to draw it.

@@ -103,10 +103,8 @@ func (s *session) perfProduceCommand() *cmdline.Command {
 			Default("100")
 		window = cmdline.Length("-b,--batch-time-window", "How long a batch waits to be filled").
 			Default("10ms")
-		disableBatching = cmdline.Bool(
-			"-db,--disable-batching",
-			"Make each message an entry of its own, as --max-outstanding 1 does",
-		)
+		disableBatching = cmdline.Bool("-db,--disable-batching",
+			"Make each message an entry of its own, as --max-outstanding 1 does")
 		keys = cmdline.Int32("--num-keys",
 			"Give the messages this many keys in turn. Only neighbours with one key share a batch").
 			Check(between[int32](0, 1e9)).
@@ -255,12 +253,8 @@ func (s *session) measure(
 	stopReports := meter.reportEvery(loadReportInterval, func(_, total *tally) {
 		f := figuresOf(total)
 		s.warn(
-			fmt.Sprintf(
-				"So far: %d messages, %.0f a second, median %.3f ms",
-				f.Messages,
-				f.MessagesPerSecond,
-				f.Latency.P50,
-			),
+			fmt.Sprintf("So far: %d messages, %.0f a second, median %.3f ms",
+				f.Messages, f.MessagesPerSecond, f.Latency.P50),
 		)
 	})
 	err := s.broker.attend(ctx, load)

@@ -66,38 +66,25 @@ func rateFlag() *cmdline.Value[float64] {
 func (s *session) newProducing() *producing {
 	return &producing{
 		session: s,
-		messages: cmdline.RepeatedString(
-			"-m,--messages",
-			"text",
-			"Messages, with the separator between them; may be repeated",
-		),
+		messages: cmdline.RepeatedString("-m,--messages",
+			"text", "Messages, with the separator between them; may be repeated"),
 		files: cmdline.RepeatedString("-f,--files", "path", "A file to send as one message; may be repeated"),
 		times: cmdline.Int32("-n,--num-produce", "How often to send them all, up to 1000 messages in total").
 			Default("1"),
 		rate:      rateFlag(),
 		separator: cmdline.String("-s,--separator", "The regular expression at which --messages is cut").Default(","),
 		key:       cmdline.String("-k,--key", "The key of each message, which also picks its partition"),
-		properties: cmdline.RepeatedString(
-			"-p,--properties",
-			"key=value",
-			"A property of each message; may be repeated",
-		),
+		properties: cmdline.RepeatedString("-p,--properties",
+			"key=value", "A property of each message; may be repeated"),
 		disableBatching: cmdline.Bool("-db,--disable-batching",
 			"Make each line of stdin an entry of its own, as the messages of --messages and --files always are"),
 		chunking: cmdline.Bool("-c,--chunking", "Split a message that is larger than the broker allows"),
-		isLocalOnly: cmdline.Bool(
-			"-dr,--disable-replication",
-			"Keep the messages from being replicated to other clusters",
-		),
+		isLocalOnly: cmdline.Bool("-dr,--disable-replication",
+			"Keep the messages from being replicated to other clusters"),
 		schema: newSchemaFlags(),
-		keyName: cmdline.String(
-			"-ekn,--encryption-key-name",
-			"The name of the public key that encrypts the messages",
-		),
-		publicKey: cmdline.String(
-			"-ekv,--encryption-key-value",
-			"That RSA or EC key in PEM form: a path, a file: URL or a data: URL",
-		),
+		keyName: cmdline.String("-ekn,--encryption-key-name", "The name of the public key that encrypts the messages"),
+		publicKey: cmdline.String("-ekv,--encryption-key-value",
+			"That RSA or EC key in PEM form: a path, a file: URL or a data: URL"),
 		input:       newInputFlags(),
 		isUnsplit:   cmdline.Bool("--no-split", "Send each --messages whole, commas and all"),
 		orderingKey: cmdline.String("--ordering-key", "What Key_Shared subscriptions go by instead of the key"),
@@ -106,12 +93,8 @@ func (s *session) newProducing() *producing {
 			"Whether messages without a key take the partitions in turn, or all go to one",
 			"round-robin", "single").
 			Default("round-robin"),
-		eventTime: cmdline.New(
-			"--event-time",
-			"when",
-			"The event time of each message: RFC 3339, or milliseconds since 1970",
-			cmdline.ParseTime,
-		),
+		eventTime: cmdline.New("--event-time",
+			"when", "The event time of each message: RFC 3339, or milliseconds since 1970", cmdline.ParseTime),
 		deliverAt: cmdline.New("--deliver-at", "when",
 			"Keep the messages from Shared and Key_Shared subscriptions until this time", cmdline.ParseMoment),
 		deliverAfter: cmdline.Length("--deliver-after", "Keep each message from them for this long, such as 30s"),
@@ -170,11 +153,12 @@ func (s *session) produceCommand() *cmdline.Command {
 
 // check also cuts --messages into pieces.
 func (p *producing) check() error {
-	if err := cmp.Or(
+	err := cmp.Or(
 		p.input.check(),
 		exclusive(p.isUnsplit, p.separator),
 		exclusive(p.deliverAt, p.deliverAfter),
-	); err != nil {
+	)
+	if err != nil {
 		return err
 	}
 	if p.deliverAfter.Value.Milliseconds() > cmdline.LastMillis-time.Now().UnixMilli() {

@@ -61,15 +61,11 @@ func newPerfTool(s *session) *perfTool {
 		"--trust-cert-file",
 		"A PEM file of the authorities to trust; else tlsTrustCertsFilePath in client.conf",
 	)
-	f.memoryLimit = cmdline.Size(
-		"-ml,--memory-limit",
-		"The most memory for messages that await a receipt; 0 means 256M",
-	)
+	f.memoryLimit = cmdline.Size("-ml,--memory-limit",
+		"The most memory for messages that await a receipt; 0 means 256M")
 	f.allowInsecure = cmdline.OptionalBool("--tls-allow-insecure", "Accept any certificate")
-	f.verifyHostname = cmdline.OptionalBool(
-		"--tls-enable-hostname-verification",
-		"Whether the certificate must name the host, as it must by default",
-	)
+	f.verifyHostname = cmdline.OptionalBool("--tls-enable-hostname-verification",
+		"Whether the certificate must name the host, as it must by default")
 	return &perfTool{
 		session:  s,
 		duration: cmdline.Length("-time,--test-duration", "Stop after so many seconds; 0 is no limit"),
@@ -251,12 +247,7 @@ func megabits(t *tally) float64 { return t.perSecond(t.bytes) * 8 / (1 << 20) }
 func latencyFigures(t *tally, isClosing bool) string {
 	text := fmt.Sprintf(
 		"Latency: mean: %7.3f ms - med: %7.3f - 95pct: %7.3f - 99pct: %7.3f - 99.9pct: %7.3f - 99.99pct: %7.3f",
-		t.latencies.Mean()/1000,
-		t.millisAt(50),
-		t.millisAt(95),
-		t.millisAt(99),
-		t.millisAt(99.9),
-		t.millisAt(99.99),
+		t.latencies.Mean()/1000, t.millisAt(50), t.millisAt(95), t.millisAt(99), t.millisAt(99.9), t.millisAt(99.99),
 	)
 	if isClosing {
 		text += fmt.Sprintf(" - 99.999pct: %7.3f", t.millisAt(99.999))

@@ -29,10 +29,8 @@ func queueSizeFlag() *cmdline.Value[int32] {
 func newSubscriptionFlags(kind, position string) subscriptionFlags {
 	return subscriptionFlags{
 		names: cmdline.List("-ss,--subscriptions", "The subscriptions; else sub"),
-		count: workersFlag(
-			"-ns,--num-subscriptions",
-			"With more than one, the subscriptions are NAME-0, NAME-1 and so on",
-		),
+		count: workersFlag("-ns,--num-subscriptions",
+			"With more than one, the subscriptions are NAME-0, NAME-1 and so on"),
 		queue: queueSizeFlag(),
 		kind:  subscriptionTypeFlag("-st,--subscription-type", "Their type").Default(kind),
 		position: cmdline.Enum("-sp,--subscription-position", "Where they start if they are new", "Latest", "Earliest").
@@ -94,17 +92,13 @@ func (t *perfTool) consumeCommand() *cmdline.Command {
 		messages:        countFlag("-m,--num-messages", "Stop after this many; 0 is no limit", 0).Default("0"),
 		maxTransactions: countFlag("-ntxn", "Stop after this many transactions; 0 is no limit", 0).Default("0"),
 		rate:            rateFlag().Check(between(0, 1e10)),
-		privateKey: cmdline.Path(
-			"-v,--encryption-key-value-file",
-			"The private key that decrypts the messages, in PEM form",
-		),
+		privateKey: cmdline.Path("-v,--encryption-key-value-file",
+			"The private key that decrypts the messages, in PEM form"),
 		histogram: histogramFlag(),
 		maxChunked: cmdline.Int32("-mc,--max_chunked_msg", "How many chunked messages may be incomplete; 0 means 100").
 			Default("0"),
-		acksOldestChunk: cmdline.Bool(
-			"-ac,--auto_ack_chunk_q_full",
-			"Beyond that, acknowledge the oldest instead of leaving it",
-		),
+		acksOldestChunk: cmdline.Bool("-ac,--auto_ack_chunk_q_full",
+			"Beyond that, acknowledge the oldest instead of leaving it"),
 		subscriptions: newSubscriptionFlags("Exclusive", "Latest"),
 		transactions:  newTransactionFlags(),
 	}
@@ -129,13 +123,9 @@ func (t *perfTool) consumeCommand() *cmdline.Command {
 			},
 			c.subscriptions.all(),
 			c.transactions.all(),
-			t.ignoring(
-				"--acks-delay-millis=",
-				"-p,--receiver-queue-size-across-partitions=",
-				"-aq,--auto-scaled-receiver-queue-size",
-				"-pm,--pool-messages=",
-				"-e,--expire_time_incomplete_chunked_messages=",
-			),
+			t.ignoring("--acks-delay-millis=", "-p,--receiver-queue-size-across-partitions=",
+				"-aq,--auto-scaled-receiver-queue-size", "-pm,--pool-messages=",
+				"-e,--expire_time_incomplete_chunked_messages="),
 		),
 		Run: c.consume,
 	}
@@ -286,16 +276,10 @@ func (t *perfTool) transactionCommand() *cmdline.Command {
 		targets:  cmdline.List("--topics-p", "The topics that it produces to").Required(),
 		threads:  workersFlag("-threads,--num-test-threads", "How many transactions run side by side"),
 		limit:    countFlag("-ntxn,--number-txn", "Stop after this many; 0 is no limit", 0).Default("0"),
-		produced: countFlag(
-			"-nmp,--numMessage-perTransaction-produce",
-			"How many messages it sends to each topic",
-			0,
-		).Default("1"),
-		consumed: countFlag(
-			"-nmc,--numMessage-perTransaction-consume",
-			"How many it takes from each subscription",
-			0,
-		).Default("1"),
+		produced: countFlag("-nmp,--numMessage-perTransaction-produce",
+			"How many messages it sends to each topic", 0).Default("1"),
+		consumed: countFlag("-nmc,--numMessage-perTransaction-consume",
+			"How many it takes from each subscription", 0).Default("1"),
 		rate: cmdline.Float("-txnRate", "Transactions a second; 0 is no limit").
 			Check(between(0, 1e10)).
 			Default("0"),
@@ -398,10 +382,7 @@ func (t *transactionLoad) intervalLine() func(recent, total *tally) string {
 		sends, _ := t.sends.turn(acks.last)
 		return fmt.Sprintf(
 			"Throughput transaction: %d transaction executes --- %.3f transaction/s ---send %s --- ack %s",
-			done,
-			rate,
-			latencyFigures(&sends, false),
-			latencyFigures(acks, false),
+			done, rate, latencyFigures(&sends, false), latencyFigures(acks, false),
 		)
 	}
 }

@@ -29,11 +29,7 @@ func newTransactionFlags() transactionFlags {
 	return transactionFlags{
 		isEnabled: cmdline.Bool("-txn,--txn-enable", "Put the messages into transactions, one after the other"),
 		aborts:    cmdline.Bool("-abort", "Abort each transaction instead of committing it"),
-		size: countFlag(
-			"-nmt,--numMessage-perTransaction",
-			"How many messages each transaction has",
-			1,
-		).Default("50"),
+		size: countFlag("-nmt,--numMessage-perTransaction", "How many messages each transaction has", 1).Default("50"),
 		timeout: cmdline.Length("-tto,--txn-timeout", "The seconds after which a transaction times out").
 			Default("10"),
 	}
@@ -84,19 +80,14 @@ func (t *perfTool) newProducer() *perfProducer {
 		perfTool:  t,
 		topics:    numTopicsFlag().Formerly("--num-topic"),
 		producers: workersFlag("-n,--num-producers", "How many producers each topic has"),
-		threads: workersFlag(
-			"-threads,--num-test-threads",
-			"How many loads run side by side. They share the rate and the count",
-		),
+		threads: workersFlag("-threads,--num-test-threads",
+			"How many loads run side by side. They share the rate and the count"),
 		messages: countFlag("-m,--num-messages", "Stop after this many; 0 is no limit", 0).Default("0"),
 		size: cmdline.Size("-s,--size", "The bytes of each message, which are random").
 			Check(between[int64](0, 1<<30)).
 			Default("1024"),
-		outstanding: countFlag(
-			"-o,--max-outstanding",
-			"How many may await their receipts; 0 means 25000",
-			0,
-		).Default("0"),
+		outstanding: countFlag("-o,--max-outstanding",
+			"How many may await their receipts; 0 means 25000", 0).Default("0"),
 		rate: cmdline.Float("-r,--rate", "Messages a second; 0 is no limit").
 			Check(between(0, 1e10)).
 			Default("100"),
@@ -108,36 +99,23 @@ func (t *perfTool) newProducer() *perfProducer {
 		batchBytes:      countFlag("-bb,--batch-max-bytes", "The most bytes in a batch", 0).Default("4194304"),
 		disableBatching: cmdline.Bool("-db,--disable-batching", "Make each message an entry of its own"),
 		chunking:        cmdline.Bool("-ch,--chunking", "Split a message that is larger than the broker allows"),
-		setsEventTime: cmdline.Bool(
-			"-set,--set-event-time",
-			"Give each message the time of its send as its event time",
-		),
+		setsEventTime: cmdline.Bool("-set,--set-event-time",
+			"Give each message the time of its send as its event time"),
 		compression: compressionFlag("-z,--compression"),
 		accessMode: cmdline.Enum("-am,--access-mode", "Whether other producers may write too",
 			"Shared", "Exclusive", "ExclusiveWithFencing").Default("Shared"),
-		keyMode: cmdline.Enum(
-			"-mk,--message-key-generation-mode",
-			"Give each message a key of its own, and so an entry of its own",
-			"random",
-			"autoIncrement",
-		),
+		keyMode: cmdline.Enum("-mk,--message-key-generation-mode",
+			"Give each message a key of its own, and so an entry of its own", "random", "autoIncrement"),
 		histogram:   histogramFlag(),
 		payloadFile: cmdline.Path("-f,--payload-file", "Take each payload at random from the lines of this file"),
 		delimiter:   escaped("-e,--payload-delimiter", "What ends a payload there").Default(`\n`),
 		name:        cmdline.String("-pn,--producer-name", "The start of each producer's name"),
 		separator:   cmdline.String("--separator", "What stands between that and its number").Default("-"),
-		keyName: cmdline.String(
-			"-k,--encryption-key-name",
-			"The name of the public key that encrypts the messages",
-		),
+		keyName: cmdline.String("-k,--encryption-key-name", "The name of the public key that encrypts the messages"),
 		publicKey: cmdline.Path("-v,--encryption-key-value-file", "That key in PEM form"),
 		delay:     cmdline.Length("-d,--delay", "Have each message delivered after so many seconds"),
-		delayRange: cmdline.New(
-			"-dr,--delay-range",
-			"from,to",
-			"Likewise, after a random time in this range",
-			parseDelayRange,
-		),
+		delayRange: cmdline.New("-dr,--delay-range",
+			"from,to", "Likewise, after a random time in this range", parseDelayRange),
 		sendTimeout:  cmdline.Length("--send-timeout", "Fail after so many seconds without a receipt; 0 means 30"),
 		partitions:   newPartitionFlags(),
 		transactions: newTransactionFlags(),
@@ -267,9 +245,7 @@ func (p *perfProducer) readPayloads() error {
 
 // newLoad gives a thread its share of the rate and of the count.
 func (p *perfProducer) newLoad(
-	topics []names.Topic,
-	thread, threads int64,
-	meter *loadMeter,
+	topics []names.Topic, thread, threads int64, meter *loadMeter,
 ) (load *producerLoad, err error) {
 	load = &producerLoad{
 		topics:        slices.Repeat(topics, int(p.producers.Value)),

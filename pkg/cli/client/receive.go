@@ -55,10 +55,8 @@ func (s *session) newReceiving() *receiving {
 		session: s,
 		output:  newOutputFlags(),
 		toEnd:   cmdline.Bool("--to-end", "Stop at the message that is the last one now"),
-		idleTimeout: cmdline.Length(
-			"--idle-timeout",
-			"Stop when no message has come for this long, such as 500ms or 5s",
-		),
+		idleTimeout: cmdline.Length("--idle-timeout",
+			"Stop when no message has come for this long, such as 500ms or 5s"),
 		limit: cmdline.Int32("-n,--num-messages",
 			"How many messages to wait for; 0, the default with another way to stop, is no limit").Default("1"),
 		rate:         rateFlag(),
@@ -70,10 +68,8 @@ func (s *session) newReceiving() *receiving {
 		maxChunked: cmdline.Int32("-mc,--max_chunked_msg",
 			"How many chunked messages may be incomplete at a time; 0 means 100").
 			Default("0"),
-		ackOldestChunks: cmdline.Bool(
-			"-ac,--auto_ack_chunk_q_full",
-			"Beyond that, acknowledge the oldest instead of leaving it",
-		),
+		ackOldestChunks: cmdline.Bool("-ac,--auto_ack_chunk_q_full",
+			"Beyond that, acknowledge the oldest instead of leaving it"),
 		schemaType: cmdline.String("-st,--schema-type", "bytes, or auto_consume to decode each message by its schema").
 			Default("bytes"),
 		privateKey: cmdline.String(

@@ -135,10 +135,8 @@ func parseRecord(line []byte) (r record, err error) {
 	}
 	switch {
 	case err != nil && strings.HasPrefix(err.Error(), "json: unknown field"):
-		return r, fmt.Errorf(
-			`%s: the payload goes in "value"; to send the line itself, use --stdin alone`,
-			strings.TrimPrefix(err.Error(), "json: "),
-		)
+		return r, fmt.Errorf(`%s: the payload goes in "value"; to send the line itself, use --stdin alone`,
+			strings.TrimPrefix(err.Error(), "json: "))
 	case err != nil:
 		return r, fmt.Errorf("it is not JSON: %w", err)
 	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:

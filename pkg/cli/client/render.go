@@ -165,10 +165,7 @@ func (f *formatter) renderer(flags outputFlags) renderer {
 }
 
 func (f *formatter) appendTemplate(
-	text []byte,
-	t *template.Template,
-	m *messaging.Message,
-	decoded string,
+	text []byte, t *template.Template, m *messaging.Message, decoded string,
 ) ([]byte, error) {
 	id := shownID(m)
 	v := view{

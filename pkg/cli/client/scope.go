@@ -91,10 +91,7 @@ func (s *scope) check() error {
 // prepare sets the options of a reader. It is told whether that needs the topic's past, and whether it stops at the
 // end.
 func (s *scope) prepare(
-	session *session,
-	name string,
-	options *messaging.ReceiverOptions,
-	needsPast, stops bool,
+	session *session, name string, options *messaging.ReceiverOptions, needsPast, stops bool,
 ) error {
 	topic, err := names.ParseTopic(names.Unquote(name))
 	if err != nil {
@@ -139,10 +136,8 @@ func parseStart(text string, isInclusive bool) (messaging.Start, error) {
 	default:
 		id, ok := messaging.ParseID(text)
 		if !ok {
-			return start, fmt.Errorf(
-				"the message id %s is none of earliest, latest and ledgerId:entryId[:batchIndex]",
-				cmdline.Quote(text),
-			)
+			return start, fmt.Errorf("the message id %s is none of earliest, latest and ledgerId:entryId[:batchIndex]",
+				cmdline.Quote(text))
 		}
 		start.ID = id
 	}
@@ -164,9 +159,7 @@ func (s *scope) locate(session *session, l *link, options *messaging.ReceiverOpt
 	if startsAtID && len(partitions) > 1 {
 		return fmt.Errorf(
 			"a message id belongs to one partition, and %s has %d: name that one, such as %s, or use --since",
-			topic,
-			len(partitions),
-			partitions[0].Local,
+			topic, len(partitions), partitions[0].Local,
 		)
 	}
 	clear(options.Progress)
@@ -186,21 +179,15 @@ func (s *scope) locate(session *session, l *link, options *messaging.ReceiverOpt
 }
 
 func (s *scope) startAtCursors(
-	session *session,
-	l *link,
-	partitions []names.Topic,
-	options *messaging.ReceiverOptions,
+	session *session, l *link, partitions []names.Topic, options *messaging.ReceiverOptions,
 ) error {
 	found, err := session.fetchCursors(l, s.adminURL.Value, partitions, s.subscription.Value)
 	if err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(partitions, func(topic names.Topic) bool { return found.byTopic[topic] != nil }) {
-		return fmt.Errorf(
-			"SubscriptionNotFound: %s has no subscription %s",
-			options.Topics[0],
-			cmdline.Quote(s.subscription.Value),
-		)
+		return fmt.Errorf("SubscriptionNotFound: %s has no subscription %s",
+			options.Topics[0], cmdline.Quote(s.subscription.Value))
 	}
 	s.filter.unacknowledged = found
 	for _, topic := range partitions {

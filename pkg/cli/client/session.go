@@ -77,14 +77,9 @@ func newSession(process cli.Process) *session {
 		authParams: connect.AuthParamsFlag(),
 		trustCerts: cmdline.Path("--tlsTrustCertsFilePath",
 			"A PEM file of the authorities to trust; else that key in client.conf, else the system's"),
-		listener: cmdline.String(
-			"--listener-name",
-			"Which of the broker's advertised listeners lookups answer with",
-		),
-		memoryLimit: cmdline.Size(
-			"-ml,--memory-limit",
-			"The most memory for messages that await a receipt; 0 means 2M",
-		),
+		listener: cmdline.String("--listener-name", "Which of the broker's advertised listeners lookups answer with"),
+		memoryLimit: cmdline.Size("-ml,--memory-limit",
+			"The most memory for messages that await a receipt; 0 means 2M"),
 		proxyURL: cmdline.String(
 			"--proxy-url",
 			"A proxy that takes every TLS connection; else proxyServiceUrl in client.conf",

@@ -15,11 +15,8 @@ func TestAWebSocketTakesATokenAndChecksTheCertificate(t *testing.T) {
 	authority := authtest.Issue(t, "authority", nil, time.Hour)
 	own := authtest.Issue(t, "broker", authority, time.Hour)
 	b := authtest.Must(broker.Start(t.Context(), broker.Config{
-		Settings: authtest.Settings(
-			"webServicePortTls=0",
-			"tlsCertificateFilePath="+own.File,
-			"tlsKeyFilePath="+own.KeyFile,
-		),
+		Settings: authtest.Settings("webServicePortTls=0",
+			"tlsCertificateFilePath="+own.File, "tlsKeyFilePath="+own.KeyFile),
 	}))
 	defer func() { authtest.Must(0, b.Close()) }()
 	trusting := "--tlsTrustCertsFilePath=" + authority.File

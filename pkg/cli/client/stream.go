@@ -79,12 +79,8 @@ func (f *flights) account() string {
 	if first == last {
 		return fmt.Sprintf("%sline %d may or may not be stored, and nothing after it was sent", stored, first)
 	}
-	return fmt.Sprintf(
-		"%slines %d to %d may or may not be stored, and nothing after them was sent",
-		stored,
-		first,
-		last,
-	)
+	return fmt.Sprintf("%slines %d to %d may or may not be stored, and nothing after them was sent",
+		stored, first, last)
 }
 
 // streaming is a run of produce that reads stdin. It outlives its links, and so does the goroutine that reads.

@@ -152,39 +152,16 @@ func TestTheEndIsFoundWhenTheLastEntryNeverBecomesAMessage(t *testing.T) {
 			t.Errorf("%s: stderr %q, want %q", action, &c.stderr, warning)
 		}
 	}
-	run(
-		t,
-		"--url",
-		url,
-		"consume",
-		"sealed",
-		"-s",
-		"s",
-		"-p",
-		"Earliest",
-		"--to-end",
-		"--output",
-		"raw",
-	).wantLines(t, "clear")
+	run(t, "--url", url, "consume", "sealed", "-s", "s", "-p", "Earliest", "--to-end", "--output",
+		"raw").wantLines(t, "clear")
 }
 
 func TestABrokerThatIsGoneIsNotAnIdleTopic(t *testing.T) {
 	t.Parallel()
 	b := pulsartest.Start(t)
 	run(t, "--url", b.ServiceURL(), "produce", "t", "-m", "a")
-	reader := start(
-		t,
-		"--url",
-		b.ServiceURL(),
-		"read",
-		"t",
-		"-m",
-		"earliest",
-		"--idle-timeout",
-		"3s",
-		"--output",
-		"raw",
-	)
+	reader := start(t,
+		"--url", b.ServiceURL(), "read", "t", "-m", "earliest", "--idle-timeout", "3s", "--output", "raw")
 	eventually(t, "a message", func() bool { return reader.stdout.String() != "" })
 	leave(t, b)
 	reader.wait(t, 255)

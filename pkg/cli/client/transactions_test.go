@@ -30,22 +30,8 @@ func TestTheEndIsTheLastCommittedMessageBeforeAnOpenTransaction(t *testing.T) {
 		run(t, "--url", url, "read", "t", "--to-end", "--output", "raw").wantLines(t, all...)
 		run(t, "--url", url, "read", "t", "--last", "2", "--output", "raw").wantLines(t, last...)
 		for _, kind := range []string{"Exclusive", "Shared"} {
-			run(
-				t,
-				"--url",
-				url,
-				"consume",
-				"t",
-				"-s",
-				kind,
-				"-t",
-				kind,
-				"-p",
-				"Earliest",
-				"--to-end",
-				"--output",
-				"raw",
-			).wantLines(t, unconsumed...)
+			run(t, "--url", url, "consume", "t", "-s", kind, "-t", kind, "-p", "Earliest", "--to-end", "--output",
+				"raw").wantLines(t, unconsumed...)
 		}
 	}
 

@@ -26,27 +26,13 @@ func TestAReplayAcknowledgesOnlyWhatHasAReceipt(t *testing.T) {
 	lines := numbers(200)
 	url := "--url=" + b.ServiceURL()
 	run(t, url, "produce", "home", "-m", "first")
-	feed(
-		t,
-		strings.NewReader(strings.Join(lines, "\n")),
-		url,
-		"produce",
-		"dead",
-		"--stdin",
-		"-p",
-		"REAL_TOPIC=home",
-	).wait(t, 0)
+	feed(t, strings.NewReader(strings.Join(lines, "\n")), url, "produce", "dead", "--stdin", "-p",
+		"REAL_TOPIC=home").wait(t, 0)
 	run(t, url, "replay", "dead", "-s", "s", "-n", "50")
 	b.FailPublishes(1)
 	failed := start(t, url, "replay", "dead", "-s", "s").wait(t, 255)
-	failed.wantLines(
-		t,
-		"0 messages successfully replayed",
-	)
-	if !strings.HasPrefix(
-		failed.stderr.String(),
-		"150 messages stay",
-	) {
+	failed.wantLines(t, "0 messages successfully replayed")
+	if !strings.HasPrefix(failed.stderr.String(), "150 messages stay") {
 		t.Errorf("stderr %q", &failed.stderr)
 	}
 	run(t, url, "replay", "dead", "-s", "s")
@@ -92,17 +78,8 @@ func TestWhatIsEncryptedStaysSoOnAnotherBroker(t *testing.T) {
 	}
 	from := "--url=" + source.ServiceURL()
 	to := "--url=" + target.ServiceURL()
-	feed(
-		t,
-		strings.NewReader(strings.Join(lines, "\n")),
-		from,
-		"produce",
-		"t",
-		"--stdin",
-		"-ekn",
-		"k",
-		public,
-	).wait(t, 0)
+	feed(t,
+		strings.NewReader(strings.Join(lines, "\n")), from, "produce", "t", "--stdin", "-ekn", "k", public).wait(t, 0)
 	run(t, from, "copy", "t", "t", "--to-url", target.ServiceURL()).wantLines(t, "1500 messages successfully copied")
 	run(t, to, "read", "t", "--to-end", "--output", "raw", private).wantLines(t, lines...)
 
@@ -110,17 +87,8 @@ func TestWhatIsEncryptedStaysSoOnAnotherBroker(t *testing.T) {
 	feed(t, strings.NewReader(sealed), to, "produce", "piped", "--input", "json", "-ekn", "k", public).wait(t, 0)
 	run(t, to, "read", "piped", "--to-end", "--output", "raw", private).wantLines(t, lines...)
 	if c := start(
-		t,
-		from,
-		"copy",
-		"t",
-		"u",
-		"--grep",
-		"1",
-	).wait(t, 255); !strings.Contains(
-		c.stderr.String(),
-		"is encrypted",
-	) {
+		t, from, "copy", "t", "u", "--grep", "1",
+	).wait(t, 255); !strings.Contains(c.stderr.String(), "is encrypted") {
 		t.Errorf("a search says %q", &c.stderr)
 	}
 }

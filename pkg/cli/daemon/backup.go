@@ -160,10 +160,8 @@ func runningSource(ctx context.Context, visit *datadir.Visit) (archiveSource, er
 		request,
 	)
 	if err != nil {
-		return archiveSource{}, errors.Join(
-			fmt.Errorf("ask the broker in process %d for a backup: %w", visit.PID, err),
-			visit.End(),
-		)
+		return archiveSource{}, errors.Join(fmt.Errorf("ask the broker in process %d for a backup: %w", visit.PID, err),
+			visit.End())
 	}
 	end := func() error { return errors.Join(response.Body.Close(), visit.End()) }
 	if response.StatusCode != http.StatusOK {

@@ -164,12 +164,7 @@ func (m member) start(ctx context.Context, endpoints []apache.Endpoint) error {
 			if silence != nil {
 				silence = fmt.Errorf(
 					"%s does not answer at %s after %d seconds (%w). It still runs, as process %d: see %s",
-					m.Name,
-					endpoint.Address,
-					patience,
-					silence,
-					m.shownPID(child.Process.Pid),
-					m.shownLog(m.files),
+					m.Name, endpoint.Address, patience, silence, m.shownPID(child.Process.Pid), m.shownLog(m.files),
 				)
 				break
 			}
@@ -245,11 +240,7 @@ func (m member) failure(exit error) error {
 		strings.Split(string(out), "\n"),
 		func(line string) bool { return line == "" || line[0] == '\t' },
 	)
-	report := fmt.Sprintf(
-		"%s ended before it was ready (%v); see %s and its .out",
-		m.Name,
-		cmp.Or(exit, errors.New("exit status 0")),
-		m.shownLog(m.files),
-	)
+	report := fmt.Sprintf("%s ended before it was ready (%v); see %s and its .out",
+		m.Name, cmp.Or(exit, errors.New("exit status 0")), m.shownLog(m.files))
 	return errors.New(strings.Join(append([]string{report}, lines[max(len(lines)-most, 0):]...), "\n"))
 }

@@ -101,12 +101,8 @@ func (d *daemon) root() *cmdline.Command {
 				d.verb("stop", "Stop the broker, and return when its data is saved", []cmdline.Flag{d.force}, d.stop),
 				d.verb("restart", "Stop the broker and start it again", append(flags.all(), d.force),
 					func(ctx context.Context, f files) error { return d.restart(ctx, f, flags) }),
-				d.verb(
-					"status",
-					"Say whether the broker runs; the exit code is 3 if it does not",
-					[]cmdline.Flag{d.output},
-					d.status,
-				),
+				d.verb("status", "Say whether the broker runs; the exit code is 3 if it does not",
+					[]cmdline.Flag{d.output}, d.status),
 				d.runCommand(),
 				{
 					Name:  standalone,
@@ -175,11 +171,8 @@ func (d *daemon) verb(
 func (d *daemon) refuseStandaloneFlags(flags []cmdline.Flag) error {
 	for _, flag := range flags {
 		if spec := flag.Describe(); spec.Given && spec != d.force.Describe() {
-			return cmdline.Usagef(
-				"%s is a flag of %s: put those for bin/pulsar after the service's name",
-				spec.Name(),
-				standalone,
-			)
+			return cmdline.Usagef("%s is a flag of %s: put those for bin/pulsar after the service's name",
+				spec.Name(), standalone)
 		}
 	}
 	return nil
@@ -193,12 +186,8 @@ func (d *daemon) checkService(verb string, args []string) error {
 		d.say("Error: no enough arguments provided.\nUsage: pulsar-daemon %s %s", verb, standalone)
 		return exitCode(1)
 	case args[0] != standalone:
-		d.say(
-			"Error: unknown service name %s\nUsage: pulsar-daemon %s %s",
-			strings.Trim(cmdline.Quote(args[0]), "'"),
-			verb,
-			standalone,
-		)
+		d.say("Error: unknown service name %s\nUsage: pulsar-daemon %s %s",
+			strings.Trim(cmdline.Quote(args[0]), "'"), verb, standalone)
 		return exitCode(1)
 	case len(args) > 1:
 		return cmdline.Usagef("Unmatched argument: %s", cmdline.Quote(args[1]))

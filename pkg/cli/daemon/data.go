@@ -91,19 +91,8 @@ func (d *daemon) progress(doing string, bytes int64) *progressbar.ProgressBar {
 	if terminal.Is(d.Stderr) {
 		out = d.Stderr
 	}
-	return progressbar.NewOptions64(
-		bytes,
-		progressbar.OptionSetWriter(out),
-		progressbar.OptionSetDescription(doing),
-		progressbar.OptionShowBytes(
-			true,
-		),
-		progressbar.OptionShowCount(),
-		progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionSetRenderBlankState(
-			true,
-		),
-		progressbar.OptionClearOnFinish(),
-		progressbar.OptionSetSpinnerChangeInterval(0),
-	)
+	return progressbar.NewOptions64(bytes, progressbar.OptionSetWriter(out), progressbar.OptionSetDescription(doing),
+		progressbar.OptionShowBytes(true), progressbar.OptionShowCount(),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetRenderBlankState(true),
+		progressbar.OptionClearOnFinish(), progressbar.OptionSetSpinnerChangeInterval(0))
 }

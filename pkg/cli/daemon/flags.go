@@ -89,11 +89,8 @@ func (f *standaloneFlags) settings(h home.Home) (*settings.Broker, settings.Note
 		if spec := flag.Describe(); spec.Given {
 			notes.Warnings = append(
 				notes.Warnings,
-				fmt.Sprintf(
-					"%s has no effect: the bundled broker has no such part, and keeps its data in %s",
-					spec.Name(),
-					h.DataDir(),
-				),
+				fmt.Sprintf("%s has no effect: the bundled broker has no such part, and keeps its data in %s",
+					spec.Name(), h.DataDir()),
 			)
 		}
 	}

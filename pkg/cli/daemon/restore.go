@@ -29,13 +29,10 @@ func (d *daemon) restore(ctx context.Context, job dataJob) (err error) {
 		packed = file
 	}
 	bar := d.progress("restoring", size)
-	if err := errors.Join(
-		unpack(ctx, bufio.NewReader(io.TeeReader(packed, bar)), job.dir),
-		bar.Finish(),
-	); errors.Is(
-		err,
-		io.ErrUnexpectedEOF,
-	) {
+	err = errors.Join(
+		unpack(ctx, bufio.NewReader(io.TeeReader(packed, bar)), job.dir), bar.Finish(),
+	)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Errorf("restore %s: the archive is cut short: %w", job.archive, err)
 	} else if err != nil {
 		return fmt.Errorf("restore %s: %w", job.archive, err)
@@ -49,10 +46,8 @@ func unpack(ctx context.Context, packed *bufio.Reader, dir string) (err error) {
 	if !startsWith(packed, tarMagic) {
 		archive, err = gzip.NewReader(packed)
 		if err != nil {
-			return fmt.Errorf(
-				"it is not a pulsarkit backup: %s",
-				err.Error(),
-			) // A short file is not a backup that was cut short.
+			// A short file is not a backup that was cut short.
+			return fmt.Errorf("it is not a pulsarkit backup: %s", err.Error())
 		}
 	}
 	hold, err := datadir.AwaitHold(ctx, dir, holderPatience)

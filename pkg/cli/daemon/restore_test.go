@@ -28,11 +28,10 @@ func TestAnArchiveThatIsNotCompressedIsRestored(t *testing.T) {
 	check(err)
 	var archive bytes.Buffer
 	check(snapshot.Archive(&archive))
-	if err := unpack(
-		t.Context(),
-		bufio.NewReader(bytes.NewReader(archive.Bytes()[:archive.Len()/2])),
-		copied,
-	); err == nil {
+	err = unpack(
+		t.Context(), bufio.NewReader(bytes.NewReader(archive.Bytes()[:archive.Len()/2])), copied,
+	)
+	if err == nil {
 		t.Error("half of an archive was restored")
 	}
 	check(unpack(t.Context(), bufio.NewReader(&archive), copied))

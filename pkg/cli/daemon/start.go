@@ -91,11 +91,7 @@ func (d *daemon) spawn(ctx context.Context, f files, flags *standaloneFlags) err
 
 // startDetached starts a program that outlives this command, and so its context.
 func startDetached(
-	ctx context.Context,
-	program string,
-	args []string,
-	outPath string,
-	env []string,
+	ctx context.Context, program string, args []string, outPath string, env []string,
 ) (*exec.Cmd, error) {
 	out, err := os.OpenFile(outPath, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {

@@ -85,19 +85,14 @@ func (d *daemon) repair(ctx context.Context, job dataJob) error {
 	case len(report.Findings) == 0:
 		d.say("No damage: %d entries were checked, and nothing was changed.", report.Entries)
 	default:
-		d.say(
-			"Repaired: %s. The damaged bytes are in %s",
-			summary(report, losses),
-			d.shownKeptIn(job.home, report.KeptIn),
-		)
+		d.say("Repaired: %s. The damaged bytes are in %s",
+			summary(report, losses), d.shownKeptIn(job.home, report.KeptIn))
 	}
 	return err
 }
 
 func summary(report storage.Report, losses int) string {
-	lost := cmp.Or(
-		map[int]string{0: "nothing is lost", 1: "1 loss is listed above"}[losses],
-		fmt.Sprint(losses, " losses are listed above"),
-	)
+	lost := cmp.Or(map[int]string{0: "nothing is lost", 1: "1 loss is listed above"}[losses],
+		fmt.Sprint(losses, " losses are listed above"))
 	return fmt.Sprintf("%s, and %d entries are whole", lost, report.Entries)
 }

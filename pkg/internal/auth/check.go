@@ -155,24 +155,7 @@ func (r Resource) fill(reason, role string) string {
 	if r.Topic != (names.Topic{}) {
 		kind, holder = "Topic", r.Topic.String()
 	}
-	return strings.NewReplacer(
-		"{role}",
-		role,
-		"{tenant}",
-		r.Tenant,
-		"{namespace}",
-		r.Namespace.String(),
-		"{topic}",
-		r.Topic.String(),
-		"{cluster}",
-		r.Cluster,
-		"{broker}",
-		r.Broker,
-		"{access}",
-		access,
-		"{Holder}",
-		kind,
-		"{holder}",
-		strings.ToLower(kind)+" ["+holder+"]",
-	).Replace(reason)
+	return strings.NewReplacer("{role}", role, "{tenant}", r.Tenant, "{namespace}", r.Namespace.String(), "{topic}",
+		r.Topic.String(), "{cluster}", r.Cluster, "{broker}", r.Broker, "{access}", access, "{Holder}", kind,
+		"{holder}", strings.ToLower(kind)+" ["+holder+"]").Replace(reason)
 }

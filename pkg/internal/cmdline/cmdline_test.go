@@ -18,19 +18,13 @@ func execute(ctx context.Context, args ...string) (string, error) {
 		String("--embedded", "Optional value").Bare("default"),
 	}
 	own := []Flag{
-		Seconds(
-			"--messageTTL,-ttl",
-			"Age",
-		),
+		Seconds("--messageTTL,-ttl", "Age"),
 		Int32("-n,--count", "How many"),
 		String("-t,--text", "Any").Formerly("--oldText"),
 		Bool("-f,--force", "Switch"),
 		Bool("-g", "Another"),
 		Bool("-sbs", "On by default").Default("true"),
-		List(
-			"-l,--list",
-			"Items",
-		),
+		List("-l,--list", "Items"),
 		Map("-p", "Pairs"),
 		String("--plugin", "The command's"),
 		Bool("--secret", "Unlisted").Hidden(),
@@ -169,10 +163,7 @@ func TestWordsFromAFile(t *testing.T) {
 		}
 	}
 	if got, err := execute(
-		t.Context(),
-		"topics",
-		"@words",
-		"-f",
+		t.Context(), "topics", "@words", "-f",
 	); got != "--count=6 --text=two words --force=true [a]" ||
 		err != nil {
 		t.Errorf("got %q and %v", got, err)
@@ -213,15 +204,7 @@ func FuzzRewrite(f *testing.F) {
 			}
 		}
 		want := fmt.Sprintf("root--url=%s --text=%[1]s [%[1]s]", text)
-		if got, err := execute(
-			t.Context(),
-			"--url="+text,
-			"topics",
-			"set",
-			"--text="+text,
-			"--",
-			text,
-		); got != want ||
+		if got, err := execute(t.Context(), "--url="+text, "topics", "set", "--text="+text, "--", text); got != want ||
 			err != nil {
 			t.Errorf("got %q and %v, want %q", got, err, want)
 		}

@@ -64,9 +64,7 @@ func register(command *cobra.Command, set *pflag.FlagSet, flag Flag) {
 	}
 	if len(spec.Words) > 0 {
 		// It fails only for a flag that is missing, or that has a function already.
-		_ = command.RegisterFlagCompletionFunc(
-			spec.key(),
-			cobra.FixedCompletions(spec.Words, cobra.ShellCompDirectiveNoFileComp),
-		)
+		_ = command.RegisterFlagCompletionFunc(spec.key(),
+			cobra.FixedCompletions(spec.Words, cobra.ShellCompDirectiveNoFileComp))
 	}
 }

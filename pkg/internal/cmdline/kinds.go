@@ -89,10 +89,8 @@ func EnumList[T ~string](names, help string, words ...T) *Value[[]T] {
 
 // RepeatedEnum declares a flag that gives one such word each time that it is used.
 func RepeatedEnum[T ~string](names, help string, words ...T) *Value[[]T] {
-	return withWords(
-		Repeated(names, "word", help, func(text string) (T, error) { return pick(text, words, false) }),
-		words,
-	)
+	return withWords(Repeated(names, "word", help, func(text string) (T, error) { return pick(text, words, false) }),
+		words)
 }
 
 func pick[T ~string](text string, words []T, anyCase bool) (T, error) {

@@ -77,14 +77,8 @@ func WriteMarkdown(out io.Writer, root *Command, groups []string) error {
 func writeSection(page *bytes.Buffer, path []*Command, skipped int) {
 	command := path[len(path)-1]
 	text := strings.NewReplacer("|", `\|`, "<", "&lt;", "*", `\*`)
-	fmt.Fprintf(
-		page,
-		"%s %s\n\n%s\n\n```shell\n%s\n```\n\n",
-		strings.Repeat("#", len(path)-skipped),
-		pathName(path[skipped:]),
-		text.Replace(cmp.Or(command.Long, command.Short)),
-		usageLine(path),
-	)
+	fmt.Fprintf(page, "%s %s\n\n%s\n\n```shell\n%s\n```\n\n", strings.Repeat("#", len(path)-skipped),
+		pathName(path[skipped:]), text.Replace(cmp.Or(command.Long, command.Short)), usageLine(path))
 	if rows := flagRows(command.Flags); len(rows) > 0 {
 		page.WriteString("| Flag | Meaning |\n|---|---|\n")
 		for _, row := range rows {
@@ -101,13 +95,8 @@ func writeRoff(page *bytes.Buffer, root *Command) {
 	// \& keeps a line that starts with a dot or a quote from being a request.
 	escaper := strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "\n", "\n\\&")
 	text := func(plain string) string { return `\&` + escaper.Replace(plain) }
-	fmt.Fprintf(
-		page,
-		".TH %s 1 \"\" pulsarkit\n.SH NAME\n%s \\- %s\n.SH DESCRIPTION\n",
-		strings.ToUpper(root.Name),
-		root.Name,
-		escaper.Replace(root.Short),
-	)
+	fmt.Fprintf(page, ".TH %s 1 \"\" pulsarkit\n.SH NAME\n%s \\- %s\n.SH DESCRIPTION\n", strings.ToUpper(root.Name),
+		root.Name, escaper.Replace(root.Short))
 	for path := range walk([]*Command{root}) {
 		command := path[len(path)-1]
 		if len(path) > 1 {

@@ -115,12 +115,8 @@ func (l *line) takeWord(word string, rest []string) error {
 		return nil
 	}
 	if group.Children != nil && !isBeforeVerb {
-		l.unknownCommand = Usagef(
-			"Unknown command %s: %ssee '%s --help'",
-			Quote(word),
-			group.suggest(word),
-			pathName(l.path),
-		)
+		l.unknownCommand = Usagef("Unknown command %s: %ssee '%s --help'",
+			Quote(word), group.suggest(word), pathName(l.path))
 		return l.unknownCommand
 	}
 	l.positionals = append(l.positionals, word)

@@ -36,23 +36,15 @@ func parseSecondsFlag(text string) (int64, error) {
 
 // ParseSize reads a whole number with an optional k, m, g or t, which are powers of 1024.
 func ParseSize(text string) (int64, error) {
-	return parseWithUnit(
-		text,
-		"a size: expected a whole number with an optional K, M, G or T",
-		"kmgt",
-		[]int64{1 << 10, 1 << 20, 1 << 30, 1 << 40},
-	)
+	return parseWithUnit(text, "a size: expected a whole number with an optional K, M, G or T", "kmgt",
+		[]int64{1 << 10, 1 << 20, 1 << 30, 1 << 40})
 }
 
 // ParseSeconds reads a whole number with an optional s, m, h, d, w or y.
 func ParseSeconds(text string) (int64, error) {
 	const day = 24 * 3600
-	return parseWithUnit(
-		text,
-		"a time: expected a whole number with an optional s, m, h, d, w or y",
-		"smhdwy",
-		[]int64{1, 60, 3600, day, 7 * day, 365 * day},
-	)
+	return parseWithUnit(text, "a time: expected a whole number with an optional s, m, h, d, w or y", "smhdwy",
+		[]int64{1, 60, 3600, day, 7 * day, 365 * day})
 }
 
 func parseWithUnit(text, expected, letters string, units []int64) (int64, error) {
@@ -89,9 +81,7 @@ func ParseLength(text string) (time.Duration, error) {
 		return 0, err
 	}
 	length, err := time.ParseDuration(text)
-	if seconds, failed := ParseSeconds(
-		text,
-	); failed == nil && seconds >= 0 &&
+	if seconds, failed := ParseSeconds(text); failed == nil && seconds >= 0 &&
 		seconds <= math.MaxInt64/int64(time.Second) {
 		length = time.Duration(seconds) * time.Second
 		err = nil

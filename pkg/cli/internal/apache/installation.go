@@ -91,10 +91,8 @@ func (i *Installation) readEnvFiles(ctx context.Context) error {
 	for _, s := range Services() {
 		variables = append(variables, s.confVariable)
 	}
-	program := `for file; do . "$file" >&2; done; for name in ` + strings.Join(
-		variables,
-		" ",
-	) + `; do printf '%s\0' "$name=${!name}"; done`
+	program := `for file; do . "$file" >&2; done; for name in ` + strings.Join(variables,
+		" ") + `; do printf '%s\0' "$name=${!name}"; done`
 	shell := exec.CommandContext(ctx, "bash", append([]string{"-c", program, i.Script}, files...)...)
 	shell.Env = slices.Concat(i.Env, []string{"PULSAR_HOME=" + i.dir, "PULSAR_LOG_DIR=" + i.LogDir()})
 	out, err := shell.Output()

@@ -50,11 +50,8 @@ func Services() []Service {
 			"PULSAR_BROKER_CONF",
 			"broker.conf",
 			"bindAddress",
-			append(
-				web("/admin/v2/brokers/ready"),
-				port{"brokerServicePort", "", nil},
-				port{"brokerServicePortTls", "", nil},
-			),
+			append(web("/admin/v2/brokers/ready"),
+				port{"brokerServicePort", "", nil}, port{"brokerServicePortTls", "", nil}),
 		},
 		{
 			"bookie",

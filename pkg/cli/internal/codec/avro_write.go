@@ -165,10 +165,7 @@ func remoteness(t *schema.AvroType, value output.Value) int {
 }
 
 func (w *avroWriter) appendFields(
-	data []byte,
-	t *schema.AvroType,
-	record output.Value,
-	depth int,
+	data []byte, t *schema.AvroType, record output.Value, depth int,
 ) (_ []byte, err error) {
 	members := make(map[string]output.Value, len(record.Items))
 	for _, member := range record.Items {
@@ -221,10 +218,7 @@ func (w *avroWriter) appendDefault(data []byte, field schema.AvroField, depth in
 
 // appendItems writes one block. Go's signed varint is Avro's zigzag encoding, and an empty block ends the list.
 func (w *avroWriter) appendItems(
-	data []byte,
-	t *schema.AvroType,
-	container output.Value,
-	depth int,
+	data []byte, t *schema.AvroType, container output.Value, depth int,
 ) (_ []byte, err error) {
 	if len(container.Items) > 0 {
 		data = binary.AppendVarint(data, int64(len(container.Items)))

@@ -138,20 +138,16 @@ func TestWhatDoesNotFitIsRefusedByItsField(t *testing.T) {
 		{unfitDefault, `{}`, "a: it is missing, and its default does not fit"},
 	} {
 		if _, err := encode(
-			avroOf(c.schema),
-			codec.PlainOnly,
-			c.text,
+			avroOf(c.schema), codec.PlainOnly, c.text,
 		); err == nil || !strings.Contains(err.Error(), c.want) ||
 			len(err.Error()) > 200 {
 			t.Errorf("%.80s as %s gives %.300v, want %q", c.text, c.schema, err, c.want)
 		}
 	}
-	if _, err := decode(
-		avroOf(`{"type":"array","items":"null"}`),
-		true,
-		nil,
-		[]byte("\xfe\xff\xff\xff\xff\xff\x7f\x00"),
-	); err == nil {
+	_, err := decode(
+		avroOf(`{"type":"array","items":"null"}`), true, nil, []byte("\xfe\xff\xff\xff\xff\xff\x7f\x00"),
+	)
+	if err == nil {
 		t.Error("an array of billions of nulls decodes")
 	}
 }
@@ -165,11 +161,7 @@ func TestTheDialectDecidesWhatIsValidInBoth(t *testing.T) {
 		{codec.PlainFirst, `"abcd"`, "0669b71d"},
 		{codec.PlainFirst, `"\u00ff"`, "02ff"},
 	} {
-		if got, err := encode(
-			avroOf(`"bytes"`),
-			c.dialect,
-			c.text,
-		); err != nil ||
+		if got, err := encode(avroOf(`"bytes"`), c.dialect, c.text); err != nil ||
 			hex.EncodeToString(got.Payload) != c.want {
 			t.Errorf("%s in dialect %d is %x, %v; want %s", c.text, c.dialect, got.Payload, err, c.want)
 		}
@@ -202,9 +194,7 @@ func TestTheOtherTypesGoBothWays(t *testing.T) {
 		{&inline, `{"key":"aw==","value":null}`, "\x00\x00\x00\x01k\xff\xff\xff\xff", "{key={value=k, type=class java.lang.String}, value={value=NULL}}"},
 	} {
 		encoder := must(codec.NewEncoder(c.schema, codec.PlainOnly, native.Parse))
-		if got, err := encoder.FromJSON(
-			[]byte(c.json),
-		); err != nil || string(got.Payload) != c.payload ||
+		if got, err := encoder.FromJSON([]byte(c.json)); err != nil || string(got.Payload) != c.payload ||
 			encoder.Check(got.Payload) != nil {
 			t.Errorf("%s as %s is %q, %v; want %q", c.json, c.schema.Type, got.Payload, err, c.payload)
 		}

@@ -100,15 +100,11 @@ func (c *Config) useContext(env home.Env, name string) error {
 	if err != nil {
 		return err
 	}
-	if info, err := os.Stat(
-		contexts.Path(env),
-	); err == nil && info.Mode()&0o044 != 0 && c.Context.AuthParams != "" &&
+	if info, err := os.Stat(contexts.Path(env)); err == nil && info.Mode()&0o044 != 0 && c.Context.AuthParams != "" &&
 		runtime.GOOS != "windows" {
-		_, _ = fmt.Fprintf(
-			c.Stderr,
-			"Warning: other users can read the credentials in %s: run chmod 600 on it\n",
-			contexts.Path(env),
-		) // There is nowhere else to say it.
+		// There is nowhere else to say it.
+		_, _ = fmt.Fprintf(c.Stderr,
+			"Warning: other users can read the credentials in %s: run chmod 600 on it\n", contexts.Path(env))
 	}
 	return nil
 }

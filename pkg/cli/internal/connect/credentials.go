@@ -25,10 +25,7 @@ func (f SecurityFlags) Or(other SecurityFlags) SecurityFlags {
 		AuthPlugin:     cmp.Or(f.AuthPlugin, other.AuthPlugin),
 		AuthParams:     cmp.Or(f.AuthParams, other.AuthParams),
 		TrustCertsFile: cmp.Or(f.TrustCertsFile, other.TrustCertsFile),
-		AllowInsecure: cmp.Or(
-			f.AllowInsecure,
-			other.AllowInsecure,
-		),
+		AllowInsecure: cmp.Or(f.AllowInsecure, other.AllowInsecure),
 		VerifyHostname: cmp.Or(f.VerifyHostname, other.VerifyHostname),
 	}
 }
@@ -50,17 +47,13 @@ func (c *Config) Credentials(flags SecurityFlags) (login.Credentials, error) {
 				"export them to PEM files, and set tlsTrustCertsFilePath, tlsCertificateFilePath and tlsKeyFilePath",
 		)
 	} else if factory := c.Get("sslFactoryPlugin"); factory != "" && !strings.HasSuffix(factory, ".DefaultPulsarSslFactory") {
-		credentials.UnsupportedTLS = fmt.Errorf(
-			"sslFactoryPlugin names the Java class %q, which cannot be loaded here",
-			factory,
-		)
+		credentials.UnsupportedTLS = fmt.Errorf("sslFactoryPlugin names the Java class %q, which cannot be loaded here",
+			factory)
 	}
 	plugin := cmp.Or(flags.AuthPlugin, c.Get("authPlugin"))
 	if plugin == "" && flags.AuthParams != "" {
-		_, _ = fmt.Fprintln(
-			c.Stderr,
-			"Warning: --auth-params has no effect without --auth-plugin",
-		) // There is nowhere else to say it.
+		// There is nowhere else to say it.
+		_, _ = fmt.Fprintln(c.Stderr, "Warning: --auth-params has no effect without --auth-plugin")
 	}
 	err := credentials.UsePlugin(plugin, cmp.Or(flags.AuthParams, c.Get("authParams")))
 	return credentials, err

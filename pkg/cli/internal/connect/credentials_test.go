@@ -62,11 +62,7 @@ func TestPluginsAndTheirParameters(t *testing.T) {
 		{"tls", "tlsCertFile:c.pem"}, {class + "KeyStoreTls", "keyStorePassword:hunter2"}, {class + "Sasl", ""},
 		{"oauth2", `{"privateKey":"data:application/json,{hunter2"}`}, {"oauth2", `{"type":"device_code"}`}, {"athenz", `{"privateKey":"data:,hunter2"}`},
 	} {
-		if _, err := credentialsOf(
-			t,
-			"",
-			SecurityFlags{AuthPlugin: given[0], AuthParams: given[1]},
-		); err == nil ||
+		if _, err := credentialsOf(t, "", SecurityFlags{AuthPlugin: given[0], AuthParams: given[1]}); err == nil ||
 			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gave the error %v", given, err)
 		}

@@ -97,11 +97,8 @@ func (c *Config) Embed(ctx context.Context) (*Lease, error) {
 }
 
 func (c *Config) noAnswer(pid int) error {
-	return fmt.Errorf(
-		"process %d holds the data directory %s and does not answer: resume it or end it",
-		pid,
-		c.EmbeddedDir,
-	)
+	return fmt.Errorf("process %d holds the data directory %s and does not answer: resume it or end it",
+		pid, c.EmbeddedDir)
 }
 
 func (c *Config) tryEmbed(ctx context.Context) (*Lease, error) {

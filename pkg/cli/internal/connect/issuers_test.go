@@ -51,13 +51,8 @@ func TestOAuth2TokensAreKeptWhileTheyLast(t *testing.T) {
 				http.StatusUnauthorized,
 			)
 		default:
-			_, _ = fmt.Fprintf(
-				w,
-				`{"access_token":"%s-%d","expires_in":%s}`,
-				r.PostFormValue("audience"),
-				issued.Add(1),
-				r.PostFormValue("scope"),
-			)
+			_, _ = fmt.Fprintf(w, `{"access_token":"%s-%d","expires_in":%s}`, r.PostFormValue("audience"),
+				issued.Add(1), r.PostFormValue("scope"))
 		}
 	}))
 	defer issuer.Close()
@@ -65,28 +60,17 @@ func TestOAuth2TokensAreKeptWhileTheyLast(t *testing.T) {
 		key := authtest.File(t, `{"client_id":"app","client_secret":"`+secret+`"}`)
 		c := authtest.Must(credentialsOf(t, "", SecurityFlags{
 			AuthPlugin: "org.apache.pulsar.client.impl.auth.oauth2.AuthenticationOAuth2",
-			AuthParams: fmt.Sprintf(
-				`{"issuerUrl":"%s/realm/","privateKey":%q,"audience":"pulsar","scope":%q}`,
-				issuer.URL,
-				"file://"+key,
-				life,
-			),
+			AuthParams: fmt.Sprintf(`{"issuerUrl":"%s/realm/","privateKey":%q,"audience":"pulsar","scope":%q}`,
+				issuer.URL, "file://"+key, life),
 		}))
 		return headerOf(c, "Authorization") + ", " + headerOf(c, "Authorization")
 	}
 	if got := twice(
-		"a&b",
-		"3600",
-	) + ", " + twice(
-		"a&b",
-		"0",
-	); got != "Bearer pulsar-1, Bearer pulsar-1, Bearer pulsar-2, Bearer pulsar-3" {
+		"a&b", "3600",
+	) + ", " + twice("a&b", "0"); got != "Bearer pulsar-1, Bearer pulsar-1, Bearer pulsar-2, Bearer pulsar-3" {
 		t.Error(got)
 	}
-	if got := twice(
-		"hunter2",
-		"0",
-	); !strings.Contains(got, `401 Unauthorized: "invalid_client"`) ||
+	if got := twice("hunter2", "0"); !strings.Contains(got, `401 Unauthorized: "invalid_client"`) ||
 		strings.Contains(got, "hunter2") {
 		t.Error(got)
 	}
@@ -126,12 +110,8 @@ func TestAnAthenzServiceProvesItselfByKeyOrByCertificate(t *testing.T) {
 	} {
 		c := authtest.Must(credentialsOf(t, "", SecurityFlags{
 			AuthPlugin: "org.apache.pulsar.client.impl.auth.AuthenticationAthenz",
-			AuthParams: fmt.Sprintf(
-				`{"ztsUrl":%q,"providerDomain":"pulsar","caCert":%q,%s}`,
-				zts.URL,
-				authority.File,
-				params,
-			),
+			AuthParams: fmt.Sprintf(`{"ztsUrl":%q,"providerDomain":"pulsar","caCert":%q,%s}`,
+				zts.URL, authority.File, params),
 		}))
 		if got := headerOf(c, "Athenz-Role-Auth"); !strings.HasSuffix(got, want) {
 			t.Errorf("%s: got %q, want %q", params, got, want)

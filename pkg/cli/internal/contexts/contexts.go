@@ -53,9 +53,7 @@ func (c *Context) WithoutSecrets() Context {
 	}
 	shown.WebServiceURL, shown.BrokerServiceURL = rest.WithoutPassword(
 		c.WebServiceURL,
-	), rest.WithoutPassword(
-		c.BrokerServiceURL,
-	)
+	), rest.WithoutPassword(c.BrokerServiceURL)
 	return shown
 }
 

@@ -64,10 +64,8 @@ func parse(data []byte) (*File, error) {
 	store := viper.New()
 	store.SetConfigType("yaml")
 	if err := store.ReadConfig(strings.NewReader(text)); err != nil {
-		return nil, fmt.Errorf(
-			"%sit is not YAML with the keys current and contexts",
-			regexp.MustCompile(`line \d+: `).FindString(err.Error()),
-		)
+		return nil, fmt.Errorf("%sit is not YAML with the keys current and contexts",
+			regexp.MustCompile(`line \d+: `).FindString(err.Error()))
 	}
 	var file File
 	var seen mapstructure.Metadata

@@ -302,11 +302,7 @@ func TestAllPartitions(t *testing.T) {
 	sizeOf := func(arguments string) int { return decode[int](s, "topics get-backlog-size "+arguments) }
 	if got, want := sizeOf(
 		"TOPIC --all-partitions",
-	), sizeOf(
-		"TOPIC-partition-0",
-	)+sizeOf(
-		"TOPIC-partition-2",
-	); got != want ||
+	), sizeOf("TOPIC-partition-0")+sizeOf("TOPIC-partition-2"); got != want ||
 		got == 0 {
 		t.Errorf("get-backlog-size gave %d, want %d", got, want)
 	}
@@ -335,10 +331,7 @@ func TestAllPartitions(t *testing.T) {
 	}
 	if _, stderr, _ := s.try(
 		"topics reset-cursor TOPIC -s s -m 1:1 --all-partitions",
-	); !strings.Contains(
-		stderr,
-		"earliest or latest",
-	) {
+	); !strings.Contains(stderr, "earliest or latest") {
 		t.Errorf("an id was not refused: %s", stderr)
 	}
 }

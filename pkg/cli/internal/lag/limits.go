@@ -64,11 +64,8 @@ func (l *limit) find(ctx context.Context, client *rest.Client, topic names.Topic
 	}
 	topic = topic.Base()
 	onTopic := fmt.Sprintf("pulsar-admin topicPolicies get-%s %s", l.spec.Topic.Noun, word(topic.String()))
-	onNamespace := fmt.Sprintf(
-		"pulsar-admin namespaces get-%s %s",
-		l.spec.Namespace.Noun,
-		word(topic.Namespace.String()),
-	)
+	onNamespace := fmt.Sprintf("pulsar-admin namespaces get-%s %s",
+		l.spec.Namespace.Noun, word(topic.Namespace.String()))
 	type candidate struct {
 		place
 		path string

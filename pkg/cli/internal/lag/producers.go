@@ -21,10 +21,8 @@ func (d diagnosis) blockOf(ctx context.Context, topic Topic) (block Block, isBlo
 	if d.quotaBlocks(ctx, topic) {
 		advice := Advice{
 			Explanation: "The backlog is over its quota, so producers are turned away until it shrinks.",
-			Command: fmt.Sprintf(
-				"pulsar-admin topicPolicies get-backlog-quotas %s --applied",
-				word(topic.Base().String()),
-			),
+			Command: fmt.Sprintf("pulsar-admin topicPolicies get-backlog-quotas %s --applied",
+				word(topic.Base().String())),
 		}
 		return Block{Topic: topic.String(), Cause: "backlog-quota", Advice: advice}, true
 	}
@@ -32,12 +30,8 @@ func (d diagnosis) blockOf(ctx context.Context, topic Topic) (block Block, isBlo
 	if limited < 0 {
 		return Block{}, false
 	}
-	advice := d.adviseOnLimit(
-		ctx,
-		finding{partition: topic.Partitions[limited]},
-		publishRate(),
-		"slows the producers down.",
-	)
+	advice := d.adviseOnLimit(ctx,
+		finding{partition: topic.Partitions[limited]}, publishRate(), "slows the producers down.")
 	return Block{Topic: topic.String(), Cause: "publish-rate", Advice: advice}, true
 }
 

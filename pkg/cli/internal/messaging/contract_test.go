@@ -251,14 +251,10 @@ func TestContractAMessageThatIsTooLargeIsNotSent(t *testing.T) {
 	k := newKit(t)
 	k.keep()
 	sender := must(k.client().NewSender(k.ctx, messaging.SenderOptions{Topic: k.topic}))
-	if err := sender.Send(
-		k.ctx,
-		&messaging.Message{Payload: make([]byte, maxMessageSize)},
-		0,
-	); !errors.Is(
-		err,
-		messaging.ErrNotSent,
-	) {
+	err := sender.Send(
+		k.ctx, &messaging.Message{Payload: make([]byte, maxMessageSize)}, 0,
+	)
+	if !errors.Is(err, messaging.ErrNotSent) {
 		t.Fatalf("it gives %v", err)
 	}
 	k.check(errors.Join(sender.Send(k.ctx, &texts("a")[0], 0), sender.Flush(k.ctx)))

@@ -73,11 +73,8 @@ func (c *Client) explainConnect(failed *peer.ConnectError) error {
 	if distrust := rest.Distrust(failed.URL, cause); distrust != nil {
 		return distrust
 	}
-	return fmt.Errorf(
-		"%s does not answer as a Pulsar broker does; check the port, and whether it wants TLS: %w",
-		failed.URL,
-		cause,
-	)
+	return fmt.Errorf("%s does not answer as a Pulsar broker does; check the port, and whether it wants TLS: %w",
+		failed.URL, cause)
 }
 
 // isFinal reports whether a producer or a consumer that has lost its broker should stop asking.

@@ -97,11 +97,8 @@ func TestARateLimitIsNotTheEnd(t *testing.T) {
 	k := newKit(t)
 	k.keep()
 	k.send(k.client(), messaging.SenderOptions{}, texts("a", "b", "c"))
-	k.admin(
-		http.MethodPost,
-		"/subscriptionDispatchRate",
-		map[string]int{"dispatchThrottlingRateInMsg": 2, "ratePeriodInSecond": 2},
-	)
+	k.admin(http.MethodPost,
+		"/subscriptionDispatchRate", map[string]int{"dispatchThrottlingRateInMsg": 2, "ratePeriodInSecond": 2})
 	k.wantPayloads(k.receive(k.client(), toEnd(subscription(pb.CommandSubscribe_Shared)), -1), "a b c")
 }
 
@@ -121,9 +118,7 @@ func TestAPatternDoesNotBringBackADeletedTopic(t *testing.T) {
 	web := &rest.Client{BaseURL: k.adminURL, HTTP: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
 	if left := must(
 		rest.Get[[]string](k.ctx, web, rest.DomainPath(k.topic.Namespace, names.Persistent)),
-	); len(
-		left,
-	) > 0 {
+	); len(left) > 0 {
 		t.Errorf("%s came back", left)
 	}
 }

@@ -178,11 +178,8 @@ func (f *feed) attach(ctx context.Context, start Start) error {
 		}
 	}
 	link := c.attach(conn, f.id, f)
-	_, err = conn.Ask(
-		ctx,
-		*request.RequestId,
-		&pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: request},
-	)
+	_, err = conn.Ask(ctx,
+		*request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: request})
 	if err != nil {
 		link.detach()
 		return err

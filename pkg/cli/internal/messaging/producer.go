@@ -84,11 +84,8 @@ func (p *producer) attach(ctx context.Context) error {
 		request.Schema = options.Schema.Wire(p.topic.Base().Local)
 	}
 	link := c.attach(conn, p.id, p)
-	answer, err := conn.Ask(
-		ctx,
-		*request.RequestId,
-		&pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request},
-	)
+	answer, err := conn.Ask(ctx,
+		*request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request})
 	if err != nil {
 		link.detach()
 		return err

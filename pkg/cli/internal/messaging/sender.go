@@ -306,10 +306,8 @@ func (s *entrySender) await(ctx context.Context, isMet func() bool) error {
 }
 
 func (c *Client) noReceipt() error {
-	err := fmt.Errorf(
-		"no receipt came within %s, so it is unknown whether the message was stored",
-		c.config.OperationTimeout,
-	)
+	err := fmt.Errorf("no receipt came within %s, so it is unknown whether the message was stored",
+		c.config.OperationTimeout)
 	if c.outage != nil {
 		return fmt.Errorf("%w: %w", err, c.outage)
 	}

@@ -54,10 +54,8 @@ func (l *log) survey(ctx context.Context) error {
 	if len(both.target.Replication) > 0 {
 		cluster, err := l.sourceCluster(ctx)
 		if _, ok := both.target.Replication[cluster]; ok {
-			return refuse(
-				"the target replicates it to %s, the source's cluster, which would get its messages again",
-				cluster,
-			)
+			return refuse("the target replicates it to %s, the source's cluster, which would get its messages again",
+				cluster)
 		} else if err != nil {
 			return err
 		}
@@ -154,13 +152,11 @@ func (l *log) subscribe(ctx context.Context, both *pair) (err error) {
 	for _, name := range wanted {
 		if _, ok := both.target.Subscriptions[name]; !ok {
 			isChanged = true
-			if err := l.target.change(
-				ctx,
-				http.MethodPut,
-				l.topic,
-				"/subscription/"+rest.SubscriptionSegment(name),
+			err := l.target.change(
+				ctx, http.MethodPut, l.topic, "/subscription/"+rest.SubscriptionSegment(name),
 				api.PositionAt(api.Earliest()),
-			); err != nil {
+			)
+			if err != nil {
 				return err
 			}
 		}

@@ -243,11 +243,8 @@ func (m *Migration) checkSides(ctx context.Context) error {
 
 // sourceCluster is "" if the source does not show its name to this role.
 func (m *Migration) sourceCluster(ctx context.Context) (string, error) {
-	settings, err := rest.Get[struct{ ClusterName string }](
-		ctx,
-		m.source.Admin,
-		"/admin/v2/brokers/configuration/runtime",
-	)
+	settings, err := rest.Get[struct{ ClusterName string }](ctx,
+		m.source.Admin, "/admin/v2/brokers/configuration/runtime")
 	if api.StatusOf(err)/100 == 4 {
 		return "", nil
 	}

@@ -26,19 +26,15 @@ import (
 func TestEveryKindOfEntryArrivesAsItWas(t *testing.T) {
 	source, target := sites(t, "maxMessageSize=20000")
 	source.send(plain(), &pulsar.ProducerMessage{
-		Payload: []byte(
-			"all",
-		),
+		Payload: []byte("all"),
 		Key:          "k",
 		OrderingKey:  "o",
 		Properties:   map[string]string{"p": "v"},
 		EventTime:    time.UnixMilli(1234),
 		DeliverAfter: time.Hour,
 	})
-	source.send(
-		pulsar.ProducerOptions{DisableBatching: true, EnableChunking: true},
-		&pulsar.ProducerMessage{Payload: bytes.Repeat([]byte("large"), 20000)},
-	)
+	source.send(pulsar.ProducerOptions{DisableBatching: true, EnableChunking: true},
+		&pulsar.ProducerMessage{Payload: bytes.Repeat([]byte("large"), 20000)})
 	// Each producer starts its sequence ids again, which deduplication must not take for repeats.
 	source.send(pulsar.ProducerOptions{BatchingMaxMessages: 7, CompressionType: pulsar.ZSTD}, numbered(0, 100)...)
 	source.call(http.MethodPost, path+"/terminate", "")
@@ -76,16 +72,11 @@ func TestSchemasGetTheTargetsNumbers(t *testing.T) {
 	const older = `{"type":"record","name":"R","fields":[{"name":"n","type":"int"}]}`
 	const newer = `{"type":"record","name":"R","fields":[{"name":"n","type":"int"},{"name":"m","type":"int","default":0}]}`
 	target.call(http.MethodPut, path, "")
-	target.call(
-		http.MethodPost,
-		"/admin/v2/schemas/public/default/t/schema",
-		fmt.Sprintf(`{"type":"JSON","schema":%q}`, older),
-	)
+	target.call(http.MethodPost,
+		"/admin/v2/schemas/public/default/t/schema", fmt.Sprintf(`{"type":"JSON","schema":%q}`, older))
 	target.call(http.MethodPost, "/admin/v2/namespaces/public/default/schemaValidationEnforced", "true")
-	source.send(
-		pulsar.ProducerOptions{Schema: pulsar.NewJSONSchema(newer, nil)},
-		&pulsar.ProducerMessage{Value: map[string]int{"n": 1, "m": 2}},
-	)
+	source.send(pulsar.ProducerOptions{Schema: pulsar.NewJSONSchema(newer, nil)},
+		&pulsar.ProducerMessage{Value: map[string]int{"n": 1, "m": 2}})
 	source.migrateTo(target)
 	if here, there := source.stored(false)[0].SchemaVersion(), target.stored(false)[0].SchemaVersion(); here[7] != 0 ||
 		there[7] != 1 {
@@ -102,11 +93,7 @@ func TestWhatOnlyCompactionHasKeptIsCopied(t *testing.T) {
 	source.awaitTrimmed("old")
 	source.migrateTo(target)
 	target.awaitTrimmed("old")
-	if got, want := describe(
-		target.stored(true),
-	), describe(
-		source.stored(true),
-	); len(got) != 5 ||
+	if got, want := describe(target.stored(true)), describe(source.stored(true)); len(got) != 5 ||
 		!slices.Equal(got, want) {
 		t.Errorf("the target's view is %q, want %q", got, want)
 	}
@@ -187,9 +174,7 @@ func TestATargetIsNotTerminatedWhileATransactionHoldsMessagesBack(t *testing.T) 
 	source.call(http.MethodPost, path+"/terminate", "")
 	source.migrateTo(target)
 	source.check(open.Commit(t.Context()))
-	if result := source.migrateTo(
-		target,
-	); result.Copied != 1 ||
+	if result := source.migrateTo(target); result.Copied != 1 ||
 		!strings.Contains(target.call(http.MethodGet, path+"/internalStats", ""), "Terminated") {
 		t.Errorf("the target is not terminated, or the result is wrong: %+v", result)
 	}
@@ -233,11 +218,7 @@ func TestARefusedEntryLeavesNoGap(t *testing.T) {
 	source.send(plain(), slices.Insert(numbered(0, 50), 10, &pulsar.ProducerMessage{Payload: make([]byte, 2000)})...)
 	target.call(http.MethodPut, path, "")
 	target.call(http.MethodPost, path+"/maxMessageSize", "1000")
-	if _, err := try(
-		t.Context(),
-		source.broker(),
-		target.broker(),
-	); err == nil ||
+	if _, err := try(t.Context(), source.broker(), target.broker()); err == nil ||
 		!strings.Contains(err.Error(), "Exceed maximum message size") {
 		t.Errorf("the error is %v", err)
 	}
@@ -258,11 +239,7 @@ func TestASecondRunGoesOnAfterTheSourceHasTrimmed(t *testing.T) {
 	// Nothing but its address shows now that the copies are this source's.
 	stranger := source.broker()
 	stranger.Address = "another"
-	if _, err := try(
-		t.Context(),
-		stranger,
-		target.broker(),
-	); err == nil ||
+	if _, err := try(t.Context(), stranger, target.broker()); err == nil ||
 		!strings.Contains(err.Error(), "not copied from this source") {
 		t.Errorf("under another address, the error is %v", err)
 	}
@@ -284,11 +261,7 @@ func TestASourceThatWasSetUpAgainIsNotTakenForOneThatHasTrimmed(t *testing.T) {
 	again.send(plain(), numbered(10, 15)...)
 	from := again.broker()
 	from.Address = source.AdminURL()
-	if _, err := try(
-		t.Context(),
-		from,
-		target.broker(),
-	); err == nil ||
+	if _, err := try(t.Context(), from, target.broker()); err == nil ||
 		!strings.Contains(err.Error(), "not copied from this source") {
 		t.Errorf("the error is %v", err)
 	}
@@ -300,11 +273,7 @@ func TestTwoAddressesOfDifferentBrokersAreRefused(t *testing.T) {
 	source.send(plain(), numbered(0, 1)...)
 	mixed := target.broker()
 	mixed.Binary = peer.Config{URL: source.ServiceURL()}
-	if _, err := try(
-		t.Context(),
-		source.broker(),
-		mixed,
-	); err == nil ||
+	if _, err := try(t.Context(), source.broker(), mixed); err == nil ||
 		!strings.Contains(err.Error(), "lead to different brokers") {
 		t.Errorf("the error is %v", err)
 	}

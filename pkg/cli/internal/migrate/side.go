@@ -166,10 +166,7 @@ type entry struct {
 
 // entries yields all that a topic has, from an id on. An error is the last item.
 func (s *side) entries(
-	ctx context.Context,
-	topic names.Topic,
-	from api.MessageID,
-	hasView bool,
+	ctx context.Context, topic names.Topic, from api.MessageID, hasView bool,
 ) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
 		reader, err := s.reader(ctx, peer.ReaderOptions{Topic: topic, From: from})

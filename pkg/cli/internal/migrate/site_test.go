@@ -161,15 +161,8 @@ func describe(messages []pulsar.Message) (lines []string) {
 		if len(m.Payload()) > 0 { // pulsar-client-go also delivers those that compaction has emptied.
 			lines = append(
 				lines,
-				fmt.Sprint(
-					string(m.Payload()),
-					m.Key(),
-					m.OrderingKey(),
-					m.Properties(),
-					m.EventTime(),
-					m.PublishTime(),
-					m.ProducerName(),
-				),
+				fmt.Sprint(string(m.Payload()),
+					m.Key(), m.OrderingKey(), m.Properties(), m.EventTime(), m.PublishTime(), m.ProducerName()),
 			)
 		}
 	}
@@ -178,20 +171,10 @@ func describe(messages []pulsar.Message) (lines []string) {
 
 func (s site) wantSameAs(source site, count int) {
 	s.Helper()
-	if got, want := describe(
-		s.stored(false),
-	), describe(
-		source.stored(false),
-	); len(got) != count ||
+	if got, want := describe(s.stored(false)), describe(source.stored(false)); len(got) != count ||
 		!slices.Equal(got, want) {
-		s.Errorf(
-			"the target has %d messages and the source %d, want %d alike:\n%.300q\n%.300q",
-			len(got),
-			len(want),
-			count,
-			got[:min(len(got), 5)],
-			want[:min(len(want), 5)],
-		)
+		s.Errorf("the target has %d messages and the source %d, want %d alike:\n%.300q\n%.300q",
+			len(got), len(want), count, got[:min(len(got), 5)], want[:min(len(want), 5)])
 	}
 }
 

@@ -53,9 +53,7 @@ func (p Printer) SchemaInList(s Schema) error {
 
 func (s Schema) info() Value {
 	definition := Text(s.definition())
-	if object, err := Parse(
-		[]byte(definition.Text),
-	); err == nil && object.Kind == Object &&
+	if object, err := Parse([]byte(definition.Text)); err == nil && object.Kind == Object &&
 		s.Type != "PROTOBUF_NATIVE" {
 		definition = object
 	}
@@ -81,9 +79,7 @@ func (s Schema) half(side string) Schema {
 	property := func(name string) string { return s.Properties.Field(side + ".schema." + name).Text }
 	half := Schema{Name: property("name"), Type: cmp.Or(property("type"), "BYTES")}
 	half.Properties, _ = Parse([]byte(property("properties"))) // Malformed ones are shown as none.
-	if pair, err := Parse(
-		[]byte(s.Data),
-	); err == nil && pair.Field(side).Kind != Null &&
+	if pair, err := Parse([]byte(s.Data)); err == nil && pair.Field(side).Kind != Null &&
 		pair.Field(side).Compact() != `""` {
 		half.Data = pair.Field(side).Compact()
 	}

@@ -35,13 +35,8 @@ func (p *Plan) Apply(ctx context.Context, done func(change Change, warning strin
 			return nil
 		}
 		return &Error{
-			fmt.Sprintf(
-				"%s%s could not be changed, after %d of %d changes",
-				place(p.source, change.line),
-				change.subject(),
-				made,
-				len(p.Changes),
-			),
+			fmt.Sprintf("%s%s could not be changed, after %d of %d changes",
+				place(p.source, change.line), change.subject(), made, len(p.Changes)),
 			err,
 		}
 	}

@@ -197,11 +197,8 @@ func namespaceAttributes() []*attribute {
 				for _, role := range e.old.Texts() {
 					requests = append(
 						requests,
-						one(
-							http.MethodDelete,
-							e.path()+"/permissions/"+url.PathEscape(e.entry)+"/"+url.PathEscape(role),
-							nil,
-						)...)
+						one(http.MethodDelete,
+							e.path()+"/permissions/"+url.PathEscape(e.entry)+"/"+url.PathEscape(role), nil)...)
 				}
 				return requests
 			},
@@ -245,10 +242,7 @@ func subscriptionAttributes() []*attribute {
 			form:  boolean(),
 			unset: "false",
 			pick:  member("isReplicated"),
-			set: sending(
-				http.MethodPost,
-				status,
-			),
+			set: sending(http.MethodPost, status),
 			remove: func(e edit) []rest.Request { return one(http.MethodPost, e.path()+status, false) },
 		},
 		entries(

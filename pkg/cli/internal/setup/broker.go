@@ -175,9 +175,7 @@ func (r *reader) topic(ctx context.Context, listed rest.ListedTopic, model *reso
 
 // subscriptions returns those that outlive their consumers, and that are on at least one partition.
 func (r *reader) subscriptions(
-	ctx context.Context,
-	topic rest.ListedTopic,
-	model *resource,
+	ctx context.Context, topic rest.ListedTopic, model *resource,
 ) (all []*resource, err error) {
 	stats, err := rest.Get[output.Value](
 		ctx,

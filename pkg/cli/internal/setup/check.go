@@ -43,9 +43,7 @@ func (p *planner) check(ctx context.Context, final, have, parent *resource, chan
 		return nil
 	}
 	refuse(partitions, checkGrowth(have.values[partitions].Int(), final.values[partitions].Int()))
-	if label := policyLabel(
-		policy.AllowedClusters,
-	); len(have.values[label].Items) > 0 &&
+	if label := policyLabel(policy.AllowedClusters); len(have.values[label].Items) > 0 &&
 		len(final.values[label].Items) == 0 {
 		refuse(label, errors.New("once a namespace has them, they can be changed but not removed"))
 	}
@@ -55,9 +53,7 @@ func (p *planner) check(ctx context.Context, final, have, parent *resource, chan
 // checkOverruling refuses the one value that would be accepted and then never be seen: a broker shows a topic's false
 // as no value.
 func (p *planner) checkOverruling(want, namespace *resource) {
-	if label := policyLabel(
-		policy.SchemaValidation,
-	); want.values[label].Text == "false" &&
+	if label := policyLabel(policy.SchemaValidation); want.values[label].Text == "false" &&
 		namespace.values[label].Text == "true" {
 		p.add(want.line(label), "%s: %s: false means no value, so it cannot overrule the namespace's true", want, label)
 	}
@@ -117,11 +113,8 @@ func (p *planner) checkClusters(final *resource, clusters []string) error {
 	own := final.values[policyLabel(policy.AllowedClusters)].Texts()
 	for _, cluster := range final.values[policyLabel(policy.ReplicationClusters)].Texts() {
 		if len(own) > 0 && !slices.Contains(own, cluster) {
-			return fmt.Errorf(
-				"the replication cluster %q is not among the %s of the namespace",
-				cluster,
-				allowedClusters,
-			)
+			return fmt.Errorf("the replication cluster %q is not among the %s of the namespace",
+				cluster, allowedClusters)
 		}
 	}
 	return nil

@@ -168,11 +168,8 @@ func quantity(what string, units []unit, base int, most int64, read func(string)
 		}
 		for _, u := range units[:base+1] {
 			if number%u.holds != 0 {
-				return output.Value{}, fmt.Errorf(
-					"%s is not a multiple of 1%s, in which this is counted",
-					text,
-					units[base].suffix,
-				)
+				return output.Value{}, fmt.Errorf("%s is not a multiple of 1%s, in which this is counted",
+					text, units[base].suffix)
 			}
 			number /= u.holds
 		}

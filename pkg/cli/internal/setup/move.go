@@ -16,9 +16,7 @@ import (
 // Subscriptions start at the earliest message.
 // The lists of clusters stay behind, and notes says where that ends a replication.
 func ReadToMove(
-	ctx context.Context,
-	source, target *rest.Client,
-	selected []string,
+	ctx context.Context, source, target *rest.Client, selected []string,
 ) (s *Setup, notes []string, err error) {
 	e, err := gather(ctx, source, selected)
 	if err != nil {
@@ -38,10 +36,7 @@ func ReadToMove(
 		if isDenied(err) {
 			e.found[parent], notes = newResource(
 				parent,
-			), append(
-				notes,
-				"the source does not show its "+parent.String()+" to this role, so it gets no settings",
-			)
+			), append(notes, "the source does not show its "+parent.String()+" to this role, so it gets no settings")
 			return nil
 		}
 		return err
@@ -66,9 +61,7 @@ func ReadToMove(
 			if r.kind == Namespace && !r.isParent && listed.Topic != listed.Base() {
 				notes = append(
 					notes,
-					"the "+topicID(
-						listed.Topic,
-					).String()+
+					"the "+topicID(listed.Topic).String()+
 						" is a partition that has outlived its topic, and is not copied",
 				)
 			}

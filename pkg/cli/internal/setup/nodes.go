@@ -128,14 +128,11 @@ func (p *parser) mergedPairs(node *yaml.Node, depth int) (own []pair) {
 func (p *parser) unknown(given pair, known []string) {
 	word := strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(brief(given.key)))
 	far := func(key string) int { return names.Distance(word, strings.ToLower(key)) }
-	if nearest := slices.MinFunc(
+	nearest := slices.MinFunc(
 		known,
 		func(a, b string) int { return far(a) - far(b) },
-	); far(
-		nearest,
-	) <= 1+len(
-		word,
-	)/5 {
+	)
+	if far(nearest) <= 1+len(word)/5 {
 		p.add(given.line, "unknown key '%s': did you mean %s?", brief(given.key), nearest)
 		return
 	}

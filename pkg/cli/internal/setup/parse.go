@@ -91,10 +91,7 @@ func (p *parser) syntax(err error, text string) {
 	} else if strings.Contains(cause, "control characters") {
 		line = 0
 	}
-	if lines := strings.Split(
-		text,
-		"\n",
-	); line > 0 && line <= len(lines) &&
+	if lines := strings.Split(text, "\n"); line > 0 && line <= len(lines) &&
 		strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
 		cause = "a tab cannot indent it, only spaces"
 	}

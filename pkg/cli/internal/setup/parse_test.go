@@ -173,10 +173,7 @@ func TestAMistakeIsNamedByItsLine(t *testing.T) {
 		"topics:\n  t: &t\n    <<: *t":                                  "f:2: this merges itself",
 		bomb + "topics: {t: {schema: {type: AVRO, definition: *a9}}}\n": "f: its aliases make it too large",
 	} {
-		if _, err := Parse(
-			"f",
-			[]byte(text),
-		); err == nil || !strings.HasPrefix(err.Error(), want) ||
+		if _, err := Parse("f", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), want) ||
 			strings.Contains(err.Error(), "\n") {
 			t.Errorf("%q gave %v, want one line: %s", text, err, want)
 		}

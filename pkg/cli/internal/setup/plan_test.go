@@ -60,10 +60,8 @@ func exported(t *testing.T, client *rest.Client, selection setup.Selection) stri
 
 func TestEverythingGoesFromOneBrokerToAnother(t *testing.T) {
 	t.Parallel()
-	_, want, _ := strings.Cut(
-		strings.ReplaceAll(string(must(os.ReadFile("testdata/everything.yaml"))), "\r\n", "\n"),
-		"\n",
-	)
+	_, want, _ := strings.Cut(strings.ReplaceAll(string(must(os.ReadFile("testdata/everything.yaml"))), "\r\n", "\n"),
+		"\n")
 	first := newBroker(t)
 	second := newBroker(t)
 	apply(t, first, parse(want), setup.Options{})
@@ -109,9 +107,7 @@ topics:
 		setup.Options{},
 	)
 	if got := exported(
-		t,
-		third,
-		setup.Selection{},
+		t, third, setup.Selection{},
 	); !strings.Contains(got, "  batch: {") || !strings.Contains(got, "acme/shop/pairs:") ||
 		strings.Contains(got, "orders") {
 		t.Errorf("one topic with its parents gave:\n%s", got)
@@ -170,9 +166,7 @@ func TestWhatCouldNotBeFinishedIsRefused(t *testing.T) {
 		"topics: {a/wide/t: {policies: {offload: {afterSize: 1G}}}}":  "The driver is not supported",
 		"topics: {a/wide/t: {policies: {maxMessageSize: 1G}}}":        "smaller than that in the broker-level",
 	} {
-		if _, err := parse(
-			text,
-		).Plan(t.Context(), client, setup.Options{Prune: true}); err == nil ||
+		if _, err := parse(text).Plan(t.Context(), client, setup.Options{Prune: true}); err == nil ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %s", text, err, want)
 		}
@@ -194,9 +188,7 @@ topics:
 	text := exported(t, first, setup.Selection{})
 	apply(t, second, parse(text), setup.Options{})
 	if got := exported(
-		t,
-		second,
-		setup.Selection{},
+		t, second, setup.Selection{},
 	); got != text || !strings.Contains(got, "r/1 +%") || !strings.Contains(got, "bundles: 8") ||
 		!strings.Contains(got, "by-partition-key") {
 		t.Errorf("the first has:\n%s\nand the second:\n%s", text, got)

@@ -82,10 +82,8 @@ func inputForm(in policy.Input) form {
 // autoTopicCreationForm leaves out the type, which follows from whether there are partitions.
 func autoTopicCreationForm() form {
 	const count = "defaultNumPartitions"
-	f := record(
-		field{"enabled", "allowAutoTopicCreation", boolean(), required},
-		field{partitions, count, int32s(), optional},
-	)
+	f := record(field{"enabled", "allowAutoTopicCreation", boolean(), required},
+		field{partitions, count, int32s(), optional})
 	return form{tidy: f.tidy, parse: func(p *parser, node *yaml.Node) output.Value {
 		rule := f.parse(p, node)
 		if rule.Field(count).Kind == output.Null {
@@ -145,10 +143,7 @@ func namespacePolicies() (all []*attribute) {
 	offload := offloadPolicy(policies, "-1")
 	offload.pick, offload.set, offload.remove = member(
 		policy.Offload.Field,
-	), setNamespaceOffload, calling(
-		http.MethodDelete,
-		"/removeOffloadPolicies",
-	)
+	), setNamespaceOffload, calling(http.MethodDelete, "/removeOffloadPolicies")
 	offload.form.tidy = nullIfEmpty(offload.form.tidy)
 	all = append(all, quotaPolicies(policies)...)
 	return sortedByKey(append(all, offload,
@@ -218,9 +213,7 @@ func quotaPolicies(section string) (all []*attribute) {
 			policy:  policy.BacklogQuotas,
 			part:    string(kind),
 			form:    record(bySize, byAge, field{"policy", "policy", word(api.QuotaActions()...), required}),
-			get: under(
-				"/backlogQuotaMap" + scopeQuery(section, "?"),
-			),
+			get: under("/backlogQuotaMap" + scopeQuery(section, "?")),
 			set:    sending(http.MethodPost, route),
 			remove: calling(http.MethodDelete, route),
 		})

@@ -192,9 +192,7 @@ func (e *exporter) setup() *Setup {
 	for _, r := range s.resources {
 		slices.SortFunc(r.subscriptions, byName)
 		clusters := map[Kind]string{Tenant: allowedClusters, Namespace: policyLabel(policy.ReplicationClusters)}[r.kind]
-		if list := api.Set(
-			r.values[clusters].Texts(),
-		); len(list) == 0 ||
+		if list := api.Set(r.values[clusters].Texts()); len(list) == 0 ||
 			len(e.clusters) == 1 && slices.Equal(list, e.clusters) && !r.namespace.IsV1() {
 			delete(r.values, clusters)
 		}

@@ -77,11 +77,8 @@ func (p *parser) schema(given output.Value) (schema.Schema, error) {
 			return schema.Schema{}, err
 		}
 	}
-	parsed, err := schema.FromText(
-		schema.Type(strings.ToUpper(given.Field("type").Text)),
-		text,
-		textsIn(given.Field(properties)),
-	)
+	parsed, err := schema.FromText(schema.Type(strings.ToUpper(given.Field("type").Text)),
+		text, textsIn(given.Field(properties)))
 	if err != nil {
 		return parsed, err
 	}
@@ -177,8 +174,7 @@ func (p *planner) planSchemas(want, have, final *resource, strategy api.SchemaSt
 		if v.isForced {
 			rule := p.attributes.ofPolicy(Topic, policy.SchemaStrategy)
 			change.requests = slices.Concat(
-				rule.set(edit{resource: final, value: output.Text(string(api.AlwaysCompatible))}),
-				change.requests,
+				rule.set(edit{resource: final, value: output.Text(string(api.AlwaysCompatible))}), change.requests,
 			)
 			if own := final.values[rule.label()]; rule.isUnset(own) {
 				change.cleanUp = rule.remove(edit{resource: final})

@@ -96,9 +96,7 @@ func (l lister) topicsIn(ctx context.Context, ns names.Namespace, scheme, prefix
 		domain = names.NonPersistent
 	}
 	for _, name := range slices.Concat(l.get(ctx, rest.DomainPath(ns, domain)), l.get(ctx, rest.DomainPath(ns, domain)+"/partitioned")) {
-		if topic, err := names.ParseTopic(
-			name,
-		); err == nil &&
+		if topic, err := names.ParseTopic(name); err == nil &&
 			(topic == topic.Base() || strings.HasPrefix(prefix, topic.Base().Local+"-p")) {
 			locals = append(locals, topic.Local)
 		}

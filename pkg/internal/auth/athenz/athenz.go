@@ -89,15 +89,8 @@ func ServiceToken(domain, service, keyID string, keyPEM []byte) (string, error) 
 		return "", err
 	}
 	now := time.Now()
-	signed := fmt.Sprintf(
-		"v=S1;d=%s;n=%s;k=%s;a=%s;t=%d;e=%d",
-		domain,
-		service,
-		keyID,
-		rand.Text(),
-		now.Unix(),
-		now.Add(time.Hour).Unix(),
-	)
+	signed := fmt.Sprintf("v=S1;d=%s;n=%s;k=%s;a=%s;t=%d;e=%d",
+		domain, service, keyID, rand.Text(), now.Unix(), now.Add(time.Hour).Unix())
 	signature, err := crypto.SignMessage(key, rand.Reader, []byte(signed), crypto.SHA256)
 	return signed + ";s=" + encoding().EncodeToString(signature), err
 }

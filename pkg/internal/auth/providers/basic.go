@@ -102,12 +102,8 @@ func apr1(password, salt string) (encoded []byte) {
 	digest := sum(seed)
 	for round := range 1000 {
 		isOdd := round%2 == 1
-		digest = sum(
-			when(isOdd, password, digest),
-			when(round%3 != 0, salt, ""),
-			when(round%7 != 0, password, ""),
-			when(isOdd, digest, password),
-		)
+		digest = sum(when(isOdd, password, digest),
+			when(round%3 != 0, salt, ""), when(round%7 != 0, password, ""), when(isOdd, digest, password))
 	}
 	const digits = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 	for _, group := range [][]int{{0, 6, 12}, {1, 7, 13}, {2, 8, 14}, {3, 9, 15}, {4, 10, 5}, {11}} {

@@ -65,13 +65,8 @@ func startIssuer(t *testing.T) *openIDIssuer {
 		key := i.key.Load().Leaf
 		text := base64.RawURLEncoding.EncodeToString
 		point := key.RawSubjectPublicKeyInfo[len(key.RawSubjectPublicKeyInfo)-64:]
-		_, _ = fmt.Fprintf(
-			w,
-			`{"keys":[{"kty":"EC","crv":"P-256","kid":%q,"x":%q,"y":%q}]}`,
-			key.Subject.CommonName,
-			text(point[:32]),
-			text(point[32:]),
-		)
+		_, _ = fmt.Fprintf(w, `{"keys":[{"kty":"EC","crv":"P-256","kid":%q,"x":%q,"y":%q}]}`, key.Subject.CommonName,
+			text(point[:32]), text(point[32:]))
 	}))
 	i.TLS = &tls.Config{Certificates: []tls.Certificate{own.Certificate}}
 	i.StartTLS()
@@ -102,10 +97,7 @@ func TestOpenIDTokens(t *testing.T) {
 	b := start(t, i.settings...)
 	key := i.key.Load()
 	expectRoles(t, b, "ann", map[string]string{
-		"plain": i.token(
-			key,
-			nil,
-		),
+		"plain": i.token(key, nil),
 		"lists":                i.token(key, jwt.MapClaims{"aud": []string{"x", "other"}, "role": []string{"ann"}}),
 		"the other provider's": authtest.Token("ann"),
 	})
@@ -120,11 +112,8 @@ func TestOpenIDTokens(t *testing.T) {
 		"the public key as a secret": sign(jwt.SigningMethodHS256, key.Leaf.RawSubjectPublicKeyInfo, claims),
 	})
 	if i.requests.Load() != 2 || foreign.requests.Load() != 0 {
-		t.Errorf(
-			"the issuer was asked %d times, and the other one %d times",
-			i.requests.Load(),
-			foreign.requests.Load(),
-		)
+		t.Errorf("the issuer was asked %d times, and the other one %d times",
+			i.requests.Load(), foreign.requests.Load())
 	}
 }
 
@@ -143,13 +132,7 @@ func expectCommandsWork(t *testing.T, b *broker.Broker, plugin, params string) {
 	t.Helper()
 	process := func(args ...string) cli.Process {
 		return cli.Process{
-			Args: append(
-				args,
-				"--auth-plugin",
-				plugin,
-				"--auth-params",
-				params,
-			),
+			Args: append(args, "--auth-plugin", plugin, "--auth-params", params),
 			Env:    []string{"PULSAR_HOME=" + t.TempDir()},
 			Stdout: io.Discard,
 			Stderr: t.Output(),
@@ -190,13 +173,8 @@ func TestAthenzRoleTokens(t *testing.T) {
 		t,
 		fmt.Sprintf(`{"ztsPublicKeys":[{"id":"0","key":%q}]}`, new(zmssvctoken.YBase64).EncodeToString(public)),
 	)
-	b := start(
-		t,
-		provider+"Athenz",
-		"athenzDomainNames=other,pulsar",
-		"athenzConfFilePath="+conf,
-		"superUserRoles=shop.orders",
-	)
+	b := start(t,
+		provider+"Athenz", "athenzDomainNames=other,pulsar", "athenzConfFilePath="+conf, "superUserRoles=shop.orders")
 	for name, given := range map[string]string{
 		"good": token(key), "another key": token(authtest.Issue(t, "zts", nil, time.Hour)), "an unknown key": token(key, "k=0", "k=1"),
 		"another domain": token(key, "d=pulsar", "d=shop"), "expired": token(key, "LATER", fmt.Sprint(ago(5))), "early": token(key, "NOW", fmt.Sprint(ago(-600))),
@@ -204,9 +182,7 @@ func TestAthenzRoleTokens(t *testing.T) {
 		"extended": token(key, "orders", "guests") + ";p=shop.orders", "a service's token": token(key, "r=clients", "n=orders"),
 	} {
 		if got := roleAt(
-			b.AdminURL(),
-			http.Header{"Athenz-Role-Auth": {given}},
-			nil,
+			b.AdminURL(), http.Header{"Athenz-Role-Auth": {given}}, nil,
 		); (got == "root") != (name == "good") ||
 			got != "root" && got != refused {
 			t.Errorf("%s: got %q", name, got)
@@ -226,8 +202,7 @@ func TestAthenzRoleTokens(t *testing.T) {
 	}
 	expectCommandsWork(t, b, "athenz", string(must(json.Marshal(params))))
 	if !canProduce(
-		pulsar.ClientOptions{URL: b.ServiceURL(), Authentication: pulsar.NewAuthenticationAthenz(params)},
-		time.Minute,
+		pulsar.ClientOptions{URL: b.ServiceURL(), Authentication: pulsar.NewAuthenticationAthenz(params)}, time.Minute,
 	) {
 		t.Error("pulsar-client-go was not let in")
 	}

@@ -42,20 +42,8 @@ func newKerberosClient(
 	broker, _ := types.ParseSPNString("broker/localhost")
 	begin := time.Now().UTC().Add(-2 * time.Hour)
 	end := time.Now().UTC().Add(life)
-	ticket, key, err := messages.NewTicket(
-		own,
-		"TEST",
-		broker,
-		"TEST",
-		types.NewKrbFlags(),
-		service,
-		etypeID.AES256_CTS_HMAC_SHA1_96,
-		1,
-		begin,
-		begin,
-		end,
-		end,
-	)
+	ticket, key, err := messages.NewTicket(own, "TEST", broker, "TEST", types.NewKrbFlags(), service,
+		etypeID.AES256_CTS_HMAC_SHA1_96, 1, begin, begin, end, end)
 	must(0, err)
 	if change != nil {
 		change(&ticket)
@@ -98,12 +86,8 @@ func TestKerberosTickets(t *testing.T) {
 		PulsarClient { Module required keyTab="other" principal="other"; };
 		PulsarBroker { com.sun.security.auth.module.Krb5LoginModule required /* } */ useKeyTab=true
 			keyTab="%s" principal="broker/localhost@TEST"; };`, filepath.ToSlash(authtest.File(t, string(must(keys.Marshal())))))
-	url := start(
-		t,
-		provider+"Sasl",
-		"saslJaasConfFilePath="+authtest.File(t, jaas),
-		"saslJaasClientAllowedIds=app/.*",
-	).AdminURL()
+	url := start(t,
+		provider+"Sasl", "saslJaasConfFilePath="+authtest.File(t, jaas), "saslJaasClientAllowedIds=app/.*").AdminURL()
 	good := func() kerberosClient { return newKerberosClient("app/host", keys, time.Hour, nil) }
 	used := good()
 	if got := used.logIn(url, "app/host@TEST"); got != "app/host@TEST" {

@@ -124,12 +124,8 @@ func TestTokensUnderAKeyPair(t *testing.T) {
 		other, _, otherErr := tokens.NewKeyPair(algorithm)
 		must(0, errors.Join(err, otherErr))
 		method := jwt.GetSigningMethod(string(algorithm))
-		b := start(
-			t,
-			"tokenSecretKey=",
-			"tokenPublicKey=data:;base64,"+base64.StdEncoding.EncodeToString(public),
-			"tokenPublicAlg="+string(algorithm),
-		)
+		b := start(t, "tokenSecretKey=", "tokenPublicKey=data:;base64,"+base64.StdEncoding.EncodeToString(public),
+			"tokenPublicAlg="+string(algorithm))
 		expectRoles(
 			t,
 			b,
@@ -145,14 +141,8 @@ func TestTokensUnderAKeyPair(t *testing.T) {
 }
 
 func TestATokensAudienceAndRoleClaim(t *testing.T) {
-	b := start(
-		t,
-		"tokenSettingPrefix=my_",
-		"my_tokenSecretKey=data:,"+authtest.Secret,
-		"my_tokenAudienceClaim=aud",
-		"my_tokenAudience=here",
-		"my_tokenAuthClaim=roles",
-	)
+	b := start(t, "tokenSettingPrefix=my_", "my_tokenSecretKey=data:,"+authtest.Secret, "my_tokenAudienceClaim=aud",
+		"my_tokenAudience=here", "my_tokenAuthClaim=roles")
 	token := func(audience, roles any) string {
 		return authtest.Token("root", jwt.MapClaims{"aud": audience, "roles": roles})
 	}
@@ -255,13 +245,8 @@ func TestOnlyACertificateFromTheAuthorityProvesARole(t *testing.T) {
 			}
 		}
 		if got := roleAt(
-			b.AdminURLTLS(),
-			authtest.Bearer("ann"),
-			authority.Client(nil),
-		); (got == refused) != strings.HasPrefix(
-			setting,
-			"tlsRequire",
-		) {
+			b.AdminURLTLS(), authtest.Bearer("ann"), authority.Client(nil),
+		); (got == refused) != strings.HasPrefix(setting, "tlsRequire") {
 			t.Errorf("%s, a token without a certificate: %q", setting, got)
 		}
 	}
@@ -281,9 +266,7 @@ func TestProtocolsAndCiphersAreRestricted(t *testing.T) {
 		config.MaxVersion = tls.VersionTLS12
 		config.CipherSuites = []uint16{c.suite}
 		if got := roleAt(
-			start(t, withTLS(t, authority, c.setting)...).AdminURLTLS(),
-			authtest.Bearer("ann"),
-			config,
+			start(t, withTLS(t, authority, c.setting)...).AdminURLTLS(), authtest.Bearer("ann"), config,
 		); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
@@ -327,13 +310,8 @@ func TestAnEmptyPlainPortLeavesOnlyTLS(t *testing.T) {
 func TestARenewedCertificateIsPickedUp(t *testing.T) {
 	old := authtest.Issue(t, "old", nil, time.Hour)
 	next := authtest.Issue(t, "next", nil, time.Hour)
-	b := start(
-		t,
-		"webServicePortTls=0",
-		"tlsCertificateFilePath="+old.File,
-		"tlsKeyFilePath="+old.KeyFile,
-		"tlsCertRefreshCheckDurationSec=1",
-	)
+	b := start(t, "webServicePortTls=0", "tlsCertificateFilePath="+old.File, "tlsKeyFilePath="+old.KeyFile,
+		"tlsCertRefreshCheckDurationSec=1")
 	must(0, errors.Join(os.Rename(next.File, old.File), os.Rename(next.KeyFile, old.KeyFile)))
 	for deadline := time.Now().Add(time.Minute); roleAt(b.AdminURLTLS(), authtest.Bearer("ann"), next.Client(nil)) != "ann"; time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -346,10 +324,7 @@ func TestAFunctionOfOnesOwn(t *testing.T) {
 	b := startWith(t, broker.Config{
 		Settings: authtest.Settings("authenticationEnabled="),
 		Authenticate: func(_ context.Context, method, credentials string) (string, error) {
-			if role, ok := strings.CutPrefix(
-				credentials,
-				"open sesame ",
-			); ok &&
+			if role, ok := strings.CutPrefix(credentials, "open sesame "); ok &&
 				(method == "token" || method == "own") {
 				return role, nil
 			}
@@ -415,11 +390,8 @@ func TestSecretsAreNeitherShownNorLogged(t *testing.T) {
 	passwords := "data:,ann:" + string(must(bcrypt.GenerateFromPassword([]byte("right"), bcrypt.MinCost)))
 	b := startWith(t, broker.Config{
 		Logger: slog.New(slog.NewTextHandler(&all, &slog.HandlerOptions{Level: slog.LevelDebug})),
-		Settings: authtest.Settings(
-			provider+"Token,"+authtest.Provider+"Basic",
-			"basicAuthConf="+passwords,
-			"brokerClientAuthenticationParameters=hunter2",
-		),
+		Settings: authtest.Settings(provider+"Token,"+authtest.Provider+"Basic",
+			"basicAuthConf="+passwords, "brokerClientAuthenticationParameters=hunter2"),
 	})
 	expired := authtest.Token("ann", jwt.MapClaims{"exp": 1})
 	var shown string

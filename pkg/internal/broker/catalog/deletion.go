@@ -173,12 +173,8 @@ func (ns *Namespaces) Deletion(name names.Namespace, force bool) (*Deletion, err
 	}
 	prefix := records.NamespacePrefix(name)
 	plan := func(tx *storage.Tx) (topics []names.Topic, err error) {
-		record, err := records.Need(
-			tx,
-			records.Namespaces,
-			name.String(),
-			api.NotFound("Namespace %s does not exist.", name),
-		)
+		record, err := records.Need(tx,
+			records.Namespaces, name.String(), api.NotFound("Namespace %s does not exist.", name))
 		if err != nil {
 			return nil, err
 		}

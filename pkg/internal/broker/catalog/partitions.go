@@ -99,12 +99,8 @@ func (ts *Topics) Grow(name names.Topic, partitions int32) error {
 	}
 	return ts.changePartitions(name, func(tx *storage.Tx, create creator) error {
 		key := records.TopicKey(name)
-		record, err := records.Need(
-			tx,
-			records.Partitioned,
-			key,
-			api.Conflict("Topic %s is not the partitioned topic.", name),
-		)
+		record, err := records.Need(tx,
+			records.Partitioned, key, api.Conflict("Topic %s is not the partitioned topic.", name))
 		if err != nil {
 			return err
 		}

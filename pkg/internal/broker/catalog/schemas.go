@@ -125,9 +125,10 @@ func (ss *Schemas) change(name names.Topic, change func(records.SchemaHistory) (
 	history.Memoize()
 	key := records.SchemaKey(name)
 	changed := records.SchemaHistory{History: history, Next: current.Next + 1}
-	if err := ss.c.store.Update(
+	err = ss.c.store.Update(
 		func(tx *storage.Tx) error { return records.Schemas.Put(tx, key, changed) },
-	); err != nil {
+	)
+	if err != nil {
 		return 0, err
 	}
 	ss.decoded.replace(key, changed)

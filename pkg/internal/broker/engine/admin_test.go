@@ -89,8 +89,6 @@ func (r *rig) Transaction(id api.TxnID) (api.TxnMetadata, error) {
 }
 
 func (r *rig) grant(name, role string, actions ...api.Action) error {
-	return r.Catalog.Grants.Set(
-		named(name).Namespace,
-		catalog.TopicGrant{Topic: named(name), Role: role, Actions: actions},
-	)
+	return r.Catalog.Grants.Set(named(name).Namespace,
+		catalog.TopicGrant{Topic: named(name), Role: role, Actions: actions})
 }

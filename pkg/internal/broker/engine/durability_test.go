@@ -61,12 +61,8 @@ func TestDeduplicationSurvivesACrashBeforeItsMarksAreSaved(t *testing.T) {
 
 		p = must(r.tryProducer("t", named))
 		equal(r, "last sequence id", p.grant.LastSequence, 1)
-		equal(
-			r,
-			"id of a duplicate",
-			must(p.send(&pb.MessageMetadata{SequenceId: new(uint64(1))}, "b")),
-			api.Earliest(),
-		)
+		equal(r,
+			"id of a duplicate", must(p.send(&pb.MessageMetadata{SequenceId: new(uint64(1))}, "b")), api.Earliest())
 		for chunk := range int32(2) { // Chunks share a sequence id.
 			must(
 				p.send(
@@ -76,15 +72,8 @@ func TestDeduplicationSurvivesACrashBeforeItsMarksAreSaved(t *testing.T) {
 			)
 		}
 		r.produce("t", "from an unnamed producer")
-		r.wantList(
-			"stored",
-			r.subscribe("t", "s", api.Exclusive).take(),
-			"a",
-			"b",
-			"c",
-			"c",
-			"from an unnamed producer",
-		)
+		r.wantList("stored",
+			r.subscribe("t", "s", api.Exclusive).take(), "a", "b", "c", "c", "from an unnamed producer")
 	})
 }
 

@@ -336,10 +336,8 @@ func TestATopicThatMaintenanceHasLeftAloneIsLookedAtAgainWhenItsPoliciesChange(t
 		r.restart(0)
 		r.wait(time.Hour)
 		r.check(r.Catalog.Policies.ChangeNamespace(named("t").Namespace, func(l policy.Layers) (policy.Set, error) {
-			return policy.InactiveTopics.Put(
-				policy.MessageTTL.Put(l.Namespace, 7200),
-				api.InactiveTopics{Mode: api.WhenCaughtUp, Seconds: 60, Delete: true},
-			), nil
+			return policy.InactiveTopics.Put(policy.MessageTTL.Put(l.Namespace, 7200),
+				api.InactiveTopics{Mode: api.WhenCaughtUp, Seconds: 60, Delete: true}), nil
 		}))
 		r.wait(time.Hour - time.Second)
 		r.wantList("before its messages expire", r.topics(), "t")

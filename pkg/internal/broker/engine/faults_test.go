@@ -281,18 +281,8 @@ func TestEverythingConfirmedSurvivesAPowerCutAtEveryOperation(t *testing.T) {
 			h.wantBetween(fmt.Sprintf("after cut %d, before a %s", i, c.operation), c.done, c.done+1)
 			seen[c.operation] = true
 		}
-		r.wantList(
-			"the operations",
-			slices.Sorted(maps.Keys(seen)),
-			"allocate",
-			"commit",
-			"create",
-			"remove",
-			"sync",
-			"syncdir",
-			"truncate",
-			"write",
-		)
+		r.wantList("the operations", slices.Sorted(maps.Keys(seen)), "allocate", "commit", "create", "remove", "sync",
+			"syncdir", "truncate", "write")
 		r.Logf("%d cuts", len(cuts))
 	}, storySettings()...)
 }

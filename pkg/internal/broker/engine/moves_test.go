@@ -45,10 +45,8 @@ func TestAResetToAChunkedMessageDeliversAllItsChunks(t *testing.T) {
 		var last api.MessageID
 		for index, part := range []string{"one", "two", "three"} {
 			last = must(
-				p.send(
-					&pb.MessageMetadata{Uuid: new("u"), NumChunksFromMsg: new(int32(3)), ChunkId: new(int32(index))},
-					part,
-				),
+				p.send(&pb.MessageMetadata{Uuid: new("u"), NumChunksFromMsg: new(int32(3)), ChunkId: new(int32(index))},
+					part),
 			)
 		}
 		r.check(r.ResetCursor(named("t"), "s", api.PositionAt(last)))

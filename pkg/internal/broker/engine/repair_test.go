@@ -114,18 +114,13 @@ func TestADamagedEntryIsReportedAndThenRepairedAsLost(t *testing.T) {
 			}
 
 			r.offline(func() {
-				r.wantList(
-					"findings",
-					r.repair(),
-					fmt.Sprintf("hit: entry %d:1 is lost", ledger),
-					fmt.Sprintf("hit: entry %d:3 is lost", ledger),
-				)
+				r.wantList("findings", r.repair(), fmt.Sprintf("hit: entry %d:1 is lost", ledger),
+					fmt.Sprintf("hit: entry %d:3 is lost", ledger))
 			})
 			kept := must(filepath.Glob(filepath.Join(r.dir, "damaged", "*", "*.seg-from-*")))
 			if len(kept) != 2 ||
 				!bytes.Contains(
-					slices.Concat(must(os.ReadFile(kept[0])), must(os.ReadFile(kept[1]))),
-					[]byte("iit two"),
+					slices.Concat(must(os.ReadFile(kept[0])), must(os.ReadFile(kept[1]))), []byte("iit two"),
 				) {
 				r.Errorf("the damaged bytes are not in %q", kept)
 			}
@@ -151,16 +146,11 @@ func TestAFlippedBitInTheLogCostsAtMostOneEntry(t *testing.T) {
 			flipped.fs.Flip(firstSegment, offset, 1<<random.IntN(8))
 			r.moveTo(flipped)
 			for _, name := range []string{"hit", "spared"} {
-				if got, all := r.backlogOf(
-					name,
-				), []string{
+				if got, all := r.backlogOf(name), []string{
 					name + " one",
 					name + " two",
 					name + " three",
-				}; !slices.Equal(
-					got,
-					all[:len(got)],
-				) {
+				}; !slices.Equal(got, all[:len(got)]) {
 					r.Fatalf("with a flip in byte %d, %s has %q", offset, name, got)
 				}
 			}
@@ -180,14 +170,10 @@ func TestADamagedCursorStopsOnlyItsTopicAndStartsAgain(t *testing.T) {
 		r.check(r.Skip(named("hit"), "s", 2))
 		r.offline(func() { r.spoil(`"start":2`) })
 		r.wantSpared()
-		if _, err := r.trySubscribe(
-			"hit",
-			"s",
-			topic.ConsumerSpec{Durable: true},
-		); !errors.Is(
-			err,
-			storage.ErrCorrupt,
-		) {
+		_, err := r.trySubscribe(
+			"hit", "s", topic.ConsumerSpec{Durable: true},
+		)
+		if !errors.Is(err, storage.ErrCorrupt) {
 			r.Fatalf("subscribing gave %v", err)
 		}
 		surveyed := 0

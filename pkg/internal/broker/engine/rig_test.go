@@ -280,10 +280,11 @@ func (p *producer) send(metadata *pb.MessageMetadata, payload string) (id api.Me
 	}
 	metadata.ProducerName, metadata.PublishTime = &p.grant.Name, new(uint64(time.Now().UnixMilli()))
 	done := make(chan error, 1)
-	if err := p.Publish(
+	err = p.Publish(
 		must(wire.NewEntry(metadata, []byte(payload))),
 		func(got api.MessageID, err error) { id = got; done <- err },
-	); err != nil {
+	)
+	if err != nil {
 		return id, err
 	}
 	err = <-done

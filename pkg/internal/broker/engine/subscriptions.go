@@ -33,10 +33,7 @@ func (e *Engine) Subscriptions(name names.Topic) ([]string, error) {
 
 // CreateSubscription adds a durable subscription, and creates its topic if the policies allow.
 func (e *Engine) CreateSubscription(
-	name names.Topic,
-	subscriptionName string,
-	at api.Position,
-	isReplicated bool,
+	name names.Topic, subscriptionName string, at api.Position, isReplicated bool,
 ) error {
 	if !name.IsPersistent() {
 		return api.Refuse(

@@ -64,17 +64,14 @@ func (x transaction) send(name string, metadata *pb.MessageMetadata, payload str
 	defer p.Close(func() {})
 	metadata.ProducerName, metadata.SequenceId, metadata.PublishTime = new(
 		"p",
-	), new(
-		uint64(0),
-	), new(
-		uint64(time.Now().UnixMilli()),
-	)
+	), new(uint64(0)), new(uint64(time.Now().UnixMilli()))
 	return await(func(done func(error)) {
-		if err := p.PublishIn(
+		err := p.PublishIn(
 			x.id,
 			must(wire.NewEntry(metadata, []byte(payload))),
 			func(_ api.MessageID, err error) { done(err) },
-		); err != nil {
+		)
+		if err != nil {
 			done(err)
 		}
 	})
@@ -139,13 +136,8 @@ func TestConsumersWaitForAnOpenTransactionAndSkipAnAbortedOne(t *testing.T) {
 			)
 			equal(r, "entries and markers", r.stored("out"), 7)
 			r.restart(0)
-			r.wantList(
-				"for a reader after a restart",
-				must(r.trySubscribe("out", "reader", topic.ConsumerSpec{})).take(),
-				"before",
-				"k1",
-				"between",
-			)
+			r.wantList("for a reader after a restart",
+				must(r.trySubscribe("out", "reader", topic.ConsumerSpec{})).take(), "before", "k1", "between")
 		}, withTransactions)
 	}
 }
@@ -208,20 +200,13 @@ func TestATransactionIsAbortedWhenItsTimeIsUp(t *testing.T) {
 			equal(r, "a batch in doubt fails", errors.Is(x.sendBatch("too late"), topic.ErrMaybeInEndedTxn), true)
 			r.wantList("what it held back", r.subscribe("out", "s", api.Shared).take(), "plain")
 			r.wantRefusal(x.commit(), pb.ServerError_TransactionNotFound, "")
-			r.wantRefusal(
-				await(func(done func(error)) { in.AckIn(x.id, []topic.Position{claimed}, false, done) }),
-				pb.ServerError_TransactionNotFound,
-				"",
-			)
+			r.wantRefusal(await(func(done func(error)) { in.AckIn(x.id, []topic.Position{claimed}, false, done) }),
+				pb.ServerError_TransactionNotFound, "")
 			r.wantList("what it claimed too late", in.take(), "a")
 			r.wait(6 * time.Second)
 			r.check(x.sendBatch("from a later batch"))
-			r.wantList(
-				"once its client knows",
-				must(r.trySubscribe("out", "reader", topic.ConsumerSpec{})).take(),
-				"plain",
-				"from a later batch",
-			)
+			r.wantList("once its client knows",
+				must(r.trySubscribe("out", "reader", topic.ConsumerSpec{})).take(), "plain", "from a later batch")
 			equal(r, "time-outs", must(r.Txns.Stats(0)).TimedOut, 1)
 		}, withTransactions)
 	}
@@ -246,12 +231,8 @@ func TestAPlainMessageIsKeptThoughItsClientNamesAnEndedTransaction(t *testing.T)
 		must(r.producer("out").send(named, "copied from another broker"))
 		r.wantList("the messages", c.take(), "from a later batch", "copied from another broker")
 		r.crash()
-		r.wantList(
-			"after a crash",
-			r.subscribe("out", "s", api.Exclusive).take(),
-			"from a later batch",
-			"copied from another broker",
-		)
+		r.wantList("after a crash",
+			r.subscribe("out", "s", api.Exclusive).take(), "from a later batch", "copied from another broker")
 	}, withTransactions)
 }
 
@@ -334,12 +315,8 @@ func TestOneTransactionAtATimeAcknowledgesCumulatively(t *testing.T) {
 		r.check(first.ack(c, c.at(1), true))
 		r.wantRefusal(first.ack(c, c.at(0), true), pb.ServerError_TransactionConflict, "")
 		r.wantRefusal(second.ack(c, c.at(2), true), pb.ServerError_TransactionConflict, "")
-		equal(
-			r,
-			"its position",
-			must(r.Transaction(first.id)).Acked["in"]["s"].CumulativeAckPosition,
-			c.taken[1].ID.String(),
-		)
+		equal(r, "its position", must(r.Transaction(first.id)).Acked["in"]["s"].CumulativeAckPosition,
+			c.taken[1].ID.String())
 		r.check(first.commit())
 		r.check(second.ack(c, c.at(2), true))
 		r.check(second.abort())
@@ -412,22 +389,15 @@ func TestTheCoordinatorRefuses(t *testing.T) {
 			r.Txns.End(x.id, txn.Caller{Role: "root", IsSuperUser: true}, records.Aborted, done)
 		}))
 		r.begin()
-		r.wantRefusal(
-			open.send("out", new(pb.MessageMetadata), "A"),
-			pb.ServerError_NotAllowedError,
-			"has not been added",
-		)
+		r.wantRefusal(open.send("out", new(pb.MessageMetadata), "A"),
+			pb.ServerError_NotAllowedError, "has not been added")
 		r.wantRefusal(open.enlist("no/such", ""), pb.ServerError_InvalidTopicName, "")
 		r.wantRefusal(r.Txns.Check(1), pb.ServerError_TransactionCoordinatorNotFound, "")
 		r.check(r.Catalog.ScaleCoordinators(2))
 		r.check(r.Txns.Check(1))
 		stats := must(r.Txns.Stats(0))
-		equal(
-			r,
-			"the statistics",
-			[3]int64{stats.LastNumber, stats.LowWaterMark, int64(stats.Ongoing)},
-			[3]int64{2, 0, 2},
-		)
+		equal(r,
+			"the statistics", [3]int64{stats.LastNumber, stats.LowWaterMark, int64(stats.Ongoing)}, [3]int64{2, 0, 2})
 	}, withTransactions, "maxActiveTransactionsPerCoordinator=2")
 }
 

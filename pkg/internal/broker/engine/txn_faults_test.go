@@ -66,11 +66,12 @@ func TestASendThatFailedIsNotTakenForADuplicateWhenItComesAgain(t *testing.T) {
 					PublishTime:  new(uint64(1)),
 				}
 				if await(func(done func(error)) {
-					if err := p.PublishIn(
+					err := p.PublishIn(
 						x.id,
 						must(wire.NewEntry(metadata, []byte(payload))),
 						func(_ api.MessageID, err error) { done(err) },
-					); err != nil {
+					)
+					if err != nil {
 						done(err)
 					}
 				}) != nil {
@@ -101,12 +102,8 @@ func TestAnAcknowledgementThatAnUnloadFailedToSaveIsNotConfirmed(t *testing.T) {
 		r.failNextCommit()
 		unloadErr := r.Unload(named("in"))
 		close(busy)
-		equal(
-			r,
-			"whether the unload and the acknowledgement failed",
-			[2]bool{unloadErr != nil, <-answer != nil},
-			[2]bool{true, true},
-		)
+		equal(r, "whether the unload and the acknowledgement failed", [2]bool{unloadErr != nil, <-answer != nil},
+			[2]bool{true, true})
 		r.wantList("the backlog", r.backlogOf("in"), "a")
 	}, withTransactions)
 }

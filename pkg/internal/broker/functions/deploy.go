@@ -45,11 +45,8 @@ func (w *Worker) Receive(fileName string, content io.Reader) (*Upload, error) {
 	upload := &Upload{name: fileName, file: file}
 	size, err := io.Copy(file, io.LimitReader(content, runner.MaxCodeBytes+1))
 	if size > runner.MaxCodeBytes {
-		err = api.Refuse(
-			http.StatusRequestEntityTooLarge,
-			"A function's code has at most %d bytes",
-			runner.MaxCodeBytes,
-		)
+		err = api.Refuse(http.StatusRequestEntityTooLarge,
+			"A function's code has at most %d bytes", runner.MaxCodeBytes)
 	}
 	if err != nil {
 		upload.Close()

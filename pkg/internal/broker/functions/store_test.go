@@ -49,11 +49,7 @@ func TestCodeOfSeveralCommitsComesBackWholeOrNotAtAll(t *testing.T) {
 	}
 	lost := s.pieces()[3]
 	authtest.Must(0, s.Update(func(tx *storage.Tx) error { return records.FunctionCodePieces.Delete(tx, lost) }))
-	if err := s.readCode(
-		record.Config.FullName(),
-		record.Code,
-		&read,
-	); err == nil ||
+	if err := s.readCode(record.Config.FullName(), record.Code, &read); err == nil ||
 		!strings.Contains(err.Error(), "upload it again") {
 		t.Error(err)
 	}
@@ -68,9 +64,7 @@ func TestOnlyTheCodeThatARecordNamesIsKept(t *testing.T) {
 	for _, local := range []string{"f", "never-created"} {
 		authtest.Must(s.writeCode(function.NameOf("t", "n", local), strings.NewReader("cut short by a kill")))
 	}
-	if loaded := authtest.Must(
-		s.load(slog.Default()),
-	); len(loaded) != 2 || len(kept) != 2 ||
+	if loaded := authtest.Must(s.load(slog.Default())); len(loaded) != 2 || len(kept) != 2 ||
 		!slices.Equal(s.pieces(), kept) {
 		t.Errorf("%d functions; the pieces are %q, and were %q", len(loaded), s.pieces(), kept)
 	}

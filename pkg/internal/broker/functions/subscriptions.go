@@ -72,15 +72,8 @@ func (w *Worker) unsubscribe(ctx context.Context, d *deployment) {
 			isWaiting = api.StatusOf(err) == http.StatusPreconditionFailed && delay.For(ctx, consumerPoll) == nil
 		}
 		if err != nil && api.StatusOf(err) != http.StatusNotFound {
-			w.options.Logger.Warn(
-				"a deleted function's subscription stays",
-				"function",
-				d.name(),
-				"topic",
-				topic,
-				"error",
-				err,
-			)
+			w.options.Logger.Warn("a deleted function's subscription stays",
+				"function", d.name(), "topic", topic, "error", err)
 		}
 	}
 }

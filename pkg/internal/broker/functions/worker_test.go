@@ -295,18 +295,12 @@ func TestWhatTheWorkerCannotDoIsRefusedWithTheReason(t *testing.T) {
 	c.want("400 Function Package is not provided", "POST "+root+"/f", plain()[:1])
 	c.want("400 Function config is not provided", "POST "+root+"/f", plain()[1:])
 	c.want("415", "POST "+root+"/f", "not a form")
-	c.want(
-		"400 .*fetches no code",
-		"POST "+root+"/f",
-		append(plain()[:1], rest.Part{Name: "url", Value: "function://a/b/c@1"}),
-	)
+	c.want("400 .*fetches no code",
+		"POST "+root+"/f", append(plain()[:1], rest.Part{Name: "url", Value: "function://a/b/c@1"}))
 	c.want("400 .*no built-in", "POST "+root+"/f", upload(`{"jar":"builtin://x","inputs":["in"]}`)[:1])
 	c.want("400 A Java function needs", "POST "+root+"/f", upload(`{"jar":"f.jar","inputs":["in"]}`))
-	c.want(
-		"400 .*at most 128 instances",
-		"POST "+root+"/f",
-		upload(`{"go":"f","inputs":["in"],"parallelism":2000000000}`),
-	)
+	c.want("400 .*at most 128 instances",
+		"POST "+root+"/f", upload(`{"go":"f","inputs":["in"],"parallelism":2000000000}`))
 	c.want("405 .*no sources or sinks", "POST /admin/v3/sink/public/default/s", plain())
 	c.want("405 .*no packages", "POST /admin/v3/functions/upload", plain())
 	c.want(`\[\]`, "GET "+root, nil)

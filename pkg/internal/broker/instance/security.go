@@ -82,11 +82,8 @@ func prepareAccess(options Options) (a access, err error) {
 func warnOfExposure(s *settings.Broker, logger *slog.Logger) {
 	switch {
 	case !s.Authentication && !isLoopback(s.BindAddress):
-		logger.Warn(
-			"the broker listens beyond loopback without authentication: whoever reaches it may do anything",
-			"bindAddress",
-			s.BindAddress,
-		)
+		logger.Warn("the broker listens beyond loopback without authentication: whoever reaches it may do anything",
+			"bindAddress", s.BindAddress)
 	case s.Authentication && !s.Authorization:
 		logger.Warn("authorizationEnabled is false: every role that is let in may do anything")
 	}
@@ -105,13 +102,8 @@ func warnOfExposure(s *settings.Broker, logger *slog.Logger) {
 		{"brokerClientKeyFilePath", s.ClientKeyFile}, {"brokerClientAuthenticationParameters", s.ClientParameters},
 	} {
 		if source.IsExposed(file.path) {
-			logger.Warn(
-				"every user of this machine can read a secret: take that right away with chmod",
-				"setting",
-				file.key,
-				"file",
-				source.Path(file.path),
-			)
+			logger.Warn("every user of this machine can read a secret: take that right away with chmod",
+				"setting", file.key, "file", source.Path(file.path))
 		}
 	}
 }

@@ -24,12 +24,8 @@ func TestWhatIsExposedIsWarnedOf(t *testing.T) {
 	key := authtest.File(t, authtest.Secret)
 	check("", "bindAddress=0.0.0.0", "tokenSecretKey=file://"+key)
 	check("", "bindAddress=::1", "authenticationEnabled=", "authorizationEnabled=", "authenticationProviders=")
-	check(
-		"beyond loopback without authentication",
-		"bindAddress=0.0.0.0",
-		"authenticationEnabled=",
-		"authorizationEnabled=",
-	)
+	check("beyond loopback without authentication",
+		"bindAddress=0.0.0.0", "authenticationEnabled=", "authorizationEnabled=")
 	check("authorizationEnabled is false", "authorizationEnabled=")
 	check("authenticationProviders has no effect", "authenticationEnabled=", "authorizationEnabled=")
 	mutual := []string{

@@ -9,9 +9,8 @@ import (
 // before each further part.
 const (
 	Functions          = storage.Table[Function]("functions") // alone
-	FunctionCodePieces = storage.Table[[]byte](
-		"function-code",
-	) // and then the code's id and the piece's number
+	// and then the code's id and the piece's number
+	FunctionCodePieces = storage.Table[[]byte]("function-code")
 	FunctionState = storage.Table[*function.Value]("function-state") // and then the function's own key
 )
 

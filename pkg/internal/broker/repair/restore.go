@@ -80,11 +80,8 @@ func keepAll(policies policy.Set) policy.Set {
 func (r *restoration) replace(key storage.Key) (remedy string, err error) {
 	switch key.Table {
 	case string(records.Subscriptions):
-		return "; it starts again from the oldest stored message", records.Subscriptions.Put(
-			r.tx,
-			key.Name,
-			records.Subscription{},
-		)
+		return "; it starts again from the oldest stored message", records.Subscriptions.Put(r.tx,
+			key.Name, records.Subscription{})
 	case string(records.CursorChanges):
 		return "; those messages are delivered again", nil
 	case string(records.GrantChanges):
@@ -93,21 +90,15 @@ func (r *restoration) replace(key storage.Key) (remedy string, err error) {
 	case string(records.TxnBuffers):
 		return "; it is rebuilt from the topic's markers", records.TxnBuffers.Put(r.tx, key.Name, records.TxnBuffer{})
 	case string(records.AbortedTxns):
-		return "; its messages stay hidden", records.AbortedTxns.Put(
-			r.tx,
-			key.Name,
-			records.AbortedTxn{Before: math.MaxInt64},
-		)
+		return "; its messages stay hidden", records.AbortedTxns.Put(r.tx,
+			key.Name, records.AbortedTxn{Before: math.MaxInt64})
 	case string(records.Txns):
 		return "; it is aborted in each topic and subscription that its outcome had not reached", nil
 	case string(records.Coordinators):
 		return "; it goes on from a number that was never used", r.putUnusedNumber(key.Name)
 	case string(records.TopicPolicies):
-		return "; it gets unlimited retention in their place", records.TopicPolicies.Put(
-			r.tx,
-			key.Name,
-			records.OwnPolicies{Local: keepAll(policy.Set{})},
-		)
+		return "; it gets unlimited retention in their place", records.TopicPolicies.Put(r.tx,
+			key.Name, records.OwnPolicies{Local: keepAll(policy.Set{})})
 	case string(records.Namespaces):
 		ns, err := names.ParseNamespace(key.Name)
 		return ", with its policies and grants; it gets unlimited retention", errors.Join(err, r.putNamespace(ns))
@@ -128,11 +119,7 @@ func (r *restoration) replace(key storage.Key) (remedy string, err error) {
 			return fmt.Sprintf(
 					"; it gets the %d partitions that exist",
 					count,
-				), records.Partitioned.Put(
-					r.tx,
-					key.Name,
-					records.PartitionedTopic{Partitions: count},
-				)
+				), records.Partitioned.Put(r.tx, key.Name, records.PartitionedTopic{Partitions: count})
 		}
 	}
 	return "", nil
@@ -164,10 +151,8 @@ func (r *restoration) adopt(id storage.StreamID) error {
 		return err
 	}
 	record, _, err := records.Topics.Get(r.tx, records.TopicKey(name))
-	compacted, _, failure := records.Subscriptions.Get(
-		r.tx,
-		records.StreamKey(record.Stream)+records.CompactionSubscription,
-	)
+	compacted, _, failure := records.Subscriptions.Get(r.tx,
+		records.StreamKey(record.Stream)+records.CompactionSubscription)
 	switch {
 	case !isView && record.Stream == 0:
 		record.Stream = id
@@ -218,10 +203,8 @@ func (r *restoration) restoreNamespaces() error {
 
 func (r *restoration) putNamespace(ns names.Namespace) error {
 	bundles, err := catalog.CompleteBundles(api.Bundles{}, r.settings)
-	policies := policy.ReplicationClusters.Put(
-		policy.Bundles.Put(keepAll(policy.Set{}), bundles),
-		[]string{r.settings.ClusterName},
-	)
+	policies := policy.ReplicationClusters.Put(policy.Bundles.Put(keepAll(policy.Set{}), bundles),
+		[]string{r.settings.ClusterName})
 	return errors.Join(err, records.Namespaces.Put(r.tx, ns.String(), records.Namespace{Policies: policies}))
 }
 

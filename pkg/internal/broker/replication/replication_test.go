@@ -28,10 +28,7 @@ func TestMessagesGoToTheOtherListedClusters(t *testing.T) {
 		set := policy.ReplicationClusters.Put(nil, strings.Split(listed, ","))
 		if got := replication.Destinations(
 			policy.Layers{Namespace: set, Broker: settings.Default()},
-		); !slices.Equal(
-			got,
-			want,
-		) {
+		); !slices.Equal(got, want) {
 			t.Errorf("with %s they go to %v, want %v", listed, got, want)
 		}
 	}

@@ -57,10 +57,7 @@ type Replicator struct {
 
 // Replicate returns current if that still suits the cluster's record. Otherwise it stops that, and starts another.
 func (c *Clusters) Replicate(
-	topic names.Topic,
-	cluster string,
-	source Source,
-	current *Replicator,
+	topic names.Topic, cluster string, source Source, current *Replicator,
 ) (*Replicator, error) {
 	target, err := c.target(cluster)
 	if err != nil {

@@ -136,9 +136,10 @@ func (s *Snapshot) Size() int64 {
 func (s *Snapshot) Archive(w io.Writer) error {
 	archive := tar.NewWriter(w)
 	for _, m := range s.members {
-		if err := archive.WriteHeader(
+		err := archive.WriteHeader(
 			&tar.Header{Name: m.name, Size: m.size, Mode: 0o600, ModTime: s.takenAt, Format: tar.FormatGNU},
-		); err != nil {
+		)
+		if err != nil {
 			return err
 		}
 		content, err := m.open()
@@ -191,10 +192,10 @@ func Restore(dir string, r io.Reader, now time.Time) error {
 
 // unpack keeps the metadata under the name that marks an unfinished wipe.
 func unpack(dir string, archive *tar.Reader) error {
-	if err := errors.Join(
-		writeFile(filepath.Join(dir, wipedFile), strings.NewReader("")),
-		seglog.Dir(dir).Sync(),
-	); err != nil {
+	err := errors.Join(
+		writeFile(filepath.Join(dir, wipedFile), strings.NewReader("")), seglog.Dir(dir).Sync(),
+	)
+	if err != nil {
 		return err
 	}
 	for {
@@ -205,10 +206,8 @@ func unpack(dir string, archive *tar.Reader) error {
 			return err
 		}
 		if header.Name == metaFile {
-			return errors.Join(
-				writeFile(filepath.Join(dir, wipedFile), archive),
-				seglog.Dir(filepath.Join(dir, logDir)).Sync(),
-			)
+			return errors.Join(writeFile(filepath.Join(dir, wipedFile), archive),
+				seglog.Dir(filepath.Join(dir, logDir)).Sync())
 		}
 		name, isInLog := strings.CutPrefix(header.Name, logDir+"/")
 		if _, ok := seglog.ParseSegmentName(name); !ok || !isInLog {

@@ -43,12 +43,8 @@ func TestASnapshotUnderLoadIsOfOneMoment(t *testing.T) {
 		restored, closeRestored := open(t, dir, opts)
 		made := must(restored.Stream(tally.StreamID())).End()
 		if _, err := restored.Stream(tally.StreamID() + storage.StreamID(made)); err != nil || made < confirmed {
-			t.Fatalf(
-				"the snapshot has %d entries of %d that were confirmed, and their last stream gives %v",
-				made,
-				confirmed,
-				err,
-			)
+			t.Fatalf("the snapshot has %d entries of %d that were confirmed, and their last stream gives %v",
+				made, confirmed, err)
 		}
 		check(t, closeRestored())
 	}

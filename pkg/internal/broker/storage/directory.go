@@ -43,12 +43,8 @@ func checkFormatText(text []byte) error {
 	case strings.HasPrefix(found, "pulsarkit "):
 		return fmt.Errorf("its format is %.40q, and this release reads %q: use a newer release", found, format)
 	default:
-		return fmt.Errorf(
-			"its %s file has %.40q, so it is not a pulsarkit data directory; %s",
-			formatFile,
-			found,
-			formatRemedy,
-		)
+		return fmt.Errorf("its %s file has %.40q, so it is not a pulsarkit data directory; %s",
+			formatFile, found, formatRemedy)
 	}
 }
 
@@ -58,12 +54,8 @@ func checkUnused(dir string) error {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			// A store that was created since the first look has its format file, which is written first.
 			if _, err := os.Lstat(filepath.Join(dir, formatFile)); err != nil {
-				return fmt.Errorf(
-					"it has %s but no %s file, so it is not a pulsarkit data directory; %s",
-					name,
-					formatFile,
-					formatRemedy,
-				)
+				return fmt.Errorf("it has %s but no %s file, so it is not a pulsarkit data directory; %s",
+					name, formatFile, formatRemedy)
 			}
 		}
 	}

@@ -37,11 +37,8 @@ func readRestoredAt(dir string) (int64, error) {
 	}
 	micros, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 	if err != nil {
-		return 0, fmt.Errorf(
-			"%s should have the time of the restore, in microseconds since 1970: %w",
-			restoredFile,
-			err,
-		)
+		return 0, fmt.Errorf("%s should have the time of the restore, in microseconds since 1970: %w",
+			restoredFile, err)
 	}
 	return micros, nil
 }

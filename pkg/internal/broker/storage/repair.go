@@ -112,10 +112,10 @@ func (v *survey) keepAside(dir string) (err error) {
 	for _, at := range v.flawed {
 		segment := v.log.Bytes(at.Segment)
 		name := fmt.Sprintf("%s-from-%d", seglog.SegmentName(at.Segment), at.Offset)
-		if err := writeFile(
-			filepath.Join(v.KeptIn, name),
-			io.NewSectionReader(segment, int64(at.Offset), int64(at.End()-at.Offset)),
-		); err != nil {
+		err := writeFile(
+			filepath.Join(v.KeptIn, name), io.NewSectionReader(segment, int64(at.Offset), int64(at.End()-at.Offset)),
+		)
+		if err != nil {
 			return err
 		}
 	}

@@ -105,8 +105,7 @@ func Open(dir string, options Options) (*Store, error) {
 	if err := s.open(dir); errors.Is(err, ErrCorrupt) {
 		return nil, fmt.Errorf(
 			"open %s: %w; `pulsar-daemon verify` says what that costs, and `pulsar-daemon repair` mends it",
-			dir,
-			err,
+			dir, err,
 		)
 	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
@@ -195,15 +194,8 @@ func (s *Store) replay(at seglog.Location, body []byte, flaw seglog.Flaw) error 
 		return fmt.Errorf("%w: stream %d has entry %d where %d belongs", ErrCorrupt, head.stream, head.seq, end)
 	}
 	if flaw != seglog.Intact { // It keeps its place, and reading it fails.
-		s.options.Logger.Error(
-			"a stored entry is damaged",
-			"topic",
-			stream.owner,
-			"entry",
-			head.id.String(),
-			"at",
-			at.String(),
-		)
+		s.options.Logger.Error("a stored entry is damaged",
+			"topic", stream.owner, "entry", head.id.String(), "at", at.String())
 	}
 	s.nextLedger.Store(max(s.nextLedger.Load(), head.id.Ledger+1))
 	s.publish(stream, head, at, s.countMessages(body[recordHeadSize:]))

@@ -129,9 +129,7 @@ func TestEntriesKeepTheirIDsAcrossCheckpointsAndReopening(t *testing.T) {
 	stream = must(store.Stream(stream.StreamID()))
 	wantNumbered(t, stream, 0, 2640)
 	for i, entry := range must(readAll(stream)) {
-		if seq, exact := stream.Find(
-			entry.ID,
-		); entry.ID != before[i].ID || seq != entry.Seq || !exact ||
+		if seq, exact := stream.Find(entry.ID); entry.ID != before[i].ID || seq != entry.Seq || !exact ||
 			stream.ID(seq) != entry.ID {
 			t.Fatalf("entry %d had the id %s and has %s, which finds %d", i, before[i].ID, entry.ID, seq)
 		}
@@ -204,10 +202,7 @@ func TestAFullDiskFailsOneProducerButAFailedSyncStopsThemAll(t *testing.T) {
 		if _, err := appendOne(producer, "later"); err == nil {
 			t.Errorf("after a failed %s, its producer stored a later entry", operation)
 		}
-		if _, err := appendOne(
-			stream.NewAppender(),
-			"1",
-		); (err == nil) != recovers ||
+		if _, err := appendOne(stream.NewAppender(), "1"); (err == nil) != recovers ||
 			(store.Health() == nil) != recovers {
 			t.Errorf("after a failed %s, a new producer got %v", operation, err)
 		}
@@ -276,10 +271,7 @@ func TestRecordsThatCannotBeToldApartAfterTheCheckpointStopTheStart(t *testing.T
 		crashedFS.Flip(firstSegment, 30+offset, 0xff)
 	}
 	size := crashedFS.Bytes()
-	if _, err := storage.Open(
-		crashed,
-		options(crashedFS, 100),
-	); !errors.Is(err, storage.ErrCorrupt) ||
+	if _, err := storage.Open(crashed, options(crashedFS, 100)); !errors.Is(err, storage.ErrCorrupt) ||
 		crashedFS.Bytes() != size {
 		t.Errorf("opening gave %v, and left %d of %d bytes", err, crashedFS.Bytes(), size)
 	}

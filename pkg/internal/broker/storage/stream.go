@@ -82,11 +82,7 @@ func (tx *Tx) getStream(id StreamID) (storedStream, error) {
 		string(value[2:ownerEnd]),
 		make([]storedLedger, len(value[ownerEnd:])/binary.Size(storedLedger{})),
 	}
-	if _, err := binary.Decode(
-		value[ownerEnd:],
-		binary.LittleEndian,
-		stored.ledgers,
-	); err != nil ||
+	if _, err := binary.Decode(value[ownerEnd:], binary.LittleEndian, stored.ledgers); err != nil ||
 		len(stored.ledgers) == 0 {
 		return storedStream{}, key.Damaged()
 	}

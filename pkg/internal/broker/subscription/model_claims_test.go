@@ -39,12 +39,8 @@ func (m *model) left(seq subscription.Seq) mask {
 
 func (m *model) checkLeft(d subscription.Delivery) {
 	if got := append(d.AckSet, m.whole(d.Seq))[0]; got != m.left(d.Seq) || got == 0 {
-		m.t.Fatalf(
-			"the messages %03b of entry %d were delivered, and %03b are neither acknowledged nor claimed",
-			got,
-			d.Seq,
-			m.left(d.Seq),
-		)
+		m.t.Fatalf("the messages %03b of entry %d were delivered, and %03b are neither acknowledged nor claimed",
+			got, d.Seq, m.left(d.Seq))
 	}
 }
 

@@ -279,12 +279,8 @@ func (m *model) drain() {
 		}
 	}
 	if stats := m.sub.Stats(); len(m.acked) != len(m.log) || stats.Unacked+stats.Replay+stats.Delayed != 0 {
-		m.t.Fatalf(
-			"%d of %d entries were delivered and acknowledged; the dispatcher has %+v",
-			len(m.acked),
-			len(m.log),
-			stats,
-		)
+		m.t.Fatalf("%d of %d entries were delivered and acknowledged; the dispatcher has %+v",
+			len(m.acked), len(m.log), stats)
 	}
 }
 
@@ -296,9 +292,7 @@ func checkModel(t *testing.T, hasClaims bool) {
 			config.KeySharedRing = rapid.Bool().Draw(t, "ring")
 			config.RingPoints = 3
 			m := &model{
-				rig: newRig(
-					config,
-				),
+				rig: newRig(config),
 				t:          t,
 				kind:       kind,
 				config:     config,

@@ -54,12 +54,8 @@ func TestARedeliveredBatchCarriesWhatIsLeftOfIt(t *testing.T) {
 		}
 		if again := c.got[1]; !slices.Equal(again.AckSet, want) || again.Redeliveries != 1 ||
 			c.Permits() != wantPermits {
-			t.Errorf(
-				"redelivered with the set %b, the count %d and %d permits left",
-				again.AckSet,
-				again.Redeliveries,
-				c.Permits(),
-			)
+			t.Errorf("redelivered with the set %b, the count %d and %d permits left",
+				again.AckSet, again.Redeliveries, c.Permits())
 		}
 		r.sub.Ack(0, subscription.AckSet{0b0101})
 		if r.sub.Cursor().IsAcked(0) != isEnabled {

@@ -176,10 +176,8 @@ func (c *compaction) build(picker *compactor, next *compactedView) error {
 				return err
 			}
 		}
-		return appender.Append(
-			records.EncodeForView(left),
-			func(storage.Appended, error) {},
-		) // Flush reports a failure.
+		// Flush reports a failure.
+		return appender.Append(records.EncodeForView(left), func(storage.Appended, error) {})
 	})
 	return errors.Join(err, appender.Flush())
 }

@@ -55,10 +55,8 @@ func (l *Log) describeLedgers(stats *api.InternalStats) {
 			api.LedgerStats{ID: ledger.ID, Entries: ledger.Entries, Size: ledger.Bytes},
 		)
 	}
-	stats.Ledgers = append(
-		stats.Ledgers,
-		api.LedgerStats{ID: open.ID},
-	) // Pulsar gives the open one's figures only above.
+	// Pulsar gives the open one's figures only above.
+	stats.Ledgers = append(stats.Ledgers, api.LedgerStats{ID: open.ID})
 	stats.SchemaLedgers = []api.LedgerStats{}
 	stats.CompactedLedger = &api.LedgerStats{ID: noLedger, Entries: -1, Size: -1}
 	if view := l.view.Load(); view != nil {

@@ -24,8 +24,7 @@ func (m Messages) Peek(subscription string, position int64) (Entry, error) {
 		if !policy.AutoSubscriptionCreation.Effective(t.layers()).Allowed {
 			return Entry{}, api.Invalid(
 				"Subscription %s does not exist for topic %s and automatic subscription creation is disabled",
-				subscription,
-				t.name,
+				subscription, t.name,
 			)
 		}
 		var err error

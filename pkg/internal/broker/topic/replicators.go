@@ -42,10 +42,7 @@ func (rs *replicatorSet) syncAdminLocked() error {
 		}
 	}
 	for name, s := range t.subs.byName {
-		if cluster, isCursor := strings.CutPrefix(
-			name,
-			wire.ReplicatorPrefix,
-		); isCursor &&
+		if cluster, isCursor := strings.CutPrefix(name, wire.ReplicatorPrefix); isCursor &&
 			!slices.Contains(wanted, cluster) {
 			unwanted = append(unwanted, s)
 		}

@@ -38,15 +38,8 @@ func (u Upkeep) Trim(now time.Time) error {
 			break
 		}
 		if messages, err := stream.NewMessageCounter().Count(ledger.First, ledger.End()); err == nil && messages > 0 {
-			t.logEvent(
-				"retention has deleted messages",
-				"messages",
-				messages,
-				"bytes",
-				ledger.Bytes,
-				"ledger",
-				ledger.ID,
-			)
+			t.logEvent("retention has deleted messages",
+				"messages", messages, "bytes", ledger.Bytes, "ledger", ledger.ID)
 		}
 		stream.Trim(ledger.End())
 	}

@@ -13,12 +13,8 @@ import (
 func (t *Topic) AcceptProducerSchema(s *schema.Schema) (int64, error) {
 	layers := t.layers()
 	if s != nil {
-		return t.env.Schemas.Add(
-			t.name,
-			*s,
-			policy.SchemaStrategy.Effective(layers),
-			policy.SchemaAutoUpdate.Effective(layers),
-		)
+		return t.env.Schemas.Add(t.name,
+			*s, policy.SchemaStrategy.Effective(layers), policy.SchemaAutoUpdate.Effective(layers))
 	}
 	if !policy.SchemaValidation.Effective(layers) {
 		return schema.NoVersion, nil

@@ -68,9 +68,7 @@ func (r Report) Stats(options StatsOptions) (Stats, error) {
 }
 
 func (r Report) addSubscriptionBacklog(
-	stats *api.SubscriptionStats,
-	start storage.Seq,
-	options StatsOptions,
+	stats *api.SubscriptionStats, start storage.Seq, options StatsOptions,
 ) (err error) {
 	stats.BacklogSize = -1
 	if options.SubscriptionBacklogSize {

@@ -153,8 +153,7 @@ func (ss *subscriptionSet) restore() error {
 		if record.Cursor.Reach() > t.log.End() { // It would take the next messages for acknowledged.
 			return fmt.Errorf(
 				"%w: subscription %s has acknowledged entries that the log lacks; run `pulsar-daemon repair`",
-				storage.ErrCorrupt,
-				name,
+				storage.ErrCorrupt, name,
 			)
 		}
 		s := ss.newSubscription(name, record.Cursor, true)

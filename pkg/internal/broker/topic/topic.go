@@ -90,10 +90,8 @@ func (t *Topic) Close(cause string) {
 	defer t.adminMu.Unlock()
 	t.mu.Lock()
 	t.isClosed = true
-	t.producers.disconnectAllLocked(
-		refusal.New(pb.ServerError_ServiceNotReady, "Topic is temporarily unavailable"),
-		cause,
-	)
+	t.producers.disconnectAllLocked(refusal.New(pb.ServerError_ServiceNotReady, "Topic is temporarily unavailable"),
+		cause)
 	for _, s := range t.subs.byName {
 		s.disconnectAllLocked(cause)
 	}

@@ -89,11 +89,8 @@ func (c *Coordinator) Check(number int64) error {
 		return err
 	}
 	if number < 0 || number >= int64(count) {
-		return refusal.New(
-			pb.ServerError_TransactionCoordinatorNotFound,
-			"Transaction coordinator with id %d not found!",
-			number,
-		)
+		return refusal.New(pb.ServerError_TransactionCoordinatorNotFound,
+			"Transaction coordinator with id %d not found!", number)
 	}
 	return nil
 }
@@ -148,11 +145,8 @@ func (c *Coordinator) Begin(number int64, owner string, timeoutMillis uint64, do
 	}
 	c.request(waiter{done: func(err error) { done(id, err) }}, func() (*transaction, error) {
 		if limit := cmp.Or(c.options.MaxOpen, defaultMaxOpen); own.open >= limit {
-			return nil, refusal.NotAllowed(
-				"Transaction coordinator %d has its limit of %d open transactions",
-				number,
-				limit,
-			)
+			return nil, refusal.NotAllowed("Transaction coordinator %d has its limit of %d open transactions",
+				number, limit)
 		}
 		id.Number = own.Next
 		own.Next++

@@ -43,12 +43,8 @@ func athenzToken(params map[string]string) (*renewable, error) {
 			key, err := source.ReadText(keyFile)
 			var proof string
 			if err == nil {
-				proof, err = athenz.ServiceToken(
-					params["tenantDomain"],
-					params["tenantService"],
-					cmp.Or(params["keyId"], "0"),
-					key,
-				)
+				proof, err = athenz.ServiceToken(params["tenantDomain"],
+					params["tenantService"], cmp.Or(params["keyId"], "0"), key)
 			}
 			if err != nil {
 				return "", 0, fmt.Errorf("the parameter privateKey: %w", err)

@@ -120,10 +120,8 @@ func New(config Config) (*Client, error) {
 	}
 	proxy, err := url.Parse(config.SNIProxy)
 	if err != nil || proxy.Port() == "" {
-		return nil, fmt.Errorf(
-			"the proxy URL %q is not of the form pulsar+ssl://host:port",
-			rest.WithoutPassword(config.SNIProxy),
-		)
+		return nil, fmt.Errorf("the proxy URL %q is not of the form pulsar+ssl://host:port",
+			rest.WithoutPassword(config.SNIProxy))
 	}
 	c.proxy = proxy.Host
 	return c, nil

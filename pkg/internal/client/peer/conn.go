@@ -288,12 +288,8 @@ func (c *Conn) Ask(ctx context.Context, id uint64, request *pb.BaseCommand) (*pb
 	case answer := <-answers:
 		return answer, refusalIn(answer)
 	case <-timeout.C:
-		return nil, fmt.Errorf(
-			"%s has not answered %s within %v",
-			c.route.address,
-			request.GetType(),
-			c.client.config.AnswerTimeout,
-		)
+		return nil, fmt.Errorf("%s has not answered %s within %v",
+			c.route.address, request.GetType(), c.client.config.AnswerTimeout)
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	case <-c.drained.Done():

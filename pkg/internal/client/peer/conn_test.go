@@ -33,11 +33,7 @@ func TestOnlySilenceEndsAConnection(t *testing.T) {
 		}()
 		started := time.Now()
 		err = (&Conn{client: new(Client)}).read(&wire.AnswerReader{Source: impatientReader{ours}})
-		if got, want := time.Since(
-			started,
-		), time.Duration(
-			len(frame),
-		)*pause+silenceTimeout; got != want ||
+		if got, want := time.Since(started), time.Duration(len(frame))*pause+silenceTimeout; got != want ||
 			!errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Errorf("it ended after %v with %v, want a timeout after %v", got, err, want)
 		}

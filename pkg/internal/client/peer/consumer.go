@@ -58,11 +58,8 @@ func (c *Client) subscribe(
 		if kind == pb.CommandSubscribe_Key_Shared {
 			request.KeySharedMeta = &pb.KeySharedMeta{KeySharedMode: pb.KeySharedMode_AUTO_SPLIT.Enum()}
 		}
-		_, err = conn.Ask(
-			ctx,
-			*request.RequestId,
-			&pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: request},
-		)
+		_, err = conn.Ask(ctx,
+			*request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: request})
 		if !IsRefusal(err, pb.ServerError_NotAllowedError) {
 			break
 		}

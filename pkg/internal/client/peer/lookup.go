@@ -78,11 +78,8 @@ func (c *Client) lookUp(ctx context.Context, topic names.Topic) (*Conn, error) {
 	conn := first
 	for range maxRedirects {
 		request.RequestId = new(c.NewID())
-		answer, err := conn.Ask(
-			ctx,
-			*request.RequestId,
-			&pb.BaseCommand{Type: pb.BaseCommand_LOOKUP.Enum(), LookupTopic: request},
-		)
+		answer, err := conn.Ask(ctx,
+			*request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_LOOKUP.Enum(), LookupTopic: request})
 		if err != nil {
 			return nil, err
 		}

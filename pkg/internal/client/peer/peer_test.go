@@ -93,10 +93,7 @@ func TestEntriesAreAcknowledgedWithoutBeingReceived(t *testing.T) {
 func TestTheFirstFailureEndsAProducer(t *testing.T) {
 	t.Parallel()
 	b := pulsartest.Start(t, pulsartest.WithSetting("maxMessageSize", "1000"))
-	c := newClient(
-		t,
-		peer.Config{URL: b.ServiceURL()},
-	)
+	c := newClient(t, peer.Config{URL: b.ServiceURL()})
 	ignore := func(api.MessageID) { t.Error("an entry was confirmed") }
 	large := must(c.NewProducer(t.Context(), peer.ProducerOptions{Topic: topicNamed("t"), Name: "large"}))
 	for _, payload := range []string{strings.Repeat("x", 20_000), "small"} {
@@ -252,10 +249,7 @@ func TestASilentBrokerAndABadAddressAreNamed(t *testing.T) {
 	t.Parallel()
 	silent := startMock(t, nil, func(*pb.BaseCommand) *pb.BaseCommand { return nil })
 	c := newClient(t, peer.Config{URL: "pulsar://" + silent.address, AnswerTimeout: time.Millisecond})
-	if _, err := c.Owner(
-		t.Context(),
-		topicNamed("t"),
-	); err == nil ||
+	if _, err := c.Owner(t.Context(), topicNamed("t")); err == nil ||
 		!strings.Contains(err.Error(), "has not answered LOOKUP") {
 		t.Errorf("a silent broker gives %v", err)
 	}

@@ -83,9 +83,7 @@ func (c *Client) NewProducer(ctx context.Context, options ProducerOptions) (*Pro
 	p.ctx, p.fail = context.WithCancelCause(conn.ctx)
 	p.stopListening = conn.Listen(p.id, p.hear)
 	request := &pb.CommandProducer{
-		Topic: new(
-			options.Topic.String(),
-		),
+		Topic: new(options.Topic.String()),
 		ProducerId:   &p.id,
 		RequestId:    new(conn.NewID()),
 		ProducerName: &options.Name,
@@ -94,11 +92,8 @@ func (c *Client) NewProducer(ctx context.Context, options ProducerOptions) (*Pro
 	if options.Schema != nil {
 		request.Schema = options.Schema.Wire(options.Topic.Base().Local)
 	}
-	answer, err := conn.Ask(
-		ctx,
-		*request.RequestId,
-		&pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request},
-	)
+	answer, err := conn.Ask(ctx,
+		*request.RequestId, &pb.BaseCommand{Type: pb.BaseCommand_PRODUCER.Enum(), Producer: request})
 	if err != nil {
 		p.Close()
 		return nil, fmt.Errorf("produce to %s: %w", options.Topic, err)
@@ -132,13 +127,8 @@ func (p *Producer) Send(ctx context.Context, entry wire.Entry, confirmed func(ap
 		len(entry.Bytes) > int(limit)+wire.FrameOverhead/10*9 {
 		// The broker would close the connection, which other producers share, without a word.
 		p.fail(
-			fmt.Errorf(
-				"%w: it has %d bytes, and that of %s is %d",
-				ErrTooLarge,
-				entry.Size(),
-				p.conn.route.address,
-				limit,
-			),
+			fmt.Errorf("%w: it has %d bytes, and that of %s is %d",
+				ErrTooLarge, entry.Size(), p.conn.route.address, limit),
 		)
 		return context.Cause(p.ctx)
 	}

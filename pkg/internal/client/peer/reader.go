@@ -135,13 +135,14 @@ func (r *Reader) Next(ctx context.Context) (Stored, error) {
 func (r *Reader) receive(ctx context.Context) (wire.Delivery, error) {
 	if r.ahead <= r.window/2 {
 		permits := uint32(r.window - r.ahead)
-		if err := r.conn.send(
+		err := r.conn.send(
 			&pb.BaseCommand{
 				Type: pb.BaseCommand_FLOW.Enum(),
 				Flow: &pb.CommandFlow{ConsumerId: &r.id, MessagePermits: &permits},
 			},
 			nil,
-		); err != nil {
+		)
+		if err != nil {
 			return wire.Delivery{}, err
 		}
 		r.ahead = r.window
@@ -168,12 +169,8 @@ func (r *Reader) receive(ctx context.Context) (wire.Delivery, error) {
 			idle += idleInterval
 		}
 	}
-	return wire.Delivery{}, fmt.Errorf(
-		"the broker has sent nothing of %s for %v, though it has entries up to %s",
-		r.topic,
-		stallTimeout,
-		r.Last,
-	)
+	return wire.Delivery{}, fmt.Errorf("the broker has sent nothing of %s for %v, though it has entries up to %s",
+		r.topic, stallTimeout, r.Last)
 }
 
 // isPastLast is for a last entry that never comes, because it is held back or was trimmed. The broker moves the

@@ -144,11 +144,7 @@ func (c *Cluster) newProducer(ctx context.Context, topic Topic, name string) (*p
 // and how far it has looked.
 // It looks only briefly, and needs the right to consume. What it does not find is left to deduplication.
 func (c *Cluster) CountStored(
-	ctx context.Context,
-	topic names.Topic,
-	after api.MessageID,
-	from string,
-	ids []api.MessageID,
+	ctx context.Context, topic names.Topic, after api.MessageID, from string, ids []api.MessageID,
 ) (count int, searched api.MessageID) {
 	reader, err := c.client.NewReader(ctx, peer.ReaderOptions{Topic: topic, From: after})
 	if err != nil {
@@ -202,10 +198,7 @@ func (c *Cluster) change(ctx context.Context, method, path string, body any) err
 			"the cluster lacks the topic or some of its partitions, and has no --url through which to create them",
 		)
 	}
-	if _, err := c.admin.Do(
-		ctx,
-		rest.Request{Method: method, Path: path, Body: body},
-	); err != nil &&
+	if _, err := c.admin.Do(ctx, rest.Request{Method: method, Path: path, Body: body}); err != nil &&
 		api.StatusOf(err) != http.StatusConflict {
 		return fmt.Errorf("create the topic or its partitions: %w", err)
 	}

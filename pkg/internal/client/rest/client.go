@@ -150,12 +150,8 @@ func (c *Client) prepare(ctx context.Context, address string, request Request) (
 	if err != nil {
 		return nil, err
 	}
-	prepared, err := http.NewRequestWithContext(
-		ctx,
-		request.Method,
-		strings.TrimRight(address, "/")+request.Path,
-		bytes.NewReader(raw.Data),
-	)
+	prepared, err := http.NewRequestWithContext(ctx,
+		request.Method, strings.TrimRight(address, "/")+request.Path, bytes.NewReader(raw.Data))
 	if err != nil {
 		return nil, fmt.Errorf("build the request: %w", err)
 	}
@@ -177,9 +173,7 @@ func (c *Client) prepare(ctx context.Context, address string, request Request) (
 func explain(address, method string, isConnected bool, err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		// After a redirect it was another broker that failed.
-		if last, parseErr := url.Parse(
-			failed.URL,
-		); parseErr == nil &&
+		if last, parseErr := url.Parse(failed.URL); parseErr == nil &&
 			!strings.HasPrefix(WithoutPassword(failed.URL), strings.TrimRight(WithoutPassword(address), "/")) {
 			address = last.Scheme + "://" + last.Host
 		}

@@ -32,14 +32,8 @@ func redirectTo(address string, status int) http.HandlerFunc {
 
 func echo(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	_, _ = fmt.Fprintln(
-		w,
-		r.Method,
-		r.URL.RequestURI(),
-		r.Header.Get("Authorization"),
-		r.Header.Get("Content-Type"),
-		string(body),
-	)
+	_, _ = fmt.Fprintln(w,
+		r.Method, r.URL.RequestURI(), r.Header.Get("Authorization"), r.Header.Get("Content-Type"), string(body))
 }
 
 func wantError(t *testing.T, err error, text string) {
@@ -80,10 +74,8 @@ func TestRedirectsThatAreNotFollowed(t *testing.T) {
 
 	secure := httptest.NewTLSServer(redirectTo(owner, http.StatusTemporaryRedirect))
 	defer secure.Close()
-	_, err = (&Client{BaseURL: secure.URL, Authorization: "Bearer secret", HTTP: secure.Client()}).Do(
-		t.Context(),
-		change,
-	)
+	_, err = (&Client{BaseURL: secure.URL, Authorization: "Bearer secret", HTTP: secure.Client()}).Do(t.Context(),
+		change)
 	wantError(t, err, "would send the credentials without TLS")
 }
 
@@ -91,8 +83,7 @@ func TestRefusalHasAReason(t *testing.T) {
 	for body, want := range map[string]string{`{"reason":"Tenant already exist"}`: "Tenant already exist", "<html>": "HTTP 409 Conflict"} {
 		client := clientOf(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusConflict) })
 		if _, err := client.Do(
-			t.Context(),
-			Request{Method: http.MethodGet, Path: "/"},
+			t.Context(), Request{Method: http.MethodGet, Path: "/"},
 		); api.StatusOf(err) != http.StatusConflict ||
 			err.Error() != want {
 			t.Errorf("got %v, want the refusal %q", err, want)
@@ -116,10 +107,8 @@ func TestUnansweredChangeIsReportedAndNotRepeated(t *testing.T) {
 func TestClosedServerIsUnreachable(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(echo))
 	server.Close()
-	_, err := (&Client{BaseURL: server.URL, HTTP: server.Client()}).Do(
-		t.Context(),
-		Request{Method: http.MethodPost, Path: "/"},
-	)
+	_, err := (&Client{BaseURL: server.URL, HTTP: server.Client()}).Do(t.Context(),
+		Request{Method: http.MethodPost, Path: "/"})
 	if unreachable, ok := errors.AsType[*UnreachableError](err); !ok || unreachable.URL != server.URL {
 		t.Errorf("got %v", err)
 	}
@@ -129,9 +118,10 @@ func TestNextBrokerIsTriedIfOneIsDown(t *testing.T) {
 	client := clientOf(t, echo)
 	down := httptest.NewServer(http.HandlerFunc(echo))
 	down.Close()
-	if err := client.SetAddress(
+	err := client.SetAddress(
 		down.URL + "," + strings.TrimPrefix(client.BaseURL, "http://") + "/proxy/",
-	); err != nil {
+	)
+	if err != nil {
 		t.Fatal(err)
 	}
 	response, err := client.Do(t.Context(), Request{Method: http.MethodPost, Path: "/t"})
@@ -150,14 +140,8 @@ func TestFormNamesTheTypeOfEachPart(t *testing.T) {
 			part, end := form.NextPart()
 			if err = end; err == nil {
 				data, _ := io.ReadAll(part)
-				_, _ = fmt.Fprintf(
-					w,
-					"%s|%s|%s|%s\n",
-					part.FormName(),
-					part.FileName(),
-					part.Header.Get("Content-Type"),
-					data,
-				)
+				_, _ = fmt.Fprintf(w,
+					"%s|%s|%s|%s\n", part.FormName(), part.FileName(), part.Header.Get("Content-Type"), data)
 			}
 		}
 	})

@@ -19,11 +19,8 @@ func Distrust(address string, cause error) error {
 	// crypto/tls does not export the type of that error.
 	if _, alert, ok := strings.Cut(fmt.Sprint(cause), "remote error: tls: "); ok {
 		return DistrustError{
-			fmt.Errorf(
-				"%s refused the TLS handshake: check the client's certificate, protocols and ciphers (%s)",
-				address,
-				alert,
-			),
+			fmt.Errorf("%s refused the TLS handshake: check the client's certificate, protocols and ciphers (%s)",
+				address, alert),
 		}
 	}
 	if failed, ok := errors.AsType[*tls.CertificateVerificationError](cause); ok {

@@ -61,14 +61,8 @@ func zipWith(header zip.FileHeader, content string) string {
 }
 
 func TestAZipPutsItsSourcesAndItsWheelsOnThePath(t *testing.T) {
-	content := zipOf(
-		"app/src/main.py",
-		"main",
-		"app/deps/lib-1-py3-none-any.whl",
-		zipOf("lib/x.py", "x"),
-		"app/deps/a.tar.gz",
-		"",
-	)
+	content := zipOf("app/src/main.py",
+		"main", "app/deps/lib-1-py3-none-any.whl", zipOf("lib/x.py", "x"), "app/deps/a.tar.gz", "")
 	code := must(unpack(t.TempDir(), configOf(`{"py":"/some/where/app.zip","className":"main"}`), content))
 	main := must(os.ReadFile(filepath.Join(code.paths[0], "main.py")))
 	library := must(os.ReadFile(filepath.Join(code.paths[1], "lib", "x.py")))
@@ -201,10 +195,7 @@ func TestWhatJavaLacksIsNamed(t *testing.T) {
 	home := t.TempDir()
 	want := "Missing: " + filepath.Join(home, "instances", "java-instance.jar") + "; the jars of " +
 		filepath.Join(home, "lib") + "; java on the PATH"
-	if err := CheckJava(
-		home,
-		nil,
-	); api.StatusOf(err) != http.StatusBadRequest ||
+	if err := CheckJava(home, nil); api.StatusOf(err) != http.StatusBadRequest ||
 		!strings.HasSuffix(err.Error(), want) {
 		t.Error(err)
 	}

@@ -50,11 +50,7 @@ func TestAGoOrJavaInstanceIsAskedOverGRPC(t *testing.T) {
 			numberField(17, 7),
 			numberField(5, 6),
 			numberField(6, 1),
-			bytesField(
-				7,
-				bytesField(1, []byte("bad")),
-				numberField(2, 99),
-			),
+			bytesField(7, bytesField(1, []byte("bad")), numberField(2, 99)),
 			doubleField(12, 1.5),
 			numberField(13, 100),
 		),

@@ -98,12 +98,8 @@ func (b Bundles) Find(namespace, text string) (Range, error) {
 	case at < 0:
 		return Range{}, Invalid("Cannot find bundle %s/%s in the bundles list", namespace, wanted)
 	case ranges[at] != wanted:
-		return Range{}, Invalid(
-			"Invalid upper boundary for bundle %s/%s. Expected upper boundary of %[1]s/%[3]s",
-			namespace,
-			wanted,
-			ranges[at],
-		)
+		return Range{}, Invalid("Invalid upper boundary for bundle %s/%s. Expected upper boundary of %[1]s/%[3]s",
+			namespace, wanted, ranges[at])
 	}
 	return wanted, nil
 }

@@ -22,14 +22,10 @@ func ParseCursor(markDelete, ranges string) (c Cursor, err error) {
 	list := strings.TrimSuffix(strings.TrimPrefix(ranges, "["), "]")
 	for text := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == ' ' }) {
 		var r IDRange
-		if _, err := fmt.Sscanf(
-			text,
-			"(%d:%d..%d:%d]",
-			&r.From.Ledger,
-			&r.From.Entry,
-			&r.To.Ledger,
-			&r.To.Entry,
-		); err != nil {
+		_, err := fmt.Sscanf(
+			text, "(%d:%d..%d:%d]", &r.From.Ledger, &r.From.Entry, &r.To.Ledger, &r.To.Entry,
+		)
+		if err != nil {
 			return c, fmt.Errorf("%q is not a range of ids: %w", text, err)
 		}
 		c.Ranges = append(c.Ranges, r)

@@ -72,9 +72,7 @@ type Offload struct {
 // NewOffload has the values that Pulsar gives to absent fields.
 func NewOffload(driver string) Offload {
 	o := Offload{
-		Directory: new(
-			"./offloaders",
-		),
+		Directory: new("./offloaders"),
 		Driver:         driver,
 		MaxThreads:     new(int32(2)),
 		ReadThreads:    new(int32(2)),
@@ -91,18 +89,8 @@ func NewOffload(driver string) Offload {
 }
 
 func (o *Offload) classify() {
-	o.IsS3, o.IsGCS, o.IsFileSystem = isAnyOf(
-		o.Driver,
-		"S3",
-		"aws-s3",
-		"aliyun-oss",
-	), isAnyOf(
-		o.Driver,
-		"google-cloud-storage",
-	), isAnyOf(
-		o.Driver,
-		"filesystem",
-	)
+	o.IsS3, o.IsGCS, o.IsFileSystem = isAnyOf(o.Driver,
+		"S3", "aws-s3", "aliyun-oss"), isAnyOf(o.Driver, "google-cloud-storage"), isAnyOf(o.Driver, "filesystem")
 }
 
 // UnmarshalJSON lays the fields over those of the value, or over Pulsar's defaults if it is the zero value.

@@ -45,10 +45,8 @@ func (sum *PartitionedStats) Add(name string, part TopicStats) {
 		sum.OldestBacklogMessageAgeSeconds = earlier.OldestBacklogMessageAgeSeconds
 		sum.OldestBacklogMessageSubscription = earlier.OldestBacklogMessageSubscription
 	}
-	sum.EarliestMsgPublishTimeInBacklogs = earliest(
-		earlier.EarliestMsgPublishTimeInBacklogs,
-		part.EarliestMsgPublishTimeInBacklogs,
-	)
+	sum.EarliestMsgPublishTimeInBacklogs = earliest(earlier.EarliestMsgPublishTimeInBacklogs,
+		part.EarliestMsgPublishTimeInBacklogs)
 	sum.AverageMsgSize = average(sum.MsgThroughputIn, sum.MsgRateIn)
 
 	if sum.publishers == nil {

@@ -70,10 +70,8 @@ func (c Config) checkTopics() error {
 	// Pulsar compares only the spellings, and so lets a function feed itself for ever.
 	output, err := names.ParseTopic(c.Output)
 	if err == nil && slices.Contains(c.InputTopics(), output) {
-		return Refuse(
-			"Output topic %s is also being used as an input topic (topics must be one or the other)",
-			c.Output,
-		)
+		return Refuse("Output topic %s is also being used as an input topic (topics must be one or the other)",
+			c.Output)
 	}
 	return nil
 }

@@ -72,11 +72,8 @@ func ParseNamespace(s string) (Namespace, error) {
 	}
 	for _, part := range parts {
 		if !Valid(part) {
-			return Namespace{}, invalid(
-				"Invalid named entity: %q in %q may hold only letters, digits and -=:._",
-				part,
-				s,
-			)
+			return Namespace{}, invalid("Invalid named entity: %q in %q may hold only letters, digits and -=:._",
+				part, s)
 		}
 	}
 	return ns, nil
@@ -125,17 +122,14 @@ func ParseTopic(s string) (Topic, error) {
 			"which pulsarkit neither stores nor reads: use a persistent:// topic", domain)
 	}
 	if Domain(domain) != Persistent && Domain(domain) != NonPersistent {
-		return Topic{}, invalid(
-			"Invalid topic domain: '%s' is neither persistent nor non-persistent",
-			Printable(domain),
-		)
+		return Topic{}, invalid("Invalid topic domain: '%s' is neither persistent nor non-persistent",
+			Printable(domain))
 	}
 	parts := strings.SplitN(rest, "/", 4)
 	if len(parts) < 3 {
 		return Topic{}, invalid(
 			"Invalid topic name: %s: the namespace is missing; expected %s://<tenant>/<namespace>/<topic>",
-			Printable(s),
-			domain,
+			Printable(s), domain,
 		)
 	}
 	ns, err := ParseNamespace(strings.Join(parts[:len(parts)-1], "/"))
@@ -152,10 +146,8 @@ func (n Namespace) Topic(domain Domain, local string) (Topic, error) {
 	case size > MaxLength:
 		return Topic{}, invalid("Invalid topic name: it has %d bytes, and the limit is %d", size, MaxLength)
 	case strings.TrimSpace(local) == "":
-		return Topic{}, invalid(
-			"Invalid topic name: %s. Topic local name must not be blank.",
-			Printable(topic.String()),
-		)
+		return Topic{}, invalid("Invalid topic name: %s. Topic local name must not be blank.",
+			Printable(topic.String()))
 	case !utf8.ValidString(local):
 		return Topic{}, invalid("Invalid topic name: %s is not UTF-8", Printable(topic.String()))
 	case !n.IsV1() && strings.Contains(local, "/"):

@@ -34,9 +34,7 @@ func TestAMalformedNameGetsOneLineWithItsCause(t *testing.T) {
 		"\xff":                    "not UTF-8",
 		strings.Repeat("x", 5000): "the limit is 4096",
 	} {
-		if _, err := names.ParseTopic(
-			given,
-		); err == nil || !strings.Contains(err.Error(), want) ||
+		if _, err := names.ParseTopic(given); err == nil || !strings.Contains(err.Error(), want) ||
 			strings.Contains(err.Error(), "\n") {
 			t.Errorf("%.20q gave %v, want %q", given, err, want)
 		}

@@ -26,10 +26,7 @@ func All() []Descriptor {
 		AutoTopicCreation,
 		AutoSubscriptionCreation,
 		PublishRate,
-		constant(
-			"latency_stats_sample_rate",
-			"{}",
-		),
+		constant("latency_stats_sample_rate", "{}"),
 		MessageTTL,
 		SubscriptionExpiry,
 		Retention,

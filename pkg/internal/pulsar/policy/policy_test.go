@@ -57,18 +57,14 @@ func TestPartsOfAPolicyAreInheritedByThemselves(t *testing.T) {
 		nil,
 		api.BacklogQuotas{api.QuotaBySize: {Bytes: 100, Seconds: -1, Action: api.FailProducers}},
 	)
-	if quotas := policy.EffectiveQuotas(
-		l,
-	); quotas[api.QuotaByAge].Seconds != 60 ||
+	if quotas := policy.EffectiveQuotas(l); quotas[api.QuotaByAge].Seconds != 60 ||
 		quotas[api.QuotaBySize].Bytes != 100 {
 		t.Errorf("quotas: got %v", quotas)
 	}
 
 	l.Namespace = policy.SubscriptionDispatchRate.Put(nil, api.DispatchRate{Messages: 1})
-	l.GlobalTopic = policy.OwnDispatchRates.Put(
-		nil,
-		map[string]api.DispatchRate{"a": {Messages: 2}, "b": {Messages: 3}},
-	)
+	l.GlobalTopic = policy.OwnDispatchRates.Put(nil,
+		map[string]api.DispatchRate{"a": {Messages: 2}, "b": {Messages: 3}})
 	l.Topic = policy.OwnDispatchRates.Put(nil, map[string]api.DispatchRate{"b": {Messages: 4}})
 	for name, want := range map[string]int32{"other": 1, "a": 2, "b": 4} {
 		if got := policy.DispatchRateOf(name, l).Messages; got != want {
@@ -117,20 +113,10 @@ func TestAccept(t *testing.T) {
 			Layers:  policy.Layers{Namespace: retained, Broker: settings.Default()},
 			OnTopic: c.onTopic,
 		}
-		if stored, err := c.policy.Accept(
-			[]byte(c.body),
-			change,
-		); string(stored) != c.stored ||
+		if stored, err := c.policy.Accept([]byte(c.body), change); string(stored) != c.stored ||
 			api.StatusOf(err) != c.status {
-			t.Errorf(
-				"%s %s: got %q and %v, want %q and status %d",
-				c.policy.Describe().Name,
-				c.body,
-				stored,
-				err,
-				c.stored,
-				c.status,
-			)
+			t.Errorf("%s %s: got %q and %v, want %q and status %d",
+				c.policy.Describe().Name, c.body, stored, err, c.stored, c.status)
 		}
 	}
 }

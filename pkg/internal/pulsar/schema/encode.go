@@ -87,10 +87,8 @@ func (t Type) encodeTime(text string) ([]byte, error) {
 	nanos := int64(at.Sub(midnight))
 	switch t {
 	case "INSTANT":
-		return binary.BigEndian.AppendUint32(
-			binary.BigEndian.AppendUint64(nil, uint64(at.Unix())),
-			uint32(at.Nanosecond()),
-		), nil
+		return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(nil, uint64(at.Unix())),
+			uint32(at.Nanosecond())), nil
 	case "LOCAL_DATE":
 		return binary.Append(nil, binary.BigEndian, days)
 	case "LOCAL_TIME":

@@ -86,12 +86,8 @@ func (h History) Allows(s Schema, strategy api.SchemaStrategy) error {
 		}
 		if err := checkChange(old.Schema, s, strategy); err != nil {
 			return IncompatibleError(
-				fmt.Sprintf(
-					"Error during schema compatibility check with strategy %s, against version %d: %v",
-					strategy,
-					old.Number,
-					err,
-				),
+				fmt.Sprintf("Error during schema compatibility check with strategy %s, against version %d: %v",
+					strategy, old.Number, err),
 			)
 		}
 	}

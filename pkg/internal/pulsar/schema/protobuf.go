@@ -30,11 +30,8 @@ func rootMessage(data []byte) (string, error) {
 			return strings.TrimPrefix(file.GetPackage()+"."+strings.Join(path, "."), "."), nil
 		}
 	}
-	return "", fmt.Errorf(
-		"its descriptors have no message %q in the file %q",
-		doc.RootMessageTypeName,
-		doc.RootFileDescriptorName,
-	)
+	return "", fmt.Errorf("its descriptors have no message %q in the file %q",
+		doc.RootMessageTypeName, doc.RootFileDescriptorName)
 }
 
 func hasMessage(messages []*descriptorpb.DescriptorProto, path []string) bool {

@@ -169,10 +169,8 @@ func (s Schema) Parts() (key, value Schema, err error) {
 		}
 		part.Data = rest[:size]
 		rest = rest[size:]
-		_ = json.Unmarshal(
-			[]byte(s.Properties[name+".schema.properties"]),
-			&part.Properties,
-		) // They matter only to a nested pair.
+		// They matter only to a nested pair.
+		_ = json.Unmarshal([]byte(s.Properties[name+".schema.properties"]), &part.Properties)
 		return part
 	}
 	key, value = cut("key"), cut("value")

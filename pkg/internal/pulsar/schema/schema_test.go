@@ -106,11 +106,8 @@ func TestInvalidDefinitions(t *testing.T) {
 func TestAKeyValueSchemaIsCheckedPartByPart(t *testing.T) {
 	pair := func(keyType string, value schema.Schema) schema.Schema {
 		text := `{"key":"","value":` + string(value.Data) + `}`
-		s, err := schema.FromText(
-			schema.KeyValue,
-			text,
-			map[string]string{"key.schema.type": keyType, "value.schema.type": "AVRO"},
-		)
+		s, err := schema.FromText(schema.KeyValue,
+			text, map[string]string{"key.schema.type": keyType, "value.schema.type": "AVRO"})
 		if err != nil || s.Validate() != nil || s.Text() != text {
 			t.Fatalf("%s came back as %s: %v, %v", text, s.Text(), err, s.Validate())
 		}
@@ -141,12 +138,8 @@ func TestANativeProtobufSchemaKeepsItsRootMessage(t *testing.T) {
 	}
 	h := history(native("shop.Order", "Order"))
 	if same, other := h.Allows(
-		native("shop.Order", "Order", "Item"),
-		api.Full,
-	), h.Allows(
-		native("shop.Item", "Order", "Item"),
-		api.Full,
-	); same != nil ||
+		native("shop.Order", "Order", "Item"), api.Full,
+	), h.Allows(native("shop.Item", "Order", "Item"), api.Full); same != nil ||
 		other == nil {
 		t.Errorf("the same root gave %v, and another %v", same, other)
 	}

@@ -23,12 +23,7 @@ func TestTheManualListsEverySettingWithItsDefault(t *testing.T) {
 		if value != "" {
 			value += " "
 		}
-		if row := fmt.Sprintf(
-			"| `%s` | %s| %s|",
-			key,
-			value,
-			live,
-		); key != "" &&
+		if row := fmt.Sprintf("| `%s` | %s| %s|", key, value, live); key != "" &&
 			!strings.Contains(string(manual), row) {
 			t.Errorf("docs/settings.md lacks the row: %s", row)
 		}

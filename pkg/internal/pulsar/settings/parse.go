@@ -64,10 +64,8 @@ func (b *Broker) With(values map[string]string) (*Broker, Notes, error) {
 		}
 	}
 	if !names.Valid(changed.ClusterName) {
-		return nil, Notes{}, fmt.Errorf(
-			"setting clusterName: %q may hold only letters, digits and -=:._",
-			changed.ClusterName,
-		)
+		return nil, Notes{}, fmt.Errorf("setting clusterName: %q may hold only letters, digits and -=:._",
+			changed.ClusterName)
 	}
 	if err := notes.addAll(left); err != nil {
 		return nil, Notes{}, err

@@ -121,29 +121,20 @@ func (n *Notes) add(key, value string, features []missingFeature, guards []strin
 			if meant := misspelledGuard(key, guards); meant != "" {
 				return fmt.Errorf(
 					"setting %s: there is none of that name, so it would protect nothing: did you mean %s?",
-					key,
-					meant,
+					key, meant,
 				)
 			}
 		}
 		n.Ignored = append(n.Ignored, key)
 	case value == "" || strings.EqualFold(value, features[at].off[key]):
 	case features[at].guards:
-		return fmt.Errorf(
-			"setting %s: cannot honour %q: the bundled broker does not have %s",
-			key,
-			value,
-			features[at].name,
-		)
+		return fmt.Errorf("setting %s: cannot honour %q: the bundled broker does not have %s",
+			key, value, features[at].name)
 	default:
 		n.Warnings = append(
 			n.Warnings,
-			fmt.Sprintf(
-				"setting %s=%q has no effect: the bundled broker does not have %s",
-				key,
-				value,
-				features[at].name,
-			),
+			fmt.Sprintf("setting %s=%q has no effect: the bundled broker does not have %s",
+				key, value, features[at].name),
 		)
 	}
 	return nil

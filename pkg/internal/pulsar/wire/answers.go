@@ -23,12 +23,8 @@ type Receipt struct {
 func (r Receipt) AppendFrame(buf []byte) []byte {
 	var space [96]byte
 	body := appendNumber(appendNumber(space[:0], 1, r.ProducerID), 2, r.SequenceID)
-	return appendCommand(
-		buf,
-		pb.BaseCommand_SEND_RECEIPT,
-		appendNumber(appendID(body, 3, r.ID, nil), 4, r.HighestSequenceID),
-		nil,
-	)
+	return appendCommand(buf,
+		pb.BaseCommand_SEND_RECEIPT, appendNumber(appendID(body, 3, r.ID, nil), 4, r.HighestSequenceID), nil)
 }
 
 // Delivery is a MESSAGE.

@@ -40,11 +40,8 @@ func TestReceiptsAndDeliveriesAreWhatProtobufWrites(t *testing.T) {
 			nil,
 		)
 		if err == nil {
-			want, err = wire.AppendFrame(
-				want,
-				&pb.BaseCommand{Type: pb.BaseCommand_MESSAGE.Enum(), Message: message},
-				d.Entry,
-			)
+			want, err = wire.AppendFrame(want,
+				&pb.BaseCommand{Type: pb.BaseCommand_MESSAGE.Enum(), Message: message}, d.Entry)
 		}
 		if got := d.AppendFrame(r.AppendFrame(nil)); err != nil || !bytes.Equal(got, want) {
 			t.Fatalf("%+v and %+v:\n got %x\nwant %x, %v", r, d, got, want, err)

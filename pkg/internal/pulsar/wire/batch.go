@@ -23,13 +23,8 @@ func SplitBatch(payload []byte, count int) ([]Message, error) {
 		}
 		size := int(metadata.GetPayloadSize())
 		if size < 0 || size > len(rest) {
-			return nil, fmt.Errorf(
-				"%w: message %d of a batch claims %d bytes of the %d that are left",
-				ErrMalformed,
-				i,
-				size,
-				len(rest),
-			)
+			return nil, fmt.Errorf("%w: message %d of a batch claims %d bytes of the %d that are left",
+				ErrMalformed, i, size, len(rest))
 		}
 		messages = append(messages, Message{metadata, rest[:size:size]})
 		payload = rest[size:]

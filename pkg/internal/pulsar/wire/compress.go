@@ -26,10 +26,8 @@ func (c *Compressor) Compress(payload []byte) (packed []byte, err error) {
 	case pb.CompressionType_NONE:
 		return payload, nil
 	case pb.CompressionType_LZ4:
-		packed = make(
-			[]byte,
-			lz4.CompressBlockBound(len(payload)),
-		) // With less room, it would give up on what does not shrink.
+		// With less room, it would give up on what does not shrink.
+		packed = make([]byte, lz4.CompressBlockBound(len(payload)))
 		size, err := lz4.CompressBlock(payload, packed, nil)
 		return packed[:size], err
 	case pb.CompressionType_SNAPPY:
@@ -45,13 +43,8 @@ func (c *Compressor) Compress(payload []byte) (packed []byte, err error) {
 		return out.Bytes(), err
 	case pb.CompressionType_ZSTD:
 		if c.zstd == nil {
-			c.zstd, err = zstd.NewWriter(
-				nil,
-				zstd.WithEncoderConcurrency(1),
-				zstd.WithLowerEncoderMem(true),
-				zstd.WithWindowSize(1<<18),
-				zstd.WithSingleSegment(true),
-			)
+			c.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true),
+				zstd.WithWindowSize(1<<18), zstd.WithSingleSegment(true))
 			if err != nil {
 				return nil, err
 			}

@@ -44,12 +44,8 @@ func (d *Decompressor) Decompress(kind pb.CompressionType, payload []byte, size 
 	case size == 0:
 		return nil, nil
 	case size > d.Limit:
-		return nil, fmt.Errorf(
-			"%w: a payload claims %d bytes uncompressed, and the limit is %d",
-			ErrMalformed,
-			size,
-			d.Limit,
-		)
+		return nil, fmt.Errorf("%w: a payload claims %d bytes uncompressed, and the limit is %d",
+			ErrMalformed, size, d.Limit)
 	}
 	out := make([]byte, size)
 	count, err := d.fill(kind, payload, out)
@@ -85,11 +81,8 @@ func (d *Decompressor) fill(kind pb.CompressionType, in, out []byte) (size int, 
 	case pb.CompressionType_ZSTD:
 		if d.zstd == nil {
 			// With a concurrency of one it starts no goroutine, and so needs no Close.
-			d.zstd, err = zstd.NewReader(
-				nil,
-				zstd.WithDecoderConcurrency(1),
-				zstd.WithDecoderMaxMemory(uint64(d.Limit)),
-			)
+			d.zstd, err = zstd.NewReader(nil,
+				zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(d.Limit)))
 		}
 		if err == nil {
 			err = d.zstd.Reset(bytes.NewReader(in))

@@ -118,15 +118,11 @@ func TestAnEnvelopeIsWhatProtobufGoReadsAndWrites(t *testing.T) {
 		}
 		m := entry.Metadata
 		numbers := []int64{
-			int64(
-				m.GetPublishTime(),
-			),
+			int64(m.GetPublishTime()),
 			m.GetDeliverAtTime(),
 			int64(m.GetHighestSequenceId()),
 			int64(m.GetNumMessagesInBatch()),
-			int64(
-				m.GetUncompressedSize(),
-			),
+			int64(m.GetUncompressedSize()),
 			int64(m.GetChunkId()),
 			int64(m.GetNumChunksFromMsg()),
 			int64(m.GetTotalChunkMsgSize()),
@@ -148,10 +144,7 @@ func TestAnEnvelopeIsWhatProtobufGoReadsAndWrites(t *testing.T) {
 		m.ProtoReflect().SetUnknown([]byte{0xfd, 0x07, 1, 2, 3, 4}) // A later release's field of a fixed size.
 		theirs, _ := NewEntry(m, entry.Payload)
 		var got Envelope
-		if payload, err := OpenEnvelope(
-			theirs.Bytes,
-			&got,
-		); err != nil || string(payload) != "payload" ||
+		if payload, err := OpenEnvelope(theirs.Bytes, &got); err != nil || string(payload) != "payload" ||
 			!reflect.DeepEqual(got, want) {
 			t.Fatalf("we read %+v, %v; want %+v", got, err, want)
 		}
@@ -207,11 +200,8 @@ func TestEntriesStayAsTheyWereReadWhileMoreIsRead(t *testing.T) {
 		}
 		receipt := Receipt{3, uint64(i), 4, api.MessageID{Ledger: 5, Entry: 6}}
 		stream = receipt.AppendFrame(delivery.AppendFrame(stream))
-		want = append(
-			want,
-			Answer{Type: pb.BaseCommand_MESSAGE, Delivery: delivery},
-			Answer{Type: pb.BaseCommand_SEND_RECEIPT, Receipt: receipt},
-		)
+		want = append(want, Answer{Type: pb.BaseCommand_MESSAGE, Delivery: delivery},
+			Answer{Type: pb.BaseCommand_SEND_RECEIPT, Receipt: receipt})
 	}
 	for _, source := range []io.Reader{bytes.NewReader(stream), iotest.HalfReader(bytes.NewReader(stream))} {
 		reader := AnswerReader{Source: source}

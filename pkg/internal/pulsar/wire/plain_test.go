@@ -30,9 +30,7 @@ func variations(tb testing.TB, message proto.Message) [][]byte {
 
 func FuzzAPlainSendIsWhatProtobufReads(f *testing.F) {
 	seeds := variations(f, &pb.BaseCommand{Type: pb.BaseCommand_SEND.Enum(), Send: &pb.CommandSend{
-		ProducerId: new(
-			uint64(3),
-		),
+		ProducerId: new(uint64(3)),
 		SequenceId:        new(uint64(300)),
 		NumMessages:       new(int32(2)),
 		HighestSequenceId: new(uint64(301)),
@@ -46,10 +44,7 @@ func FuzzAPlainSendIsWhatProtobufReads(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		got, ok := plainSend(data)
 		var want pb.BaseCommand
-		if err := proto.Unmarshal(
-			data,
-			&want,
-		); ok &&
+		if err := proto.Unmarshal(data, &want); ok &&
 			(err != nil || want.GetType() != pb.BaseCommand_SEND || got != sendOf(want.Send)) {
 			t.Errorf("got %+v, want %v, %v", got, &want, err)
 		}
@@ -65,9 +60,7 @@ func FuzzPlainMetadataIsWhatProtobufReads(f *testing.F) {
 		Compression:        pb.CompressionType_ZSTD.Enum(),
 		UncompressedSize:   new(uint32(9)),
 		NumMessagesInBatch: new(int32(-2)),
-		EventTime: new(
-			uint64(5),
-		),
+		EventTime: new(uint64(5)),
 		SchemaVersion:          []byte{},
 		PartitionKeyB64Encoded: new(true),
 		HighestSequenceId:      new(uint64(301)),

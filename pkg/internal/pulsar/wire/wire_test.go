@@ -140,10 +140,8 @@ func FuzzABatchIsOpenedOrRefused(f *testing.F) {
 		),
 	)
 	packed := must(
-		entry(
-			&pb.MessageMetadata{NumMessagesInBatch: new(int32(1)), Compression: pb.CompressionType_ZLIB.Enum()},
-			nil,
-		).WithBatch(must(wire.SplitBatch(plain, 1))),
+		entry(&pb.MessageMetadata{NumMessagesInBatch: new(int32(1)), Compression: pb.CompressionType_ZLIB.Enum()},
+			nil).WithBatch(must(wire.SplitBatch(plain, 1))),
 	)
 	for kind := range uint8(5) {
 		f.Add(kind, uint8(1), uint16(len(plain)), plain)
@@ -151,9 +149,7 @@ func FuzzABatchIsOpenedOrRefused(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, kind, count uint8, size uint16, payload []byte) {
 		e := entry(&pb.MessageMetadata{
-			NumMessagesInBatch: new(
-				int32(count),
-			),
+			NumMessagesInBatch: new(int32(count)),
 			Compression:      pb.CompressionType(kind % 5).Enum(),
 			UncompressedSize: new(uint32(size)),
 		}, payload)

@@ -42,10 +42,7 @@ func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 
 func TestAMalformedFileIsNamedWithItsLine(t *testing.T) {
 	for content, want := range map[string]string{"a=1\nb=\\uZZZZ\n": "line 2", "a\x00=\x001\x00": "NUL"} {
-		if _, err := read(
-			t,
-			content,
-		); err == nil || !strings.Contains(err.Error(), "my.conf") ||
+		if _, err := read(t, content); err == nil || !strings.Contains(err.Error(), "my.conf") ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", content, err, want)
 		}

@@ -59,9 +59,7 @@ func (root protobufType) Decode(data []byte) (output.Value, error) {
 		UseProtoNames:   true,
 		EmitUnpopulated: true,
 		Resolver:        root.known,
-	}.Marshal(
-		message,
-	)
+	}.Marshal(message)
 	if err != nil {
 		return output.Value{}, err
 	}

@@ -53,9 +53,7 @@ func (s secured) admin(method, path, body string) string {
 
 func connectWith(token string) *pb.BaseCommand {
 	return &pb.BaseCommand{Type: pb.BaseCommand_CONNECT.Enum(), Connect: &pb.CommandConnect{
-		ClientVersion: new(
-			"test",
-		),
+		ClientVersion: new("test"),
 		ProtocolVersion: new(int32(21)),
 		AuthMethodName:  new("token"),
 		AuthData:        []byte(token),
@@ -263,14 +261,8 @@ func TestARefusedClientCreatesNothing(t *testing.T) {
 		t.Error(got)
 	}
 	if got := s.admin(
-		http.MethodGet,
-		"persistent/public/default/partitioned",
-		"",
-	) + s.admin(
-		http.MethodGet,
-		"persistent/public/default/t/subscriptions",
-		"",
-	); got != "[][]" {
+		http.MethodGet, "persistent/public/default/partitioned", "",
+	) + s.admin(http.MethodGet, "persistent/public/default/t/subscriptions", ""); got != "[][]" {
 		t.Error(got)
 	}
 }
@@ -320,12 +312,8 @@ func TestWhoeverLosesARightIsDisconnected(t *testing.T) {
 			}
 			consumer.settle()
 			if got := producer.outcome(
-				producerCommand("p"),
-				true,
-			) + " " + consumer.outcome(
-				subscribeCommand("s"),
-				true,
-			); got != "denied denied" {
+				producerCommand("p"), true,
+			) + " " + consumer.outcome(subscribeCommand("s"), true); got != "denied denied" {
 				t.Error(got)
 			}
 		})

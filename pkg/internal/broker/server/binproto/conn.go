@@ -115,15 +115,8 @@ func (c *conn) serve() {
 func (c *conn) contain(work func()) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			c.Logger.Error(
-				"a connection's handler panicked",
-				"client",
-				c.Address(),
-				"cause",
-				cause,
-				"stack",
-				string(debug.Stack()),
-			)
+			c.Logger.Error("a connection's handler panicked",
+				"client", c.Address(), "cause", cause, "stack", string(debug.Stack()))
 			c.stopReading()
 		}
 	}()

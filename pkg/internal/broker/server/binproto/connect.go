@@ -24,9 +24,7 @@ func (c *conn) connect(request *pb.CommandConnect) {
 		ProtocolVersion: &c.protocol,
 		MaxMessageSize:  &maxMessageSize,
 		FeatureFlags: &pb.FeatureFlags{
-			SupportsGetPartitionedMetadataWithoutAutoCreation: new(
-				true,
-			),
+			SupportsGetPartitionedMetadataWithoutAutoCreation: new(true),
 			SupportsTopicWatchers:        new(c.Engine.Settings().PatternEvaluation),
 			SupportsReplDedupByLidAndEid: new(true),
 			SupportsScalableTopics:       new(true),

@@ -124,10 +124,7 @@ func TestOneConnectionTooManyIsToldSo(t *testing.T) {
 			third := listener.dial(t)
 			if got := third.expect(
 				pb.BaseCommand_ERROR,
-			).Command.Error; !strings.HasPrefix(
-				got.GetMessage(),
-				"Reached the maximum number of connections",
-			) {
+			).Command.Error; !strings.HasPrefix(got.GetMessage(), "Reached the maximum number of connections") {
 				t.Errorf("with %s it was told %v", key, got)
 			}
 			third.expectClosed()
@@ -143,9 +140,7 @@ func TestAnEntryThatClaimsGigabytesIsRefused(t *testing.T) {
 	c := serveOnPipes(t, nil).dial(t).connect()
 	c.openProducer("p")
 	c.send(sendCommand(0), must(wire.NewEntry(&pb.MessageMetadata{
-		ProducerName: new(
-			"p",
-		),
+		ProducerName: new("p"),
 		SequenceId:         new(uint64(0)),
 		PublishTime:        new(uint64(1)),
 		NumMessagesInBatch: new(int32(2)),

@@ -120,13 +120,8 @@ func (c *conn) watchExpiry() {
 		switch {
 		case expires.IsZero() || time.Now().Before(expires):
 		case expires.Equal(askedAbout) || !c.login.hello.GetFeatureFlags().GetSupportsAuthRefresh():
-			c.Logger.Info(
-				"closed a connection whose credentials have expired",
-				"client",
-				c.Address(),
-				"role",
-				c.login.client.Role,
-			)
+			c.Logger.Info("closed a connection whose credentials have expired",
+				"client", c.Address(), "role", c.login.client.Role)
 			_ = c.socket.Close() // That ends the reader.
 			return
 		default:

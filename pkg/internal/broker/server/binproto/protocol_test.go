@@ -114,9 +114,7 @@ func entry(sequence, size int) []byte {
 
 func subscribeCommand(subscription string) *pb.BaseCommand {
 	return &pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: &pb.CommandSubscribe{
-		Topic: new(
-			"t",
-		),
+		Topic: new("t"),
 		Subscription:    &subscription,
 		SubType:         pb.CommandSubscribe_Exclusive.Enum(),
 		ConsumerId:      new(uint64(1)),
@@ -260,12 +258,8 @@ func TestAStuckConsumerHoldsUpNobodyAndIsNotBufferedFor(t *testing.T) {
 	}
 	// 12 MiB is far more than the sockets and the outbox hold.
 	if _, own, _ := strings.Cut(
-		admin(t, b, http.MethodGet, "t/stats"),
-		`"stuck":`,
-	); strings.Contains(
-		own,
-		`"msgOutCounter":400`,
-	) {
+		admin(t, b, http.MethodGet, "t/stats"), `"stuck":`,
+	); strings.Contains(own, `"msgOutCounter":400`) {
 		t.Error("everything was queued for a consumer that reads nothing")
 	}
 	for i := range count {
@@ -309,9 +303,7 @@ func TestAWatcherHearsOfMatchingTopics(t *testing.T) {
 	admin(t, b, http.MethodPut, "logs-a")
 	c := connect(t, b, "test")
 	c.send(&pb.BaseCommand{Type: pb.BaseCommand_WATCH_TOPIC_LIST.Enum(), WatchTopicList: &pb.CommandWatchTopicList{
-		RequestId: new(
-			uint64(1),
-		),
+		RequestId: new(uint64(1)),
 		WatcherId:     new(uint64(1)),
 		Namespace:     new("public/default"),
 		TopicsPattern: new("persistent://public/default/logs-."),
@@ -327,10 +319,7 @@ func TestAWatcherHearsOfMatchingTopics(t *testing.T) {
 		listed,
 		added,
 		deleted,
-	); !slices.Equal(
-		got,
-		[]string{prefix + "a", prefix + "b", prefix + "a"},
-	) {
+	); !slices.Equal(got, []string{prefix + "a", prefix + "b", prefix + "a"}) {
 		t.Errorf("listed, added and deleted were %q", got)
 	}
 }
@@ -352,14 +341,8 @@ func TestClosingAnswersEverySendThatWasStored(t *testing.T) {
 	}
 	must(0, errors.Join(c.Close(), <-closed))
 	if stats := admin(
-		t,
-		pulsartest.Start(t, pulsartest.WithDir(dir)),
-		http.MethodGet,
-		"t/internalStats",
-	); !strings.Contains(
-		stats,
-		fmt.Sprintf(`"numberOfEntries":%d,`, receipts),
-	) {
+		t, pulsartest.Start(t, pulsartest.WithDir(dir)), http.MethodGet, "t/internalStats",
+	); !strings.Contains(stats, fmt.Sprintf(`"numberOfEntries":%d,`, receipts)) {
 		t.Errorf("%d sends had receipts, and the topic has %s", receipts, stats)
 	}
 }

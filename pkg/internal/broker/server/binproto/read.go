@@ -95,11 +95,8 @@ func (c *conn) readRequest(r *bufio.Reader, limit int) (wire.Request, reservatio
 }
 
 func (c *conn) closeStalled() {
-	c.Logger.Info(
-		"closed a connection that stalled in a large frame while others waited for memory",
-		"client",
-		c.Address(),
-	)
+	c.Logger.Info("closed a connection that stalled in a large frame while others waited for memory",
+		"client", c.Address())
 	c.stopReading()
 }
 

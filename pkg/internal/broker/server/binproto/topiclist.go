@@ -65,9 +65,7 @@ func (c *conn) topicPattern(text string) *regexp.Regexp {
 // listTopics returns full names in order, and none for a missing namespace.
 // The pattern sees a name without its scheme and its partition suffix.
 func (c *conn) listTopics(
-	namespace string,
-	pattern *regexp.Regexp,
-	domains ...names.Domain,
+	namespace string, pattern *regexp.Regexp, domains ...names.Domain,
 ) (list []string, err error) {
 	ns, err := names.ParseNamespace(namespace)
 	if err == nil {

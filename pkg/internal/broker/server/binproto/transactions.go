@@ -109,10 +109,8 @@ func (c *conn) beginTxn(request *pb.CommandNewTxn) {
 		}}
 	})
 	if err := c.mayCoordinate(); err != nil {
-		answer(
-			api.TxnID{Coordinator: int64(request.GetTcId())},
-			err,
-		) // The Java client finds its request by the coordinator.
+		// The Java client finds its request by the coordinator.
+		answer(api.TxnID{Coordinator: int64(request.GetTcId())}, err)
 		return
 	}
 	// The field is named for seconds, and holds milliseconds.

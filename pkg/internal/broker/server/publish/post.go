@@ -57,11 +57,8 @@ func ParsePost(text []byte) (post wsapi.Post, err error) {
 		_ = json.Unmarshal(text, &outline) // The second pass reports what is malformed.
 	}
 	if len(outline.Messages) > maxPostMessages {
-		return post, api.Refuse(
-			http.StatusRequestEntityTooLarge,
-			"The request has more than %d messages",
-			maxPostMessages,
-		)
+		return post, api.Refuse(http.StatusRequestEntityTooLarge,
+			"The request has more than %d messages", maxPostMessages)
 	}
 	err = api.UnmarshalMessage(text, &post)
 	return post, err
@@ -76,10 +73,7 @@ func (*skipped) UnmarshalJSON([]byte) error { return nil }
 // It creates no topic.
 // The spec needs its topic, its client and its permit. A partition of -1 is any.
 func (s *Poster) Post(
-	ctx context.Context,
-	spec Spec,
-	partition int,
-	post wsapi.Post,
+	ctx context.Context, spec Spec, partition int, post wsapi.Post,
 ) (receipts wsapi.Receipts, err error) {
 	if post.Messages == nil {
 		return receipts, failed(
@@ -129,11 +123,8 @@ func (p *Producer) post(ctx context.Context, partition int, letters []letter) (w
 		Results:       make([]wsapi.Receipt, len(letters)),
 		SchemaVersion: first.events.grant.SchemaVersion,
 	}
-	ctx, cancel := context.WithTimeoutCause(
-		ctx,
-		postTimeout,
-		fmt.Errorf("the topic held the request back for %s", postTimeout),
-	)
+	ctx, cancel := context.WithTimeoutCause(ctx,
+		postTimeout, fmt.Errorf("the topic held the request back for %s", postTimeout))
 	defer cancel()
 	for i, l := range letters {
 		at := partition

@@ -304,11 +304,8 @@ func (p *Producer) pack(l *link, m *pb.MessageMetadata, payload []byte) (entry w
 	}
 	entry, err = wire.NewEntry(m, payload)
 	if limit := int(p.engine.Settings().MaxMessageSize); err == nil && entry.Size() > limit {
-		return wire.Entry{}, fmt.Errorf(
-			"the message has %d bytes with its metadata, and maxMessageSize is %d",
-			entry.Size(),
-			limit,
-		)
+		return wire.Entry{}, fmt.Errorf("the message has %d bytes with its metadata, and maxMessageSize is %d",
+			entry.Size(), limit)
 	}
 	return entry, err
 }

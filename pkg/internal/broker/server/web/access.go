@@ -30,17 +30,8 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) (any, error) {
 	request := &request{Request: r, response: w, params: params, client: client, pool: s.Engine.Memory.Requests}
 	defer func() { request.pool.Release(request.reserved) }()
 	if err := s.Guard.Check(client, found.rule, s.resource(request, found.pattern)); err != nil {
-		s.Logger.Info(
-			"a request was not authorized",
-			"client",
-			r.RemoteAddr,
-			"role",
-			client.Role,
-			"method",
-			r.Method,
-			"path",
-			loggedPath(r),
-		)
+		s.Logger.Info("a request was not authorized",
+			"client", r.RemoteAddr, "role", client.Role, "method", r.Method, "path", loggedPath(r))
 		return nil, err
 	}
 	if err := request.checkRouteType(found.pattern); err != nil {
@@ -66,9 +57,7 @@ func (s *Server) authenticate(w http.ResponseWriter, r *http.Request, rule auth.
 // resource reads the names as the handlers do. A malformed one is left out, so that no grant matches.
 func (s *Server) resource(r *request, pattern string) auth.Resource {
 	what := auth.Resource{
-		Tenant: r.param(
-			"tenant",
-		),
+		Tenant: r.param("tenant"),
 		Subscription: r.subscription(),
 		Cluster:      r.param("cluster"),
 		Broker:       cmp.Or(r.param("broker"), s.BrokerID),

@@ -117,16 +117,12 @@ type leader struct {
 
 // checkOwnCluster refuses where Pulsar would send the client on to the other cluster.
 func (s *Server) checkOwnCluster(cluster string) error {
-	if _, err := s.Engine.Catalog.Clusters.Placement(
-		cluster,
-	); err != nil ||
+	if _, err := s.Engine.Catalog.Clusters.Placement(cluster); err != nil ||
 		cluster == s.Engine.Settings().ClusterName {
 		return err
 	}
-	return api.Invalid(
-		"The bundled broker knows only the brokers of its own cluster, %s",
-		s.Engine.Settings().ClusterName,
-	)
+	return api.Invalid("The bundled broker knows only the brokers of its own cluster, %s",
+		s.Engine.Settings().ClusterName)
 }
 
 type ownership struct {

@@ -35,10 +35,8 @@ func (s *Server) splitBundle(r *request, ns names.Namespace) (any, error) {
 	algorithm := cmp.Or(strings.TrimSpace(r.query("splitAlgorithmName")), s.Engine.Settings().SplitAlgorithm)
 	switch {
 	case !slices.Contains(algorithms, algorithm):
-		return nil, api.Invalid(
-			"Unsupported namespace bundle split algorithm, supported algorithms are %s",
-			api.JavaList(algorithms),
-		)
+		return nil, api.Invalid("Unsupported namespace bundle split algorithm, supported algorithms are %s",
+			api.JavaList(algorithms))
 	case algorithm == byPositions && len(positions) == 0:
 		return nil, api.Invalid("With specified_positions_divide split algorithm, splitBoundaries must not be empty")
 	}

@@ -22,16 +22,10 @@ func (s *Server) mountClusters() {
 		auth.OnCluster("GET_CLUSTER"),
 		func(r *request) (any, error) { return s.Engine.Catalog.Clusters.Get(r.param("cluster"), s.Addresses) },
 	)
-	s.onAdmin(
-		"PUT /clusters/{cluster}",
-		auth.OnCluster("CREATE_CLUSTER"),
-		storeCluster(s.Engine.Catalog.Clusters.Create),
-	)
-	s.onAdmin(
-		"POST /clusters/{cluster}",
-		auth.OnCluster("UPDATE_CLUSTER"),
-		storeCluster(s.Engine.Catalog.Clusters.Update),
-	)
+	s.onAdmin("PUT /clusters/{cluster}",
+		auth.OnCluster("CREATE_CLUSTER"), storeCluster(s.Engine.Catalog.Clusters.Create))
+	s.onAdmin("POST /clusters/{cluster}",
+		auth.OnCluster("UPDATE_CLUSTER"), storeCluster(s.Engine.Catalog.Clusters.Update))
 	s.onAdmin(
 		"DELETE /clusters/{cluster}",
 		auth.OnCluster("DELETE_CLUSTER"),

@@ -74,9 +74,6 @@ func (s *Server) mountMissingFeatures() {
 	s.onTopic("GET /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, nil))
 	s.onTopic("PUT /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, noShadowTopics()))
 	s.onTopic("DELETE /shadowTopics", auth.Policy("SHADOW_TOPIC"), answering(nil, nil))
-	s.onTopic(
-		"GET /getMessageIdByIndex",
-		auth.PeekMessages,
-		answering(nil, api.Invalid("The bundled broker does not index messages")),
-	)
+	s.onTopic("GET /getMessageIdByIndex",
+		auth.PeekMessages, answering(nil, api.Invalid("The bundled broker does not index messages")))
 }

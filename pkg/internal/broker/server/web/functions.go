@@ -124,11 +124,8 @@ func (s *Server) downloadFunction(r *request) (any, error) {
 	r.response.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 	return streamed(func(out io.Writer) {
 		if err := write(out); err != nil {
-			s.Logger.Warn(
-				"a download of code did not finish",
-				"error",
-				err,
-			) // Its reader sees fewer bytes than it was promised.
+			// Its reader sees fewer bytes than it was promised.
+			s.Logger.Warn("a download of code did not finish", "error", err)
 		}
 	}), nil
 }

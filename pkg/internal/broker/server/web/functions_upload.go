@@ -62,15 +62,8 @@ func (s *Server) deployFunction(deploy func(context.Context, functions.Request) 
 	return func(r *request) (any, error) {
 		proof := r.Header.Get(function.OwnerHeader)
 		if err := s.Guard.CheckUpload(r.client, proof); err != nil {
-			s.Logger.Info(
-				"a function was refused",
-				"client",
-				r.RemoteAddr,
-				"role",
-				r.client.Role,
-				"path",
-				loggedPath(r.Request),
-			)
+			s.Logger.Info("a function was refused",
+				"client", r.RemoteAddr, "role", r.client.Role, "path", loggedPath(r.Request))
 			discardUpload(r.Request)
 			return nil, err
 		}

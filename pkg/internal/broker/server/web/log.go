@@ -64,14 +64,7 @@ func (s *Server) logRequest(r *request, pattern string, err error) {
 	if what.Subscription != "" {
 		about = append(about, "subscription", what.Subscription)
 	}
-	about = append(
-		about,
-		"by",
-		topic.Who(r.client.Role, r.RemoteAddr),
-		"method",
-		r.Method,
-		"path",
-		loggedPath(r.Request),
-	)
+	about = append(about,
+		"by", topic.Who(r.client.Role, r.RemoteAddr), "method", r.Method, "path", loggedPath(r.Request))
 	s.Logger.Log(r.Context(), level, message, append(about, args...)...)
 }

@@ -55,11 +55,8 @@ func (s *Server) onTopic(route string, rule auth.Rule, handle topicHandler) {
 
 func (s *Server) onLookup(route string, rule auth.Rule, handle topicHandler) {
 	for _, domain := range names.Domains() {
-		paths := namespacePaths(
-			"/lookup/v2/topic/"+string(domain),
-			"/lookup/v2/destination/"+string(domain),
-			"/{topic}",
-		)
+		paths := namespacePaths("/lookup/v2/topic/"+string(domain),
+			"/lookup/v2/destination/"+string(domain), "/{topic}")
 		s.mount(route, rule, withTopic(domain, handle), paths...)
 	}
 }

@@ -29,11 +29,8 @@ func (s *Server) mountNamespaces() {
 	s.onNamespace("GET /topics", auth.GetTopics, s.namespaceTopics)
 	s.onNamespace("GET /destinations", auth.GetTopics, s.namespaceTopics)
 
-	s.onNamespace(
-		"GET /replication",
-		auth.Policy("REPLICATION"),
-		s.namespaceClusters(policy.ReplicationClusters, "replication"),
-	)
+	s.onNamespace("GET /replication",
+		auth.Policy("REPLICATION"), s.namespaceClusters(policy.ReplicationClusters, "replication"))
 	s.onNamespace("POST /replication", auth.Policy("REPLICATION"), func(r *request, ns names.Namespace) (any, error) {
 		clusters, err := r.clusters()
 		if err != nil {
@@ -41,11 +38,8 @@ func (s *Server) mountNamespaces() {
 		}
 		return emptyOK{}, s.Engine.Catalog.Policies.SetReplicationClusters(ns, clusters)
 	})
-	s.onNamespace(
-		"GET /allowedClusters",
-		auth.Policy("ALLOW_CLUSTERS"),
-		s.namespaceClusters(policy.AllowedClusters, "allowed"),
-	)
+	s.onNamespace("GET /allowedClusters",
+		auth.Policy("ALLOW_CLUSTERS"), s.namespaceClusters(policy.AllowedClusters, "allowed"))
 	s.onNamespace(
 		"POST /allowedClusters",
 		auth.Policy("ALLOW_CLUSTERS"),
@@ -61,17 +55,13 @@ func (s *Server) mountNamespaces() {
 }
 
 func (s *Server) namespacesInCluster(r *request) (any, error) {
-	if _, err := s.Engine.Catalog.Clusters.Placement(
-		r.param("cluster"),
-	); err != nil &&
+	if _, err := s.Engine.Catalog.Clusters.Placement(r.param("cluster")); err != nil &&
 		r.param("cluster") != names.GlobalCluster {
 		return nil, err
 	}
 	all, err := s.Engine.Catalog.Namespaces.List(r.param("tenant"))
-	return fullNames(
-		slices.DeleteFunc(all, func(ns names.Namespace) bool { return ns.Cluster != r.param("cluster") }),
-		err,
-	)
+	return fullNames(slices.DeleteFunc(all, func(ns names.Namespace) bool { return ns.Cluster != r.param("cluster") }),
+		err)
 }
 
 func (s *Server) createNamespace(r *request, ns names.Namespace) (any, error) {

@@ -90,11 +90,8 @@ func (s *Server) mountFailureDomains() {
 	s.onAdmin("DELETE"+path+"/{domain}", auth.OnCluster("DELETE_FAILURE_DOMAIN"), func(r *request) (any, error) {
 		return emptyOK{}, s.changePlacement(r, func(p *records.ClusterPlacement) error {
 			if _, ok := p.FailureDomains[r.param("domain")]; !ok {
-				return api.NotFound(
-					"Domain-name %s or cluster %s does not exist",
-					r.param("domain"),
-					r.param("cluster"),
-				)
+				return api.NotFound("Domain-name %s or cluster %s does not exist",
+					r.param("domain"), r.param("cluster"))
 			}
 			delete(p.FailureDomains, r.param("domain"))
 			return nil
@@ -154,11 +151,8 @@ func (s *Server) mountIsolationPolicies() {
 			if isolation, ok := all[r.param("policy")]; ok {
 				return isolation, nil
 			}
-			return nil, api.NotFound(
-				"Cannot find NamespaceIsolationPolicy %s for cluster %s",
-				r.param("policy"),
-				r.param("cluster"),
-			)
+			return nil, api.NotFound("Cannot find NamespaceIsolationPolicy %s for cluster %s",
+				r.param("policy"), r.param("cluster"))
 		}),
 	)
 	s.onAdmin(
@@ -182,12 +176,8 @@ func (s *Server) mountIsolationPolicies() {
 		}
 		return nil, s.changePlacement(r, func(p *records.ClusterPlacement) error {
 			if fault := isolationFault(isolation); fault != "" {
-				return api.Refuse(
-					http.StatusBadRequest,
-					"Invalid format of input policy data. policy: %s; %s",
-					r.param("policy"),
-					fault,
-				)
+				return api.Refuse(http.StatusBadRequest,
+					"Invalid format of input policy data. policy: %s; %s", r.param("policy"), fault)
 			}
 			p.Isolation = editable(p.Isolation)
 			p.Isolation[r.param("policy")] = isolation
@@ -244,9 +234,7 @@ func isolationOf(broker string, all isolationPolicies) brokerIsolation {
 	found := brokerIsolation{Broker: broker, Namespaces: []string{}}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if p := all[name]; isNamedBy(p.Primary) || isNamedBy(p.Secondary) {
-			found.Policy, found.IsPrimary, found.Namespaces = name, isNamedBy(
-				p.Primary,
-			), append(
+			found.Policy, found.IsPrimary, found.Namespaces = name, isNamedBy(p.Primary), append(
 				found.Namespaces,
 				p.Namespaces...)
 		}

@@ -78,12 +78,8 @@ func policyBody(r *request, spec *policy.Spec, level policy.Level) ([]byte, erro
 	case level.Query != "":
 		number, err := strconv.ParseInt(r.query(level.Query), 10, 64)
 		if err != nil {
-			return nil, api.Refuse(
-				http.StatusBadRequest,
-				"The parameter %s is not a whole number: %q",
-				level.Query,
-				r.query(level.Query),
-			)
+			return nil, api.Refuse(http.StatusBadRequest,
+				"The parameter %s is not a whole number: %q", level.Query, r.query(level.Query))
 		}
 		return strconv.AppendInt(nil, number, 10), nil
 	}

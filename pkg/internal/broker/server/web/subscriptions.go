@@ -75,11 +75,9 @@ func (s *Server) mountCursorMoves() {
 	on("/resetcursor", auth.ResetCursor, withBody(unlessPartitioned(s,
 		"Reset-cursor at position is not allowed for partitioned-topic", moving(s, (*topic.Subscription).Reset))))
 	on("/resetcursor/{number}", auth.ResetCursor, withNumber(moving(s, (*topic.Subscription).ResetToTime)))
-	on("/expireMessages", auth.ExpireMessages, withBody(unlessPartitioned(
-		s,
+	on("/expireMessages", auth.ExpireMessages, withBody(unlessPartitioned(s,
 		"Expire message at position is not supported for partitioned-topic",
-		moving(s, (*topic.Subscription).ExpireThrough),
-	)))
+		moving(s, (*topic.Subscription).ExpireThrough))))
 	on("/expireMessages/{number}", auth.ExpireMessages, withNumber(s.Engine.Expire))
 	s.onTopic("POST /all_subscription/expireMessages/{number}", auth.ExpireMessages,
 		withNumber(func(name names.Topic, _ string, seconds int64) error { return s.Engine.ExpireAll(name, seconds) }))

@@ -20,11 +20,8 @@ func (s *Server) mountTopicLifecycle() {
 		return emptyOK{}, s.Engine.Trim(name)
 	})
 	on("PUT /compaction", auth.Compact, s.Engine.Compact)
-	on(
-		"POST /createMissedPartitions",
-		auth.All{auth.Lookup, auth.CreateTopic},
-		s.Engine.Catalog.Topics.CreateMissedPartitions,
-	)
+	on("POST /createMissedPartitions",
+		auth.All{auth.Lookup, auth.CreateTopic}, s.Engine.Catalog.Topics.CreateMissedPartitions)
 	s.onTopic("GET /compaction", auth.Compact, func(_ *request, name names.Topic) (any, error) {
 		return engine.OnTopic(
 			s.Engine,

@@ -75,10 +75,8 @@ func (s *Server) scaleCoordinators(r *request) (any, error) {
 }
 
 func transactionsOff() error {
-	return api.Refuse(
-		http.StatusServiceUnavailable,
-		"This Broker is not configured with transactionCoordinatorEnabled=true.",
-	)
+	return api.Refuse(http.StatusServiceUnavailable,
+		"This Broker is not configured with transactionCoordinatorEnabled=true.")
 }
 
 // onTransactions mounts nothing while they are off, and refuseMissingFeature answers then.

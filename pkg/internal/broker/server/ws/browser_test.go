@@ -29,9 +29,8 @@ func TestOnlyAHandshakeWithoutAUserAgentMaySendAnOriginUnderAnyName(t *testing.T
 		upgrade + "Origin: null|":                                http.StatusForbidden,
 		own:                                                      http.StatusForbidden,
 	} {
-		conn := authtest.Must(
-			net.Dial("tcp", strings.TrimPrefix(r.broker.AdminURL(), "http://")),
-		) // Go's client would add a User-Agent.
+		// Go's client would add a User-Agent.
+		conn := authtest.Must(net.Dial("tcp", strings.TrimPrefix(r.broker.AdminURL(), "http://")))
 		authtest.Must(
 			fmt.Fprint(
 				conn,

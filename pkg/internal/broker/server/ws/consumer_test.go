@@ -47,9 +47,7 @@ func TestEachCodecIsReadAndWrittenAsABinaryClientDoes(t *testing.T) {
 		r.batch(pulsar.ProducerOptions{Topic: name, CompressionType: codec}, "a", "b")
 		for i, payload := range []string{"a", "b"} {
 			m := c.take(payload)
-			if id := authtest.Must(
-				wsapi.ParseID(m.MessageID),
-			); *m.Key != payload || id.BatchIndex != int32(i) ||
+			if id := authtest.Must(wsapi.ParseID(m.MessageID)); *m.Key != payload || id.BatchIndex != int32(i) ||
 				id.BatchSize != 2 {
 				t.Errorf("%s: %+v", name, m)
 			}
@@ -122,9 +120,7 @@ func TestChunksAreJoinedAndAcknowledgedTogether(t *testing.T) {
 	authtest.Must(p.Send(t.Context(), &pulsar.ProducerMessage{Payload: []byte(large)}))
 	c.nack(c.take(large))
 	m := c.take(large)
-	if id := authtest.Must(
-		wsapi.ParseID(m.MessageID),
-	); m.RedeliveryCount != 1 || id.FirstChunk.Entry != 0 ||
+	if id := authtest.Must(wsapi.ParseID(m.MessageID)); m.RedeliveryCount != 1 || id.FirstChunk.Entry != 0 ||
 		id.Entry < 10 {
 		t.Errorf("%+v, %d", id, m.RedeliveryCount)
 	}

@@ -17,13 +17,8 @@ func (c *consumer) bury(h *heldEntry, messages []message) {
 		h.from.acknowledge(h.ids...)
 		return
 	}
-	c.logger.Warn(
-		"a message was not moved to its dead-letter topic, and will be tried again",
-		"topic",
-		c.deadLetters.String(),
-		"cause",
-		err,
-	)
+	c.logger.Warn("a message was not moved to its dead-letter topic, and will be tried again",
+		"topic", c.deadLetters.String(), "cause", err)
 	c.hold(messages[0].id.MessageID, h)
 	c.redeliverAt(h, time.Now().Add(max(c.nackDelay, retryPause)))
 	c.endIfFinal(err)
@@ -76,9 +71,7 @@ func (m message) deadLetter(subscription string) *pb.MessageMetadata {
 	}
 	maps.Copy(properties, byKey(own.Properties))
 	letter := &pb.MessageMetadata{
-		Properties: publish.Pairs(
-			properties,
-		),
+		Properties: publish.Pairs(properties),
 		PartitionKey:           own.PartitionKey,
 		PartitionKeyB64Encoded: own.PartitionKeyB64Encoded,
 		OrderingKey:            own.OrderingKey,

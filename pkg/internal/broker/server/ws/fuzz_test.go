@@ -59,10 +59,8 @@ func FuzzAnAcceptedMessageIsDeliveredWithItsPayload(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		messages, _, err := unpack(
-			delivery{Delivery: subscription.Delivery{Entry: subscription.Entry{Entry: entry}}},
-			wsapi.ID{},
-		)
+		messages, _, err := unpack(delivery{Delivery: subscription.Delivery{Entry: subscription.Entry{Entry: entry}}},
+			wsapi.ID{})
 		if err != nil || len(messages) != 1 || !bytes.Equal(messages[0].document().Payload, payload) {
 			t.Fatal(messages, err)
 		}
@@ -88,9 +86,7 @@ func TestChunksMayInterleaveRepeatAndStartAgain(t *testing.T) {
 			t.Fatal(whole, err)
 		}
 	}
-	if whole, err := c.add(
-		chunk(5, "a", 2, 3, "3"),
-	); err != nil || string(whole.payload) != "123" ||
+	if whole, err := c.add(chunk(5, "a", 2, 3, "3")); err != nil || string(whole.payload) != "123" ||
 		len(whole.ids) != 5 {
 		t.Fatal(whole, err)
 	}

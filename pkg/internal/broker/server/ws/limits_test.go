@@ -35,9 +35,7 @@ func TestAClientThatDoesNotReadIsSentLittleAndLosesNothing(t *testing.T) {
 		t.Errorf("%v of %d messages left the log for a client that reads none", sent, count)
 	}
 	for i := range count {
-		if text := authtest.Must(
-			slow.read(),
-		); len(text) < size ||
+		if text := authtest.Must(slow.read()); len(text) < size ||
 			!bytes.HasSuffix(text, fmt.Appendf(nil, `"key":"%d"}`, i)) {
 			t.Fatalf("message %d ends in %s", i, text[len(text)-20:])
 		}
@@ -50,11 +48,7 @@ func TestAMessageOverALimitIsRefusedAfterTheEarlierReceipts(t *testing.T) {
 	p.send(withPayload("small"))
 	p.send(withPayload(strings.Repeat("x", 400)))
 	p.send(withPayload(strings.Repeat("x", 100_000)))
-	if first, second := next[wsapi.Receipt](
-		p,
-	), next[wsapi.Receipt](
-		p,
-	); first.Result != wsapi.OK ||
+	if first, second := next[wsapi.Receipt](p), next[wsapi.Receipt](p); first.Result != wsapi.OK ||
 		!strings.Contains(second.Error, "maxMessageSize is 300") {
 		t.Errorf("%+v, %+v", first, second)
 	}
@@ -78,8 +72,7 @@ func TestConnectionsAreCounted(t *testing.T) {
 
 func TestTheServiceCanBeTurnedOff(t *testing.T) {
 	if _, status := start(
-		t,
-		map[string]string{"webSocketServiceEnabled": "false"},
+		t, map[string]string{"webSocketServiceEnabled": "false"},
 	).dial(producerOf + "t"); status != http.StatusNotFound {
 		t.Error(status)
 	}
@@ -87,10 +80,7 @@ func TestTheServiceCanBeTurnedOff(t *testing.T) {
 
 func TestAnIdleConnectionIsClosedUnlessItAnswersPings(t *testing.T) {
 	t.Parallel()
-	start(
-		t,
-		map[string]string{"webSocketSessionIdleTimeoutMillis": "50"},
-	).open(readerOf+"t").
+	start(t, map[string]string{"webSocketSessionIdleTimeoutMillis": "50"}).open(readerOf+"t").
 		wantClosed(websocket.StatusGoingAway, "Idle timeout")
 
 	r := start(t, map[string]string{"webSocketSessionIdleTimeoutMillis": "2900", "webSocketPingDurationSeconds": "1"})
@@ -135,17 +125,12 @@ func TestAStoppingBrokerAnswersAllThatItStores(t *testing.T) {
 
 func TestASendWaitsForTheRateUntilItsTimeOut(t *testing.T) {
 	r := start(t, nil)
-	r.do(
-		"POST",
-		"/admin/v2/namespaces/public/default/publishRate",
-		`{"publishThrottlingRateInMsg":-1,"publishThrottlingRateInByte":1}`,
-	)
+	r.do("POST", "/admin/v2/namespaces/public/default/publishRate",
+		`{"publishThrottlingRateInMsg":-1,"publishThrottlingRateInByte":1}`)
 	impatient := r.open(producerOf + "t?sendTimeoutMillis=1")
 	impatient.publish(strings.Repeat("x", 10_000))
 	impatient.send(withPayload("late"))
-	if receipt := next[wsapi.Receipt](
-		impatient,
-	); receipt.Result != wsapi.NotPublished ||
+	if receipt := next[wsapi.Receipt](impatient); receipt.Result != wsapi.NotPublished ||
 		!strings.Contains(receipt.Error, "publish rate") {
 		t.Errorf("%+v", receipt)
 	}

@@ -80,9 +80,7 @@ func consumerOptions(at target, q *query) options {
 	o := sharedOptions(q, "consumerName")
 	o.subscription, o.priority, o.isPulling = at.subscription, int32(
 		q.number("priorityLevel", 0, 0),
-	), q.flag(
-		"pullMode",
-	)
+	), q.flag("pullMode")
 	o.kind = api.SubscriptionType(q.choice("subscriptionType", "Exclusive", "Shared", "Failover", "Key_Shared"))
 	o.isDurable = q.choice("subscriptionMode", "Durable", "NonDurable") == "Durable"
 	o.fromEarliest = q.choice("subscriptionInitialPosition", "Latest", "Earliest") == "Earliest"

@@ -20,9 +20,7 @@ func TestPostsInParallelAreAllStoredDespiteDeduplication(t *testing.T) {
 	for range 20 {
 		posts.Go(func() {
 			if status, text := r.request(
-				"POST",
-				postTo+"t",
-				`{"messages":[{"payload":"a"},{"payload":"b"}]}`,
+				"POST", postTo+"t", `{"messages":[{"payload":"a"},{"payload":"b"}]}`,
 			); status != http.StatusOK {
 				t.Error(status, text)
 			}
@@ -54,8 +52,7 @@ func TestAPostedKeyPicksItsPartition(t *testing.T) {
 		),
 	)
 	if first, second := receipts.Results[0].MessageID, receipts.Results[1].MessageID; !strings.HasSuffix(
-		first,
-		":0:1",
+		first, ":0:1",
 	) ||
 		!strings.HasSuffix(second, ":0:2") {
 		t.Error(first, second)
@@ -84,9 +81,7 @@ func TestABadPostStoresNothingAndSaysWhy(t *testing.T) {
 	}
 	for _, partition := range []string{"0", "-1", "x"} {
 		if status, _ := r.request(
-			"POST",
-			postTo+"t/partitions/"+partition,
-			`{"messages":[{"payload":"a"}]}`,
+			"POST", postTo+"t/partitions/"+partition, `{"messages":[{"payload":"a"}]}`,
 		); status < 400 {
 			t.Error(partition, status)
 		}

@@ -233,8 +233,7 @@ func (p *producer) send(message wsapi.ProducerMessage, r *reply) {
 }
 
 func decodeMessage(
-	message wsapi.ProducerMessage,
-	keys []*pb.EncryptionKeys,
+	message wsapi.ProducerMessage, keys []*pb.EncryptionKeys,
 ) (m *pb.MessageMetadata, payload []byte, err error) {
 	if message.Payload == nil {
 		return nil, nil, errors.New("the message has no payload")

@@ -25,9 +25,8 @@ func newQuery(raw string) *query {
 	q := &query{left: values}
 	delete(values, "token")
 	if err != nil {
-		q.refuse(
-			"a %% is not followed by two hexadecimal digits",
-		) // The cause would quote a part of what may be a token.
+		// The cause would quote a part of what may be a token.
+		q.refuse("a %% is not followed by two hexadecimal digits")
 	}
 	return q
 }
@@ -93,10 +92,8 @@ func (q *query) warning() string {
 	if len(q.left) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(
-		"unknown query parameters have no effect: %+.40q",
-		slices.Sorted(maps.Keys(q.left))[:min(len(q.left), 10)],
-	)
+	return fmt.Sprintf("unknown query parameters have no effect: %+.40q",
+		slices.Sorted(maps.Keys(q.left))[:min(len(q.left), 10)])
 }
 
 func (q *query) topic(name string) names.Topic {

@@ -72,9 +72,7 @@ func topicInPath(version string, parts []string) (names.Topic, error) {
 		return names.Topic{}, invalid("Invalid topic name format")
 	}
 	domain := names.Domain(parts[0])
-	if parsed, err := names.ParseNamespace(
-		ns.String(),
-	); err != nil || parsed != ns ||
+	if parsed, err := names.ParseNamespace(ns.String()); err != nil || parsed != ns ||
 		domain != names.Persistent && domain != names.NonPersistent {
 		return names.Topic{}, invalid("Invalid topic name format")
 	}

@@ -137,11 +137,8 @@ func (s *Server) add(c *socket) error {
 	case len(s.sockets) >= min(int(cmp.Or(limits.MaxConnections, mostConnections)), descriptors.Available().WebSocket):
 		return api.Refuse(http.StatusTooManyRequests, "Reached the maximum number of connections")
 	case limits.MaxConnectionsPerIP > 0 && s.hosts[hostOf(c)] >= int(limits.MaxConnectionsPerIP):
-		return api.Refuse(
-			http.StatusTooManyRequests,
-			"Reached the maximum number of connections on address %s",
-			hostOf(c),
-		)
+		return api.Refuse(http.StatusTooManyRequests,
+			"Reached the maximum number of connections on address %s", hostOf(c))
 	}
 	s.sockets[c] = struct{}{}
 	s.hosts[hostOf(c)]++

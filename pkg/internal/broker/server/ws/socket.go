@@ -154,15 +154,8 @@ func (c *socket) serve(work session) {
 func (c *socket) contain(work func()) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			c.logger.Error(
-				"a WebSocket's handler panicked",
-				"client",
-				c.address,
-				"cause",
-				cause,
-				"stack",
-				string(debug.Stack()),
-			)
+			c.logger.Error("a WebSocket's handler panicked",
+				"client", c.address, "cause", cause, "stack", string(debug.Stack()))
 			c.endWith(websocket.StatusInternalError, "The broker failed; its log has the cause")
 		}
 	}()
@@ -185,11 +178,8 @@ func (c *socket) read() {
 		case err != nil:
 			return
 		case int64(len(text)) > limit:
-			c.endWith(
-				websocket.StatusMessageTooBig,
-				"A message is longer than webSocketMaxTextFrameSize, which is %d bytes",
-				limit,
-			)
+			c.endWith(websocket.StatusMessageTooBig,
+				"A message is longer than webSocketMaxTextFrameSize, which is %d bytes", limit)
 			if _, err := io.Copy(io.Discard, message); err != nil {
 				return
 			}

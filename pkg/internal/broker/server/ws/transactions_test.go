@@ -26,9 +26,7 @@ func TestConsumersAndReadersGetOnlyWhatIsCommitted(t *testing.T) {
 	}
 	// A queue of one would stall if an entry that is held back took its place.
 	clients := []client{
-		r.open(
-			consumerOf + "t/alone?receiverQueueSize=1",
-		),
+		r.open(consumerOf + "t/alone?receiverQueueSize=1"),
 		r.open(consumerOf + "t/shared?subscriptionType=Shared"),
 		r.open(readerOf + "t?receiverQueueSize=1"),
 	}

@@ -31,11 +31,8 @@ func (c *consumer) accept(d delivery) {
 		d.from.acknowledge(d.ID)
 		return
 	case isEncrypted && c.onEncrypted == "FAIL":
-		c.warn(
-			"an encrypted message is left out: a WebSocket client is sent those with cryptoFailureAction=CONSUME",
-			d,
-			nil,
-		)
+		c.warn("an encrypted message is left out: a WebSocket client is sent those with cryptoFailureAction=CONSUME",
+			d, nil)
 		return
 	case d.IsChunk() && !isEncrypted: // Each chunk is encrypted by itself, so the client must join those.
 		whole, err := c.chunks.add(d)

@@ -136,15 +136,8 @@ func TestAFlippedBitIsPutRight(t *testing.T) {
 			check(t, db.Close())
 			mended += len(report.Mended)
 			if err != nil || !maps.Equal(got, want) {
-				t.Fatalf(
-					"after a flip in byte %d of %d names it has %d of %d records: %v, %+v",
-					offset,
-					names,
-					len(got),
-					len(want),
-					err,
-					report,
-				)
+				t.Fatalf("after a flip in byte %d of %d names it has %d of %d records: %v, %+v",
+					offset, names, len(got), len(want), err, report)
 			}
 		}
 		if mended < 20 {
@@ -167,9 +160,7 @@ func TestWorseDamageToAValueCostsOnlyThatRecord(t *testing.T) {
 	db, report, err := metadb.Open(path, metadb.Options{})
 	check(t, err)
 	check(t, db.View(func(tx *metadb.Tx) error {
-		if _, err := tx.Get(
-			hit,
-		); !errors.Is(err, damage.ErrCorrupt) ||
+		if _, err := tx.Get(hit); !errors.Is(err, damage.ErrCorrupt) ||
 			!reflect.DeepEqual(report.Damaged, []metadb.Key{hit}) {
 			t.Errorf("reading it gave %v, after the report %+v", err, report)
 		}

@@ -53,10 +53,7 @@ func (r record) isRight() bool {
 	return r.hasRightKey() &&
 		binary.LittleEndian.Uint32(
 			r.value[4:],
-		) == damage.Checksum(
-			binary.LittleEndian.Uint32(r.value),
-			r.value[sumsSize:],
-		)
+		) == damage.Checksum(binary.LittleEndian.Uint32(r.value), r.value[sumsSize:])
 }
 
 // weight is what a stored value, or nil, adds to its bucket's sum.
