@@ -104,7 +104,7 @@ func TestScripts(t *testing.T) {
 func runScripts(t *testing.T, dir string, conditions map[string]bool, setUp func(*testscript.Env) error) {
 	t.Helper()
 	testscript.Run(t, testscript.Params{
-		Dir: filepath.Join(repository, "testdata", dir),
+		Dir:                 filepath.Join(repository, "testdata", dir),
 		RequireExplicitExec: true,
 		RequireUniqueNames:  true,
 		Cmds:                scriptCommands(),

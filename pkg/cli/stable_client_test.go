@@ -27,7 +27,8 @@ func TestAStableClientPrintsTheSameBytesEveryTime(t *testing.T) {
 		}
 	}
 	if want := "publishTime:[0], eventTime:[0], key:[null], properties:[], content:4, event-time:1970-01-01T00:00:00Z, message-id:0:1:0, producer-name:generated,"; !strings.Contains(
-		first, want,
+		first,
+		want,
 	) {
 		t.Errorf("%s\nlacks %s", first, want)
 	}

@@ -275,7 +275,7 @@ func clusterMigration() command {
 		Short: "Move a cluster's clients to another cluster",
 		On:    onCluster(),
 		Flags: append(addresses.flags(), cmdline.Bool("--migrated", "Start to move them")),
-		Call: "POST ~/migrate?migrated={--migrated}",
+		Call:  "POST ~/migrate?migrated={--migrated}",
 		Body: func(c *call) (any, error) {
 			return &to, addresses.apply(c)
 		},

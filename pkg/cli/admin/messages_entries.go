@@ -77,15 +77,15 @@ func entryIn(response rest.Response) (output.Message, error) {
 	decimal := func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) }
 	instant := func(name string) int64 { return *cmp.Or(number(name, parseInstant), new(int64)) }
 	entry := output.Message{
-		ID:         response.Header.Get("X-Pulsar-Message-ID"),
-		Payload:    response.Body,
-		Properties: map[string]string{},
+		ID:          response.Header.Get("X-Pulsar-Message-ID"),
+		Payload:     response.Body,
+		Properties:  map[string]string{},
 		PublishTime: instant("X-Pulsar-publish-time"),
-		EventTime: instant("X-Pulsar-event-time"),
-		DeliverAt: number("X-Pulsar-deliver-at-time", parseInstant),
-		BrokerTime: number("X-Pulsar-Broker-Entry-METADATA-timestamp", parseInstant),
-		Index:  number("X-Pulsar-Broker-Entry-METADATA-index", decimal),
-		Marker: number(markerType, decimal),
+		EventTime:   instant("X-Pulsar-event-time"),
+		DeliverAt:   number("X-Pulsar-deliver-at-time", parseInstant),
+		BrokerTime:  number("X-Pulsar-Broker-Entry-METADATA-timestamp", parseInstant),
+		Index:       number("X-Pulsar-Broker-Entry-METADATA-index", decimal),
+		Marker:      number(markerType, decimal),
 	}
 	if entry.DeliverAt != nil && *entry.DeliverAt == 0 {
 		entry.DeliverAt = nil

@@ -46,9 +46,9 @@ func resourceGroupCommands() []command {
 func resourceQuotaCommands() []command {
 	bundleFlags := func() (*cmdline.Value[string], *cmdline.Value[string]) {
 		return cmdline.String(
-				"--namespace,-n",
-				"The bundle's namespace",
-			), cmdline.String("--bundle,-b", "The bundle, such as 0x00000000_0x40000000")
+			"--namespace,-n",
+			"The bundle's namespace",
+		), cmdline.String("--bundle,-b", "The bundle, such as 0x00000000_0x40000000")
 	}
 	namespace, bundle := bundleFlags()
 	ownNamespace, ownBundle := bundleFlags()
@@ -71,7 +71,7 @@ func resourceQuotaCommands() []command {
 			Flags: flags{namespace, bundle, rateIn, rateOut, bytesIn, bytesOut, memory, dynamic},
 			Body: func(*call) (any, error) {
 				return api.ResourceQuota{
-					MsgRateIn: api.Double(rateIn.Value),
+					MsgRateIn:    api.Double(rateIn.Value),
 					MsgRateOut:   api.Double(rateOut.Value),
 					BandwidthIn:  api.Double(bytesIn.Value),
 					BandwidthOut: api.Double(bytesOut.Value),

@@ -30,7 +30,7 @@ func (s *session) copyCommand() *cmdline.Command {
 	c := &copying{
 		transfer: s.newTransfer(),
 		scope:    newScope(start),
-		toEnd: cmdline.Bool("--to-end", "Stop at the message that is the last one now, as it does without --follow"),
+		toEnd:    cmdline.Bool("--to-end", "Stop at the message that is the last one now, as it does without --follow"),
 		toURL: cmdline.String(
 			"--to-url",
 			"The address of the target's broker, which gets no credentials; else the source's",

@@ -81,7 +81,7 @@ func (s *session) newProducing() *producing {
 		chunking: cmdline.Bool("-c,--chunking", "Split a message that is larger than the broker allows"),
 		isLocalOnly: cmdline.Bool("-dr,--disable-replication",
 			"Keep the messages from being replicated to other clusters"),
-		schema: newSchemaFlags(),
+		schema:  newSchemaFlags(),
 		keyName: cmdline.String("-ekn,--encryption-key-name", "The name of the public key that encrypts the messages"),
 		publicKey: cmdline.String("-ekv,--encryption-key-value",
 			"That RSA or EC key in PEM form: a path, a file: URL or a data: URL"),

@@ -29,7 +29,11 @@ func newTransactionFlags() transactionFlags {
 	return transactionFlags{
 		isEnabled: cmdline.Bool("-txn,--txn-enable", "Put the messages into transactions, one after the other"),
 		aborts:    cmdline.Bool("-abort", "Abort each transaction instead of committing it"),
-		size: countFlag("-nmt,--numMessage-perTransaction", "How many messages each transaction has", 1).Default("50"),
+		size: countFlag(
+			"-nmt,--numMessage-perTransaction",
+			"How many messages each transaction has",
+			1,
+		).Default("50"),
 		timeout: cmdline.Length("-tto,--txn-timeout", "The seconds after which a transaction times out").
 			Default("10"),
 	}
@@ -111,7 +115,10 @@ func (t *perfTool) newProducer() *perfProducer {
 		delimiter:   escaped("-e,--payload-delimiter", "What ends a payload there").Default(`\n`),
 		name:        cmdline.String("-pn,--producer-name", "The start of each producer's name"),
 		separator:   cmdline.String("--separator", "What stands between that and its number").Default("-"),
-		keyName: cmdline.String("-k,--encryption-key-name", "The name of the public key that encrypts the messages"),
+		keyName: cmdline.String(
+			"-k,--encryption-key-name",
+			"The name of the public key that encrypts the messages",
+		),
 		publicKey: cmdline.Path("-v,--encryption-key-value-file", "That key in PEM form"),
 		delay:     cmdline.Length("-d,--delay", "Have each message delivered after so many seconds"),
 		delayRange: cmdline.New("-dr,--delay-range",

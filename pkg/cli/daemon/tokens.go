@@ -115,7 +115,7 @@ type keyFlags struct {
 
 func newKeyFlags(kind string, parse func([]byte) (tokens.Key, error)) keyFlags {
 	return keyFlags{
-		secret: cmdline.String("-sk,--secret-key", "The secret key"+keyForms),
+		secret:      cmdline.String("-sk,--secret-key", "The secret key"+keyForms),
 		ofPair:      cmdline.String("-pk,--"+kind+"-key", "The "+kind+" key"+keyForms),
 		algorithm:   algorithmFlag("The algorithm that the key pair was made for", "RS256"),
 		parseOfPair: parse,

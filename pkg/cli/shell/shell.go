@@ -63,10 +63,16 @@ type session struct {
 // process's own terminal. While a command runs, it catches the process's SIGINT and SIGTERM.
 func Run(ctx context.Context, process cli.Process) int {
 	s := &session{Process: streams.Prepare(process), flags: flags{
-		config: cmdline.Path("-c,--config", "The file that the configuration 'default' stands for; else client.conf"),
+		config: cmdline.Path(
+			"-c,--config",
+			"The file that the configuration 'default' stands for; else client.conf",
+		),
 		file:   cmdline.Path("-f,--filename", "Run the commands of this file, one on each line"),
 		inline: cmdline.String("-e,--execute-command", "Run this command, or one on each of its lines"),
-		noProgress: cmdline.Bool("-np,--no-progress", "Do not list the verdicts so far after each command of a script"),
+		noProgress: cmdline.Bool(
+			"-np,--no-progress",
+			"Do not list the verdicts so far after each command of a script",
+		),
 		failOnError: cmdline.Bool("--fail-on-error", "Stop at the first command that fails, and exit with 1"),
 		embedded:    connect.EmbeddedFlag(),
 		context:     connect.ContextFlag(),

@@ -25,7 +25,7 @@ func (f SecurityFlags) Or(other SecurityFlags) SecurityFlags {
 		AuthPlugin:     cmp.Or(f.AuthPlugin, other.AuthPlugin),
 		AuthParams:     cmp.Or(f.AuthParams, other.AuthParams),
 		TrustCertsFile: cmp.Or(f.TrustCertsFile, other.TrustCertsFile),
-		AllowInsecure: cmp.Or(f.AllowInsecure, other.AllowInsecure),
+		AllowInsecure:  cmp.Or(f.AllowInsecure, other.AllowInsecure),
 		VerifyHostname: cmp.Or(f.VerifyHostname, other.VerifyHostname),
 	}
 }

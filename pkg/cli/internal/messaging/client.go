@@ -71,10 +71,12 @@ type Client struct {
 	outage         error
 	hasToldRefusal bool
 	// unpushed has the connections that frames were queued on.
-	unpushed     []*peer.Conn
-	window       sendWindow
-	coordinators coordinators
-	schemas      map[schemaKey]*schema.Schema
+	unpushed []*peer.Conn
+
+	spareBatches, spareFrames spares
+	window                    sendWindow
+	coordinators              coordinators
+	schemas                   map[schemaKey]*schema.Schema
 }
 
 type schemaKey struct {

@@ -40,6 +40,9 @@ func (p *producer) addToBatch(ctx context.Context, m *Message, version []byte, t
 			return err
 		}
 	}
+	if b.payload == nil {
+		b.payload = s.client.spareBatches.take()
+	}
 	attributes := m.Attributes
 	attributes.SequenceID = p.nextSequence + int64(len(b.tags))
 	before := len(b.payload)
@@ -74,13 +77,13 @@ func (p *producer) openBatch(version []byte, txn *Transaction) {
 	}
 }
 
-// takeBatch empties the batch. What it returns is valid until the next message is added.
+// takeBatch empties the batch. The tags are valid until the next message is added.
 func (p *producer) takeBatch() (payload []byte, tags []int64) {
 	b := &p.batch
 	w := &p.sender.client.window
 	payload = b.payload
 	tags = b.tags
-	b.payload = payload[:0]
+	b.payload = nil
 	b.tags = tags[:0]
 	w.messages -= len(tags)
 	w.bytes -= len(payload)
@@ -92,6 +95,7 @@ func (p *producer) sealBatch(ctx context.Context) error {
 	s := p.sender
 	b := &p.batch
 	payload, tags := p.takeBatch()
+	defer s.client.spareBatches.give(payload)
 	switch {
 	case len(tags) == 0 || s.failure != nil:
 		return s.failure

@@ -12,12 +12,8 @@ import (
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/wire/pb"
 )
 
-const (
-	// maxResends is how often in a row entries that the broker could not store are sent again.
-	maxResends = 3
-	// keptFrames is how much memory the producers of a sender keep for their next entries, together.
-	keptFrames = 16 << 20
-)
+// maxResends is how often in a row entries that the broker could not store are sent again.
+const maxResends = 3
 
 var errClosed = errors.New("the sender is closed")
 
@@ -146,6 +142,9 @@ func (p *producer) close(ctx context.Context) {
 // launch queues the entry that the sender has put together.
 func (p *producer) launch(e *wire.Envelope, tags []int64) {
 	s := p.sender
+	if p.frames.all == nil {
+		p.frames.all = s.client.spareFrames.take()
+	}
 	start := len(p.frames.all)
 	p.frames.all = e.AppendSend(p.frames.all, p.id, s.entry)
 	frame := p.frames.all[start:]
@@ -252,7 +251,8 @@ func (p *producer) settle(entry *pendingEntry) {
 		w.bytes -= done.frameSize
 		s.unanswered--
 	}
-	if p.pending.len() == 0 && cap(p.frames.all) > keptFrames/len(s.producers) {
+	if p.pending.len() == 0 {
+		s.client.spareFrames.give(p.frames.all)
 		p.frames = fifo[byte]{}
 	}
 }

@@ -26,7 +26,7 @@ import (
 func TestEveryKindOfEntryArrivesAsItWas(t *testing.T) {
 	source, target := sites(t, "maxMessageSize=20000")
 	source.send(plain(), &pulsar.ProducerMessage{
-		Payload: []byte("all"),
+		Payload:      []byte("all"),
 		Key:          "k",
 		OrderingKey:  "o",
 		Properties:   map[string]string{"p": "v"},

@@ -238,11 +238,11 @@ func subscriptionAttributes() []*attribute {
 			isInCreation: true,
 		},
 		{ // Apache's broker ignores it in the request that creates a subscription on a partitioned topic.
-			key:   "replicated",
-			form:  boolean(),
-			unset: "false",
-			pick:  member("isReplicated"),
-			set: sending(http.MethodPost, status),
+			key:    "replicated",
+			form:   boolean(),
+			unset:  "false",
+			pick:   member("isReplicated"),
+			set:    sending(http.MethodPost, status),
 			remove: func(e edit) []rest.Request { return one(http.MethodPost, e.path()+status, false) },
 		},
 		entries(

@@ -213,9 +213,9 @@ func quotaPolicies(section string) (all []*attribute) {
 			policy:  policy.BacklogQuotas,
 			part:    string(kind),
 			form:    record(bySize, byAge, field{"policy", "policy", word(api.QuotaActions()...), required}),
-			get: under("/backlogQuotaMap" + scopeQuery(section, "?")),
-			set:    sending(http.MethodPost, route),
-			remove: calling(http.MethodDelete, route),
+			get:     under("/backlogQuotaMap" + scopeQuery(section, "?")),
+			set:     sending(http.MethodPost, route),
+			remove:  calling(http.MethodDelete, route),
 		})
 	}
 	return all

@@ -97,7 +97,7 @@ func TestOpenIDTokens(t *testing.T) {
 	b := start(t, i.settings...)
 	key := i.key.Load()
 	expectRoles(t, b, "ann", map[string]string{
-		"plain": i.token(key, nil),
+		"plain":                i.token(key, nil),
 		"lists":                i.token(key, jwt.MapClaims{"aud": []string{"x", "other"}, "role": []string{"ann"}}),
 		"the other provider's": authtest.Token("ann"),
 	})
@@ -132,7 +132,7 @@ func expectCommandsWork(t *testing.T, b *broker.Broker, plugin, params string) {
 	t.Helper()
 	process := func(args ...string) cli.Process {
 		return cli.Process{
-			Args: append(args, "--auth-plugin", plugin, "--auth-params", params),
+			Args:   append(args, "--auth-plugin", plugin, "--auth-params", params),
 			Env:    []string{"PULSAR_HOME=" + t.TempDir()},
 			Stdout: io.Discard,
 			Stderr: t.Output(),

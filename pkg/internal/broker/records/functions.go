@@ -8,10 +8,10 @@ import (
 // The functions worker's tables. Their keys start with tenant/namespace/name, and a Separator comes
 // before each further part.
 const (
-	Functions          = storage.Table[Function]("functions") // alone
+	Functions = storage.Table[Function]("functions") // alone
 	// and then the code's id and the piece's number
 	FunctionCodePieces = storage.Table[[]byte]("function-code")
-	FunctionState = storage.Table[*function.Value]("function-state") // and then the function's own key
+	FunctionState      = storage.Table[*function.Value]("function-state") // and then the function's own key
 )
 
 // Function is a function that has been deployed.

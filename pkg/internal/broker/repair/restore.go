@@ -117,9 +117,9 @@ func (r *restoration) replace(key storage.Key) (remedy string, err error) {
 		}
 		if count > 0 {
 			return fmt.Sprintf(
-					"; it gets the %d partitions that exist",
-					count,
-				), records.Partitioned.Put(r.tx, key.Name, records.PartitionedTopic{Partitions: count})
+				"; it gets the %d partitions that exist",
+				count,
+			), records.Partitioned.Put(r.tx, key.Name, records.PartitionedTopic{Partitions: count})
 		}
 	}
 	return "", nil

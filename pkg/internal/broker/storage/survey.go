@@ -92,7 +92,7 @@ func (v *survey) noteMetadata(found metadb.Report) {
 		v.NoteMendable(metaFile, "its structure or its index is damaged, and can be made again")
 	}
 	v.remains = Remains{
-		Mended: slices.DeleteFunc(found.Mended, isOwn),
+		Mended:    slices.DeleteFunc(found.Mended, isOwn),
 		Lost:      slices.DeleteFunc(found.Damaged, isOwn),
 		IsPartial: found.MayLackRecords,
 		Owners:    map[StreamID]string{},

@@ -292,7 +292,7 @@ func checkModel(t *testing.T, hasClaims bool) {
 			config.KeySharedRing = rapid.Bool().Draw(t, "ring")
 			config.RingPoints = 3
 			m := &model{
-				rig: newRig(config),
+				rig:        newRig(config),
 				t:          t,
 				kind:       kind,
 				config:     config,

@@ -83,7 +83,7 @@ func (c *Client) NewProducer(ctx context.Context, options ProducerOptions) (*Pro
 	p.ctx, p.fail = context.WithCancelCause(conn.ctx)
 	p.stopListening = conn.Listen(p.id, p.hear)
 	request := &pb.CommandProducer{
-		Topic: new(options.Topic.String()),
+		Topic:        new(options.Topic.String()),
 		ProducerId:   &p.id,
 		RequestId:    new(conn.NewID()),
 		ProducerName: &options.Name,

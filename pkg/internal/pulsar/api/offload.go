@@ -72,7 +72,7 @@ type Offload struct {
 // NewOffload has the values that Pulsar gives to absent fields.
 func NewOffload(driver string) Offload {
 	o := Offload{
-		Directory: new("./offloaders"),
+		Directory:      new("./offloaders"),
 		Driver:         driver,
 		MaxThreads:     new(int32(2)),
 		ReadThreads:    new(int32(2)),

@@ -30,7 +30,7 @@ func variations(tb testing.TB, message proto.Message) [][]byte {
 
 func FuzzAPlainSendIsWhatProtobufReads(f *testing.F) {
 	seeds := variations(f, &pb.BaseCommand{Type: pb.BaseCommand_SEND.Enum(), Send: &pb.CommandSend{
-		ProducerId: new(uint64(3)),
+		ProducerId:        new(uint64(3)),
 		SequenceId:        new(uint64(300)),
 		NumMessages:       new(int32(2)),
 		HighestSequenceId: new(uint64(301)),
@@ -53,14 +53,14 @@ func FuzzAPlainSendIsWhatProtobufReads(f *testing.F) {
 
 func FuzzPlainMetadataIsWhatProtobufReads(f *testing.F) {
 	seeds := variations(f, &pb.MessageMetadata{
-		ProducerName:       new("p"),
-		SequenceId:         new(uint64(300)),
-		PublishTime:        new(uint64(1 << 40)),
-		PartitionKey:       new("k"),
-		Compression:        pb.CompressionType_ZSTD.Enum(),
-		UncompressedSize:   new(uint32(9)),
-		NumMessagesInBatch: new(int32(-2)),
-		EventTime: new(uint64(5)),
+		ProducerName:           new("p"),
+		SequenceId:             new(uint64(300)),
+		PublishTime:            new(uint64(1 << 40)),
+		PartitionKey:           new("k"),
+		Compression:            pb.CompressionType_ZSTD.Enum(),
+		UncompressedSize:       new(uint32(9)),
+		NumMessagesInBatch:     new(int32(-2)),
+		EventTime:              new(uint64(5)),
 		SchemaVersion:          []byte{},
 		PartitionKeyB64Encoded: new(true),
 		HighestSequenceId:      new(uint64(301)),

@@ -150,8 +150,8 @@ func FuzzABatchIsOpenedOrRefused(f *testing.F) {
 	f.Fuzz(func(t *testing.T, kind, count uint8, size uint16, payload []byte) {
 		e := entry(&pb.MessageMetadata{
 			NumMessagesInBatch: new(int32(count)),
-			Compression:      pb.CompressionType(kind % 5).Enum(),
-			UncompressedSize: new(uint32(size)),
+			Compression:        pb.CompressionType(kind % 5).Enum(),
+			UncompressedSize:   new(uint32(size)),
 		}, payload)
 		messages, err := e.Batch()
 		if err != nil {

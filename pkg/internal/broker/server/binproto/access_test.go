@@ -53,7 +53,7 @@ func (s secured) admin(method, path, body string) string {
 
 func connectWith(token string) *pb.BaseCommand {
 	return &pb.BaseCommand{Type: pb.BaseCommand_CONNECT.Enum(), Connect: &pb.CommandConnect{
-		ClientVersion: new("test"),
+		ClientVersion:   new("test"),
 		ProtocolVersion: new(int32(21)),
 		AuthMethodName:  new("token"),
 		AuthData:        []byte(token),

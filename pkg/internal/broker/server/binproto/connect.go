@@ -25,9 +25,9 @@ func (c *conn) connect(request *pb.CommandConnect) {
 		MaxMessageSize:  &maxMessageSize,
 		FeatureFlags: &pb.FeatureFlags{
 			SupportsGetPartitionedMetadataWithoutAutoCreation: new(true),
-			SupportsTopicWatchers:        new(c.Engine.Settings().PatternEvaluation),
-			SupportsReplDedupByLidAndEid: new(true),
-			SupportsScalableTopics:       new(true),
+			SupportsTopicWatchers:                             new(c.Engine.Settings().PatternEvaluation),
+			SupportsReplDedupByLidAndEid:                      new(true),
+			SupportsScalableTopics:                            new(true),
 		},
 	}})
 }

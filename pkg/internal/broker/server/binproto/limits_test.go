@@ -140,7 +140,7 @@ func TestAnEntryThatClaimsGigabytesIsRefused(t *testing.T) {
 	c := serveOnPipes(t, nil).dial(t).connect()
 	c.openProducer("p")
 	c.send(sendCommand(0), must(wire.NewEntry(&pb.MessageMetadata{
-		ProducerName: new("p"),
+		ProducerName:       new("p"),
 		SequenceId:         new(uint64(0)),
 		PublishTime:        new(uint64(1)),
 		NumMessagesInBatch: new(int32(2)),

@@ -114,7 +114,7 @@ func entry(sequence, size int) []byte {
 
 func subscribeCommand(subscription string) *pb.BaseCommand {
 	return &pb.BaseCommand{Type: pb.BaseCommand_SUBSCRIBE.Enum(), Subscribe: &pb.CommandSubscribe{
-		Topic: new("t"),
+		Topic:           new("t"),
 		Subscription:    &subscription,
 		SubType:         pb.CommandSubscribe_Exclusive.Enum(),
 		ConsumerId:      new(uint64(1)),
@@ -303,7 +303,7 @@ func TestAWatcherHearsOfMatchingTopics(t *testing.T) {
 	admin(t, b, http.MethodPut, "logs-a")
 	c := connect(t, b, "test")
 	c.send(&pb.BaseCommand{Type: pb.BaseCommand_WATCH_TOPIC_LIST.Enum(), WatchTopicList: &pb.CommandWatchTopicList{
-		RequestId: new(uint64(1)),
+		RequestId:     new(uint64(1)),
 		WatcherId:     new(uint64(1)),
 		Namespace:     new("public/default"),
 		TopicsPattern: new("persistent://public/default/logs-."),

@@ -57,7 +57,7 @@ func (s *Server) authenticate(w http.ResponseWriter, r *http.Request, rule auth.
 // resource reads the names as the handlers do. A malformed one is left out, so that no grant matches.
 func (s *Server) resource(r *request, pattern string) auth.Resource {
 	what := auth.Resource{
-		Tenant: r.param("tenant"),
+		Tenant:       r.param("tenant"),
 		Subscription: r.subscription(),
 		Cluster:      r.param("cluster"),
 		Broker:       cmp.Or(r.param("broker"), s.BrokerID),

@@ -71,7 +71,7 @@ func (m message) deadLetter(subscription string) *pb.MessageMetadata {
 	}
 	maps.Copy(properties, byKey(own.Properties))
 	letter := &pb.MessageMetadata{
-		Properties: publish.Pairs(properties),
+		Properties:             publish.Pairs(properties),
 		PartitionKey:           own.PartitionKey,
 		PartitionKeyB64Encoded: own.PartitionKeyB64Encoded,
 		OrderingKey:            own.OrderingKey,
