@@ -95,7 +95,11 @@ func (p *producer) sealBatch(ctx context.Context) error {
 	s := p.sender
 	b := &p.batch
 	payload, tags := p.takeBatch()
-	defer s.client.spareBatches.give(payload)
+	defer func() {
+		b.shared = wire.Attributes{}
+		b.first = nil
+		s.client.spareBatches.give(payload)
+	}()
 	switch {
 	case len(tags) == 0 || s.failure != nil:
 		return s.failure

@@ -1,6 +1,7 @@
 package topic
 
 import (
+	"bytes"
 	"runtime/debug"
 	"time"
 
@@ -39,6 +40,17 @@ type Source struct {
 	Log *Log
 	// Buffer has the entry, unless it is nil. The consumer is made one of its holders.
 	Buffer *wire.Buffer
+}
+
+// Detach is for a consumer that keeps an entry for long. It returns a copy, and releases the buffer.
+func (s Source) Detach(entry wire.Entry) wire.Entry {
+	if s.Buffer == nil {
+		return entry
+	}
+	entry.Bytes = bytes.Clone(entry.Bytes)
+	entry.Payload = entry.Bytes[len(entry.Bytes)-len(entry.Payload):]
+	s.Buffer.Release()
+	return entry
 }
 
 // wakeLocked is called after anything that may make an entry deliverable.
@@ -220,20 +232,20 @@ type lease struct {
 }
 
 // reserve waits only for the first read, since readers that each hold some and wait for more would wait for ever.
-func (l *lease) reserve(bytes int) []byte {
+func (l *lease) reserve(size int) []byte {
 	if l.bytes == 0 {
-		l.pool.Take(bytes, nil)
-	} else if !l.pool.TryTake(bytes) {
+		l.pool.Take(size, nil)
+	} else if !l.pool.TryTake(size) {
 		return nil
 	}
-	l.bytes += bytes
+	l.bytes += size
 	if l.buffers != nil {
-		l.buffer = l.buffers.Take(bytes)
+		l.buffer = l.buffers.Take(size)
 	}
 	if l.buffer != nil {
 		return l.buffer.Bytes
 	}
-	return make([]byte, bytes)
+	return make([]byte, size)
 }
 
 func (l *lease) release() {

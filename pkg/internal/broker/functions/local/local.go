@@ -258,6 +258,7 @@ func (*source) ReachedEnd() {}
 
 func (s *source) Disconnected() { s.tail.change(func() { s.tail.isGone = true }) }
 
-func (s *source) Deliver(d subscription.Delivery, _ topic.Source) {
-	s.tail.change(func() { s.tail.queue = append(s.tail.queue, delivery{entry: d.Entry.Entry, from: s}) })
+func (s *source) Deliver(d subscription.Delivery, from topic.Source) {
+	entry := from.Detach(d.Entry.Entry)
+	s.tail.change(func() { s.tail.queue = append(s.tail.queue, delivery{entry: entry, from: s}) })
 }

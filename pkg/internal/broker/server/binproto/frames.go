@@ -33,6 +33,8 @@ type frames struct {
 	bytes, held int
 	// isTight says that the budget was spent when memory was last taken.
 	isTight bool
+	// lastBuffer is the last one that has been counted in held.
+	lastBuffer *wire.Buffer
 }
 
 // part is a run of frames in a block, or one large entry.
@@ -104,7 +106,13 @@ func (f *frames) addDelivery(delivery wire.Delivery, seq subscription.Seq, sourc
 		return
 	}
 	f.parts = append(f.parts, part{data: entry, buffer: source.Buffer})
-	f.hold(len(entry))
+	switch {
+	case source.Buffer == nil:
+		f.hold(len(entry))
+	case source.Buffer != f.lastBuffer: // One entry keeps all of its buffer.
+		f.lastBuffer = source.Buffer
+		f.hold(cap(source.Buffer.Bytes))
+	}
 }
 
 func (f *frames) writeTo(w io.Writer) error {
@@ -163,4 +171,5 @@ func (f *frames) release() {
 	f.parts = f.parts[:0]
 	f.bytes = 0
 	f.held = 0
+	f.lastBuffer = nil
 }

@@ -5,7 +5,7 @@ import "github.com/pulsarkit/pulsarkit/pkg/internal/broker/engine"
 // Routes returns the pattern of every route, and a function that finds that of a request.
 func Routes(e *engine.Engine) (patterns []string, find func(method, path string) string) {
 	s := &Server{Options: Options{Engine: e}}
-	s.mountAll()
+	s.mounting.Do(s.mountAll)
 	var walk func(*node)
 	walk = func(n *node) {
 		if n == nil {
@@ -19,7 +19,6 @@ func Routes(e *engine.Engine) (patterns []string, find func(method, path string)
 		}
 		walk(n.parameter)
 	}
-	s.mounting.Do(s.mountAll)
 	walk(&s.routes)
 	return patterns, func(method, path string) string {
 		found, _, _ := s.routes.find(method, path)

@@ -153,7 +153,8 @@ func (p *producer) open() (err error) {
 func (p *producer) close() { p.sender.Close() }
 
 func (p *producer) run() {
-	p.replies = make(chan *reply, min(p.engine.Settings().MaxPendingSends, 10_000))
+	const maxReplies = 1000 // A reply that waits for its client is outside the budget.
+	p.replies = make(chan *reply, min(p.engine.Settings().MaxPendingSends, maxReplies))
 	var writer sync.WaitGroup
 	writer.Go(p.writeReplies)
 	defer writer.Wait()

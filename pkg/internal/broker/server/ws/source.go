@@ -104,7 +104,8 @@ func (s *source) Writable(bool) bool {
 	return !b.wasFull
 }
 
-func (s *source) Deliver(d subscription.Delivery, _ topic.Source) {
+func (s *source) Deliver(d subscription.Delivery, from topic.Source) {
+	d.Entry.Entry = from.Detach(d.Entry.Entry)
 	b := s.inbox
 	b.mu.Lock()
 	defer b.mu.Unlock()
