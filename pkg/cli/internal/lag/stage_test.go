@@ -34,7 +34,7 @@ type stage struct {
 func newStage(t *testing.T) *stage {
 	t.Helper()
 	t.Parallel()
-	s := &stage{T: t, adminURL: *adminURL, namespace: "public/lag-" + rand.Text()}
+	s := &stage{T: t, adminURL: *adminURL, namespace: "public/lag-" + strings.ToLower(rand.Text())}
 	url := *serviceURL
 	if url == "" {
 		broker := pulsartest.Start(t, pulsartest.WithSetting("transactionCoordinatorEnabled", "true"))
@@ -59,7 +59,7 @@ func (s *stage) check(err error) {
 	}
 }
 
-// try runs pulsar-admin. NS and TOPIC stand for the stage's.
+// try runs pulsar-admin. NS and TOPIC stand for those of the stage, whose own names are in lower case.
 func (s *stage) try(line string) (stdout, stderr string, code int) {
 	line = strings.NewReplacer("NS", s.namespace, "TOPIC", s.topic).Replace(line)
 	var out, errs strings.Builder

@@ -104,3 +104,34 @@ func TestStuckConsumersHoldNoMoreThanTheBudgetAndGetEverythingLater(t *testing.T
 		}
 	})
 }
+
+func TestEntriesThatWaitForASlowConsumerAreNotOverwrittenByLaterReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		listener, e := serveEngine(t, nil)
+		producer := listener.dial(t).connect()
+		producer.openProducer("p")
+		var sent [][]byte
+		for i := range 40 {
+			metadata := &pb.MessageMetadata{
+				ProducerName: new("p"),
+				SequenceId:   new(uint64(i)),
+				PublishTime:  new(uint64(1)),
+			}
+			sent = append(sent, must(wire.NewEntry(metadata, bytes.Repeat([]byte{byte(i)}, 100<<10))).Bytes)
+			producer.send(sendCommand(i), sent[i])
+			producer.expect(pb.BaseCommand_SEND_RECEIPT)
+		}
+		slow := listener.dial(t).connect()
+		slow.subscribe("s")
+		for i, want := range sent {
+			synctest.Wait()
+			if got := slow.expect(pb.BaseCommand_MESSAGE).Entry; !bytes.Equal(got, want) {
+				t.Fatalf("entry %d has changed", i)
+			}
+		}
+		synctest.Wait()
+		if taken := e.Memory.Deliveries.Taken(); taken != 0 {
+			t.Errorf("%d bytes are still taken", taken)
+		}
+	})
+}
