@@ -92,9 +92,8 @@ type Guard struct {
 }
 
 var (
-	errNotAGuest = errors.New(
-		"An in-process broker serves only the commands that share its directory",
-	) //nolint:staticcheck // It is a reason.
+	//nolint:staticcheck // It is a reason.
+	errNotAGuest     = errors.New("An in-process broker serves only the commands that share its directory")
 	errNoCredentials = errors.New("it gave no credentials of a kind that the broker takes")
 )
 

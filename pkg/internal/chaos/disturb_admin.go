@@ -56,10 +56,6 @@ func (t *track) changePolicy(ctx context.Context) error {
 func (t *track) exceedQuota(ctx context.Context) error {
 	target := pick(t, t.topics...)
 	action := pick(t, "producer_request_hold", "producer_exception")
-	if target.hasChunks() {
-		// pulsar-client-go fails the chunks in its queue, but confirms the message if its last chunk gets through.
-		action = "producer_request_hold"
-	}
 	path := target.path + "/backlogQuota"
 	err := t.administer(ctx, target.node,
 		call{http.MethodPost, path, fmt.Sprintf(`{"limitSize":1,"limitTime":-1,"policy":%q}`, action)},

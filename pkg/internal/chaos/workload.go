@@ -25,10 +25,6 @@ type topicSpec struct {
 	subscriptions []load.Subscription
 }
 
-func (s topicSpec) hasChunks() bool {
-	return slices.ContainsFunc(s.producers, func(p load.Producer) bool { return p.Mode == load.Chunked })
-}
-
 // The topics that a disturbance asks for by name.
 const (
 	bulkTopic      = "bulk"

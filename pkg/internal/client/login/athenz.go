@@ -21,8 +21,9 @@ func athenzToken(params map[string]string) (*renewable, error) {
 	hasCertificate := params["x509CertChain"] != ""
 	if params["ztsUrl"] == "" || params["providerDomain"] == "" || keyFile == "" ||
 		!hasCertificate && (params["tenantDomain"] == "" || params["tenantService"] == "") {
+		//nolint:staticcheck // It is a name.
 		return nil, errors.New(
-			"Athenz authentication needs the parameters ztsUrl, providerDomain and privateKey, " + //nolint:staticcheck // It is a name.
+			"Athenz authentication needs the parameters ztsUrl, providerDomain and privateKey, " +
 				"and either x509CertChain or both tenantDomain and tenantService",
 		)
 	}

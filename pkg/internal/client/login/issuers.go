@@ -106,11 +106,8 @@ func (i issuer) ask(ctx context.Context, address string, header http.Header, for
 		err = failure.Err
 	}
 	if err != nil {
-		return fmt.Errorf(
-			"%s does not answer: %v",
-			request.URL.Redacted(),
-			err,
-		) //nolint:errorlint // It must not pass for the broker's silence.
+		//nolint:errorlint // It must not pass for the broker's silence.
+		return fmt.Errorf("%s does not answer: %v", request.URL.Redacted(), err)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxIssuerAnswer))
 	if err := errors.Join(err, response.Body.Close()); err != nil {

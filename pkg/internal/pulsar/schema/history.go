@@ -139,18 +139,14 @@ func checkAvroChange(old, next Schema, strategy api.SchemaStrategy) error {
 	}
 	if strategy != api.Forward && strategy != api.ForwardTransitive {
 		if err := checkReads(after, before); err != nil {
-			return fmt.Errorf(
-				"Unable to read schema: the new one cannot read the old: %w",
-				err,
-			) //nolint:staticcheck // Applications match Avro's words.
+			//nolint:staticcheck // Applications match Avro's words.
+			return fmt.Errorf("Unable to read schema: the new one cannot read the old: %w", err)
 		}
 	}
 	if strategy != api.Backward && strategy != api.BackwardTransitive {
 		if err := checkReads(before, after); err != nil {
-			return fmt.Errorf(
-				"Unable to read schema: the old one cannot read the new: %w",
-				err,
-			) //nolint:staticcheck // As above.
+			//nolint:staticcheck // As above.
+			return fmt.Errorf("Unable to read schema: the old one cannot read the new: %w", err)
 		}
 	}
 	return nil

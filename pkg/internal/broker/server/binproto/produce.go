@@ -27,6 +27,7 @@ type producer struct {
 	namesSources bool
 	// isStored is false on a non-persistent topic, whose consumers may hold an entry beyond its receipt.
 	isStored bool
+	hasSent  bool
 	// dropped is what this producer has dropped, and toRepeat what earlier ones with its id did.
 	dropped, toRepeat droppedSends
 	// failure is the answer to the next attempt to reopen the producer.
@@ -183,6 +184,10 @@ func (c *conn) publish(request wire.Request, held reservation) error {
 		held.release()
 		return err
 	}
+	if err := c.checkFirstSend(p, entry); err != nil {
+		held.release()
+		return p.drop(at, err)
+	}
 	c.lastProducer = p
 	c.throttle(p)
 
@@ -225,10 +230,21 @@ func (p *producer) checkSend(at sendPosition, entryErr error) error {
 	return p.toRepeat.checkNext(at)
 }
 
+// checkFirstSend keeps pulsar-client-go from confirming a message that lacks a chunk. When that client fails its
+// pending sends, it may fail a message's first chunks, send the others, and report the receipt of the last.
+func (c *conn) checkFirstSend(p *producer, entry wire.Entry) error {
+	isFirst := !p.hasSent
+	p.hasSent = true
+	if !isFirst || entry.Metadata == nil || !c.isGoClient() {
+		return nil
+	}
+	return p.CheckResumedChunk(entry)
+}
+
 // drop notes a send that gets no answer. It fails if the connection must be closed.
 func (p *producer) drop(at sendPosition, cause error) error {
 	switch {
-	case errors.Is(cause, topic.ErrMaybeInEndedTxn):
+	case errors.Is(cause, topic.ErrMaybeInEndedTxn), errors.Is(cause, topic.ErrChunkMissing):
 		p.failPending(cause)
 	case !errors.Is(cause, topic.ErrDisconnected):
 		return cause

@@ -194,3 +194,44 @@ func TestASendThatIsNotAllowedIsNamedByItsLastMessage(t *testing.T) {
 		}
 	}
 }
+
+func TestAGoProducerCannotFinishAMessageThatLacksAChunk(t *testing.T) {
+	cases := map[string]struct {
+		stored   [][]byte
+		isIntact bool
+	}{
+		"nothing is stored":                  {},
+		"only an earlier message is":         {stored: [][]byte{entry(4, 1)}},
+		"the middle chunk is missing":        {stored: [][]byte{chunk(5, 0)}},
+		"both are stored":                    {stored: [][]byte{chunk(5, 0), chunk(5, 1)}, isIntact: true},
+		"and a message with a lower id, too": {stored: [][]byte{chunk(5, 0), chunk(5, 1), entry(4, 1)}, isIntact: true},
+	}
+	for name, given := range cases {
+		t.Run(name, func(t *testing.T) {
+			b := pulsartest.Start(t)
+			c := connect(t, b, goClient)
+			c.openProducer("p")
+			for _, stored := range given.stored {
+				c.isStored(5, stored)
+			}
+			b.Restart()
+			c = connect(t, b, goClient)
+			c.reopenProducer(1)
+			c.send(sendCommand(5), chunk(5, 2))
+			if given.isIntact {
+				c.expect(pb.BaseCommand_SEND_RECEIPT)
+				return
+			}
+			c.expect(pb.BaseCommand_CLOSE_PRODUCER)
+			c.send(producerCommand("p"), nil)
+			code := c.expect(pb.BaseCommand_ERROR).Command.Error.GetError()
+			if code != pb.ServerError_ProducerBlockedQuotaExceededException {
+				t.Errorf("on %v the client would not fail its send", code)
+			}
+			c.reopenProducer(3)
+			if !c.isStored(6, entry(6, 1)) {
+				t.Error("the next message was not stored")
+			}
+		})
+	}
+}

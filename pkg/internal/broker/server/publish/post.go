@@ -87,9 +87,8 @@ func (s *Poster) Post(
 	if err != nil {
 		return receipts, failed(err)
 	} else if partition >= p.Partitions() {
-		return receipts, failed(
-			fmt.Errorf("Topic %s not found", spec.Topic.Partition(partition)),
-		) //nolint:staticcheck // It is a reason.
+		//nolint:staticcheck // It is a reason.
+		return receipts, failed(fmt.Errorf("Topic %s not found", spec.Topic.Partition(partition)))
 	}
 	described, err := s.schemaOf(spec.Topic, post)
 	if err != nil {

@@ -37,9 +37,8 @@ func TestOnlyAHandshakeWithoutAUserAgentMaySendAnOriginUnderAnyName(t *testing.T
 				strings.ReplaceAll("GET "+producerOf+"t HTTP/1.1|Host: pulsar:8080|"+headers+"|", "|", "\r\n"),
 			),
 		)
-		response := authtest.Must(
-			http.ReadResponse(bufio.NewReader(conn), nil),
-		) //nolint:bodyclose // The connection is closed.
+		//nolint:bodyclose // The connection is closed.
+		response := authtest.Must(http.ReadResponse(bufio.NewReader(conn), nil))
 		authtest.Must(0, conn.Close())
 		if response.StatusCode != want {
 			t.Errorf("%s: %d, want %d", headers, response.StatusCode, want)

@@ -85,10 +85,11 @@ func TestAnIdleConnectionIsClosedUnlessItAnswersPings(t *testing.T) {
 
 	r := start(t, map[string]string{"webSocketSessionIdleTimeoutMillis": "2900", "webSocketPingDurationSeconds": "1"})
 	pings := make(chan struct{}, 100)
+	//nolint:bodyclose // Dial does.
 	conn, _, err := websocket.Dial(
 		t.Context(),
 		r.broker.AdminURL()+readerOf+"t",
-		&websocket.DialOptions{ //nolint:bodyclose // Dial does.
+		&websocket.DialOptions{
 			OnPingReceived: func(context.Context, []byte) bool { pings <- struct{}{}; return true },
 		},
 	)
@@ -157,11 +158,8 @@ func TestAParameterThatWouldDoNothingIsRefusedOrNamed(t *testing.T) {
 		}
 	}
 	r.await("/admin/v2/persistent/public/default/t/stats", "subscriptions", "null")
-	conn, response, err := websocket.Dial(
-		t.Context(),
-		r.broker.AdminURL()+readerOf+"t?pullMode=true&token=secret",
-		nil,
-	) //nolint:bodyclose // Dial does.
+	//nolint:bodyclose // Dial does.
+	conn, response, err := websocket.Dial(t.Context(), r.broker.AdminURL()+readerOf+"t?pullMode=true&token=secret", nil)
 	authtest.Must(0, err)
 	authtest.Must(0, conn.CloseNow())
 	if got := response.Header.Get(api.WarningHeader); got != `unknown query parameters have no effect: ["pullMode"]` {

@@ -241,10 +241,8 @@ func decodeMessage(
 	}
 	payload, err = wsapi.DecodeBase64(*message.Payload)
 	if err != nil {
-		return nil, nil, fmt.Errorf(
-			"Invalid Base64 message-payload error=%w",
-			err,
-		) //nolint:staticcheck // It is Pulsar's text.
+		//nolint:staticcheck // It is Pulsar's text.
+		return nil, nil, fmt.Errorf("Invalid Base64 message-payload error=%w", err)
 	}
 	var eventTime int64
 	if message.EventTime != "" {
@@ -281,10 +279,8 @@ func describeEncryption(m *pb.MessageMetadata, message wsapi.ProducerMessage, ke
 	if message.EncryptionParam != "" {
 		m.EncryptionParam, err = wsapi.DecodeBase64(message.EncryptionParam)
 		if err != nil {
-			return fmt.Errorf(
-				"Invalid Base64 encryptionParam error=%w",
-				err,
-			) //nolint:staticcheck // It is Pulsar's text.
+			//nolint:staticcheck // It is Pulsar's text.
+			return fmt.Errorf("Invalid Base64 encryptionParam error=%w", err)
 		}
 	}
 	return nil

@@ -103,11 +103,12 @@ type client struct {
 
 func (r rig) dial(path string) (client, int) {
 	r.Helper()
+	//nolint:bodyclose // Dial does.
 	conn, response, err := websocket.Dial(
 		r.Context(),
 		r.broker.AdminURL()+path,
 		&websocket.DialOptions{HTTPHeader: r.header},
-	) //nolint:bodyclose // Dial does.
+	)
 	if response == nil {
 		r.Fatal(err)
 	}
