@@ -225,7 +225,11 @@ func (b *bench) idleBriefly() error {
 
 // addMemory also notes what is left without the pages of the program's own file.
 func (b *bench) addMemory(work string, s *server) error {
-	resident, err := rig.Megabytes(s.pid, "VmRSS")
+	field := "VmRSS"
+	if s.name == apache || s.name == apacheLoose {
+		field = "Pss" // The JVM maps its heap three times, and VmRSS counts each.
+	}
+	resident, err := rig.Megabytes(s.pid, field)
 	anonymous, failure := rig.Megabytes(s.pid, "RssAnon")
 	b.add(work+memory, s.name, resident)
 	b.add(work+ownMemory, s.name, anonymous)

@@ -45,9 +45,12 @@ func Build(dir, source string) error {
 	return nil
 }
 
-// Megabytes returns a figure of a process's memory, such as VmRSS, or VmHWM for its peak.
+// Megabytes returns a figure of a process's memory, such as VmRSS, Pss, or VmHWM for its peak.
 func Megabytes(pid int, field string) (float64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if field == "Pss" {
+		status, err = os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
+	}
 	match := regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)
 	if match == nil {
 		return 0, errors.Join(err, fmt.Errorf("process %d has no %s", pid, field))
