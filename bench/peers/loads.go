@@ -195,20 +195,23 @@ func (b *bench) drainedTypes() []string {
 
 func drained(form, kind string) string { return "drain " + form + ", " + kind }
 
+type backlog struct {
+	form, flags string
+	messages    int
+}
+
+func (b *bench) backlogs() []backlog {
+	if b.isQuick {
+		return []backlog{{"batched", "", 500_000}}
+	}
+	return []backlog{{"batched", "", 1_000_000}, {"unbatched", "-db --num-keys 1000", 100_000}}
+}
+
 // drain has the brokers that sync. Each run has a subscription of its own to one backlog,
 // and the first of each type is the warm-up.
 func (b *bench) drain() error {
 	brokers := b.syncing()
-	for _, backlog := range []struct {
-		form, flags string
-		messages    int
-	}{{"batched", "", 1_000_000}, {"unbatched", "-db --num-keys 1000", 100_000}} {
-		if b.isQuick && backlog.form != "batched" {
-			continue
-		}
-		if b.isQuick {
-			backlog.messages /= 2
-		}
+	for _, backlog := range b.backlogs() {
 		topic := "backlog-" + backlog.form
 		consume := func(kind string, isCounted bool) func(int) error {
 			return each(brokers, func(s *server, round int) error {

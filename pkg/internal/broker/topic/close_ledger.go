@@ -5,5 +5,6 @@ package topic
 func (t *Topic) CloseLedger() {
 	if t.IsPersistent() {
 		t.log.stream.Roll(true)
+		t.env.lastUnload.Store(t.env.Now().UnixMilli())
 	}
 }

@@ -42,6 +42,7 @@ type Env struct {
 	buffers        wire.Buffers
 	events         eventQueue
 	producersNamed atomic.Int64
+	lastUnload     atomic.Int64 // in milliseconds
 	quotaChecks    atomic.Int64
 }
 

@@ -108,7 +108,12 @@ func (t *Topic) restoreStoredAdminLocked() (err error) {
 func (t *Topic) catchUp() {
 	now := t.env.Now()
 	upkeep := t.Upkeep()
-	if err := errors.Join(upkeep.ExpireMessages(now), upkeep.evictOverQuota(now), upkeep.Trim(now)); err != nil {
+	err := errors.Join(upkeep.ExpireMessages(now), upkeep.evictOverQuota(now))
+	// The readers that an unload has sent away have no subscription yet, and still need the ledger that it has closed.
+	if now.Sub(time.UnixMilli(t.env.lastUnload.Load())) >= seekGrace {
+		err = errors.Join(err, upkeep.Trim(now))
+	}
+	if err != nil {
 		t.env.Logger.Error("maintenance failed", "topic", t.name.String(), "error", err)
 	}
 }
