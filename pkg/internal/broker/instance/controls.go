@@ -32,9 +32,7 @@ type Controls struct {
 	// running is nil once the instance is closed, or has failed to come back from a restart.
 	running *running
 	failure error
-	// sockets has a second descriptor of each listener, by its setting,
-	// so that nobody else gets the port during a restart.
-	sockets map[string]*os.File
+	ports   keptPorts
 }
 
 // server serves one port.
@@ -68,8 +66,9 @@ func (c *Controls) ofEngine() *engine.Controls {
 func (c *Controls) start(ctx context.Context, r *running) (*Instance, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.ports = keptPorts{}
 	if err := r.start(WithControls(ctx, c)); err != nil {
-		return nil, errors.Join(err, c.releasePorts())
+		return nil, errors.Join(err, c.ports.release())
 	}
 	c.running = r
 	return &Instance{Endpoint: r.endpoint(), stop: sync.OnceValue(c.close)}, nil
@@ -85,36 +84,15 @@ func (c *Controls) close() error {
 	}
 	c.running = nil
 	c.faults.SetStopping(true)
-	return errors.Join(c.releasePorts(), r.stop())
+	return errors.Join(r.stop(), c.ports.release())
 }
 
-// listen takes over the socket from before a restart, if there was one.
+// listen keeps the port across restarts, unless c is nil.
 func (c *Controls) listen(ctx context.Context, key, address string) (net.Listener, error) {
-	if c != nil && c.sockets[key] != nil {
-		return net.FileListener(c.sockets[key])
+	if c == nil {
+		return new(net.ListenConfig).Listen(ctx, "tcp", address)
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	tcp, ok := listener.(*net.TCPListener)
-	if c == nil || !ok {
-		return listener, err
-	}
-	socket, err := tcp.File()
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("keep the port: %w", err), listener.Close())
-	}
-	if c.sockets == nil {
-		c.sockets = map[string]*os.File{}
-	}
-	c.sockets[key] = socket
-	return listener, nil
-}
-
-func (c *Controls) releasePorts() (err error) {
-	for _, socket := range c.sockets {
-		err = errors.Join(err, socket.Close())
-	}
-	c.sockets = nil
-	return err
+	return c.ports.lend(ctx, key, address)
 }
 
 // Go implements web.Controls.
@@ -248,7 +226,7 @@ func (c *Controls) replace(r, next *running, between func() error) error {
 		return nil
 	}
 	c.running = nil
-	c.failure = errors.Join(fmt.Errorf("the broker did not start again: %w", err), c.releasePorts(), r.hold.Release())
+	c.failure = errors.Join(fmt.Errorf("the broker did not start again: %w", err), c.ports.release(), r.hold.Release())
 	r.Logger.Error("the broker did not start again", "error", err)
 	if r.Shutdown != nil {
 		r.Shutdown()
