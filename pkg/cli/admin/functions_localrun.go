@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/home"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/auth/source"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/client/runner"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/pulsar/function"
@@ -129,7 +130,7 @@ func (r *localRun) load(c *call) (config function.Config, code *runner.Code, err
 	if _, err := r.common.path(component{}); err != nil {
 		return config, nil, err
 	}
-	path = strings.TrimPrefix(strings.TrimPrefix(path, "file://"), "file:")
+	path = source.Path(path)
 	if strings.Contains(path, "://") {
 		return config, nil, fmt.Errorf("localrun needs the code as a file on this machine, not %s", path)
 	}

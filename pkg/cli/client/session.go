@@ -181,7 +181,7 @@ func (s *session) proxy(config *connect.Config) (string, error) {
 
 func (s *session) print(text []byte) error {
 	_, err := s.Stdout.Write(text)
-	if errors.Is(err, syscall.EPIPE) {
+	if isClosedPipe(err) {
 		return signaled(syscall.SIGPIPE)
 	}
 	return err

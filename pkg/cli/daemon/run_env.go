@@ -71,7 +71,7 @@ func (b runBroker) writeClientConf(plan runPlan, endpoint datadir.Endpoint) erro
 	var text string
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if values[key] != "" {
-			text = withEntry(text, key, values[key])
+			text = withEntry(text, key, conffile.Escape(values[key]))
 		}
 	}
 	if err := os.WriteFile(b.ClientConf, []byte(text), 0o600); err != nil {

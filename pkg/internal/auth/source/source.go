@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 
@@ -96,7 +97,7 @@ func decodeBase64(text string) ([]byte, error) {
 
 // Path returns the path in a file: URL, and anything else as it is.
 func Path(where string) string {
-	address, err := url.Parse(strings.TrimSpace(where))
+	address, err := url.Parse(filepath.ToSlash(strings.TrimSpace(where))) // On Windows, people write file://C:\keys.
 	if err != nil || address.Scheme != "file" {
 		return where
 	}

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/rogpeppe/go-internal/robustio"
 
 	"github.com/pulsarkit/pulsarkit/pkg/internal/broker/storage"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/sys/delay"
@@ -65,7 +66,7 @@ type Endpoint struct {
 // ReadEndpoint returns false if no holder has announced itself. One that was killed leaves its file behind.
 func ReadEndpoint(dir string) (Endpoint, bool) {
 	var endpoint Endpoint
-	data, err := os.ReadFile(filepath.Join(dir, endpointFile))
+	data, err := robustio.ReadFile(filepath.Join(dir, endpointFile))
 	if err == nil {
 		err = json.Unmarshal(data, &endpoint)
 	}
@@ -163,7 +164,7 @@ func (h *Hold) Announce(endpoint Endpoint) error {
 		err = os.WriteFile(path+".new", data, 0o600)
 	}
 	if err == nil {
-		err = os.Rename(path+".new", path)
+		err = robustio.Rename(path+".new", path)
 	}
 	if err != nil {
 		return fmt.Errorf("announce the broker: %w", err)
@@ -171,8 +172,9 @@ func (h *Hold) Announce(endpoint Endpoint) error {
 	return nil
 }
 
+// withdraw tries for a while on Windows, which deletes no file while a guest reads it.
 func (h *Hold) withdraw() error {
-	if err := os.Remove(filepath.Join(h.Dir, endpointFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := robustio.RemoveAll(filepath.Join(h.Dir, endpointFile)); err != nil {
 		return fmt.Errorf("withdraw the broker's endpoint: %w", err)
 	}
 	return nil

@@ -40,7 +40,8 @@ func (l logFile) Write(data []byte) (int, error) {
 	if err != nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	} else if info.Size() >= maxLogBytes {
-		err = os.Rename(path, path+olderSuffix)
+		// Windows renames no file while it is being read. The log then grows, and the next write tries again.
+		_ = os.Rename(path, path+olderSuffix)
 	}
 	if err != nil {
 		return 0, err

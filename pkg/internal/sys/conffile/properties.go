@@ -117,3 +117,8 @@ func AsValue(text string) (written, read string, err error) {
 func lineEnds(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 }
+
+// Escape returns what to write after a key's = so that the entry reads as this very text, such as a path on Windows.
+func Escape(text string) string {
+	return strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`).Replace(text)
+}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/rogpeppe/go-internal/robustio"
 )
 
 // Replace puts what write writes at path, once all of it is on disk. Only its user can read the new file.
@@ -17,7 +19,7 @@ func Replace(path string, write func(io.Writer) error) error {
 		return err
 	}
 	if err = errors.Join(write(draft), draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
+		err = robustio.Rename(draft.Name(), path) // Windows replaces no file while another process reads it.
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(draft.Name()))
