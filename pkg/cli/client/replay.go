@@ -46,6 +46,8 @@ type replaying struct {
 	// homes are by the property's text. only is that of --to.
 	homes map[string]*target
 	only  *target
+	// isOnlyKept says that the topic of --to exists, or has been given a subscription.
+	isOnlyKept bool
 	// homeless counts the messages that name no topic, and firstHomeless is one of them. unmatched counts those that
 	// the filter leaves.
 	homeless, unmatched int64
@@ -169,6 +171,9 @@ func (r *replaying) routeHome(l *link, m *messaging.Message) (*target, error) {
 		r.unmatched += r.countLeft(m)
 		return nil, nil
 	}
+	if err := r.keepOnly(l); err != nil {
+		return nil, err
+	}
 	to := r.only
 	if name, ok := propertyOf(m, homeProperty); to == nil && ok {
 		to, err = r.home(l, name)
@@ -188,6 +193,38 @@ func (r *replaying) routeHome(l *link, m *messaging.Message) (*target, error) {
 		return to, nil
 	}
 	return nil, nil
+}
+
+// keepOnly creates a missing topic of --to with a subscription. Without one the broker would soon delete the topic,
+// and a mistyped name would lose messages that have been acknowledged.
+func (r *replaying) keepOnly(l *link) error {
+	if r.only == nil || r.isOnlyKept || r.isDryRun.Value || !r.only.topic.IsPersistent() {
+		return nil
+	}
+	topic := r.only.topic
+	_, err := r.sending.Partitions(l.usable, topic, true)
+	if _, isMissing := errors.AsType[*messaging.MissingError](err); isMissing {
+		err = r.subscribe(l, topic)
+	} else if messaging.IsRefusal(err) {
+		err = nil // The sender meets the refusal too, and counts the messages that stay.
+	}
+	r.isOnlyKept = err == nil
+	return l.orMoved(err)
+}
+
+func (r *replaying) subscribe(l *link, topic names.Topic) error {
+	receiver, err := r.sending.NewReceiver(l.usable, messaging.ReceiverOptions{
+		Topics:       []names.Topic{topic},
+		Name:         r.options.Name,
+		Start:        messaging.Earliest(),
+		Subscription: &messaging.Subscription{Name: r.name.Value, Type: subscriptionType("Exclusive"), IsDurable: true},
+	})
+	if err != nil {
+		return fmt.Errorf("create %s: %w", topic, err)
+	}
+	r.warn(fmt.Sprintf("Warning: %s did not exist. Its new subscription %q keeps the messages until you delete it",
+		topic, r.name.Value))
+	return receiver.Close(l.usable)
 }
 
 func (r *replaying) countLeft(m *messaging.Message) int64 {
