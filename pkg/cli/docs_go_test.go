@@ -1,35 +1,28 @@
 package cli_test
 
 import (
-	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/apache/pulsar-client-go/pulsar"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/pulsarkit/pulsarkit/pkg/broker"
-	"github.com/pulsarkit/pulsarkit/pkg/cli"
-	"github.com/pulsarkit/pulsarkit/pkg/cli/admin"
-	"github.com/pulsarkit/pulsarkit/pkg/pulsartest"
 	"github.com/pulsarkit/pulsarkit/pkg/pulsartest/pulsarscript"
 )
 
+// The examples run elsewhere, because linking pulsar-client-go here would slow the start of every script's commands.
 // CONTRIBUTING.md is left out: it quotes the project's own code, and has no example for users.
 func TestEachGoExampleIsPartOfATest(t *testing.T) {
 	words := func(code string) string { return strings.Join(strings.Fields(code), " ") }
 	tests := words(
-		readText("docs_go_test.go") + readText(filepath.Join("..", "pulsartest", "pulsarscript", "manual_test.go")),
+		readText("../pulsartest/manual_test.go") + readText("../pulsartest/pulsarscript/manual_test.go"),
 	)
 	for _, path := range manualPages() {
 		for _, block := range regexp.MustCompile("(?s)```go\\b[^\n]*\n(.*?)```").FindAllStringSubmatch(readText(path), -1) {
 			if filepath.Base(path) != "CONTRIBUTING.md" && !strings.Contains(tests, words(block[1])) {
-				t.Errorf("this example of %s is neither in this file nor in pulsarscript's manual_test.go:\n%s",
+				t.Errorf("this example of %s is in no manual_test.go of pulsartest or pulsarscript:\n%s",
 					path, block[1])
 			}
 		}
@@ -45,97 +38,4 @@ func TestTheScriptOfTheTestingPage(t *testing.T) {
 		}
 	}
 	testscript.Run(t, testscript.Params{Dir: dir, Setup: pulsarscript.Setup, Cmds: pulsarscript.Commands()})
-}
-
-func TestTheGoExampleOfTheRunningPage(t *testing.T) {
-	t.Parallel()
-	if err := produceInProcess(t.Context(), t.TempDir()); err != nil {
-		t.Fatal(err)
-	}
-}
-
-//nolint:errcheck // The example is kept short.
-func produceInProcess(ctx context.Context, dir string) error {
-	b, err := broker.Start(ctx, broker.Config{
-		Dir:      dir,
-		Settings: map[string]string{"brokerDeduplicationEnabled": "true"},
-	})
-	if err != nil {
-		return err
-	}
-	defer b.Close()
-	client, err := pulsar.NewClient(pulsar.ClientOptions{URL: b.ServiceURL()})
-	defer must(client, err).Close()
-	producer := must(client.CreateProducer(pulsar.ProducerOptions{Topic: "orders"}))
-	_, err = producer.Send(ctx, &pulsar.ProducerMessage{Payload: []byte("hello")})
-	return err
-}
-
-//nolint:revive // The example names each parameter for its reader.
-func TestTheGoExampleOfTheSecurityPage(t *testing.T) {
-	t.Parallel()
-	ctx := t.Context()
-	roleOfAPIKey := func(_ context.Context, key string) (string, error) {
-		if key != "right" {
-			return "", errors.New("no such key")
-		}
-		return "root", nil
-	}
-	b, err := broker.Start(ctx, broker.Config{
-		Settings: map[string]string{"authorizationEnabled": "true", "superUserRoles": "root"},
-		Authenticate: func(ctx context.Context, method, credentials string) (role string, err error) {
-			return roleOfAPIKey(ctx, credentials)
-		},
-	})
-	must(b, err)
-	t.Cleanup(func() { must(0, b.Close()) })
-	for key, want := range map[string]int{"right": 0, "wrong": 1} {
-		args := []string{
-			"--admin-url",
-			b.AdminURL(),
-			"--auth-plugin",
-			"token",
-			"--auth-params",
-			"token:" + key,
-			"tenants",
-			"list",
-		}
-		if code := admin.Run(
-			ctx,
-			cli.Process{Args: args, Env: isolation(t.TempDir()), Stdout: t.Output(), Stderr: t.Output()},
-		); code != want {
-			t.Errorf("the %s key: exit code %d, want %d", key, code, want)
-		}
-	}
-}
-
-func TestTheGoExampleOfTheTransactionsPage(t *testing.T) {
-	t.Parallel()
-	b := pulsartest.Start(t, pulsartest.WithSetting("transactionCoordinatorEnabled", "true"))
-	client, _ := pulsar.NewClient(pulsar.ClientOptions{URL: b.ServiceURL(), EnableTransaction: true})
-	defer client.Close()
-	debits, _ := client.CreateProducer(pulsar.ProducerOptions{Topic: "debits"})
-	credits, _ := client.CreateProducer(pulsar.ProducerOptions{Topic: "credits"})
-
-	transfer, _ := client.NewTransaction(time.Minute)
-	for _, producer := range []pulsar.Producer{debits, credits} {
-		message := &pulsar.ProducerMessage{Payload: []byte("10"), Transaction: transfer}
-		if _, err := producer.Send(t.Context(), message); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if err := transfer.Commit(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	for _, topic := range []string{"debits", "credits"} {
-		reader := must(
-			client.CreateReader(pulsar.ReaderOptions{Topic: topic, StartMessageID: pulsar.EarliestMessageID()}),
-		)
-		if got := string(must(reader.Next(ctx)).Payload()); got != "10" {
-			t.Errorf("%s has %q, want 10", topic, got)
-		}
-	}
 }

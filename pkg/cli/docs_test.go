@@ -20,7 +20,7 @@ package cli_test
 //   - In commands and in what they print, localhost:8080 and localhost:6650 stand for the broker's addresses.
 //     What they print may say 127.0.0.1.
 //
-// docs_go_test.go has the examples in Go.
+// docs_go_test.go checks the examples in Go.
 
 import (
 	"cmp"
