@@ -117,6 +117,10 @@ func utilities() []utility {
 				return []string{string(must(io.ReadAll(response.Body))) + "\n"}
 			},
 		},
+		{form: `chmod\t700\t\.$`, takesNoText: true, run: func(dir string, _, _ []string) []string {
+			must(0, os.Chmod(dir, 0o700))
+			return nil
+		}},
 		{form: `mkdir\t-p\t([^\t]+)$`, takesNoText: true, run: func(dir string, path, _ []string) []string {
 			must(0, os.MkdirAll(filepath.Join(dir, path[0]), 0o700))
 			return nil

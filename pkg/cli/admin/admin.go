@@ -65,13 +65,13 @@ func (s *session) report(err error) {
 	refusal, isRefusal := errors.AsType[*api.Error](err)
 	_, hasPlace := errors.AsType[*setup.Error](err)
 	_, isUnreachable := errors.AsType[*rest.UnreachableError](err)
+	hinted, hasHint := errors.AsType[hintedError](err)
 	switch {
 	case isRefusal && !hasPlace:
 		lines[0] = refusal.Reason
-	case isUnreachable && !isRefusal:
+	case isUnreachable && !isRefusal && !hasHint:
 		lines[0] += ": " + connect.HowToGetABroker
 	}
-	hinted, hasHint := errors.AsType[hintedError](err)
 	if hasHint {
 		lines = append(lines, hinted.hint)
 	}

@@ -1,11 +1,14 @@
 package admin
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/migrate"
 	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/output"
+	"github.com/pulsarkit/pulsarkit/pkg/cli/internal/setup"
+	"github.com/pulsarkit/pulsarkit/pkg/internal/client/rest"
 	"github.com/pulsarkit/pulsarkit/pkg/internal/cmdline"
 )
 
@@ -38,7 +41,7 @@ func migrateCommand() command {
 			}
 			m, err := migrate.Prepare(c.ctx, source, target, c.args)
 			if err != nil {
-				return err
+				return explainPreparation(err)
 			}
 			defer m.Close()
 			for _, note := range m.Notes {
@@ -53,4 +56,16 @@ func migrateCommand() command {
 			})
 		},
 	}
+}
+
+// explainPreparation adds what to do about the usual mistakes.
+func explainPreparation(err error) error {
+	if _, isNoTenant := errors.AsType[setup.NoTenantError](err); isNoTenant {
+		return hintedError{err, "A single word is a tenant. Write a topic as public/default/NAME, " +
+			"and a directory as --to-embedded=DIR."}
+	}
+	if _, isUnreachable := errors.AsType[*rest.UnreachableError](err); isUnreachable {
+		return hintedError{err, "Both brokers must be running: check that one, and its address."}
+	}
+	return err
 }

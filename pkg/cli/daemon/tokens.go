@@ -33,7 +33,7 @@ func (d *daemon) tokens() *cmdline.Command {
 		Children: func() []*cmdline.Command {
 			return []*cmdline.Command{
 				d.createSecretKey(),
-				createKeyPair(),
+				d.createKeyPair(),
 				d.createToken(),
 				d.showToken(),
 				d.validateToken(),
@@ -63,7 +63,7 @@ func (d *daemon) createSecretKey() *cmdline.Command {
 				key = base64.StdEncoding.AppendEncode(nil, key)
 			}
 			if file.Given {
-				return writePrivately(file.Value, key)
+				return d.writePrivately(file.Value, key)
 			}
 			_, err = d.Stdout.Write(key)
 			return err
@@ -71,7 +71,7 @@ func (d *daemon) createSecretKey() *cmdline.Command {
 	}
 }
 
-func createKeyPair() *cmdline.Command {
+func (d *daemon) createKeyPair() *cmdline.Command {
 	algorithm := algorithmFlag("The algorithm that the keys are for", "RS256")
 	privateFile := cmdline.Path("--output-private-key", "The file for the key that signs, which only its owner may read").
 		Required()
@@ -86,7 +86,7 @@ func createKeyPair() *cmdline.Command {
 			}
 			private, public, err := tokens.NewKeyPair(algorithm.Value)
 			if err == nil {
-				err = writePrivately(privateFile.Value, private)
+				err = d.writePrivately(privateFile.Value, private)
 			}
 			if err != nil {
 				return err
@@ -97,10 +97,14 @@ func createKeyPair() *cmdline.Command {
 }
 
 // writePrivately also takes away others' rights to a file that exists, before the key is in it.
-func writePrivately(path string, key []byte) error {
+// It replaces an older key, as Pulsar's tool does, because start scripts run it each time.
+func (d *daemon) writePrivately(path string, key []byte) error {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		if err := os.Chmod(path, 0o600); err != nil {
 			return err
+		}
+		if info.Size() > 0 {
+			d.complain("Warning: replacing the key in %s; the new one does not verify the old one's tokens", path)
 		}
 	}
 	return os.WriteFile(path, key, 0o600)

@@ -92,15 +92,25 @@ func (e *exporter) everything(ctx context.Context) (roots []id, err error) {
 	return roots, err
 }
 
+// NoTenantError is the name of a tenant that the broker does not have.
+type NoTenantError string
+
+func (e NoTenantError) Error() string {
+	return fmt.Sprintf("the %s does not exist", tenantID(string(e)))
+}
+
 func (e *exporter) add(ctx context.Context, i id) (err error) {
 	if e.found[i] != nil {
 		return nil
 	}
 	e.found[i], err = e.resource(ctx, i, nil)
-	if err == nil && e.found[i] == nil {
-		return fmt.Errorf("the %s does not exist", i)
+	switch {
+	case err != nil || e.found[i] != nil:
+		return err
+	case i.kind == Tenant:
+		return NoTenantError(i.name)
 	}
-	return err
+	return fmt.Errorf("the %s does not exist", i)
 }
 
 func (e *exporter) descend(ctx context.Context, i id) error {
