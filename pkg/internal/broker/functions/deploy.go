@@ -225,15 +225,10 @@ func (w *Worker) save(record *records.Function, upload *Upload) (err error) {
 
 // Delete removes a function with its state, and its subscriptions unless its config keeps them. Its logs stay.
 func (w *Worker) Delete(ctx context.Context, name function.Name) error {
-	done, err := w.awaitTurn(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer done()
-	d, err := w.find(name)
-	if err != nil {
-		return err
-	}
+	return w.change(ctx, name, func(d *deployment) error { return w.delete(ctx, name, d) })
+}
+
+func (w *Worker) delete(ctx context.Context, name function.Name, d *deployment) error {
 	halted := d.halt(d.everyInstance())
 	if err := w.store.delete(name); err != nil {
 		w.launch(halted, halted.wanted())

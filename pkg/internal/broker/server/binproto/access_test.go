@@ -334,6 +334,7 @@ func TestReservingASubscriptionSendsOtherRolesAway(t *testing.T) {
 }
 
 func TestExpiredCredentialsAreRenewedOrTheConnectionIsClosed(t *testing.T) {
+	t.Parallel()
 	s := startSecured(t, "authenticationRefreshCheckSeconds=1")
 	// The token lasts for long enough to connect on a busy machine.
 	brief := func() jwt.MapClaims { return jwt.MapClaims{"exp": time.Now().Unix() + 3} }

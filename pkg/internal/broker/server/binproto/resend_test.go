@@ -196,6 +196,7 @@ func TestASendThatIsNotAllowedIsNamedByItsLastMessage(t *testing.T) {
 }
 
 func TestAGoProducerCannotFinishAMessageThatLacksAChunk(t *testing.T) {
+	t.Parallel()
 	cases := map[string]struct {
 		stored   [][]byte
 		isIntact bool

@@ -90,6 +90,7 @@ func TestASubscriptionMayBeReservedForOtherRoles(t *testing.T) {
 }
 
 func TestAConnectionEndsWithItsToken(t *testing.T) {
+	t.Parallel()
 	r := secured(t)
 	token := authtest.Token("root", jwt.MapClaims{"exp": time.Now().Add(3 * time.Second).Unix()})
 	r.as("").open(readerOf+"t?token="+token).wantClosed(websocket.StatusPolicyViolation, "expired")
