@@ -106,7 +106,8 @@ class Relay:
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"pulsar://127.0.0.1:{self.listener.getsockname()[1]}"
         self.sockets, self.dropped, self.bytes = [], set(), {"requests": 0, "answers": 0}
-        threading.Thread(target=self._accept, daemon=True).start()
+        self.copiers = []
+        self.acceptor = in_background(self._accept)
 
     def _accept(self):
         with contextlib.suppress(OSError):
@@ -115,7 +116,7 @@ class Relay:
                 broker = socket.create_connection(("127.0.0.1", SERVICE_URL.rpartition(":")[2]))
                 self.sockets += [client, broker]
                 for way in (client, broker, "requests"), (broker, client, "answers"):
-                    threading.Thread(target=self._copy, args=way, daemon=True).start()
+                    self.copiers.append(in_background(self._copy, *way))
 
     def _copy(self, source, target, way):
         with contextlib.suppress(OSError):
@@ -126,16 +127,30 @@ class Relay:
 
     def cut(self):
         """Ends the connections so far. New ones work."""
-        old, self.sockets, self.dropped = self.sockets, [], set()
-        for connection in old:
-            with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-            connection.close()
+        for connection in list(self.sockets):
+            shut_down(connection)
+        self.dropped = set()
 
     def close(self):
-        self.sockets.append(self.listener)
-        self.sockets.reverse()
+        """Closes a socket only after its threads have ended, since another scenario may be given its descriptor at once."""
+        shut_down(self.listener)
+        self.acceptor.join()
         self.cut()
+        for copier in self.copiers:
+            copier.join()
+        for connection in [self.listener, *self.sockets]:
+            connection.close()
+
+
+def in_background(function, *arguments):
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def shut_down(connection):
+    with contextlib.suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
 
 
 def numbers(start, end):
